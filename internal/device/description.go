@@ -1,0 +1,67 @@
+package device
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+)
+
+// DescriptionFormat is the version of Description that this release writes.
+// Images outlive releases: add keys, and never change the meaning of one.
+const DescriptionFormat = 1
+
+// Description is everything that the device, and a later diff, must know of the spec.
+type Description struct {
+	Format   int      `json:"format"`
+	Name     string   `json:"name"`
+	Version  string   `json:"version,omitempty"`
+	Platform Platform `json:"platform"`
+	Runtime  Runtime  `json:"runtime"`
+
+	IgnoreK8sAPI    bool `json:"ignoreK8sAPI,omitempty"`
+	RemoveLeftovers bool `json:"removeLeftovers,omitempty"`
+
+	Components []Component `json:"components"`
+	Networks   []Network   `json:"networks"`
+
+	Host
+}
+
+// Component is one upstream project in the layer.
+type Component struct {
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	Binaries []string `json:"binaries"`
+}
+
+// Network is what the build worked out about a NAD. Its config is in ObjectsPath.
+type Network struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Required networks are probed by the health check.
+	Required bool `json:"required,omitempty"`
+	// Plugins are the binaries that the config runs, IPAM included.
+	Plugins []string `json:"plugins,omitempty"`
+	// Modules are the kernel modules that those plugins need.
+	Modules []string `json:"modules,omitempty"`
+}
+
+// ID is the namespace/name by which pods ask for the network.
+func (n Network) ID() string { return n.Namespace + "/" + n.Name }
+
+// ReadDescription reads the file at path, which on a device is DescriptionPath.
+func ReadDescription(path string) (*Description, error) {
+	return readJSON[Description](path)
+}
+
+func readJSON[T Description | ObjectList](path string) (*T, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var value T
+	if err := json.Unmarshal(data, &value); err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return &value, nil
+}

@@ -1,0 +1,44 @@
+package device
+
+// The kinds of object that are baked.
+const (
+	KindNamespace = "Namespace"
+	KindNAD       = "NetworkAttachmentDefinition"
+	NADAPIVersion = "k8s.cni.cncf.io/v1"
+)
+
+// ObjectList is a Kubernetes List, Namespaces first, that kubectl can apply as it is.
+type ObjectList struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Items      []Object `json:"items"`
+}
+
+// Object is a Namespace or a NAD.
+type Object struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       NADSpec  `json:"spec,omitzero"`
+}
+
+// Metadata is the part of an object's metadata that a user writes.
+type Metadata struct {
+	Name        string            `json:"name"`
+	Namespace   string            `json:"namespace,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// NADSpec holds a NAD's CNI config as JSON text.
+type NADSpec struct {
+	Config string `json:"config,omitempty"`
+}
+
+// ID is a NAD's namespace/name.
+func (o Object) ID() string { return o.Metadata.Namespace + "/" + o.Metadata.Name }
+
+// ReadObjects reads the file at path, which on a device is ObjectsPath.
+func ReadObjects(path string) (*ObjectList, error) {
+	return readJSON[ObjectList](path)
+}

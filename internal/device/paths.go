@@ -1,0 +1,34 @@
+// Package device is the contract between the build and the device: where the
+// layer's files are, and what its description says. netlayer-node links it, so
+// it stays small.
+package device
+
+// Files that the layer ships.
+const (
+	BinDir     = "/usr/libexec/netlayer/cni"
+	NodeBinary = "/usr/bin/netlayer-node"
+	// ShimName is the CNI type of the shim: a link in BinDir to NodeBinary.
+	ShimName = "netlayer"
+
+	LibDir  = "/usr/lib/netlayer"
+	ConfDir = LibDir + "/net.d"
+	// ConfName is the one CNI config in ConfDir. It sorts before any other network's.
+	ConfName = "00-00-netlayer.conflist"
+	// NetworkName is the name inside that config.
+	NetworkName = "netlayer"
+	// ClusterDir holds the CRD and the RBAC objects, one JSON file each.
+	ClusterDir = LibDir + "/cluster"
+	// DescriptionPath holds a Description.
+	DescriptionPath = LibDir + "/layer.json"
+	// ObjectsPath holds an ObjectList of the Namespaces and NADs.
+	ObjectsPath = LibDir + "/networks.json"
+	LicenseDir  = "/usr/share/licenses/netlayer"
+)
+
+// State that lasts for one boot.
+const (
+	RunDir = "/run/netlayer"
+	// SyncedPath exists once the cluster holds this image's NADs. Until then the
+	// shim makes a pod that asks for a network wait.
+	SyncedPath = RunDir + "/synced"
+)

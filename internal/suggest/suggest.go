@@ -1,0 +1,39 @@
+// Package suggest finds the word that a user probably meant.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Closest returns the candidate that word is a likely slip for, or "".
+// Case, hyphens and underscores count for nothing.
+func Closest(word string, candidates []string) string {
+	word = fold(word)
+	best, bestDistance := "", min(1+len(word)/4, 3)+1
+	for _, candidate := range candidates {
+		folded := fold(candidate)
+		if max(len(word)-len(folded), len(folded)-len(word)) >= bestDistance {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(word, folded)
+		if distance < bestDistance && distance < len(word) {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}
+
+// Cure is `did you mean "x"?` where a candidate is close, and otherwise lists them all.
+func Cure(word string, candidates []string) string {
+	if closest := Closest(word, candidates); closest != "" {
+		return fmt.Sprintf("did you mean %q?", closest)
+	}
+	return "use one of " + strings.Join(candidates, ", ")
+}
+
+func fold(word string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", ""))
+}

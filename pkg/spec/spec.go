@@ -1,0 +1,66 @@
+// Package spec reads netlayer.toml and its lock file, keeping positions.
+package spec
+
+import "github.com/netlayer/netlayer/pkg/source"
+
+// DefaultFile is the spec's usual name.
+const DefaultFile = "netlayer.toml"
+
+// Path is a file or folder that a spec names. Load makes it relative to the
+// working directory, so it can be opened as it is.
+type Path string
+
+// Spec is a netlayer.toml with its defaults filled in. The json tags are the
+// TOML keys, and the doc tags feed the schema and the manual.
+type Spec struct {
+	Extends   Path     `json:"extends" doc:"Another spec that this one starts from. Tables merge key by key, networks merge by namespace and name, and all else is replaced."`
+	Name      string   `json:"name" doc:"Names the layer and its RPM: lower-case letters, digits and hyphens."`
+	Version   string   `json:"version" doc:"The layer's version, as MAJOR.MINOR.PATCH."`
+	Base      string   `json:"base" doc:"The bootc or ostree image to build on: a registry reference or any containers-transports(5) name."`
+	Platform  string   `json:"platform" enum:"microshift,k3s,kubeadm" doc:"The Kubernetes distribution in the base. The default is microshift."`
+	Runtime   string   `json:"runtime" enum:"crio,containerd" doc:"The container runtime. The default is crio for microshift and containerd for the others."`
+	Manifests []Path   `json:"manifests" doc:"Files, folders and kustomizations that hold NADs, relative to the spec."`
+	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
+	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`
+
+	Multus    Multus           `json:"multus" doc:"How Multus behaves on the device."`
+	Health    Health           `json:"health" doc:"What the boot's health check demands."`
+	Kustomize Kustomize        `json:"kustomize" doc:"What a kustomization among the manifests may do."`
+	Networks  []Network        `json:"network" doc:"A network. Beside the keys below, it takes the plugin's own keys as upstream spells them; a chain is written as [[network.plugins]]."`
+	OVN       OVN              `json:"ovn" doc:"The node's side of OVN-Kubernetes localnet networks."`
+	Assets    map[string]Asset `json:"assets" doc:"Where a plugin comes from, by its name."`
+
+	// File is the path that the spec was read from.
+	File string `json:"-"`
+	// Tree locates any key, as in Tree.At("multus", "ignore_k8s_api").
+	Tree *source.Node `json:"-"`
+}
+
+// Multus is the [multus] table.
+type Multus struct {
+	IgnoreK8sAPI    bool `json:"ignore_k8s_api" doc:"Start pods even when their data cannot be had from the Kubernetes API."`
+	RemoveLeftovers bool `json:"remove_leftovers" doc:"Have sync remove an earlier Multus installation's DaemonSets from the cluster."`
+}
+
+// Health is the [health] table.
+type Health struct {
+	Required []string `json:"required" doc:"Networks from the manifests, as NAME or NAMESPACE/NAME, that count as required."`
+}
+
+// Kustomize is the [kustomize] table.
+type Kustomize struct {
+	AllowRemote bool `json:"allow_remote" doc:"Let kustomizations fetch remote bases and files."`
+}
+
+// Network is one [[network]].
+type Network struct {
+	Name        string            `json:"name" doc:"The NAD's name."`
+	Namespace   string            `json:"namespace" doc:"The NAD's namespace. The default is default."`
+	Required    bool              `json:"required" doc:"Probe this network in the health check, and roll back if the previous deployment passed and this one fails."`
+	Labels      map[string]string `json:"labels" doc:"The NAD's labels."`
+	Annotations map[string]string `json:"annotations" doc:"The NAD's annotations, such as k8s.v1.cni.cncf.io/resourceName."`
+
+	// Tree is the whole table, and Config holds only the plugin's keys.
+	Tree   *source.Node `json:"-"`
+	Config *source.Node `json:"-"`
+}
