@@ -1,0 +1,36 @@
+// Package command holds what the commands of netlayer-node share.
+package command
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+)
+
+// Func runs a command with the arguments after its name. The context ends on SIGINT or SIGTERM.
+type Func func(ctx context.Context, args []string, stdout, stderr io.Writer) error
+
+// ErrUsage marks a wrong command line, for exit status 2.
+var ErrUsage = errors.New("wrong usage")
+
+// Parse reads flags, and refuses anything after them. For --help it prints the
+// flags to stdout and returns flag.ErrHelp, which is exit status 0.
+func Parse(flags *flag.FlagSet, args []string, stdout io.Writer) error {
+	flags.Init(flags.Name(), flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	err := flags.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprintf(stdout, "Usage: netlayer-node %s [flags]\n", flags.Name())
+		flags.SetOutput(stdout)
+		flags.PrintDefaults()
+		return err
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrUsage, err)
+	case flags.NArg() > 0:
+		return fmt.Errorf("%w: unexpected argument %q", ErrUsage, flags.Arg(0))
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+package node
+
+import (
+	"github.com/netlayer/netlayer/internal/node/command"
+)
+
+type entry struct {
+	name    string
+	summary string
+	run     command.Func
+}
+
+// commands are listed in the help in this order.
+func commands() []entry {
+	return []entry{
+		// For people.
+
+		// For units.
+	}
+}
