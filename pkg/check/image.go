@@ -1,0 +1,55 @@
+package check
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "A network runs a plugin that is not a reference plugin, has no `[assets.NAME]` table and does not come with the platform. Its pods start only if something else installs the binary."}
+	ruleUnavailable = source.Rule{Name: "plugin-unavailable", Doc: "The spec's `plugins` names a plugin that netlayer has no source for."}
+
+	imageRules = []source.Rule{ruleNotInImage, ruleUnavailable}
+)
+
+func checkInstalled(c *checker) {
+	if c.spec == nil {
+		return
+	}
+	for _, item := range c.spec.Tree.Get("plugins").Elements() {
+		if name := item.Str(); name != "" && !c.canBake(name) {
+			c.errorf(ruleUnavailable, item.Pos, "%q is not a reference plugin, so it cannot be baked; %s", name, c.assetCure(name))
+		}
+	}
+	for _, n := range c.networks {
+		for _, p := range n.plugins {
+			c.checkInImage(p.value("type"))
+			c.checkInImage(p.child("ipam").value("type"))
+		}
+	}
+}
+
+func (c *checker) checkInImage(typ *source.Node) {
+	name := typ.Str()
+	// OVN-Kubernetes installs its own plugin, and no other build of it would do.
+	if name == "" || name == "ovn-k8s-cni-overlay" || c.canBake(name) {
+		return
+	}
+	c.warnf(ruleNotInImage, typ.Pos, "the plugin %q is not in the image, so pods on this network start only if something else installs it; %s", name, c.assetCure(name))
+}
+
+func (c *checker) canBake(name string) bool {
+	_, hasAsset := c.spec.Assets[name]
+	return hasAsset || cniassets.IsReference(name)
+}
+
+func (c *checker) assetCure(name string) string {
+	if near := suggest.Closest(name, slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
+		return `did you mean "` + near + `"?`
+	}
+	return "name its binary, archive or Go module under [assets." + name + "]"
+}
