@@ -1,0 +1,137 @@
+package kube
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+type kubeconfig struct {
+	CurrentContext string  `yaml:"current-context"`
+	Contexts       []entry `yaml:"contexts"`
+	Clusters       []entry `yaml:"clusters"`
+	Users          []entry `yaml:"users"`
+}
+
+// entry is a named context, cluster or user.
+type entry struct {
+	Name    string `yaml:"name"`
+	Context struct {
+		Cluster string `yaml:"cluster"`
+		User    string `yaml:"user"`
+	} `yaml:"context"`
+	Cluster struct {
+		Server     string `yaml:"server"`
+		ServerName string `yaml:"tls-server-name"`
+		Insecure   bool   `yaml:"insecure-skip-tls-verify"`
+		CAFile     string `yaml:"certificate-authority"`
+		CAData     string `yaml:"certificate-authority-data"`
+	} `yaml:"cluster"`
+	User struct {
+		CertFile  string `yaml:"client-certificate"`
+		CertData  string `yaml:"client-certificate-data"`
+		KeyFile   string `yaml:"client-key"`
+		KeyData   string `yaml:"client-key-data"`
+		Token     string `yaml:"token"`
+		TokenFile string `yaml:"tokenFile"`
+	} `yaml:"user"`
+}
+
+// credentials is a kubeconfig's current context with every file read.
+// It is comparable, which is how a rotation is noticed.
+type credentials struct {
+	server, serverName   string
+	insecure             bool
+	ca, cert, key, token string
+}
+
+func readCredentials(path string) (credentials, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return credentials{}, err
+	}
+	var config kubeconfig
+	if err := yaml.Unmarshal(data, &config); err != nil {
+		return credentials{}, fmt.Errorf("read %s: %w", path, err)
+	}
+	found, err := config.resolve(filepath.Dir(path))
+	if err != nil {
+		return credentials{}, fmt.Errorf("read %s: %w", path, err)
+	}
+	return found, nil
+}
+
+func (k kubeconfig) resolve(dir string) (credentials, error) {
+	current := named(k.Contexts, k.CurrentContext).Context
+	cluster, user := named(k.Clusters, current.Cluster).Cluster, named(k.Users, current.User).User
+	if cluster.Server == "" {
+		return credentials{}, fmt.Errorf("the current context, %q, names no server", k.CurrentContext)
+	}
+	ca, caErr := load(dir, cluster.CAData, cluster.CAFile)
+	cert, certErr := load(dir, user.CertData, user.CertFile)
+	// The kubelet keeps both in one file, which a rotation could swap between two reads.
+	key, keyErr := cert, error(nil)
+	if user.KeyData != "" || user.CertData != "" || user.KeyFile != user.CertFile {
+		key, keyErr = load(dir, user.KeyData, user.KeyFile)
+	}
+	token, tokenErr := load(dir, "", user.TokenFile)
+	if err := cmp.Or(caErr, certErr, keyErr, tokenErr); err != nil {
+		return credentials{}, err
+	}
+	token = cmp.Or(strings.TrimSpace(token), user.Token)
+	if cert == "" && token == "" {
+		return credentials{}, fmt.Errorf("user %q has neither a client certificate nor a token", current.User)
+	}
+	return credentials{
+		server: strings.TrimSuffix(cluster.Server, "/"), serverName: cluster.ServerName, insecure: cluster.Insecure,
+		ca: ca, cert: cert, key: key, token: token,
+	}, nil
+}
+
+func named(entries []entry, name string) entry {
+	for _, e := range entries {
+		if e.Name == name {
+			return e
+		}
+	}
+	return entry{}
+}
+
+// load returns a value that a kubeconfig embeds or keeps in a file beside it.
+func load(dir, embedded, file string) (string, error) {
+	if embedded != "" || file == "" {
+		data, err := base64.StdEncoding.DecodeString(embedded)
+		return string(data), err
+	}
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(dir, file)
+	}
+	data, err := os.ReadFile(file)
+	return string(data), err
+}
+
+func (c credentials) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{ServerName: c.serverName, InsecureSkipVerify: c.insecure, MinVersion: tls.VersionTLS12}
+	if c.ca != "" {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(c.ca)) {
+			return nil, errors.New("the certificate authority holds no certificate")
+		}
+	}
+	if c.cert != "" {
+		pair, err := tls.X509KeyPair([]byte(c.cert), []byte(c.key))
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+)
+
+// AddNode registers a node with its own credentials, and returns its kubeconfig.
+func (c *Cluster) AddNode(tb testing.TB, name string) string {
+	tb.Helper()
+	c.RotateCertificate(tb, name)
+	kubeconfig := c.writeKubeconfig(tb, fmt.Sprintf("client-certificate: %[1]q, client-key: %[1]q", c.certificatePath(name)))
+	node := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
+	check(tb, c.Client(tb, kubeconfig).Create(context.Background(), kube.Nodes, node, nil))
+	return kubeconfig
+}
+
+// CreateNamespace makes a namespace, unless it exists.
+func (c *Cluster) CreateNamespace(tb testing.TB, name string) {
+	tb.Helper()
+	namespace := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
+	if err := c.Admin.Create(context.Background(), kube.Namespaces, namespace, nil); kube.Code(err) != http.StatusConflict {
+		check(tb, err)
+	}
+}
+
+// CreatePod makes a pod on NodeName, and its namespace. It returns once the node may read the pod.
+func (c *Cluster) CreatePod(tb testing.TB, namespace, name string, annotations map[string]string) kube.Pod {
+	tb.Helper()
+	c.CreateNamespace(tb, namespace)
+	metadata, err := json.Marshal(device.Metadata{Name: name, Annotations: annotations})
+	check(tb, err)
+	object := json.RawMessage(fmt.Sprintf(
+		`{"metadata":%s,"spec":{"nodeName":%q,"containers":[{"name":"app","image":"registry.example.com/app"}]}}`, metadata, NodeName))
+	check(tb, c.Admin.Create(context.Background(), kube.Namespaces+"/"+namespace+"/pods", object, nil))
+
+	// The Node authorizer learns of a pod a moment after it is made.
+	var pod kube.Pod
+	node := c.Client(tb, c.NodeKubeconfig)
+	c.await(tb, func(ctx context.Context) error { return node.Get(ctx, kube.PodPath(namespace, name), &pod) })
+	return pod
+}
+
+// Pod reads a pod that must exist.
+func (c *Cluster) Pod(tb testing.TB, namespace, name string) kube.Pod {
+	tb.Helper()
+	var pod kube.Pod
+	check(tb, c.Admin.Get(context.Background(), kube.PodPath(namespace, name), &pod))
+	return pod
+}
+
+// DeletePod removes a pod at once, as there is no kubelet to confirm its end.
+func (c *Cluster) DeletePod(tb testing.TB, namespace, name string) {
+	tb.Helper()
+	// The API server does not wait for a pod that has finished.
+	finished := json.RawMessage(`{"status":{"phase":"Succeeded"}}`)
+	check(tb, c.Admin.Patch(context.Background(), kube.PodPath(namespace, name)+"/status", finished, nil))
+	check(tb, c.Admin.Delete(context.Background(), kube.PodPath(namespace, name), ""))
+}
