@@ -1,0 +1,43 @@
+package spec
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// Load reads the spec at path, and those that it extends. It returns as much of the
+// spec as is sound, so that one run can find every fault, and nil if a file is not TOML.
+func Load(files *source.Files, path string) (*Spec, source.Findings) {
+	tree, findings := readExtended(files, path, nil)
+	if tree == nil {
+		return nil, findings
+	}
+	s := &Spec{File: path, Tree: tree}
+	findings = append(findings, decode("", tree, reflect.ValueOf(s).Elem())...)
+	s.fillDefaults()
+	return s, append(findings, s.validate()...)
+}
+
+func (s *Spec) fillDefaults() {
+	s.Platform = cmp.Or(s.Platform, string(device.MicroShift))
+	if s.Runtime == "" {
+		s.Runtime = string(defaultRuntime(s.Platform))
+	}
+	s.Networks = slices.DeleteFunc(s.Networks, func(n Network) bool { return n.Tree.Get("name") == nil || n.Tree.Get("name").Kind != source.String })
+	for i := range s.Networks {
+		s.Networks[i].Namespace = cmp.Or(s.Networks[i].Namespace, defaultNamespace)
+	}
+}
+
+const defaultNamespace = "default"
+
+func defaultRuntime(platform string) device.Runtime {
+	if device.Platform(platform) == device.MicroShift {
+		return device.CRIO
+	}
+	return device.Containerd
+}

@@ -1,0 +1,48 @@
+package spec
+
+import (
+	"regexp"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// The name and version reach file names, RPM headers and shell commands, so
+// they are held to characters that mean nothing in any of those.
+const (
+	namePattern    = `^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`
+	versionPattern = `^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}(-[0-9A-Za-z]{1,16}(\.[0-9A-Za-z]{1,16}){0,3})?$`
+)
+
+func (s *Spec) validate() source.Findings {
+	var findings source.Findings
+	for _, validate := range []func() source.Findings{
+		s.validateIdentity,
+		s.validateBase,
+		s.validateRuntime,
+	} {
+		findings = append(findings, validate()...)
+	}
+	return findings
+}
+
+func (s *Spec) validateIdentity() source.Findings {
+	var findings source.Findings
+	if name := s.Tree.Get("name"); name == nil {
+		findings = append(findings, ruleMissingKey.Errorf(s.Tree.Pos, `the spec has no name; add name = "factory" above the first [table]`))
+	} else if name.Kind == source.String && !regexp.MustCompile(namePattern).MatchString(s.Name) {
+		findings = append(findings, ruleValue.Errorf(name.Pos, "%q cannot name an RPM and an image; use up to 63 lower-case letters, digits and inner hyphens", s.Name))
+	}
+	if version := s.Tree.Get("version"); version != nil && version.Kind == source.String && !regexp.MustCompile(versionPattern).MatchString(s.Version) {
+		findings = append(findings, ruleValue.Errorf(version.Pos, `a blueprint and an RPM cannot both have the version %q; write it like "1.2.0" or "1.2.0-rc.1"`, s.Version))
+	}
+	return findings
+}
+
+func (s *Spec) validateRuntime() source.Findings {
+	if want := defaultRuntime(s.Platform); device.Platform(s.Platform) != device.Kubeadm && device.Runtime(s.Runtime) != want {
+		return source.Findings{ruleValue.Errorf(s.Tree.At("runtime"),
+			`%s runs on %s, so a layer for %s would never be used; remove this key, or set platform = "kubeadm"`, s.Platform, want, s.Runtime)}
+	}
+	return nil
+}
