@@ -41,7 +41,7 @@ func (f *Files) Read(path string) ([]byte, Findings) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, Unreadable(path, err)
 	}
 	defer file.Close()
 	return f.ReadStream(path, file)
@@ -51,7 +51,7 @@ func (f *Files) Read(path string) ([]byte, Findings) {
 func (f *Files) ReadStream(name string, r io.Reader) ([]byte, Findings) {
 	raw, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, Unreadable(name, err)
 	}
 	if len(raw) > MaxFileSize {
 		return nil, Findings{ruleTooLarge.Errorf(Position{File: name}, "the file is larger than %d MiB; split it", MaxFileSize>>20)}
@@ -76,7 +76,8 @@ func (f *Files) Lines(name string) []string {
 	return f.lines[name]
 }
 
-func unreadable(name string, err error) Findings {
+// Unreadable reports that the file or folder name could not be read.
+func Unreadable(name string, err error) Findings {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

@@ -1,0 +1,59 @@
+// Package parse turns YAML and JSON into values that know their place, within
+// limits that keep any input cheap to refuse.
+package parse
+
+import (
+	"fmt"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// The limits on input. docs/checking.md states them.
+const (
+	// MaxDepth is how deep lists and maps may nest.
+	MaxDepth = 200
+	// MaxSeparators bounds the values of one document before it is parsed.
+	MaxSeparators = 1_000_000
+	// MaxAliasValues is how many values the aliases of one file may stand for.
+	MaxAliasValues = 250_000
+	// MaxAliasBytes is how much text they may stand for.
+	MaxAliasBytes = source.MaxFileSize
+)
+
+// Error is the first fault of a document.
+type Error struct {
+	Pos source.Position
+	// Message says what is wrong, and the cure.
+	Message string
+	// OverLimit is set when the text may be well formed but passes a limit.
+	OverLimit bool
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s: %s", e.Pos, e.Message) }
+
+func tooDeep(pos source.Position) *Error {
+	return &Error{pos, fmt.Sprintf("values nest more than %d deep; flatten them", MaxDepth), true}
+}
+
+// checkSize counts the characters that can bring in a value, since a parser
+// needs hundreds of bytes for each value and would notice too late.
+func checkSize(text string, pos source.Position) *Error {
+	if len(text) <= MaxSeparators {
+		return nil
+	}
+	count := 0
+	for i := range len(text) {
+		switch text[i] {
+		case ',', ':', '[', '{', '?':
+			count++
+		case '-':
+			if i+1 == len(text) || text[i+1] <= ' ' {
+				count++
+			}
+		}
+	}
+	if count <= MaxSeparators {
+		return nil
+	}
+	return &Error{pos, fmt.Sprintf("the document has more than %d separators (commas, colons, brackets and list dashes); split it into several documents", MaxSeparators), true}
+}

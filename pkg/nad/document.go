@@ -1,0 +1,140 @@
+package nad
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+const (
+	nadGroup         = "k8s.cni.cncf.io"
+	defaultNamespace = "default"
+)
+
+// readDocument sorts a document, or each item of a list, by its kind.
+func (r *reader) readDocument(tree *source.Node) {
+	r.readObject(tree, "", "")
+}
+
+// readObject takes the type that the items of a typed list may leave out.
+func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
+	apiVersion, kind = cmp.Or(tree.Get("apiVersion").Str(), apiVersion), cmp.Or(tree.Get("kind").Str(), kind)
+	r.checkSeparator(tree)
+	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && tree.Get("items") != nil {
+		r.documents++
+		if r.expect(tree.Get("items"), source.List, "items") {
+			for _, item := range tree.Get("items").Items {
+				r.readObject(item, apiVersion, itemKind)
+			}
+		}
+		return
+	}
+	if kind == "" && !strings.HasPrefix(apiVersion, nadGroup) {
+		r.readStray(tree)
+		return
+	}
+	r.documents++
+	object := Object{
+		APIVersion: apiVersion, Kind: kind, Tree: tree, Overlay: r.overlay,
+		Name: tree.Get("metadata", "name").Str(), Namespace: tree.Get("metadata", "namespace").Str(),
+	}
+	switch {
+	case r.isNetwork(object):
+		r.readNetwork(object)
+	case kind == device.KindNamespace && (apiVersion == "v1" || apiVersion == ""):
+		r.readNamespace(object)
+	default:
+		r.readOther(object)
+	}
+}
+
+// isNetwork reports whether the object is meant as a NAD, and any slip in saying so.
+func (r *reader) isNetwork(object Object) bool {
+	if object.Kind != device.KindNAD {
+		hasConfig := object.APIVersion == device.NADAPIVersion && object.Tree.Get("spec", "config") != nil
+		if object.Kind != "" && !hasConfig && suggest.Closest(object.Kind, []string{device.KindNAD}) == "" {
+			return false
+		}
+		r.report(ruleKind.Errorf(object.Tree.At("kind"), "the API server knows no kind %q and would refuse the object; write kind: %s", object.Kind, device.KindNAD))
+	}
+	if object.APIVersion != device.NADAPIVersion {
+		r.report(ruleKind.Errorf(object.Tree.At("apiVersion"), "the API server has no NADs in apiVersion %q and would refuse the object; write apiVersion: %s", object.APIVersion, device.NADAPIVersion))
+	}
+	return true
+}
+
+func (r *reader) readNamespace(object Object) {
+	if object.APIVersion == "" {
+		r.report(ruleKind.Errorf(object.Tree.Pos, "the Namespace has no apiVersion, so the API server would refuse it; write apiVersion: v1"))
+	}
+	r.readMetadata(&object)
+	object.Namespace = ""
+	delete(object.Labels, "kubernetes.io/metadata.name")
+	r.set.Namespaces = append(r.set.Namespaces, object)
+}
+
+func (r *reader) readOther(object Object) {
+	object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
+	object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
+	r.set.Others = append(r.set.Others, object)
+	switch pos := object.Tree.At("kind"); {
+	case !r.baking:
+	case object.Kind == "Secret":
+		r.report(ruleSecret.Errorf(pos, "Secret %q cannot be baked, as anyone who can pull the image could read it; take it out of the manifests and deliver it another way", object.Name))
+	case !slices.Contains(workloadKinds, object.Kind):
+		r.report(ruleLeftOut.Warnf(pos, "%s %q is left out of the image, which takes only NADs and Namespaces; apply it another way", object.Kind, object.Name))
+	}
+}
+
+// workloadKinds are expected beside the NADs, to be checked against them.
+var workloadKinds = []string{
+	"Pod", "PodTemplate", "Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "ReplicaSet",
+	"ReplicationController", "Job", "CronJob", "VirtualMachine", "VirtualMachineInstance",
+}
+
+// readStray deals with a document that has no kind.
+func (r *reader) readStray(tree *source.Node) {
+	switch {
+	case slices.ContainsFunc(tree.Items, func(item *source.Node) bool { return item.Get("kind") != nil && item.Get("metadata") != nil }):
+		for _, item := range tree.Items {
+			r.readDocument(item)
+		}
+	case tree.Get("cniVersion") != nil:
+		r.documents++
+		r.report(ruleLeftOut.Warnf(tree.Pos, "this is a bare CNI config, which is neither checked nor baked; put it in the spec.config of a %s", device.KindNAD))
+	case r.baking:
+		r.documents++
+		r.report(ruleLeftOut.Warnf(tree.Pos, "this document has no kind, so it is left out of the image; add apiVersion and kind, or move it out of the manifests"))
+	}
+}
+
+// checkSeparator notices two objects that were joined into one document.
+func (r *reader) checkSeparator(tree *source.Node) {
+	last := tree.Field("kind")
+	for i := range tree.Fields {
+		if field := &tree.Fields[i]; field.Key == "kind" && field != last && (r.baking || field.Value.Text == device.KindNAD) {
+			r.report(ruleRepeated.Errorf(last.Pos, "kind is already set on line %d, so the object there is lost; put a line with --- between the objects", field.Pos.Line))
+			return
+		}
+	}
+}
+
+// expect reports whether a value is there and of the kind. Null counts as absent.
+func (r *reader) expect(value *source.Node, kind source.Kind, what string) bool {
+	if value == nil || value.Kind == source.Null {
+		return false
+	}
+	if value.Kind == kind {
+		return true
+	}
+	cure := "check its indentation"
+	if kind == source.String {
+		cure = "put it in quotes"
+	}
+	r.report(ruleShape.Errorf(value.Pos, "%s must be %s, not %s, or the API server refuses the object; %s", what, kind, value.Kind, cure))
+	return false
+}

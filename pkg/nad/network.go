@@ -1,0 +1,102 @@
+package nad
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/containernetworking/cni/libcni"
+	"github.com/containernetworking/cni/pkg/types"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+func (r *reader) readNetwork(object Object) {
+	r.readMetadata(&object)
+	object.Namespace = cmp.Or(object.Namespace, defaultNamespace)
+	network := Network{Object: object}
+	if config := r.findConfig(object.Tree); config != nil {
+		network.Config, network.ConfigTree = config.Text, r.parseConfig(config)
+	}
+	if network.ConfigTree != nil {
+		network.Plugins = plugins(network.Config)
+	}
+	r.set.Networks = append(r.set.Networks, network)
+}
+
+// findConfig returns spec.config if it is a string with something in it.
+func (r *reader) findConfig(tree *source.Node) *source.Node {
+	nadSpec := tree.Get("spec")
+	field := nadSpec.Field("config")
+	if field == nil {
+		r.checkMisplacedConfig(tree)
+		return nil
+	}
+	r.checkKeys(nadSpec, []string{"config"})
+	switch config := field.Value; {
+	case config.Kind == source.Map || config.Kind == source.List:
+		r.report(ruleShape.Errorf(field.Pos, "spec.config must be one string that holds JSON, not %s, or the API server refuses the NAD; write config: | and the JSON below it", config.Kind))
+	case r.expect(config, source.String, "spec.config") && config.Text != "":
+		return config
+	}
+	return nil
+}
+
+// checkMisplacedConfig tells a NAD that has no config on purpose from one that lost it.
+func (r *reader) checkMisplacedConfig(tree *source.Node) {
+	lost := cmp.Or(tree.Field("config"), tree.Get("metadata").Field("spec"), tree.Get("metadata").Field("config"))
+	if nadSpec := tree.Get("spec"); r.expect(nadSpec, source.Map, "spec") && len(nadSpec.Fields) > 0 {
+		lost = &nadSpec.Fields[0]
+	}
+	if lost == nil {
+		return
+	}
+	// The error takes the place of the warning about the same key.
+	if i := slices.IndexFunc(r.findings, func(f source.Finding) bool { return f.Position == lost.Pos }); i >= 0 {
+		r.findings = slices.Delete(r.findings, i, i+1)
+	}
+	r.report(ruleKey.Errorf(lost.Pos, "Kubernetes knows no key %q here, which leaves the NAD without a config; the JSON belongs in config, directly under a top-level spec", lost.Key))
+}
+
+func (r *reader) parseConfig(config *source.Node) *source.Node {
+	const effect = "pods on this network would hang in ContainerCreating, as Multus cannot parse spec.config"
+	tree, err := r.strings.JSON(config)
+	if err != nil {
+		r.report(r.parseFinding(err, ruleConfigJSON, effect))
+		return nil
+	}
+	if tree.Kind != source.Map {
+		r.report(ruleConfigJSON.Errorf(tree.Pos, `%s: it is %s; write one object, with a chain as {"plugins": […]}`, effect, tree.Kind))
+		return nil
+	}
+	if strings.Contains(config.Text, "{{") || strings.Contains(config.Text, "${") || strings.Contains(config.Text, "%") {
+		if span := placeholder.FindStringIndex(config.Text); span != nil {
+			r.report(ruleTemplate.Warnf(r.strings.At(config, span[0]), templateMessage, config.Text[span[0]:span[1]]))
+		}
+	}
+	return tree
+}
+
+// plugins names the binaries that Multus runs for a config: its type if it has
+// one, and otherwise those of its list.
+func plugins(config string) []string {
+	var list types.NetConfList
+	if single, err := libcni.NetworkPluginConfFromBytes([]byte(config)); err == nil {
+		list.Plugins = append(list.Plugins, single.Network)
+	} else if json.Unmarshal([]byte(config), &list) != nil {
+		return nil // pkg/check says which value is of the wrong type
+	}
+	var names []string
+	for _, plugin := range list.Plugins {
+		if plugin == nil {
+			continue
+		}
+		for _, name := range []string{plugin.Type, plugin.IPAM.Type} {
+			if name != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,172 @@
+package nad
+
+import (
+	"context"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// stdinName is the file name in findings about standard input.
+const stdinName = "<stdin>"
+
+// Options say what FromPaths may use beside the files.
+type Options struct {
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// AllowRemote lets kustomizations fetch remote bases and files.
+	AllowRemote bool
+}
+
+// FromPaths reads files, folders and kustomizations. The set is never nil: it
+// holds whatever could be read, whatever the findings.
+func FromPaths(ctx context.Context, files *source.Files, paths []string, options Options) (*Set, source.Findings) {
+	r := newReader(files, options)
+	r.readPaths(ctx, paths)
+	return &r.set, r.findings
+}
+
+// reader gathers the objects and findings of one run.
+type reader struct {
+	Options
+	files   *source.Files
+	strings *parse.Strings
+	// baking is set with a spec, when the objects are meant for an image.
+	baking bool
+	// overlay is the kustomization whose output is being read.
+	overlay string
+
+	set      Set
+	findings source.Findings
+	// documents counts the objects and faults met, to notice an input with neither.
+	documents int
+}
+
+func newReader(files *source.Files, options Options) *reader {
+	return &reader{Options: options, files: files, strings: parse.NewStrings(files)}
+}
+
+func (r *reader) report(findings ...source.Finding) {
+	r.findings = append(r.findings, findings...)
+}
+
+func (r *reader) readPaths(ctx context.Context, paths []string) {
+	found := finder{seen: map[string]bool{}}
+	for _, path := range paths {
+		found.add(path, path == "-" && r.Stdin != nil)
+	}
+	r.report(found.findings...)
+	for _, in := range found.inputs {
+		if err := ctx.Err(); err != nil {
+			r.report(source.Unreadable(in.path, err)...)
+			return
+		}
+		r.readInput(in)
+	}
+}
+
+func (r *reader) readInput(in input) {
+	var text []byte
+	var findings source.Findings
+	if in.kind == stdinInput {
+		text, findings = r.files.ReadStream(in.path, r.Stdin)
+	} else {
+		text, findings = r.files.Read(in.path)
+	}
+	if len(findings) > 0 {
+		r.report(findings...)
+		return
+	}
+	before := r.documents
+	r.readText(in, string(text))
+	if in.named && r.documents == before {
+		r.report(ruleNothing.Warnf(source.Position{File: in.path}, "there is no Kubernetes object here, so nothing was checked; is this the right input?"))
+	}
+}
+
+func (r *reader) readText(in input, text string) {
+	for document, err := range documents(in.path, text) {
+		if err == nil {
+			r.readDocument(document)
+			continue
+		}
+		r.documents++
+		finding := r.syntaxFinding(err)
+		// A folder may hold charts for other things, which are none of our business.
+		if in.named || r.baking || finding.Rule != ruleTemplate.Name || strings.Contains(text, nadGroup) {
+			r.report(finding)
+		}
+	}
+}
+
+func isJSONFile(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
+
+// documents parses text as JSON if its name or its content says so, and else as YAML.
+func documents(name, text string) iter.Seq2[*source.Node, *parse.Error] {
+	if !isJSONFile(name) && !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return parse.YAML(name, text)
+	}
+	values, err := parse.JSON(name, text)
+	if err != nil && !err.OverLimit && !isJSONFile(name) {
+		return parse.YAML(name, text)
+	}
+	return func(yield func(*source.Node, *parse.Error) bool) {
+		for _, value := range values {
+			if !yield(value, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func (r *reader) syntaxFinding(err *parse.Error) source.Finding {
+	if isJSONFile(err.Pos.File) {
+		return r.parseFinding(err, ruleJSON, "this is not JSON")
+	}
+	return r.parseFinding(err, ruleYAML, "this is not YAML")
+}
+
+// parseFinding reports err under rule, unless a limit or a template is its cause.
+func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string) source.Finding {
+	if err.OverLimit {
+		return ruleLimit.Errorf(err.Pos, "%s", err.Message)
+	}
+	// A template's line often parses, and the next one fails.
+	lines := r.files.Lines(err.Pos.File)
+	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0); line-- {
+		if span := placeholder.FindStringIndex(lines[line-1]); span != nil && (line == err.Pos.Line || strings.TrimSpace(lines[line-1][:span[0]]) == "") {
+			pos := source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(lines[line-1][:span[0]]))}
+			return ruleTemplate.Errorf(pos, templateMessage, lines[line-1][span[0]:span[1]])
+		}
+	}
+	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
+}
+
+// placeholder matches the marks of Go, Jinja, shell and ERB templates.
+var placeholder = regexp.MustCompile(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
+
+const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: helm template . | netlayer check -"
+
+// canonical names a file the same way by whichever path it was reached.
+func canonical(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return path
+	}
+	return filepath.Join(canonical(dir), path)
+}

@@ -1,0 +1,27 @@
+package nad
+
+import "github.com/netlayer/netlayer/pkg/source"
+
+var (
+	ruleYAML       = source.Rule{Name: "yaml-syntax", Doc: "A manifest is not well-formed YAML."}
+	ruleJSON       = source.Rule{Name: "json-syntax", Doc: "A `.json` manifest is not well-formed JSON."}
+	ruleConfigJSON = source.Rule{Name: "config-syntax", Doc: "`spec.config` is not one JSON object. The API server stores it unread, and every pod that asks for the network hangs in ContainerCreating."}
+	ruleLimit      = source.Rule{Name: "input-limit", Doc: "A manifest passes a limit on values, nesting or alias expansion."}
+	ruleTemplate   = source.Rule{Name: "template-unrendered", Doc: "A manifest holds a placeholder such as `{{ .Values.x }}` or `${X}`. Render it first: `helm template . | netlayer check -`."}
+	ruleShape      = source.Rule{Name: "manifest-shape", Doc: "A field of a NAD, a Namespace or a List has the wrong type, such as `spec.config` written as YAML keys instead of one string."}
+	ruleKey        = source.Rule{Name: "manifest-unknown-key", Doc: "A NAD or Namespace has a key that Kubernetes does not know. It is an error where the NAD is left without its config."}
+	ruleRepeated   = source.Rule{Name: "manifest-repeated-key", Doc: "A key is written twice, so the first value is lost. It is an error where a missing `---` loses a whole object."}
+	ruleKind       = source.Rule{Name: "manifest-kind", Doc: "A NAD's `kind` or `apiVersion` is missing or misspelt."}
+	ruleLeftOut    = source.Rule{Name: "manifest-left-out", Doc: "A spec's manifests hold something other than NADs and Namespaces. It is not baked, so apply it some other way."}
+	ruleSecret     = source.Rule{Name: "manifest-secret", Doc: "A spec's manifests hold a Secret. Anyone who can pull an image can read it, so none is baked."}
+	ruleNothing    = source.Rule{Name: "manifest-empty", Doc: "A file, a folder or standard input holds no Kubernetes object, which usually means a wrong path or a failed command before the pipe."}
+	ruleRequired   = source.Rule{Name: "required-network-unknown", Doc: "`health.required` names a network that the spec does not bake."}
+)
+
+// Rules lists the rules that reading manifests can report.
+func Rules() []source.Rule {
+	return []source.Rule{
+		ruleYAML, ruleJSON, ruleConfigJSON, ruleLimit, ruleTemplate, ruleShape, ruleKey, ruleRepeated,
+		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleRequired,
+	}
+}

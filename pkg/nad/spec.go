@@ -1,0 +1,124 @@
+package nad
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+const (
+	defaultCNIVersion = "1.0.0"
+	ovnPlugin         = "ovn-k8s-cni-overlay"
+)
+
+// FromSpec reads a spec's networks and then its manifests. The set is never nil.
+func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, source.Findings) {
+	r := newReader(files, Options{AllowRemote: s.Kustomize.AllowRemote})
+	r.baking = true
+	for _, table := range s.Networks {
+		r.set.Networks = append(r.set.Networks, fromTable(table))
+	}
+	paths := make([]string, len(s.Manifests))
+	for i, path := range s.Manifests {
+		paths[i] = string(path)
+	}
+	r.readPaths(ctx, paths)
+	for i, name := range s.Health.Required {
+		pos := s.Tree.At("health", "required")
+		if items := s.Tree.Get("health", "required").Elements(); i < len(items) {
+			pos = items[i].Pos
+		}
+		r.require(name, pos)
+	}
+	return &r.set, r.findings
+}
+
+func (r *reader) require(name string, pos source.Position) {
+	id := name
+	if !strings.Contains(id, "/") {
+		id = defaultNamespace + "/" + name
+	}
+	var ids []string
+	cure := ""
+	for i, network := range r.set.Networks {
+		if network.ID() == id {
+			r.set.Networks[i].Required = true
+			return
+		}
+		ids = append(ids, strings.TrimPrefix(network.ID(), defaultNamespace+"/"))
+		if network.Name == name {
+			cure = suggest.Cure(network.ID(), []string{network.ID()})
+		}
+	}
+	if cure == "" && suggest.Closest(name, ids) != "" {
+		cure = suggest.Cure(name, ids)
+	}
+	r.report(ruleRequired.Errorf(pos, "no network %s is baked, so the health check could not probe it; %s", id, cmp.Or(cure, "add the network, or remove the name")))
+}
+
+// fromTable makes the NAD that a [[network]] stands for.
+func fromTable(table spec.Network) Network {
+	pos := table.Tree.At()
+	network := Network{Required: table.Required, Object: Object{
+		APIVersion: device.NADAPIVersion, Kind: device.KindNAD, Name: table.Name,
+		Namespace: cmp.Or(table.Namespace, defaultNamespace), Labels: table.Labels, Annotations: table.Annotations,
+	}}
+	config := &source.Node{Kind: source.Map, Pos: pos}
+	if table.Config != nil {
+		config.Fields = table.Config.Fields
+	}
+	config = withDefault(config, "name", network.Name, table.Tree.At("name"))
+	config = withDefault(config, "cniVersion", defaultCNIVersion, pos)
+	config = withNADName(config, network.ID())
+	network.Config, network.ConfigTree = string(config.JSON()), config
+	network.Plugins = plugins(network.Config)
+
+	metadata := &source.Node{Kind: source.Map, Pos: pos}
+	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
+		if field := table.Tree.Field(key); field != nil {
+			metadata.Fields = append(metadata.Fields, *field)
+		}
+	}
+	network.Tree = &source.Node{Kind: source.Map, Pos: pos, Fields: []source.Field{
+		stringField("apiVersion", network.APIVersion, pos),
+		stringField("kind", network.Kind, pos),
+		{Key: "metadata", Pos: pos, Value: metadata},
+		{Key: "spec", Pos: pos, Value: &source.Node{Kind: source.Map, Pos: pos, Fields: []source.Field{stringField("config", network.Config, pos)}}},
+	}}
+	return network
+}
+
+// withNADName gives OVN-Kubernetes, alone or in a chain, the NAD's name that it demands.
+func withNADName(config *source.Node, id string) *source.Node {
+	if config.Get("type").Str() == ovnPlugin {
+		return withDefault(config, "netAttachDefName", id, config.Pos)
+	}
+	if len(config.Get("plugins").Elements()) == 0 {
+		return config
+	}
+	changed, chain := *config, *config.Get("plugins")
+	changed.Fields, chain.Items = slices.Clone(changed.Fields), slices.Clone(chain.Items)
+	for i, plugin := range chain.Items {
+		chain.Items[i] = withNADName(plugin, id)
+	}
+	changed.Field("plugins").Value = &chain
+	return &changed
+}
+
+// withDefault returns a copy of a map that starts with the key, unless the map has it.
+func withDefault(node *source.Node, key, text string, pos source.Position) *source.Node {
+	if node.Field(key) != nil {
+		return node
+	}
+	return &source.Node{Kind: source.Map, Pos: node.Pos, Fields: append([]source.Field{stringField(key, text, pos)}, node.Fields...)}
+}
+
+func stringField(key, text string, pos source.Position) source.Field {
+	return source.Field{Key: key, Pos: pos, Value: &source.Node{Kind: source.String, Text: text, Pos: pos}}
+}
