@@ -1,7 +1,95 @@
 package device
 
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
 // Host is the node's side of the networks.
 type Host struct {
 	// BridgeMappings gives the Open vSwitch bridge of each physical network.
 	BridgeMappings map[string]string `json:"bridgeMappings,omitempty"`
+	Uplinks        []Uplink          `json:"uplinks,omitempty"`
+	// Protected interfaces never become an uplink.
+	Protected Interfaces `json:"protected,omitzero"`
+}
+
+// IfInUse says what becomes of an uplink's interface that the node itself uses.
+type IfInUse string
+
+// The values of IfInUse. With any other, the interface is left alone.
+const (
+	Share IfInUse = "share"
+	Take  IfInUse = "take"
+)
+
+// Uplink is a name for an interface that differs from one device to the next.
+type Uplink struct {
+	Name    string     `json:"name"`
+	Match   Interfaces `json:"match"`
+	MTU     int        `json:"mtu,omitempty"`
+	IfInUse IfInUse    `json:"ifInUse,omitempty"`
+	// VLANs get a link each, named by VLANLink.
+	VLANs   []int    `json:"vlans,omitempty"`
+	Bridges []Bridge `json:"bridges,omitempty"`
+	// Lent names the links, its own or its VLANs', that host-device moves into pods.
+	Lent []string `json:"lent,omitempty"`
+}
+
+// Bridge is a Linux bridge that an uplink joins.
+type Bridge struct {
+	Name string `json:"name"`
+	// VLAN is 0 where the interface itself is the bridge's port.
+	VLAN int `json:"vlan,omitempty"`
+	MTU  int `json:"mtu,omitempty"`
+	// Trunk holds the VLANs that networks ask the bridge plugin for. The port carries them tagged.
+	Trunk []VLANRange `json:"trunk,omitempty"`
+}
+
+// VLANRange is the VLANs from First to Last.
+type VLANRange struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
+}
+
+// VLANLink names the link of a VLAN on an uplink. VLAN 0 is the uplink itself.
+func VLANLink(uplink string, vlan int) string {
+	if vlan == 0 {
+		return uplink
+	}
+	return uplink + "." + strconv.Itoa(vlan)
+}
+
+// SplitVLANLink undoes VLANLink. It does not check the VLAN's range.
+func SplitVLANLink(link string) (uplink string, vlan int) {
+	uplink, suffix, _ := strings.Cut(link, ".")
+	if vlan, err := strconv.Atoi(suffix); err == nil && VLANLink(uplink, vlan) == link {
+		return uplink, vlan
+	}
+	return link, 0
+}
+
+// Interfaces selects each interface that matches any pattern of any list.
+type Interfaces struct {
+	Names   []string `json:"names,omitempty"`
+	MACs    []string `json:"macs,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+	Drivers []string `json:"drivers,omitempty"`
+}
+
+// Selects reports whether the patterns select the interface that has the given identities.
+func (patterns Interfaces) Selects(identities Interfaces) bool {
+	return anyMatch(patterns.Names, identities.Names) || anyMatch(patterns.MACs, identities.MACs) ||
+		anyMatch(patterns.Paths, identities.Paths) || anyMatch(patterns.Drivers, identities.Drivers)
+}
+
+func anyMatch(patterns, values []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return slices.ContainsFunc(values, func(value string) bool {
+			matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(value)) // the build refuses a bad pattern
+			return matched
+		})
+	})
 }

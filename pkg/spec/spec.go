@@ -23,12 +23,15 @@ type Spec struct {
 	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
 	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`
 
-	Multus    Multus           `json:"multus" doc:"How Multus behaves on the device."`
-	Health    Health           `json:"health" doc:"What the boot's health check demands."`
-	Kustomize Kustomize        `json:"kustomize" doc:"What a kustomization among the manifests may do."`
-	Networks  []Network        `json:"network" doc:"A network. Beside the keys below, it takes the plugin's own keys as upstream spells them; a chain is written as [[network.plugins]]."`
-	OVN       OVN              `json:"ovn" doc:"The node's side of OVN-Kubernetes localnet networks."`
-	Assets    map[string]Asset `json:"assets" doc:"Where a plugin comes from, by its name."`
+	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
+	Health    Health            `json:"health" doc:"What the boot's health check demands."`
+	Kustomize Kustomize         `json:"kustomize" doc:"What a kustomization among the manifests may do."`
+	Networks  []Network         `json:"network" doc:"A network. Beside the keys below, it takes the plugin's own keys as upstream spells them; a chain is written as [[network.plugins]]."`
+	OVN       OVN               `json:"ovn" doc:"The node's side of OVN-Kubernetes localnet networks."`
+	Uplinks   map[string]Uplink `json:"uplinks" doc:"A name for a physical interface, which networks use as their master or device. NAME.VLAN is a VLAN on it."`
+	Bridges   map[string]Bridge `json:"bridges" doc:"Joins a Linux bridge, by its name, to an uplink."`
+	Protected Interfaces        `json:"protected" doc:"Interfaces that never become an uplink, such as the one by which the device is managed."`
+	Assets    map[string]Asset  `json:"assets" doc:"Where a plugin comes from, by its name."`
 
 	// File is the path that the spec was read from.
 	File string `json:"-"`
