@@ -22,7 +22,9 @@ const (
 	DescriptionPath = LibDir + "/layer.json"
 	// ObjectsPath holds an ObjectList of the Namespaces and NADs.
 	ObjectsPath = LibDir + "/networks.json"
-	LicenseDir  = "/usr/share/licenses/netlayer"
+	// FilesPath lists every file and link of the layer, one path a line.
+	FilesPath  = LibDir + "/files"
+	LicenseDir = "/usr/share/licenses/netlayer"
 )
 
 // State that lasts for one boot.
@@ -32,3 +34,6 @@ const (
 	// shim makes a pod that asks for a network wait.
 	SyncedPath = RunDir + "/synced"
 )
+
+// NameLabel marks an image that holds a layer, with the layer's name.
+const NameLabel = "io.github.netlayer.name"

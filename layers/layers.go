@@ -1,0 +1,10 @@
+// Package layers embeds the layer's static files. Each folder is one feature,
+// laid out as on the device.
+package layers
+
+import "embed"
+
+// FS holds FEATURE/usr/….
+//
+//go:embed all:*
+var FS embed.FS
