@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+func newInitCommand() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a commented starter spec",
+		Long: `Write a commented starter spec, and beside it the JSON Schema that lets an editor
+complete it. An existing file is never overwritten.`,
+		Example: `  netlayer init
+  netlayer init -f sites/north.toml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := project.Init(file); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Set its base and networks, then run netlayer build.\n", file)
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&file, "file", "f", spec.DefaultFile, "the spec to write")
+	return cmd
+}

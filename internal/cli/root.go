@@ -1,0 +1,97 @@
+// Package cli is netlayer's commands: flags in, one library call, text out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/netlayer/netlayer/internal/buildinfo"
+)
+
+// Exit statuses.
+const (
+	exitOK      = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// errReported ends a command whose findings are already printed.
+var errReported = errors.New("findings were reported")
+
+// usageError is a wrong use that cobra's own checks cannot see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// Run runs one command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := NewRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	// Cobra's own errors, which are all about usage, come before a command runs.
+	started := false
+	for _, cmd := range root.Commands() {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
+	}
+
+	cmd, err := root.ExecuteContextC(ctx)
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case misused || !started:
+		fmt.Fprintf(stderr, "netlayer: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "netlayer: interrupted")
+	case !errors.Is(err, errReported):
+		fmt.Fprintf(stderr, "netlayer: %v\n", err)
+	}
+	return exitFailure
+}
+
+// NewRoot returns the command tree, from which the manual is generated too.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "netlayer",
+		Short: "Bake Multus, CNI plugins and network definitions into an OS layer",
+		Long: `netlayer bakes Multus, the CNI plugins and your NetworkAttachmentDefinitions into
+a layer for a bootc or rpm-ostree image. Giving pods extra networks, or taking
+them away, is then a rebase and a reboot.`,
+		Example: `  netlayer init    # write a starter netlayer.toml
+  netlayer build   # check it and write a Containerfile, a blueprint and an RPM`,
+		Version:           buildinfo.Version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+	}
+	addGroup(root, "Write and check:",
+		newInitCommand(),
+		newSchemaCommand(),
+	)
+	addGroup(root, "Build and ship:")
+	root.AddCommand(newVersionCommand())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
