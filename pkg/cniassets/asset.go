@@ -2,10 +2,17 @@
 // netlayer-node.
 package cniassets
 
+import "slices"
+
+// Architectures lists the architectures that a layer can be built for.
+func Architectures() []string { return []string{"amd64", "arm64"} }
+
 // Set is every binary of one layer, for one architecture.
 type Set struct {
 	// Arch is amd64 or arm64.
-	Arch   string
+	Arch string
+	// Go is the version of the compiler that built the modules.
+	Go     string
 	Multus Asset
 	Node   Asset
 	// Plugins starts with the reference plugins; the spec's own follow by name.
@@ -18,14 +25,26 @@ type Asset struct {
 	Version  string
 	Binaries []File
 	Licenses []File
+
+	// Source is what the spec asked for, or "default".
+	Source string
+	// Module is the path of the Go module that was built, if one was.
+	Module string
+	// Digest is that module's h1: sum, or the digest of the image that was read.
+	Digest string
+}
+
+// Assets lists Multus, the plugins and netlayer-node, in that order.
+func (s *Set) Assets() []Asset {
+	return slices.Concat([]Asset{s.Multus}, s.Plugins, []Asset{s.Node})
 }
 
 // File is a verified file in the cache. It is never written again.
 type File struct {
 	// Name is the name on the device. A licence's may hold folders.
-	Name string
-	Path string
-	Size int64
+	Name string `json:"name"`
+	Path string `json:"-"`
+	Size int64  `json:"size"`
 	// SHA256 is the content's digest in hex.
-	SHA256 string
+	SHA256 string `json:"sha256"`
 }

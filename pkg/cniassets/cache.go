@@ -1,0 +1,257 @@
+package cniassets
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// cacheVersion changes whenever the same key would give other files.
+const cacheVersion = "1"
+
+const lockPoll = 100 * time.Millisecond
+
+var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// cache keeps files by their digest, and records of which files a piece of work
+// gave. Both appear by rename and are verified on each use, so readers take no
+// lock, and a crash can cost a rebuild but never give a wrong file.
+type cache struct{ dir string }
+
+// record is one binary and what goes with it.
+type record struct {
+	Binary   File   `json:"binary"`
+	Licenses []File `json:"licenses"`
+	// Digest is the h1: sum of the module or the digest of the image that it came from.
+	Digest string `json:"digest,omitempty"`
+}
+
+// cacheError is a failure of the cache's disk, and so no fault of the spec.
+type cacheError struct{ err error }
+
+func (e *cacheError) Error() string {
+	return fmt.Sprintf("write to the asset cache: %v; make room there, or set NETLAYER_CACHE to a folder that can be written", e.err)
+}
+
+func (e *cacheError) Unwrap() error { return e.err }
+
+func openCache(dir string) (cache, error) {
+	if dir == "" {
+		dir = os.Getenv("NETLAYER_CACHE")
+	}
+	if dir == "" {
+		user, err := os.UserCacheDir()
+		if err != nil {
+			return cache{}, fmt.Errorf("find the cache folder: %w; set NETLAYER_CACHE to one", err)
+		}
+		dir = filepath.Join(user, "netlayer")
+	}
+	dir, err := filepath.Abs(filepath.Join(dir, "assets"))
+	return cache{dir}, err
+}
+
+func cacheKey(parts ...string) string {
+	sum := sha256.Sum256([]byte(cacheVersion + "\x00" + strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:])
+}
+
+func (c cache) blobPath(digest string) string { return filepath.Join(c.dir, "blobs", digest) }
+func (c cache) recordPath(key string) string  { return filepath.Join(c.dir, "records", key) }
+
+// intact reports whether the cache holds the file's very bytes, and sets its Path.
+func (c cache) intact(file *File) bool {
+	if !hexDigest.MatchString(file.SHA256) {
+		return false
+	}
+	file.Path = c.blobPath(file.SHA256)
+	digest, size, err := hashFile(file.Path)
+	return err == nil && digest == file.SHA256 && size == file.Size
+}
+
+func (r *record) files() []*File {
+	files := []*File{&r.Binary}
+	for i := range r.Licenses {
+		files = append(files, &r.Licenses[i])
+	}
+	return files
+}
+
+var errDamaged = errors.New("damaged")
+
+// load returns fs.ErrNotExist for work that was never done, and errDamaged for
+// a record or file that has changed since.
+func (c cache) load(key string) (record, error) {
+	text, err := os.ReadFile(c.recordPath(key))
+	if err != nil {
+		return record{}, fs.ErrNotExist
+	}
+	seal, body, _ := bytes.Cut(text, []byte("\n"))
+	var rec record
+	if string(seal) != cacheKey(key, string(body)) || json.Unmarshal(body, &rec) != nil {
+		return record{}, errDamaged
+	}
+	for _, file := range rec.files() {
+		if !c.intact(file) {
+			return record{}, errDamaged
+		}
+	}
+	return rec, nil
+}
+
+// save writes the record below a digest of itself and its key.
+func (c cache) save(key string, rec record) error {
+	body, err := json.Marshal(rec)
+	if err != nil {
+		return err
+	}
+	text := cacheKey(key, string(body)) + "\n" + string(body)
+	return c.write(strings.NewReader(text), func() string { return c.recordPath(key) })
+}
+
+// put stores content under its digest, in place of any damaged copy.
+func (c cache) put(name string, content io.Reader) (File, error) {
+	file, hash := File{Name: name}, sha256.New()
+	counted := &countingReader{Reader: io.TeeReader(content, hash)}
+	err := c.write(counted, func() string {
+		file.SHA256, file.Size = hex.EncodeToString(hash.Sum(nil)), counted.size
+		file.Path = c.blobPath(file.SHA256)
+		return file.Path
+	})
+	if counted.err != nil {
+		return File{}, counted.err
+	}
+	return file, err
+}
+
+// putFile is put for a file on disk, and writes nothing if the cache has it.
+func (c cache) putFile(name, path string) (File, error) {
+	digest, size, err := hashFile(path)
+	if err != nil {
+		return File{}, err
+	}
+	if file := (File{Name: name, Size: size, SHA256: digest}); c.intact(&file) {
+		return file, nil
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return File{}, err
+	}
+	defer content.Close()
+	return c.put(name, content)
+}
+
+// write copies content aside, then moves it to the path that target gives.
+func (c cache) write(content io.Reader, target func() string) (err error) {
+	defer func() {
+		if err != nil {
+			err = &cacheError{err}
+		}
+	}()
+	for _, folder := range []string{"tmp", "blobs", "records"} {
+		if err := os.MkdirAll(filepath.Join(c.dir, folder), 0o755); err != nil {
+			return err
+		}
+	}
+	temp, err := os.CreateTemp(filepath.Join(c.dir, "tmp"), "file-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = io.Copy(temp, content)
+	// Tests and tools run the binaries where they lie.
+	if err := errors.Join(err, temp.Chmod(0o555), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), target())
+}
+
+// exclusively runs work in an empty folder, while no other process works under
+// the same key. It calls waiting if it has to wait for one.
+func (c cache) exclusively(ctx context.Context, key string, waiting func(), work func(dir string) error) error {
+	for _, folder := range []string{"tmp", "locks"} {
+		if err := os.MkdirAll(filepath.Join(c.dir, folder), 0o755); err != nil {
+			return &cacheError{err}
+		}
+	}
+	lock, err := os.OpenFile(filepath.Join(c.dir, "locks", key), os.O_CREATE|os.O_RDWR, 0o644)
+	if err != nil {
+		return &cacheError{err}
+	}
+	defer lock.Close()
+	if err := acquire(ctx, lock, waiting); err != nil {
+		return err
+	}
+	c.sweep()
+	dir, err := os.MkdirTemp(filepath.Join(c.dir, "tmp"), "work-")
+	if err != nil {
+		return &cacheError{err}
+	}
+	defer os.RemoveAll(dir)
+	return work(dir)
+}
+
+// acquire polls, since a blocked flock cannot be cancelled. Where the file
+// system has no locks it goes on without: they only spare double work.
+func acquire(ctx context.Context, lock *os.File, waiting func()) error {
+	for first := true; errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK); first = false {
+		if first {
+			waiting()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(lockPoll):
+		}
+	}
+	return nil
+}
+
+// sweep removes what a killed process left a day or more ago.
+func (c cache) sweep() {
+	tmp := filepath.Join(c.dir, "tmp")
+	entries, _ := os.ReadDir(tmp)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(tmp, entry.Name()))
+		}
+	}
+}
+
+func hashFile(path string) (digest string, size int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", 0, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	size, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), size, err
+}
+
+// countingReader also keeps its error, to tell a bad source from a full cache.
+type countingReader struct {
+	io.Reader
+	size int64
+	err  error
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.size += int64(n)
+	if err != nil && err != io.EOF {
+		r.err = err
+	}
+	return n, err
+}

@@ -1,0 +1,73 @@
+package cniassets
+
+import (
+	"cmp"
+	_ "embed" // for goLicense
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// goLicense covers the runtime and standard library. It is not read from GOROOT,
+// from which distributions move it.
+//
+//go:embed go-license.txt
+var goLicense string
+
+var licenseName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
+
+func isLicense(name string) bool {
+	return licenseName.MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")
+}
+
+// moduleLicenses stores the licences that lie in or above the packages of one binary.
+func moduleLicenses(c cache, packages []goPackage) ([]File, error) {
+	standard, err := c.put("modules/go/LICENSE", strings.NewReader(goLicense))
+	if err != nil {
+		return nil, err
+	}
+	licenses, seen := []File{standard}, map[string]bool{}
+	for _, pkg := range packages {
+		root, prefix := pkg.Module.Dir, path.Join("modules", pkg.Module.Path)
+		if pkg.Module.Main {
+			prefix = ""
+		}
+		for dir := pkg.Dir; strings.HasPrefix(dir, root) && !seen[dir]; dir = filepath.Dir(dir) {
+			seen[dir] = true
+			found, err := folderLicenses(c, dir, path.Join(".", prefix, strings.TrimPrefix(dir, root)))
+			if err != nil {
+				return nil, err
+			}
+			licenses = append(licenses, found...)
+		}
+	}
+	return sortedFiles(licenses), nil
+}
+
+func folderLicenses(c cache, dir, prefix string) ([]File, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var licenses []File
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() || !isLicense(entry.Name()) {
+			continue
+		}
+		file, err := c.putFile(path.Join(prefix, entry.Name()), filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		licenses = append(licenses, file)
+	}
+	return licenses, nil
+}
+
+// sortedFiles orders files by name, and keeps the first of each name.
+func sortedFiles(files []File) []File {
+	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(files, func(a, b File) bool { return a.Name == b.Name })
+}

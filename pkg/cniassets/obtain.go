@@ -1,0 +1,262 @@
+package cniassets
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/netlayer/netlayer/internal/progress"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// Request says which binaries a layer needs. Only Arch is required.
+type Request struct {
+	// Spec may be nil, for the defaults.
+	Spec *spec.Spec
+	// Arch is amd64 or arm64.
+	Arch string
+	// Plugins are the names that networks use. Those that are neither reference
+	// plugins nor among the spec's assets are left to the base.
+	Plugins []string
+	// Lock holds the pins to honour.
+	Lock *spec.Lock
+	// Bundle is an archive or folder that WriteBundle wrote. With one, neither Go
+	// nor a network is used.
+	Bundle string
+	// CacheDir defaults to $NETLAYER_CACHE, and then to netlayer in the user's cache folder.
+	CacheDir string
+	// Progress hears of slow work. With a warm cache nothing is written.
+	Progress io.Writer
+
+	// ResolveImage gives the digest that an image's name stands for now.
+	ResolveImage func(ctx context.Context, name string) (string, error)
+	// ReadImage visits the files of the image with that digest, as a container would see them.
+	ReadImage func(ctx context.Context, name, digest, arch string, visit func(*tar.Header, io.Reader) error) error
+}
+
+// Obtain returns the verified binaries of a layer, and builds or unpacks those
+// that the cache lacks. A fault in the spec's own assets is a *SpecError.
+func Obtain(ctx context.Context, req Request) (*Set, error) {
+	if !slices.Contains(Architectures(), req.Arch) {
+		return nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s", req.Arch, suggest.Cure(req.Arch, Architectures()))
+	}
+	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
+	if findings := Check(req.Spec); len(findings) > 0 {
+		return nil, &SpecError{findings}
+	}
+	recipes, err := plan(req)
+	if err != nil {
+		return nil, err
+	}
+	o, err := newObtainer(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	assets, err := o.all(ctx, recipes)
+	if err != nil {
+		return nil, err
+	}
+	goVersion, err := o.goVersion()
+	if err != nil {
+		return nil, err
+	}
+	last := len(assets) - 1
+	return &Set{Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last]}, nil
+}
+
+// obtainer is one call of Obtain.
+type obtainer struct {
+	Request
+	cache    cache
+	progress *progress.Reporter
+	// toolchain looks for Go when it is first needed, which with a lock and a warm cache is never.
+	toolchain func() (*toolchain, error)
+	// working lets one build run at a time, since two would both compile what they share.
+	working sync.Mutex
+}
+
+func newObtainer(ctx context.Context, req Request) (*obtainer, error) {
+	c, err := openCache(req.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	o := &obtainer{Request: req, cache: c, progress: progress.New(req.Progress)}
+	o.toolchain = sync.OnceValues(func() (*toolchain, error) {
+		tool, err := findToolchain(ctx, cmp.Or(req.Lock, &spec.Lock{}).Go)
+		if err != nil {
+			return nil, toolchainError{err}
+		}
+		return tool, nil
+	})
+	return o, nil
+}
+
+func (o *obtainer) goVersion() (string, error) {
+	if o.Lock != nil {
+		return o.Lock.Go, nil
+	}
+	tool, err := o.toolchain()
+	if err != nil {
+		return "", err
+	}
+	return tool.version, nil
+}
+
+// all takes the spec's own assets first, so that a fault in them shows before
+// minutes go into the defaults.
+func (o *obtainer) all(ctx context.Context, recipes []recipe) ([]Asset, error) {
+	assets := make([]Asset, len(recipes))
+	for _, defaults := range []bool{false, true} {
+		errs := make([]error, len(recipes))
+		var running sync.WaitGroup
+		for i := range recipes {
+			if r := &recipes[i]; (r.source == defaultSource) == defaults {
+				running.Go(func() { assets[i], errs[i] = o.one(ctx, r) })
+			}
+		}
+		running.Wait()
+		if err := cmp.Or(ctx.Err(), summarize(recipes, errs)); err != nil {
+			return nil, err
+		}
+	}
+	return assets, nil
+}
+
+// summarize gives the first failure of the machine, or else every fault of the spec.
+func summarize(recipes []recipe, errs []error) error {
+	var findings source.Findings
+	for i, err := range errs {
+		r := &recipes[i]
+		fault, located := errors.AsType[*SpecError](err)
+		_, ofCache := errors.AsType[*cacheError](err)
+		_, ofGo := errors.AsType[toolchainError](err)
+		switch {
+		case err == nil:
+		case located:
+			findings = append(findings, fault.Findings...)
+		case ofCache || ofGo:
+			return err
+		case r.source == defaultSource:
+			return fmt.Errorf("obtain %s %s: %w", r.name, r.version, err)
+		default:
+			findings = append(findings, ruleUnavailable.Errorf(r.at(r.sourceKey()), "cannot obtain %s: %v", r.name, err))
+		}
+	}
+	if len(findings) > 0 {
+		return &SpecError{findings}
+	}
+	return nil
+}
+
+// fault is a finding at a key of the asset's table, or a plain error for a default.
+func (r *recipe) fault(rule source.Rule, key, format string, args ...any) error {
+	if r.source == defaultSource {
+		return fmt.Errorf(format, args...)
+	}
+	if r.tree.Get("assets", r.name, key) == nil {
+		key = r.sourceKey()
+	}
+	return &SpecError{source.Findings{rule.Errorf(r.at(key), format, args...)}}
+}
+
+func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
+	records, err := o.records(ctx, r)
+	if err != nil {
+		return Asset{}, err
+	}
+	asset := Asset{Name: r.name, Version: r.version, Source: r.source, Module: r.module, Digest: records[0].Digest}
+	for _, path := range r.table.Licenses {
+		license, err := o.cache.putFile(filepath.Base(string(path)), string(path))
+		if err != nil {
+			return Asset{}, r.fault(ruleUnavailable, "licenses", "cannot read the licence: %v", err)
+		}
+		asset.Licenses = append(asset.Licenses, license)
+	}
+	for _, rec := range records {
+		if !r.pinAllows(o.Arch, rec.Binary) {
+			return Asset{}, r.fault(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run netlayer lock",
+				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name])
+		}
+		asset.Binaries = append(asset.Binaries, rec.Binary)
+		asset.Licenses = append(asset.Licenses, rec.Licenses...)
+	}
+	asset.Licenses = sortedFiles(asset.Licenses)
+	if asset.Version == "" {
+		asset.Version = "sha256-" + asset.Binaries[0].SHA256[:12]
+	}
+	return asset, nil
+}
+
+func (o *obtainer) records(ctx context.Context, r *recipe) ([]record, error) {
+	if r.module == "" {
+		return nil, errors.New("only module is supported")
+	}
+	return o.fromModule(ctx, r)
+}
+
+func (r *recipe) pinAllows(arch string, binary File) bool {
+	pin, pinned := r.pins[arch][binary.Name]
+	return !pinned || pin == binary.SHA256
+}
+
+// cached returns a record for each of the recipe's binaries. It calls produce
+// for those that the cache lacks, and that no other process supplies meanwhile.
+func (o *obtainer) cached(ctx context.Context, r *recipe, origin string, key func(binary string) string,
+	produce func(dir string, missing []string) ([]record, error),
+) ([]record, error) {
+	records := make([]record, len(r.binaries))
+	if missing, _ := o.load(r, key, records); len(missing) == 0 {
+		return records, nil
+	}
+	o.working.Lock()
+	defer o.working.Unlock()
+	waiting := func() { o.progress.Printf("Waiting for another netlayer that is at work on %s", r.name) }
+	return records, o.cache.exclusively(ctx, origin, waiting, func(dir string) error {
+		missing, damaged := o.load(r, key, records)
+		for _, binary := range damaged {
+			o.progress.Printf("The cache's copy of %s is damaged, and will be replaced", binary)
+		}
+		if len(missing) == 0 {
+			return nil
+		}
+		produced, err := produce(dir, missing)
+		if err != nil {
+			return err
+		}
+		for i, binary := range missing {
+			records[slices.Index(r.binaries, binary)] = produced[i]
+			if err := o.cache.save(key(binary), produced[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// load fills the empty places in records. One that disagrees with a pin counts
+// as missing, since the cache may be what is wrong.
+func (o *obtainer) load(r *recipe, key func(binary string) string, records []record) (missing, damaged []string) {
+	for i, binary := range r.binaries {
+		if records[i].Binary.Path != "" {
+			continue
+		}
+		rec, err := o.cache.load(key(binary))
+		if err == nil && (r.digest == "" || r.digest == rec.Digest) && r.pinAllows(o.Arch, rec.Binary) {
+			records[i] = rec
+			continue
+		}
+		missing = append(missing, binary)
+		if errors.Is(err, errDamaged) {
+			damaged = append(damaged, binary)
+		}
+	}
+	return missing, damaged
+}

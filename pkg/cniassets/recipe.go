@@ -1,0 +1,175 @@
+package cniassets
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// The assets of every layer.
+const (
+	multusName  = "multus"
+	pluginsName = "plugins"
+	nodeName    = "netlayer-node"
+)
+
+// The pinned upstream releases.
+const (
+	multusModule  = "gopkg.in/k8snetworkplumbingwg/multus-cni.v4"
+	multusVersion = "v4.3.0"
+	multusSum     = "h1:kPiUUo48VIwd2oIHydo2kkvHkrnJ+E6Pz+KWziqkpFg="
+
+	pluginsModule  = "github.com/containernetworking/plugins"
+	pluginsVersion = "v1.10.0"
+	pluginsSum     = "h1:4lwzpgsn5NdIneXrag/EEfKzhNSriJc1zTxZxfdfPLQ="
+
+	// minimumGo is the highest go line of those modules and this one.
+	minimumGo = "go1.26.8"
+)
+
+// defaultSource is the Source of an asset that the spec leaves to netlayer.
+const defaultSource = "default"
+
+// recipe says how to obtain one asset.
+type recipe struct {
+	name     string
+	binaries []string
+	// table is the spec's [assets.NAME], and empty for a default.
+	table spec.Asset
+	tree  *source.Node
+
+	source  string
+	module  string
+	version string
+	// digest is the h1: sum or image digest to insist on, if there is one.
+	digest string
+	// pins are the lock's digests of the binaries, by architecture and name.
+	pins map[string]map[string]string
+}
+
+// plan lists the recipes of a request in the order of Set.Assets.
+func plan(req Request) ([]recipe, error) {
+	s := req.Spec
+	node, err := nodeRecipe()
+	if err != nil {
+		return nil, err
+	}
+	recipes := []recipe{{name: multusName, binaries: []string{multusName}, source: defaultSource, module: multusModule, version: multusVersion, digest: multusSum}}
+	if reference := neededReferences(req); len(reference) > 0 {
+		recipes = append(recipes, recipe{name: pluginsName, binaries: reference, source: defaultSource, module: pluginsModule, version: pluginsVersion, digest: pluginsSum})
+	}
+	for i, r := range recipes {
+		if _, replaced := s.Assets[r.name]; replaced {
+			recipes[i] = specRecipe(s, r.name, r.binaries)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Assets)) {
+		if name != multusName && name != pluginsName {
+			recipes = append(recipes, specRecipe(s, name, []string{name}))
+		}
+	}
+	recipes = append(recipes, node)
+	for i := range recipes {
+		recipes[i].honour(req.Lock)
+	}
+	return recipes, nil
+}
+
+// neededReferences leaves out a reference plugin that has a table of its own.
+func neededReferences(req Request) []string {
+	wanted := slices.Concat(DefaultPlugins(), req.Spec.Plugins, req.Plugins)
+	return slices.DeleteFunc(ReferencePlugins(), func(name string) bool {
+		_, replaced := req.Spec.Assets[name]
+		return replaced || !slices.Contains(wanted, name)
+	})
+}
+
+func specRecipe(s *spec.Spec, name string, binaries []string) recipe {
+	table := s.Assets[name]
+	r := recipe{name: name, binaries: binaries, table: table, tree: s.Tree, version: table.Version}
+	// Paths count as they were written, so that a lock is the same from any folder.
+	written := func(key, resolved string) string {
+		return key + " " + cmp.Or(s.Tree.Get("assets", name, key).Str(), resolved)
+	}
+	switch {
+	case table.Module != "":
+		r.module, r.version, _ = strings.Cut(table.Module, "@")
+		r.source, r.digest = "module "+table.Module, table.Sum
+	case table.Image != "":
+		r.source = written("image", table.Image)
+		_, r.digest, _ = strings.Cut(table.Image, "@")
+		if !strings.HasPrefix(r.digest, "sha") {
+			r.digest = "" // an archive's @INDEX
+		}
+	default:
+		r.source = written("path", string(table.Path))
+	}
+	if inside := cmp.Or(table.Package, table.File); inside != "" {
+		r.source += " (" + inside + ")"
+	}
+	return r
+}
+
+// honour takes the lock's pin, unless the spec has since asked for something else.
+func (r *recipe) honour(lock *spec.Lock) {
+	if lock == nil {
+		return
+	}
+	pin := lock.Assets[r.name]
+	switch {
+	case pin.Source != r.source:
+		return
+	case r.source == defaultSource && r.name != nodeName && pin.Module != "":
+		// A later netlayer has later defaults, and still builds the locked release.
+		r.module, r.version, r.digest = pin.Module, pin.Version, pin.Digest
+	case r.digest == "":
+		r.digest = pin.Digest
+	case r.digest != pin.Digest:
+		return
+	}
+	r.pins = pin.SHA256
+}
+
+// mainPackage is the folder of a binary's main package inside the module.
+func (r *recipe) mainPackage(binary string) string {
+	switch {
+	case r.table.Package != "":
+		if inside, whole := strings.CutPrefix(r.table.Package+"/", r.module+"/"); whole {
+			return path.Clean("./" + inside)
+		}
+		return path.Clean(r.table.Package)
+	case r.name == multusName || r.name == nodeName:
+		return "cmd/" + binary
+	case IsReference(binary) && (r.name == pluginsName || r.module == pluginsModule):
+		return referencePackages[binary]
+	}
+	return "."
+}
+
+// linkerFlags strip the binary, and set the version as upstream's releases do.
+func (r *recipe) linkerFlags() string {
+	const strip = "-s -w -buildid="
+	switch r.module {
+	case multusModule:
+		return strip + " -X " + multusModule + "/pkg/multus.version=" + r.version
+	case pluginsModule:
+		return strip + " -X " + pluginsModule + "/pkg/utils/buildversion.BuildVersion=" + r.version
+	}
+	return strip
+}
+
+// at is the place of a key of the asset's table.
+func (r *recipe) at(keys ...string) source.Position {
+	return r.tree.At(append([]string{"assets", r.name}, keys...)...)
+}
+
+// sourceKey is the key that says where the asset comes from.
+func (r *recipe) sourceKey() string {
+	key, _, _ := strings.Cut(r.source, " ")
+	return key
+}

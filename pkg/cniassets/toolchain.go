@@ -1,0 +1,155 @@
+package cniassets
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"go/version"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// userSettings say where Go finds modules and keeps its caches. They cannot
+// change a binary, so they are the only settings of the user's that count.
+var userSettings = []string{
+	"GOAUTH", "GOCACHE", "GOCACHEPROG", "GOINSECURE", "GOMODCACHE", "GONOPROXY",
+	"GONOSUMDB", "GOPATH", "GOPRIVATE", "GOPROXY", "GOSUMDB", "GOVCS",
+}
+
+// fixedSettings win over the go env file, which an empty value would not.
+var fixedSettings = []string{
+	"GOFLAGS=-mod=readonly", "GOWORK=off", "GO111MODULE=on", "CGO_ENABLED=0",
+	"GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off",
+}
+
+var goSetting = regexp.MustCompile(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
+
+// toolchain runs one version of Go, cut off from the user's build settings.
+type toolchain struct {
+	version string
+	program string
+	env     []string
+}
+
+// toolchainError is a Go that is missing or unfit, and so no fault of the spec.
+type toolchainError struct{ error }
+
+func (e toolchainError) Unwrap() error { return e.error }
+
+// findToolchain returns the locked version of Go, or with none the user's own.
+// As go does, it fetches another version unless GOTOOLCHAIN forbids that.
+func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
+	const orBundle = "or use an asset bundle (--bundle), which needs no Go"
+	program, err := exec.LookPath("go")
+	if err != nil {
+		return nil, fmt.Errorf("netlayer builds its binaries with Go, and there is no go on PATH; install %s or later from https://go.dev/dl/, %s", minimumGo, orBundle)
+	}
+	settings, err := goEnv(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	have, want := settings["GOVERSION"], locked
+	problem := fmt.Sprintf("the lock pins %s, and %s is %s; install that version, move the pin with netlayer lock", locked, program, have)
+	if locked == "" {
+		want, problem = have, fmt.Sprintf("%s is %s, which is too old; install %s or later from https://go.dev/dl/", program, have, minimumGo)
+		if version.Compare(releaseOf(have), minimumGo) < 0 {
+			want = minimumGo
+		}
+	}
+	if want != have {
+		switch mode := settings["GOTOOLCHAIN"]; {
+		case mode == "" || want != releaseOf(want):
+			return nil, fmt.Errorf("%s, %s", problem, orBundle)
+		case !strings.HasSuffix(mode, "auto"):
+			return nil, fmt.Errorf("%s, set GOTOOLCHAIN=auto so that Go fetches it, %s", problem, orBundle)
+		}
+		if settings, err = goEnv(ctx, program, "GOTOOLCHAIN="+want); err != nil {
+			return nil, fmt.Errorf("%s, %s\nfetch %s: %w", problem, orBundle, want, err)
+		}
+		if settings["GOVERSION"] != want {
+			return nil, fmt.Errorf("%s, %s", problem, orBundle)
+		}
+	}
+	env := append(environment(), "GOENV=off", "GOTOOLCHAIN=local", "GOROOT="+settings["GOROOT"])
+	for _, name := range userSettings {
+		env = append(env, name+"="+settings[name])
+	}
+	// The go on PATH may be a version manager's wrapper, which chooses by folder.
+	if direct, err := exec.LookPath(filepath.Join(settings["GOROOT"], "bin", "go")); err == nil {
+		program = direct
+	}
+	return &toolchain{version: want, program: program, env: env}, nil
+}
+
+var goRelease = regexp.MustCompile(`go1(\.\d+)+((rc|beta)\d+)?`)
+
+// releaseOf drops what a vendor adds, as in "go1.26.8 (Red Hat 1.26.8-1.el9)".
+func releaseOf(goVersion string) string { return goRelease.FindString(goVersion) }
+
+// environment is the process's, with no Go settings but the fixed and the kept ones.
+func environment(keep ...string) []string {
+	keep = append(keep, "GOMAXPROCS", "GOMEMLIMIT", "GOGC")
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return goSetting.MatchString(entry) && !slices.Contains(keep, name)
+	})
+	return append(env, fixedSettings...)
+}
+
+// goEnv asks Go for the user's settings, wherever they were made.
+func goEnv(ctx context.Context, program string, extra ...string) (map[string]string, error) {
+	names := append([]string{"GOVERSION", "GOTOOLCHAIN", "GOROOT"}, userSettings...)
+	probe := toolchain{program: program, env: append(environment(append(names, "GOENV")...), extra...)}
+	// In the root folder, no go.mod of the user's chooses the version.
+	out, err := probe.run(ctx, "/", nil, append([]string{"env", "-json"}, names...)...)
+	if err != nil {
+		return nil, err
+	}
+	var settings map[string]string
+	if err := json.Unmarshal(out, &settings); err != nil {
+		return nil, fmt.Errorf("read the output of go env: %w", err)
+	}
+	return settings, nil
+}
+
+// run returns go's standard output, also when it fails.
+func (t *toolchain) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, t.program, args...)
+	cmd.Dir, cmd.Env = dir, slices.Concat(t.env, env, []string{"PWD=" + dir})
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	// A group of its own lets cancelling stop the compilers too.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = 5 * time.Second
+	err := cmd.Run()
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err == nil:
+		return stdout.Bytes(), nil
+	case strings.Contains(stderr.String(), syscall.ENOSPC.Error()):
+		// Go has no other way to say so.
+		return nil, &cacheError{fmt.Errorf("%w, or in Go's own caches", syscall.ENOSPC)}
+	}
+	if said := lastLines(stderr.String()); said != "" {
+		err = errors.New(said)
+	}
+	return stdout.Bytes(), fmt.Errorf("go %s: %w", args[0], err)
+}
+
+// lastLines is the end of go's complaint, without its progress.
+func lastLines(stderr string) string {
+	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(stderr), "\n"), func(line string) bool {
+		return strings.HasPrefix(line, "go: downloading ")
+	})
+	return strings.Join(lines[max(0, len(lines)-12):], "\n")
+}

@@ -1,0 +1,149 @@
+package spec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"go/version"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// LockFormat is the version of the lock file that this release writes. Every
+// later release reads it.
+const LockFormat = 1
+
+const lockHeader = "# Written by netlayer lock. Commit it, and move the pins with that command.\n"
+
+var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock file is damaged, or was written by a later netlayer. Restore it from version control, or delete it and run `netlayer lock`."}
+
+var (
+	hexDigest   = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	imageDigest = regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
+)
+
+// Lock is a netlayer.lock: what a spec's base and assets were when it was written.
+type Lock struct {
+	Format int `toml:"format"`
+	// Go is the version of the compiler, as go env GOVERSION prints it.
+	Go     string                 `toml:"go"`
+	Base   LockedBase             `toml:"base"`
+	Assets map[string]LockedAsset `toml:"assets"`
+
+	// File is the path that the lock was read from.
+	File string `toml:"-"`
+}
+
+// LockedBase pins the base image.
+type LockedBase struct {
+	// Name is the base as the spec spells it.
+	Name string `toml:"name"`
+	// Digest is that of the index if the base has one, so it serves every architecture.
+	Digest string `toml:"digest"`
+}
+
+// LockedAsset pins one asset.
+type LockedAsset struct {
+	// Source is what the spec asked for. The pin lapses when that changes.
+	Source  string `toml:"source"`
+	Module  string `toml:"module,omitempty"`
+	Version string `toml:"version,omitempty"`
+	// Digest is a module's h1: sum or an image's digest.
+	Digest string `toml:"digest,omitempty"`
+	// SHA256 holds the digest of each binary, by architecture and name.
+	SHA256 map[string]map[string]string `toml:"sha256"`
+}
+
+// LockFile is the lock that belongs to the spec at path: site.toml has site.lock.
+func LockFile(path string) string {
+	return strings.TrimSuffix(path, ".toml") + ".lock"
+}
+
+// LoadLock reads the lock at path. With no such file it returns neither a lock nor findings.
+func LoadLock(files *source.Files, path string) (*Lock, source.Findings) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	text, findings := files.Read(path)
+	if len(findings) > 0 {
+		return nil, findings
+	}
+	lock, err := decodeLock(string(text))
+	if err != nil {
+		pos := source.Position{File: path}
+		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+			pos.Line, pos.Column = syntax.Position.Line, syntax.Position.Col
+			err = errors.New(syntax.Message)
+		}
+		return nil, source.Findings{ruleLockInvalid.Errorf(pos, "%v; restore %s, or delete it and run netlayer lock", err, filepath.Base(path))}
+	}
+	lock.File = path
+	return lock, nil
+}
+
+func decodeLock(text string) (*Lock, error) {
+	// A later format may give the other keys any shape.
+	var head struct{ Format int }
+	if _, err := toml.Decode(text, &head); err != nil {
+		return nil, err
+	}
+	if head.Format > LockFormat {
+		return nil, fmt.Errorf("the lock has format %d, which needs a later netlayer than this one", head.Format)
+	}
+	var lock Lock
+	meta, err := toml.Decode(text, &lock)
+	if err != nil {
+		return nil, err
+	}
+	if unknown := meta.Undecoded(); len(unknown) > 0 {
+		return nil, fmt.Errorf("the lock has the unknown key %s", unknown[0])
+	}
+	return &lock, lock.validate()
+}
+
+// validate keeps a lock that lost a line from silently pinning less.
+func (l *Lock) validate() error {
+	goVersion, _, _ := strings.Cut(l.Go, " ")
+	switch {
+	case l.Format < 1:
+		return errors.New("the lock has no format")
+	case !version.IsValid(goVersion):
+		return fmt.Errorf("%q is not a Go version", l.Go)
+	case l.Base.Name == "" || !imageDigest.MatchString(l.Base.Digest):
+		return errors.New("the base needs a name and a digest")
+	}
+	for name, asset := range l.Assets {
+		if asset.Source == "" || len(asset.SHA256) == 0 || asset.Module != "" && (asset.Version == "" || asset.Digest == "") {
+			return fmt.Errorf("the pin of %s is incomplete", name)
+		}
+		for arch, binaries := range asset.SHA256 {
+			for binary, digest := range binaries {
+				if !hexDigest.MatchString(digest) {
+					return fmt.Errorf("the SHA-256 of %s for %s is not 64 hex digits", binary, arch)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Encode gives the lock's text, which is the same for the same pins.
+func (l *Lock) Encode() ([]byte, error) {
+	if err := l.validate(); err != nil {
+		return nil, err
+	}
+	out := bytes.NewBufferString(lockHeader)
+	encoder := toml.NewEncoder(out)
+	encoder.Indent = ""
+	if err := encoder.Encode(l); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
