@@ -170,6 +170,11 @@ func scalar(in *yaml.Node) (source.Kind, string) {
 		if in.Decode(&truth) == nil {
 			return source.Bool, fmt.Sprint(truth)
 		}
+	case "!!binary":
+		var text string
+		if in.Decode(&text) == nil {
+			return source.String, text
+		}
 	case "!!int", "!!float":
 		if jsonNumber.MatchString(in.Value) {
 			return source.Number, in.Value

@@ -4,6 +4,9 @@ package parse
 
 import (
 	"fmt"
+	"iter"
+	"path/filepath"
+	"strings"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -30,6 +33,30 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s", e.Pos, e.Message) }
+
+// IsJSONFile reports whether a file's name promises JSON.
+func IsJSONFile(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
+
+// Documents parses text as JSON if its name or its content says so, and else as YAML.
+func Documents(name, text string) iter.Seq2[*source.Node, *Error] {
+	if !IsJSONFile(name) && !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return YAML(name, text)
+	}
+	values, err := JSON(name, text)
+	if err != nil && !err.OverLimit && !IsJSONFile(name) {
+		return YAML(name, text)
+	}
+	return func(yield func(*source.Node, *Error) bool) {
+		for _, value := range values {
+			if !yield(value, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
 
 func tooDeep(pos source.Position) *Error {
 	return &Error{pos, fmt.Sprintf("values nest more than %d deep; flatten them", MaxDepth), true}

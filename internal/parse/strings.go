@@ -1,6 +1,8 @@
 package parse
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -27,6 +29,41 @@ func (s *Strings) JSON(str *source.Node) (*source.Node, *Error) {
 	}
 	s.json.text, s.json.offset, s.json.place = str.Text, 0, s.cursor(str)
 	return s.json.single()
+}
+
+// YAML parses the content of a string, such as a patch inside a kustomization.
+func (s *Strings) YAML(str *source.Node) ([]*source.Node, *Error) {
+	var documents []*source.Node
+	var fault *Error
+	places := map[*source.Position]bool{}
+	for document, err := range Documents("", str.Text) {
+		if fault = err; err != nil {
+			places[&err.Pos] = true
+			break
+		}
+		documents = append(documents, document)
+		gatherPlaces(document, places)
+	}
+	// Both cursors only go forwards.
+	inner, outer := textCursor{text: str.Text, pos: source.Position{Line: 1, Column: 1}}, s.cursor(str)
+	for _, pos := range slices.SortedFunc(maps.Keys(places), func(a, b *source.Position) int { return a.Compare(*b) }) {
+		for inner.offset < len(str.Text) && (inner.pos.Compare(*pos) < 0 || !utf8.RuneStart(str.Text[inner.offset])) {
+			inner.at(inner.offset + 1)
+		}
+		*pos = outer.at(inner.offset)
+	}
+	return documents, fault
+}
+
+func gatherPlaces(node *source.Node, places map[*source.Position]bool) {
+	places[&node.Pos] = true
+	for _, item := range node.Items {
+		gatherPlaces(item, places)
+	}
+	for i := range node.Fields {
+		places[&node.Fields[i].Pos] = true
+		gatherPlaces(node.Fields[i].Value, places)
+	}
 }
 
 // At is the place of the character at a byte offset in a string's content. It is

@@ -74,7 +74,9 @@ func (r *reader) readNamespace(object Object) {
 	r.readMetadata(&object)
 	object.Namespace = ""
 	delete(object.Labels, "kubernetes.io/metadata.name")
-	r.set.Namespaces = append(r.set.Namespaces, object)
+	if r.isFirstBuild(Network{Object: object}) {
+		r.set.Namespaces = append(r.set.Namespaces, object)
+	}
 }
 
 func (r *reader) readOther(object Object) {

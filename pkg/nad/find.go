@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/overlay"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -14,6 +15,7 @@ type inputKind uint8
 const (
 	fileInput inputKind = iota
 	stdinInput
+	overlayInput
 )
 
 // input is one thing to read.
@@ -29,6 +31,9 @@ type finder struct {
 	inputs   []input
 	findings source.Findings
 	seen     map[string]bool
+	// nested also looks for kustomizations below one that was found. Flux keeps
+	// them so, with nothing that lists them. They are worth checking, but not baking.
+	nested bool
 }
 
 func (f *finder) add(path string, isStdin bool) {
@@ -36,25 +41,29 @@ func (f *finder) add(path string, isStdin bool) {
 		f.addOnce(input{stdinInput, stdinName, true})
 		return
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	switch info, err := os.Stat(path); {
+	case err == nil && info.Mode().IsRegular() && overlay.IsFile(path):
+		f.addOnce(input{overlayInput, filepath.Dir(path), true})
+	case err != nil || !info.IsDir():
 		f.addOnce(input{fileInput, path, true})
-		return
-	}
-	if !f.walk(path) {
+	case overlay.FileIn(path) != "":
+		f.addOnce(input{overlayInput, filepath.Clean(path), true})
+	case !f.walk(path, true):
 		f.findings = append(f.findings, ruleNothing.Warnf(source.Position{File: path}, "the folder holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
 	}
 }
 
 func (f *finder) addOnce(in input) {
-	if id := canonical(in.path); !f.seen[id] {
+	if id := overlay.Canonical(in.path); !f.seen[id] {
 		f.seen[id] = true
 		f.inputs = append(f.inputs, in)
 	}
 }
 
 // walk adds the manifests in and below dir, and reports whether there are any.
-func (f *finder) walk(dir string) (found bool) {
-	id := canonical(dir)
+// Below a kustomization, which says itself which files count, loose is false.
+func (f *finder) walk(dir string, loose bool) (found bool) {
+	id := overlay.Canonical(dir) + string(filepath.Separator)
 	if f.seen[id] {
 		return true
 	}
@@ -69,9 +78,15 @@ func (f *finder) walk(dir string) (found bool) {
 		info, err := os.Stat(path)
 		switch {
 		case strings.HasPrefix(entry.Name(), "."):
+		case err == nil && info.IsDir() && overlay.FileIn(path) != "":
+			f.addOnce(input{overlayInput, path, false})
+			found = true
+			if f.nested {
+				f.walk(path, false)
+			}
 		case err == nil && info.IsDir():
-			found = !isOutput(path) && f.walk(path) || found
-		case isManifestName(path) && (err != nil || info.Mode().IsRegular()):
+			found = !isOutput(path) && f.walk(path, loose) || found
+		case loose && isManifestName(path) && (err != nil || info.Mode().IsRegular()):
 			f.addOnce(input{fileInput, path, false})
 			found = true
 		}

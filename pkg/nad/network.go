@@ -22,7 +22,9 @@ func (r *reader) readNetwork(object Object) {
 	if network.ConfigTree != nil {
 		network.Plugins = plugins(network.Config)
 	}
-	r.set.Networks = append(r.set.Networks, network)
+	if r.isFirstBuild(network) {
+		r.set.Networks = append(r.set.Networks, network)
+	}
 }
 
 // findConfig returns spec.config if it is a string with something in it.

@@ -3,9 +3,6 @@ package nad
 import (
 	"context"
 	"io"
-	"iter"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -41,6 +38,8 @@ type reader struct {
 	baking bool
 	// overlay is the kustomization whose output is being read.
 	overlay string
+	// built holds what kustomizations have given so far, by kind and ID.
+	built map[string]Network
 
 	set      Set
 	findings source.Findings
@@ -49,7 +48,7 @@ type reader struct {
 }
 
 func newReader(files *source.Files, options Options) *reader {
-	return &reader{Options: options, files: files, strings: parse.NewStrings(files)}
+	return &reader{Options: options, files: files, strings: parse.NewStrings(files), built: map[string]Network{}}
 }
 
 func (r *reader) report(findings ...source.Finding) {
@@ -57,17 +56,23 @@ func (r *reader) report(findings ...source.Finding) {
 }
 
 func (r *reader) readPaths(ctx context.Context, paths []string) {
-	found := finder{seen: map[string]bool{}}
+	found := finder{seen: map[string]bool{}, nested: !r.baking}
 	for _, path := range paths {
 		found.add(path, path == "-" && r.Stdin != nil)
 	}
 	r.report(found.findings...)
+	overlays := r.surveyOverlays(found.inputs)
 	for _, in := range found.inputs {
 		if err := ctx.Err(); err != nil {
 			r.report(source.Unreadable(in.path, err)...)
 			return
 		}
-		r.readInput(in)
+		switch {
+		case in.kind == overlayInput:
+			r.readOverlay(ctx, overlays, in)
+		case in.named && r.baking || !overlays.Uses(in.path):
+			r.readInput(in)
+		}
 	}
 }
 
@@ -91,7 +96,7 @@ func (r *reader) readInput(in input) {
 }
 
 func (r *reader) readText(in input, text string) {
-	for document, err := range documents(in.path, text) {
+	for document, err := range parse.Documents(in.path, text) {
 		if err == nil {
 			r.readDocument(document)
 			continue
@@ -105,31 +110,8 @@ func (r *reader) readText(in input, text string) {
 	}
 }
 
-func isJSONFile(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }
-
-// documents parses text as JSON if its name or its content says so, and else as YAML.
-func documents(name, text string) iter.Seq2[*source.Node, *parse.Error] {
-	if !isJSONFile(name) && !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return parse.YAML(name, text)
-	}
-	values, err := parse.JSON(name, text)
-	if err != nil && !err.OverLimit && !isJSONFile(name) {
-		return parse.YAML(name, text)
-	}
-	return func(yield func(*source.Node, *parse.Error) bool) {
-		for _, value := range values {
-			if !yield(value, nil) {
-				return
-			}
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
 func (r *reader) syntaxFinding(err *parse.Error) source.Finding {
-	if isJSONFile(err.Pos.File) {
+	if parse.IsJSONFile(err.Pos.File) {
 		return r.parseFinding(err, ruleJSON, "this is not JSON")
 	}
 	return r.parseFinding(err, ruleYAML, "this is not YAML")
@@ -155,18 +137,3 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 var placeholder = regexp.MustCompile(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
 
 const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: helm template . | netlayer check -"
-
-// canonical names a file the same way by whichever path it was reached.
-func canonical(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return path
-	}
-	return filepath.Join(canonical(dir), path)
-}

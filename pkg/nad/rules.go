@@ -1,6 +1,9 @@
 package nad
 
-import "github.com/netlayer/netlayer/pkg/source"
+import (
+	"github.com/netlayer/netlayer/internal/overlay"
+	"github.com/netlayer/netlayer/pkg/source"
+)
 
 var (
 	ruleYAML       = source.Rule{Name: "yaml-syntax", Doc: "A manifest is not well-formed YAML."}
@@ -15,13 +18,14 @@ var (
 	ruleLeftOut    = source.Rule{Name: "manifest-left-out", Doc: "A spec's manifests hold something other than NADs and Namespaces. It is not baked, so apply it some other way."}
 	ruleSecret     = source.Rule{Name: "manifest-secret", Doc: "A spec's manifests hold a Secret. Anyone who can pull an image can read it, so none is baked."}
 	ruleNothing    = source.Rule{Name: "manifest-empty", Doc: "A file, a folder or standard input holds no Kubernetes object, which usually means a wrong path or a failed command before the pipe."}
+	ruleOverlays   = source.Rule{Name: "kustomize-overlays", Doc: "Two kustomizations among a spec's manifests define one object differently. Name one overlay in `manifests`, not the folder that holds them all."}
 	ruleRequired   = source.Rule{Name: "required-network-unknown", Doc: "`health.required` names a network that the spec does not bake."}
 )
 
 // Rules lists the rules that reading manifests can report.
 func Rules() []source.Rule {
-	return []source.Rule{
+	return append([]source.Rule{
 		ruleYAML, ruleJSON, ruleConfigJSON, ruleLimit, ruleTemplate, ruleShape, ruleKey, ruleRepeated,
-		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleRequired,
-	}
+		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleRequired, ruleOverlays,
+	}, overlay.Rules()...)
 }

@@ -1,0 +1,70 @@
+package nad
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/overlay"
+	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// surveyOverlays learns what the kustomizations use, so that a base or a patch
+// is not also read on its own.
+func (r *reader) surveyOverlays(inputs []input) *overlay.Builder {
+	wanted := r.baking || slices.ContainsFunc(inputs, func(in input) bool { return in.kind == overlayInput && in.named })
+	builder := &overlay.Builder{
+		Files: r.files, AllowRemote: r.AllowRemote,
+		Malformed: func(err *parse.Error) { r.report(r.syntaxFinding(err)) },
+		Report: func(findings ...source.Finding) {
+			for _, finding := range findings {
+				// One that merely lies in a checked folder may have nothing to do with networks.
+				if !wanted && overlay.IsRefusal(finding) {
+					finding.Severity = source.Warning
+				}
+				r.report(finding)
+			}
+		},
+	}
+	for _, in := range inputs {
+		if in.kind == overlayInput {
+			builder.Survey(in.path)
+		}
+	}
+	return builder
+}
+
+func (r *reader) readOverlay(ctx context.Context, builder *overlay.Builder, in input) {
+	kustomization := builder.Survey(in.path)
+	if !in.named && (builder.Uses(in.path) || kustomization.IsComponent()) {
+		return
+	}
+	objects, ok := builder.Build(ctx, kustomization)
+	if ok && in.named && len(objects) == 0 {
+		r.report(ruleNothing.Warnf(source.Position{File: overlay.FileIn(in.path)}, "the kustomization builds no object, so nothing was checked; list the files under resources"))
+	}
+	r.overlay = in.path
+	for _, object := range objects {
+		r.readDocument(object)
+	}
+	r.overlay = ""
+}
+
+// isFirstBuild reports whether an object is new to the image. Overlays that
+// share a base each give its objects, and an image can hold only one of each.
+func (r *reader) isFirstBuild(object Network) bool {
+	if r.overlay == "" || !r.baking {
+		return true
+	}
+	key := object.Kind + " " + object.ID()
+	first, repeated := r.built[key]
+	if !repeated {
+		r.built[key] = object
+		return true
+	}
+	if first.Config != object.Config || !maps.Equal(first.Labels, object.Labels) || !maps.Equal(first.Annotations, object.Annotations) {
+		r.report(ruleOverlays.Errorf(object.Tree.At("metadata", "name"), "the kustomizations %s and %s build %s %q differently, and an image can hold only one; name one of them in manifests", first.Overlay, object.Overlay, object.Kind, object.Name))
+	}
+	return false
+}
