@@ -9,6 +9,8 @@ const (
 	NodeBinary = "/usr/bin/netlayer-node"
 	// ShimName is the CNI type of the shim: a link in BinDir to NodeBinary.
 	ShimName = "netlayer"
+	// IPAMDir is searched before BinDir. Its dhcp is a link to NodeBinary, which wraps the real one.
+	IPAMDir = "/usr/libexec/netlayer/ipam"
 
 	LibDir  = "/usr/lib/netlayer"
 	ConfDir = LibDir + "/net.d"

@@ -15,6 +15,11 @@ type Func func(ctx context.Context, args []string, stdout, stderr io.Writer) err
 // ErrUsage marks a wrong command line, for exit status 2.
 var ErrUsage = errors.New("wrong usage")
 
+// ExitStatus is an error that ends the program with that status and no message.
+type ExitStatus int
+
+func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
 // Parse reads flags, and refuses anything after them. For --help it prints the
 // flags to stdout and returns flag.ErrHelp, which is exit status 0.
 func Parse(flags *flag.FlagSet, args []string, stdout io.Writer) error {

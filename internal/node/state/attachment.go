@@ -20,6 +20,10 @@ type Attachment struct {
 	Created     time.Time `json:"created"`
 	// Complete is false while ADD runs, and after one that failed.
 	Complete bool `json:"complete"`
+	// Networks are the namespace/name of each NAD that the pod got.
+	Networks []string `json:"networks,omitempty"`
+	// FailedDels counts the DELs that have failed so far.
+	FailedDels int `json:"failedDels,omitempty"`
 
 	// WithoutAPI says why the pod's data could not be had, if ignoreK8sAPI let it start anyway.
 	WithoutAPI string `json:"withoutAPI,omitempty"`

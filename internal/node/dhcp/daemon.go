@@ -1,0 +1,159 @@
+package dhcp
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/journal"
+)
+
+const (
+	// idleStatus is the one exit after which the unit is not restarted.
+	idleStatus   = command.ExitStatus(75)
+	idleInterval = 5 * time.Second
+	retryDelay   = 5 * time.Second
+	listenFD     = 3
+)
+
+// Daemon runs the upstream daemon on the socket that systemd passed, until no lease is left.
+func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	if err := command.Parse(flag.NewFlagSet("dhcp", flag.ContinueOnError), args, stdout); err != nil {
+		return err
+	}
+	if os.Getenv("LISTEN_FDS") != "1" {
+		return errors.New("no socket was passed; start netlayer-dhcp.socket instead")
+	}
+	log := journal.Log{Socket: journal.Socket, Fallback: stderr}
+	// Read before the daemon starts, so that these are only the leases that it does not know.
+	leases, err := Leases().List()
+	if err != nil {
+		log.Write(journal.Entry{Priority: journal.Warning, Message: err.Error()})
+	}
+
+	var restoring sync.WaitGroup
+	defer restoring.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	daemon := upstreamDaemon(ctx, stderr)
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- daemon.Wait() }()
+	for _, lease := range leases {
+		if lease.Address != nil {
+			restoring.Go(func() { restore(ctx, lease, log) })
+		}
+	}
+
+	for {
+		select {
+		case <-ended:
+			if ctx.Err() != nil {
+				return nil
+			}
+			return fmt.Errorf("%s ended: %s", upstreamBinary, daemon.ProcessState)
+		case <-time.After(idleInterval):
+			if unlock, idle := lockIfIdle(); idle {
+				stop()
+				<-ended
+				unlock()
+				return idleStatus
+			}
+		}
+	}
+}
+
+func upstreamDaemon(ctx context.Context, stderr io.Writer) *exec.Cmd {
+	// It takes the socket only if LISTEN_PID is its own, which is known only after the fork.
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `LISTEN_PID=$$ exec "$@"`, "sh", upstreamBinary, "daemon",
+		// It unlinks this path when it stops, so it must not be the socket's.
+		"-socketpath", runDir+"/unused",
+		// Longer than a switch port's 30 s of spanning tree, and shorter than the kubelet's patience.
+		"-resendtimeout", "50s", "-timeout", "3s", "-resendmax", "8s")
+	unix.CloseOnExec(listenFD)
+	cmd.ExtraFiles = []*os.File{os.NewFile(listenFD, SocketPath)}
+	cmd.Stdout, cmd.Stderr = stderr, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+func lockIfIdle() (unlock func(), idle bool) {
+	unlock, err := lock(unix.LOCK_EX | unix.LOCK_NB)
+	if err != nil {
+		return nil, false
+	}
+	if leases, err := Leases().List(); err != nil || slices.ContainsFunc(leases, Lease.inUse) {
+		unlock()
+		return nil, false
+	}
+	return unlock, true
+}
+
+// inUse reports whether the lease is still recorded and its pod still there.
+func (l Lease) inUse() bool {
+	_, recordErr := Leases().Get(l.Key())
+	_, netnsErr := os.Stat(l.Netns)
+	return !errors.Is(recordErr, fs.ErrNotExist) && !errors.Is(netnsErr, fs.ErrNotExist)
+}
+
+// restore asks again under the same client ID, until a server answers or the pod goes.
+func restore(ctx context.Context, lease Lease, log journal.Log) {
+	for lease.inUse() {
+		_, address, err := lease.acquire(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if !lease.inUse() {
+			// The pod's DEL overtook us.
+			_ = lease.release(ctx)
+			return
+		}
+		report(lease, problem(lease, address.String(), err), log)
+		if err == nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryDelay):
+		}
+	}
+}
+
+func problem(lease Lease, offered string, err error) string {
+	switch {
+	case err != nil:
+		return fmt.Sprintf("the lease of %s on %s is not being renewed: %v", lease.Address, lease.IfName, explain(err))
+	case offered != lease.Address.String():
+		return fmt.Sprintf("the lease of %s on %s is lost, as the DHCP server now gives %s; delete the pod", lease.Address, lease.IfName, offered)
+	}
+	return ""
+}
+
+func report(lease Lease, problem string, log journal.Log) {
+	entry := journal.Entry{
+		Priority: journal.Error, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: problem,
+	}
+	if problem == "" {
+		entry.Priority, entry.Message = journal.Info, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
+	}
+	lease.Problem = problem
+	if err := Leases().Put(lease); err != nil {
+		entry.Priority, entry.Message = journal.Error, entry.Message+"; "+err.Error()
+	}
+	log.Write(entry)
+}

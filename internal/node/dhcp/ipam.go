@@ -1,0 +1,125 @@
+package dhcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/containernetworking/cni/pkg/skel"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/plugin"
+)
+
+const upstreamSocketPath = "/run/cni/dhcp.sock"
+
+// Plugin is the IPAM plugin that a network of type dhcp finds first.
+func Plugin(ctx context.Context, stdout io.Writer) skel.CNIFuncs {
+	// A network that names a daemon of its own is none of our business.
+	wrap := func(command string, ours func(Lease) error) func(*skel.CmdArgs) error {
+		return func(call *skel.CmdArgs) error {
+			lease, isOurs, err := newLease(call)
+			if err != nil {
+				return err
+			}
+			if isOurs {
+				return ours(lease)
+			}
+			output, err := plugin.Run(ctx, upstreamBinary, command, *call)
+			if err == nil {
+				_, err = stdout.Write(output)
+			}
+			return err
+		}
+	}
+	return skel.CNIFuncs{
+		Add:   wrap("ADD", func(lease Lease) error { return add(ctx, lease, stdout) }),
+		Check: wrap("CHECK", check),
+		Del: wrap("DEL", func(lease Lease) error {
+			if _, err := Leases().Get(lease.Key()); errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			return lease.release(ctx)
+		}),
+	}
+}
+
+// newLease points the call's config at our socket, unless it names another.
+func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
+	var config map[string]json.RawMessage
+	var parts struct {
+		Name string                     `json:"name"`
+		IPAM map[string]json.RawMessage `json:"ipam"`
+	}
+	var socket struct {
+		IPAM struct{ DaemonSocketPath string }
+	}
+	if err := errors.Join(
+		json.Unmarshal(call.StdinData, &config), json.Unmarshal(call.StdinData, &parts), json.Unmarshal(call.StdinData, &socket),
+	); err != nil {
+		return lease, false, fmt.Errorf("read the config: %w", err)
+	}
+	if parts.IPAM == nil {
+		return lease, false, errors.New("dhcp is an IPAM plugin: name it in the ipam of another plugin")
+	}
+	if path := socket.IPAM.DaemonSocketPath; path != "" && path != upstreamSocketPath && path != SocketPath {
+		return lease, false, nil
+	}
+	parts.IPAM["daemonSocketPath"] = json.RawMessage(`"` + SocketPath + `"`)
+	if config["ipam"], err = json.Marshal(parts.IPAM); err != nil {
+		return lease, false, err
+	}
+	lease = Lease{
+		ContainerID: call.ContainerID, IfName: call.IfName, Netns: call.Netns, Args: call.Args,
+		Pod: plugin.Pod(call.Args), Network: parts.Name,
+	}
+	lease.Config, err = json.Marshal(config)
+	return lease, true, err
+}
+
+func add(ctx context.Context, lease Lease, stdout io.Writer) error {
+	unlock, err := lock(unix.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// Recorded first, so that DEL finds the lease even if we are killed while waiting.
+	if err := Leases().Put(lease); err != nil {
+		return err
+	}
+	result, address, err := lease.acquire(ctx)
+	if err != nil {
+		return errors.Join(explain(err), Leases().Delete(lease.Key()))
+	}
+	lease.Address = address
+	if err := Leases().Put(lease); err != nil {
+		return err
+	}
+	return result.PrintTo(stdout)
+}
+
+func check(lease Lease) error {
+	held, err := Leases().Get(lease.Key())
+	if err != nil {
+		return fmt.Errorf("%s has no DHCP lease: %w", lease.IfName, err)
+	}
+	if held.Problem != "" {
+		return errors.New(held.Problem)
+	}
+	return nil
+}
+
+// explain rewords the two failures that people meet. They reach us as text only.
+func explain(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "no more tries"):
+		return errors.New("no DHCP server answered; check the cable, the VLAN and the server")
+	case strings.Contains(text, "error dialing DHCP daemon"):
+		return fmt.Errorf("nothing listens on %s; see systemctl status netlayer-dhcp.socket", SocketPath)
+	}
+	return err
+}

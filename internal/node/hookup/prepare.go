@@ -1,0 +1,35 @@
+// Package hookup leads the container runtime to netlayer's CNI config, in ways that end with the boot.
+package hookup
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/command"
+)
+
+// Prepare runs before each start of the runtime. If it fails the runtime does
+// not start, since its pods would lack their networks.
+func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	if err := command.Parse(flag.NewFlagSet("prepare", flag.ContinueOnError), args, stdout); err != nil {
+		return err
+	}
+	description, err := device.ReadDescription(device.DescriptionPath)
+	if err != nil {
+		return err
+	}
+	if err := makeVolatile(); err != nil {
+		fmt.Fprintf(stderr, "host-local's leases stay on disk for this boot: %v\n", err)
+	}
+	switch {
+	case description.Platform == device.K3s:
+		return prepareK3s()
+	case description.Runtime == device.Containerd:
+		return prepareContainerd(ctx, description.Platform)
+	default:
+		return prepareCRIO(description.Platform)
+	}
+}

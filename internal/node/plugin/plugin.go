@@ -1,0 +1,78 @@
+// Package plugin runs a CNI plugin on behalf of a call that netlayer-node was given.
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/containernetworking/cni/pkg/skel"
+	"github.com/containernetworking/cni/pkg/types"
+
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+// Run runs the program at path with the call's environment and input, and returns its output.
+// A failure that the plugin reports is a *types.Error.
+func Run(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(call.StdinData), &stdout, &stderr
+	cmd.Env = append(os.Environ(),
+		"CNI_COMMAND="+command,
+		"CNI_CONTAINERID="+call.ContainerID,
+		"CNI_NETNS="+call.Netns,
+		"CNI_IFNAME="+call.IfName,
+		"CNI_ARGS="+call.Args,
+		"CNI_PATH="+call.Path,
+		// With these two, Multus without a kubeconfig would take itself for a pod.
+		"KUBERNETES_SERVICE_HOST=",
+		"KUBERNETES_SERVICE_PORT=",
+	)
+	// A runtime that gives up kills only us, and its DEL must not race with an orphan.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	err := cmd.Run()
+	if err == nil {
+		return stdout.Bytes(), nil
+	}
+	var reported types.Error
+	if json.Unmarshal(stdout.Bytes(), &reported) == nil && reported.Msg != "" {
+		return nil, &reported
+	}
+	if firstLine, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n"); firstLine != "" {
+		return nil, fmt.Errorf("run %s: %w: %s", path, err, firstLine)
+	}
+	return nil, fmt.Errorf("run %s: %w", path, err)
+}
+
+// Args splits CNI_ARGS into its pairs.
+func Args(text string) [][2]string {
+	var pairs [][2]string
+	for pair := range strings.SplitSeq(text, ";") {
+		if key, value, ok := strings.Cut(pair, "="); ok {
+			pairs = append(pairs, [2]string{key, value})
+		}
+	}
+	return pairs
+}
+
+// Pod is the pod that CNI_ARGS names.
+func Pod(args string) state.Pod {
+	var pod state.Pod
+	for _, pair := range Args(args) {
+		switch pair[0] {
+		case "K8S_POD_NAMESPACE":
+			pod.Namespace = pair[1]
+		case "K8S_POD_NAME":
+			pod.Name = pair[1]
+		case "K8S_POD_UID":
+			pod.UID = pair[1]
+		}
+	}
+	return pod
+}

@@ -1,0 +1,52 @@
+// Package primary finds the network that the container runtime would use without netlayer.
+package primary
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+const sourcePath = device.RunDir + "/primary.json"
+
+// Source is the runtime's own CNI settings.
+type Source struct {
+	ConfDir    string   `json:"confDir"`
+	PluginDirs []string `json:"pluginDirs"`
+	// Network, if set, is the only name that counts.
+	Network string `json:"network,omitempty"`
+	// SkipBroken passes over a config that cannot be used, as CRI-O does. containerd stops at it.
+	SkipBroken bool `json:"skipBroken,omitempty"`
+}
+
+// Usual returns the platform's usual settings.
+func Usual(platform device.Platform) Source {
+	layout := platform.Layout()
+	return Source{ConfDir: layout.PrimaryConfDir, PluginDirs: layout.PluginDirs}
+}
+
+// Locate returns the settings saved when the runtime started, or else the usual ones.
+func Locate(platform device.Platform) Source {
+	var saved Source
+	if data, err := os.ReadFile(sourcePath); err != nil || json.Unmarshal(data, &saved) != nil {
+		return Usual(platform)
+	}
+	return saved
+}
+
+// Save keeps the settings for Locate, until the next boot.
+func (s Source) Save() error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return state.WriteFile(sourcePath, data, 0o644)
+}
+
+// PluginPath is where plugins are looked for. The image's come first, so that
+// a NAD runs the version that it was checked against.
+func (s Source) PluginPath() []string {
+	return append([]string{device.IPAMDir, device.BinDir}, s.PluginDirs...)
+}
