@@ -81,6 +81,7 @@ them away, is then a rebase and a reboot.`,
 	}
 	addGroup(root, "Write and check:",
 		newInitCommand(),
+		newCheckCommand(),
 		newSchemaCommand(),
 	)
 	addGroup(root, "Build and ship:")

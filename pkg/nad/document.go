@@ -108,7 +108,7 @@ func (r *reader) readStray(tree *source.Node) {
 	case tree.Get("cniVersion") != nil:
 		r.documents++
 		r.report(ruleLeftOut.Warnf(tree.Pos, "this is a bare CNI config, which is neither checked nor baked; put it in the spec.config of a %s", device.KindNAD))
-	case r.baking:
+	case r.baking && tree.Get("$schema") == nil: // netlayer init puts a schema beside the spec
 		r.documents++
 		r.report(ruleLeftOut.Warnf(tree.Pos, "this document has no kind, so it is left out of the image; add apiVersion and kind, or move it out of the manifests"))
 	}
