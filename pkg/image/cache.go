@@ -1,0 +1,142 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+)
+
+// cache keeps compressed layers. KEY holds a layer's digests and KEY.tar.gz its
+// bytes, so a layer that the registry has is never even opened. Both are checked
+// when read, and made again if they are wrong.
+type cache struct {
+	dir string
+	// scratch takes over when dir cannot be written.
+	scratch string
+	// One layer is compressed at a time: that uses every core, and bounds the memory.
+	sync.Mutex
+}
+
+func (c *cache) close() error { return os.RemoveAll(c.scratch) }
+
+func (c *cache) dirs() []string {
+	return slices.DeleteFunc([]string{c.dir, c.scratch}, func(dir string) bool { return dir == "" })
+}
+
+// record ends in its own checksum, since a wrong diffID would go into an image unnoticed.
+func record(key string, layer packed) string {
+	line := fmt.Sprintln(layer.digest, layer.diffID, layer.size)
+	return line + digest.FromString(key+line).String() + "\n"
+}
+
+func (c *cache) lookup(key string) (packed, bool) {
+	for _, dir := range c.dirs() {
+		var layer packed
+		data, _ := os.ReadFile(filepath.Join(dir, key))
+		if _, err := fmt.Sscan(string(data), &layer.digest, &layer.diffID, &layer.size); err == nil && string(data) == record(key, layer) {
+			return layer, true
+		}
+	}
+	return packed{}, false
+}
+
+func (c *cache) remember(key string, layer packed) error {
+	return c.write(key, func(w io.Writer) error {
+		_, err := io.WriteString(w, record(key, layer))
+		return err
+	})
+}
+
+func (c *cache) write(name string, write func(io.Writer) error) (err error) {
+	if c.dir != "" && os.MkdirAll(c.dir, 0o755) == nil && replaceFile(filepath.Join(c.dir, name), write) == nil {
+		return nil
+	}
+	if c.scratch == "" {
+		if c.scratch, err = os.MkdirTemp("", "netlayer-layers-"); err != nil {
+			return err
+		}
+	}
+	return replaceFile(filepath.Join(c.scratch, name), write)
+}
+
+// tarWriter writes an uncompressed layer, the same each time.
+type tarWriter = func(context.Context, io.Writer) error
+
+// layer returns the layer under key, and compresses it if it is not there.
+func (c *cache) layer(ctx context.Context, key string, write tarWriter) (_ blob, err error) {
+	c.Lock()
+	defer c.Unlock()
+	layer, ok := c.lookup(key)
+	if !ok {
+		if layer, err = c.store(ctx, key, write); err != nil {
+			return blob{}, err
+		}
+	}
+	open := func(ctx context.Context) (io.ReadCloser, error) {
+		if file, err := c.openIntact(key, layer.digest); err == nil {
+			return file, nil
+		}
+		c.Lock()
+		_, err := c.store(ctx, key, write)
+		c.Unlock()
+		if err != nil {
+			return nil, err
+		}
+		return c.openIntact(key, layer.digest)
+	}
+	return blob{Descriptor: layer.descriptor(), diffID: layer.diffID, open: open}, nil
+}
+
+func (c *cache) store(ctx context.Context, key string, write tarWriter) (layer packed, err error) {
+	err = c.write(key+".tar.gz", func(file io.Writer) (err error) {
+		layer, err = compress(file, func(w io.Writer) error { return write(ctx, w) })
+		return err
+	})
+	if err != nil {
+		return packed{}, err
+	}
+	return layer, c.remember(key, layer)
+}
+
+func (c *cache) openIntact(key string, want digest.Digest) (io.ReadCloser, error) {
+	c.Lock()
+	dirs := c.dirs()
+	c.Unlock()
+	for _, dir := range dirs {
+		file, err := os.Open(filepath.Join(dir, key+".tar.gz"))
+		if err != nil {
+			continue
+		}
+		if got, err := digest.FromReader(file); err == nil && got == want {
+			if _, err := file.Seek(0, io.SeekStart); err == nil {
+				return file, nil
+			}
+		}
+		file.Close()
+	}
+	return nil, fmt.Errorf("the cached layer %s: %w", key, errCorrupt)
+}
+
+// replaceFile leaves the old file as it was unless the new one is whole.
+func replaceFile(path string, write func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".netlayer-")
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(write(file), file.Chmod(0o644), file.Sync(), file.Close())
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return nil
+}

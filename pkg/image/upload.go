@@ -1,0 +1,154 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/containers/image/v5/types"
+	"github.com/docker/go-units"
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+)
+
+// parallelBlobs is as many as podman sends at once.
+const parallelBlobs = 6
+
+// upload brings blobs to one target.
+type upload struct {
+	*Client
+	target target
+	// takesUnpacked is true of containers-storage, which unpacks layers anyway.
+	takesUnpacked bool
+}
+
+// image sends an image's blobs and returns its manifest.
+func (u upload) image(ctx context.Context, image draft) (document, error) {
+	descriptors, err := u.all(ctx, append(slices.Clone(image.layers), image.config))
+	if err != nil {
+		return document{}, err
+	}
+	return image.manifest(descriptors[:len(image.layers)])
+}
+
+// all returns how the target knows each blob.
+func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) {
+	descriptors := make([]v1.Descriptor, len(blobs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	// Compressing takes turns, and a layer that waited for its own would seem stalled.
+	if slices.ContainsFunc(blobs, func(b blob) bool { return b.unpacked }) {
+		group.SetLimit(1)
+	}
+	// netlayer's layers come last, and are most often the ones with bytes to send.
+	for i, b := range slices.Backward(blobs) {
+		group.Go(func() error {
+			err := u.retry(ctx, func(ctx context.Context) (err error) {
+				descriptors[i], err = u.one(ctx, b)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("send %s: %w", b.title(), err)
+			}
+			return nil
+		})
+	}
+	return descriptors, group.Wait()
+}
+
+func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
+	if b.unpacked && !u.takesUnpacked {
+		return u.repack(ctx, b)
+	}
+	if b.unpacked {
+		b.Descriptor = v1.Descriptor{MediaType: v1.MediaTypeImageLayer, Digest: b.diffID, Size: b.unpackedSize}
+	}
+	if present, err := u.reuse(ctx, b); present || err != nil {
+		return b.Descriptor, err
+	}
+	stream, err := b.open(ctx)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	defer stream.Close()
+	put := func() error {
+		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
+		_, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
+		return err
+	}
+	if b.isConfig() {
+		return b.Descriptor, put()
+	}
+	return b.Descriptor, u.progress.Step(fmt.Sprintf("Sending %s (%s)", b.title(), units.HumanSizeWithPrecision(float64(b.Size), 3)), put)
+}
+
+// reuse reports whether the target has the blob, or could mount it.
+func (u upload) reuse(ctx context.Context, b blob) (bool, error) {
+	u.locations.allowMount(b.Descriptor)
+	if b.repository != nil {
+		u.locations.add(b.repository, b.Digest)
+	}
+	present, found, err := u.target.TryReusingBlob(ctx, types.BlobInfo{Digest: b.Digest, Size: b.Size}, u.locations.BlobInfoCache, false)
+	// A blob of another size is what a crash left in a layout.
+	return present && found.Size == b.Size, err
+}
+
+// repack sends a layer whose compressed bytes the source has not kept. If the
+// target has those, the layer keeps its digest and devices need not fetch it again.
+func (u upload) repack(ctx context.Context, b blob) (v1.Descriptor, error) {
+	if b.MediaType != v1.MediaTypeImageLayer {
+		if present, err := u.reuse(ctx, b); present || err != nil {
+			return b.Descriptor, err
+		}
+	}
+	u.cache.Lock()
+	defer u.cache.Unlock()
+	key := compressedKey(b.diffID)
+	if known, ok := u.cache.lookup(key); ok {
+		if present, err := u.reuse(ctx, blob{Descriptor: known.descriptor()}); present || err != nil {
+			return known.descriptor(), err
+		}
+	}
+	stream, err := b.open(ctx)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	defer stream.Close()
+
+	var layer packed
+	var compressing errgroup.Group
+	reader, writer := io.Pipe()
+	compressing.Go(func() (err error) {
+		layer, err = compress(writer, func(w io.Writer) error {
+			_, err := io.Copy(w, watched{ctx, stream})
+			return err
+		})
+		writer.CloseWithError(err)
+		return err
+	})
+	err = u.progress.Step("Compressing and sending "+b.title(), func() error {
+		_, err := u.target.PutBlob(ctx, reader, types.BlobInfo{Size: -1}, u.locations.BlobInfoCache, false)
+		return err
+	})
+	reader.Close()
+	if err := cmp.Or(err, compressing.Wait()); err != nil {
+		return v1.Descriptor{}, err
+	}
+	u.locations.allowMount(layer.descriptor())
+	return layer.descriptor(), u.cache.remember(key, layer)
+}
+
+func (b blob) isConfig() bool { return b.MediaType == v1.MediaTypeImageConfig }
+
+func (b blob) title() string {
+	switch {
+	case b.group != "":
+		return "the " + b.group + " layer"
+	case b.isConfig():
+		return "the config"
+	default:
+		return "the base's layer " + b.Digest.Encoded()[:12]
+	}
+}
