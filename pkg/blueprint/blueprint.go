@@ -1,0 +1,70 @@
+// Package blueprint renders the osbuild blueprint that installs a layer's RPM.
+// A blueprint's own files cannot reach /usr, so the RPM is its only way in.
+package blueprint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	osbuild "github.com/osbuild/blueprint/pkg/blueprint"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// Blueprint is a blueprint that the RPM is yet to be added to. It stays text, since
+// encoding it anew would lose comments, and keys of a newer osbuild.
+type Blueprint struct {
+	text string
+	// packagesAt is the place of the key "packages", if there is one.
+	packagesAt  source.Position
+	installsRPM bool
+}
+
+// New returns a blueprint with nothing in it.
+func New(name, version string) (*Blueprint, error) {
+	text, err := encode(osbuild.Blueprint{Name: name, Version: cmp.Or(version, "0.0.0"), Description: "Extra pod networks, baked by netlayer"})
+	return &Blueprint{text: text}, err
+}
+
+// WithPackage returns the blueprint's text with the RPM added. Its version holds the
+// release, so that a stale repository fails the compose.
+func (b *Blueprint) WithPackage(name, version string) ([]byte, error) {
+	if b.installsRPM {
+		return []byte(b.text), nil
+	}
+	added := osbuild.Package{Name: name, Version: version}
+	merged, err := b.add(added)
+	if err != nil {
+		return nil, err
+	}
+	var result osbuild.Blueprint
+	if _, err := toml.Decode(merged, &result); err != nil || !slices.Contains(result.Packages, added) {
+		return nil, fmt.Errorf("%s: cannot add %s here; write the packages as [[packages]] tables", b.packagesAt, name)
+	}
+	return []byte(merged), nil
+}
+
+func (b *Blueprint) add(added osbuild.Package) (string, error) {
+	if b.packagesAt.Line > 0 {
+		lines := strings.Split(b.text, "\n")
+		line := &lines[b.packagesAt.Line-1]
+		// TOML forbids adding a [[table]] to a list that is written inline.
+		if !strings.HasPrefix(strings.TrimSpace(*line), "[") {
+			*line = strings.Replace(*line, "[", fmt.Sprintf("[{ name = %q, version = %q }, ", added.Name, added.Version), 1)
+			return strings.Join(lines, "\n"), nil
+		}
+	}
+	table, err := encode(osbuild.Blueprint{Packages: []osbuild.Package{added}})
+	return strings.TrimRight(b.text, "\n") + "\n\n" + table, err
+}
+
+func encode(b osbuild.Blueprint) (string, error) {
+	var text strings.Builder
+	encoder := toml.NewEncoder(&text)
+	encoder.Indent = ""
+	err := encoder.Encode(b)
+	return text.String(), err
+}

@@ -1,0 +1,78 @@
+package blueprint
+
+import (
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	osbuild "github.com/osbuild/blueprint/pkg/blueprint"
+
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+var (
+	ruleInvalid  = source.Rule{Name: "blueprint-invalid", Doc: "osbuild cannot read the blueprint that the spec names."}
+	ruleConflict = source.Rule{Name: "blueprint-conflict", Doc: "The blueprint installs `microshift-multus`, or a fixed version of netlayer's own RPM. Neither can be installed beside the RPM that is being built."}
+	ruleRelative = source.Rule{Name: "blueprint-relative-uri", Doc: "A file in the blueprint has a relative `uri`, which points elsewhere from the merged copy in the output folder."}
+)
+
+// Rules lists the rules that reading a blueprint can report.
+func Rules() []source.Rule { return []source.Rule{ruleInvalid, ruleConflict, ruleRelative} }
+
+// Read reads a user's blueprint, which is to install the RPM of the given name.
+// The result is nil if there is an error among the findings.
+func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Findings) {
+	whole := source.Position{File: file}
+	if filepath.Ext(file) == ".json" {
+		return nil, source.Findings{ruleInvalid.Errorf(whole, "netlayer merges into TOML blueprints only; save this one as TOML")}
+	}
+	tree, findings := spec.ReadTOML(files, file)
+	if findings.Count(source.Error) > 0 {
+		return nil, findings
+	}
+	b := &Blueprint{text: strings.Join(files.Lines(file), "\n")}
+	if _, err := toml.Decode(b.text, new(osbuild.Blueprint)); err != nil {
+		return nil, source.Findings{ruleInvalid.Errorf(whole, "osbuild cannot read this blueprint: %s", strings.TrimPrefix(err.Error(), "toml: "))}
+	}
+	if packages := tree.Field("packages"); packages != nil {
+		b.packagesAt = packages.Pos
+	}
+
+	// osbuild installs "modules" as packages too.
+	for _, list := range []string{"packages", "modules"} {
+		for _, entry := range tree.Get(list).Elements() {
+			name, version := entry.Get("name").Str(), entry.Get("version").Str()
+			switch {
+			case installsMultus(name):
+				findings = append(findings, ruleConflict.Errorf(entry.At("name"),
+					"%q installs microshift-multus, a second Multus that conflicts with %s; remove it, or list the other packages by name", name, rpmName))
+			case name == rpmName && version != "" && version != "*":
+				findings = append(findings, ruleConflict.Errorf(entry.At("version"),
+					"each build gives %s a release of its own, so this version would not be found; remove the package, and netlayer adds it", rpmName))
+			case name == rpmName:
+				b.installsRPM = true
+			}
+		}
+	}
+	for _, entry := range tree.Get("customizations", "files").Elements() {
+		if uri := entry.Get("uri").Str(); uri != "" && !strings.Contains(uri, "://") && !path.IsAbs(strings.TrimPrefix(uri, "file:")) {
+			findings = append(findings, ruleRelative.Warnf(entry.At("uri"), "the merged blueprint lies in the output folder, where %q may name nothing; write an absolute path", uri))
+		}
+	}
+	if findings.Count(source.Error) > 0 {
+		return nil, findings
+	}
+	return b, findings
+}
+
+// installsMultus follows dnf, for which a name may be a pattern or carry a version or architecture.
+func installsMultus(name string) bool {
+	const conflicting = "microshift-multus"
+	matches := func(pattern, text string) bool {
+		matched, err := path.Match(pattern, text)
+		return matched && err == nil
+	}
+	return matches(name, conflicting) || matches(conflicting+"-[0-9]*", name) || matches(conflicting+".*", name)
+}

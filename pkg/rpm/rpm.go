@@ -1,0 +1,136 @@
+// Package rpm renders a layer as an RPM and the dnf repository that holds it.
+package rpm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/rpmpack"
+
+	"github.com/netlayer/netlayer/pkg/layer"
+)
+
+// The file type bits of an RPM's modes.
+const (
+	modeDir  = 0o040000
+	modeLink = 0o120000
+)
+
+// Package names the RPM that was written.
+type Package struct {
+	Name, Version, Release, Arch string
+}
+
+// Name is the RPM's name for a layer's.
+func Name(layerName string) string { return "netlayer-" + layerName }
+
+// FileName is the RPM's name inside the repository.
+func (p Package) FileName() string {
+	return fmt.Sprintf("%s-%s-%s.%s.rpm", p.Name, p.Version, p.Release, p.Arch)
+}
+
+// WriteRepo writes the layer's RPM and repodata/ into dir. built may be zero;
+// if not, it is the build time and orders the releases of one version.
+func WriteRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time) (Package, error) {
+	if built.Unix() < 1 {
+		built = time.Unix(1, 0)
+	}
+	p := identify(l, built)
+	files := slices.DeleteFunc(l.Files(), belongsToBase)
+	archive, err := rpmpack.NewRPM(metadata(p, built))
+	if err != nil {
+		return p, err
+	}
+	for _, file := range files {
+		entry, err := rpmFile(file)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return p, err
+		}
+		archive.AddFile(entry)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return p, err
+	}
+	out, err := os.Create(filepath.Join(dir, p.FileName()))
+	if err != nil {
+		return p, err
+	}
+	written := newDigester()
+	if err := errors.Join(archive.Write(io.MultiWriter(out, written)), out.Close()); err != nil {
+		return p, fmt.Errorf("write %s: %w", p.FileName(), err)
+	}
+	return p, writeRepodata(dir, p, archive.RPMMetaData, files, written)
+}
+
+func identify(l *layer.Layer, built time.Time) Package {
+	contents := sha256.New()
+	for _, group := range l.Groups {
+		fmt.Fprintln(contents, group.Digest())
+	}
+	return Package{
+		Name: Name(l.Name),
+		// A tilde sorts a pre-release first, as a hyphen does in semantic versions.
+		Version: strings.Replace(cmp.Or(l.Version, "0.0.0"), "-", "~", 1),
+		Release: fmt.Sprintf("%d.%x", built.Unix(), contents.Sum(nil)[:8]),
+		Arch:    map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[l.Arch],
+	}
+}
+
+func metadata(p Package, built time.Time) rpmpack.RPMMetaData {
+	// Every layer provides this and conflicts with it, so dnf refuses a second one by name.
+	const anyLayer = "netlayer(layer)"
+	return rpmpack.RPMMetaData{
+		Name:        p.Name,
+		Version:     p.Version,
+		Release:     p.Release,
+		Arch:        p.Arch,
+		Summary:     "Multus, CNI plugins and network definitions",
+		Description: "Gives pods extra networks from the next boot on. Built by netlayer.",
+		Licence:     "Apache-2.0",
+		BuildHost:   "localhost",
+		BuildTime:   built,
+		Compressor:  "zstd:fastest",
+		Provides: rpmpack.Relations{
+			{Name: "microshift-networking-multus", Version: p.Version + "-" + p.Release, Sense: rpmpack.SenseEqual},
+			{Name: anyLayer},
+		},
+		Conflicts: rpmpack.Relations{{Name: "microshift-multus"}, {Name: anyLayer}},
+	}
+}
+
+// belongsToBase picks the folders of the filesystem package. It makes some of them
+// read-only, and rpm refuses a second owner with another mode.
+func belongsToBase(file layer.File) bool {
+	return slices.Contains([]string{"/usr", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/share"}, file.Path)
+}
+
+func rpmFile(file layer.File) (rpmpack.RPMFile, error) {
+	entry := rpmpack.RPMFile{Name: file.Path, Mode: uint(file.Mode.Perm()), Owner: "root", Group: "root"}
+	switch {
+	case file.Mode.IsDir():
+		entry.Mode |= modeDir
+	case file.Link != "":
+		entry.Mode |= modeLink
+		entry.Body = []byte(file.Link)
+	default:
+		content, err := file.Open()
+		if err != nil {
+			return entry, err
+		}
+		defer content.Close()
+		entry.Body = make([]byte, file.Size)
+		if _, err := io.ReadFull(content, entry.Body); err != nil {
+			return entry, fmt.Errorf("read %s: %w", file.Path, err)
+		}
+	}
+	return entry, nil
+}
