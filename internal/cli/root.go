@@ -84,7 +84,9 @@ them away, is then a rebase and a reboot.`,
 		newCheckCommand(),
 		newSchemaCommand(),
 	)
-	addGroup(root, "Build and ship:")
+	addGroup(root, "Build and ship:",
+		newBuildCommand(),
+	)
 	root.AddCommand(newVersionCommand())
 	return root
 }

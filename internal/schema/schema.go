@@ -20,11 +20,21 @@ type Schema struct {
 	Properties  map[string]*Schema `json:"properties,omitempty"`
 	Additional  *Schema            `json:"additionalProperties,omitempty"`
 	Items       *Schema            `json:"items,omitempty"`
-	Not         *Schema            `json:"not,omitempty"`
 	AnyOf       []*Schema          `json:"anyOf,omitempty"`
 
 	// Keys are those of Properties, in the order of the Go fields.
 	Keys []string `json:"-"`
+	// forbidden makes this the schema false, which nothing matches.
+	forbidden bool
+}
+
+// MarshalJSON writes the schema as an object, or as false.
+func (s *Schema) MarshalJSON() ([]byte, error) {
+	if s.forbidden {
+		return []byte("false"), nil
+	}
+	type plain Schema
+	return json.Marshal((*plain)(s))
 }
 
 // Spec is the schema of a whole spec.
@@ -58,7 +68,7 @@ func of(t reflect.Type) *Schema {
 	case reflect.Map:
 		return &Schema{Type: "object", Additional: of(t.Elem())}
 	}
-	table := &Schema{Type: "object", Properties: map[string]*Schema{}, Additional: &Schema{Not: &Schema{}}}
+	table := &Schema{Type: "object", Properties: map[string]*Schema{}, Additional: &Schema{forbidden: true}}
 	for _, field := range reflect.VisibleFields(t) {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if key == "" || key == "-" {

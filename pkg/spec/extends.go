@@ -8,10 +8,28 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// readExtended reads a spec and lays it over the one that it extends. children
-// are the specs that led here.
-func readExtended(files *source.Files, path string, children []os.FileInfo) (*source.Node, source.Findings) {
-	tree, findings := ReadTOML(files, path)
+// lineage follows a spec's extends keys.
+type lineage struct {
+	files *source.Files
+	// paths are the specs read so far; each extends the next.
+	paths []string
+}
+
+func (l *lineage) extends(child, ancestor string) bool {
+	return slices.Index(l.paths, child) < slices.Index(l.paths, ancestor)
+}
+
+func (l *lineage) holds(file os.FileInfo) bool {
+	return slices.ContainsFunc(l.paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, file)
+	})
+}
+
+// read reads a spec and lays it over the one that it extends.
+func (l *lineage) read(path string) (*source.Node, source.Findings) {
+	l.paths = append(l.paths, path)
+	tree, findings := ReadTOML(l.files, path)
 	extends := tree.Get("extends")
 	if extends.Str() == "" {
 		return tree, findings
@@ -21,10 +39,10 @@ func readExtended(files *source.Files, path string, children []os.FileInfo) (*so
 	if err != nil || parentInfo.IsDir() {
 		return nil, append(findings, ruleExtends.Errorf(extends.Pos, "there is no spec %q; the path is relative to this file", parentPath))
 	}
-	if slices.ContainsFunc(children, func(child os.FileInfo) bool { return os.SameFile(child, parentInfo) }) {
+	if l.holds(parentInfo) {
 		return nil, append(findings, ruleExtends.Errorf(extends.Pos, "%q comes to extend itself; move the shared keys into a spec that extends nothing", parentPath))
 	}
-	parent, parentFindings := readExtended(files, parentPath, append(children, parentInfo))
+	parent, parentFindings := l.read(parentPath)
 	findings = append(findings, parentFindings...)
 	if parent == nil {
 		return nil, findings

@@ -12,13 +12,17 @@ import (
 // Load reads the spec at path, and those that it extends. It returns as much of the
 // spec as is sound, so that one run can find every fault, and nil if a file is not TOML.
 func Load(files *source.Files, path string) (*Spec, source.Findings) {
-	tree, findings := readExtended(files, path, nil)
+	chain := &lineage{files: files}
+	tree, findings := chain.read(path)
 	if tree == nil {
 		return nil, findings
 	}
 	s := &Spec{File: path, Tree: tree}
 	findings = append(findings, decode("", tree, reflect.ValueOf(s).Elem())...)
 	s.fillDefaults()
+	for i, n := range s.Networks {
+		s.Networks[i].Overrides = tree.Get("manifests") != nil && chain.extends(n.Tree.Pos.File, tree.At("manifests").File)
+	}
 	return s, append(findings, s.validate()...)
 }
 

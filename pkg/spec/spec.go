@@ -66,4 +66,7 @@ type Network struct {
 	// Tree is the whole table, and Config holds only the plugin's keys.
 	Tree   *source.Node `json:"-"`
 	Config *source.Node `json:"-"`
+	// Overrides says that the manifests are inherited from a spec that this network's
+	// own extends, so it replaces a NAD of the same name among them.
+	Overrides bool `json:"-"`
 }

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+func newBuildCommand() *cobra.Command {
+	var (
+		file, dir, archName string
+		flags               projectFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "build",
+		Short: "Write a Containerfile, and a blueprint with its RPM",
+		Long: `Check the spec, then write a Containerfile with its build context, and an osbuild
+blueprint with the RPM that it installs. The base image is never contacted.
+
+The output folder is replaced in one step, and only if it is empty or holds nothing
+but an earlier output.`,
+		Example: `  netlayer build
+
+  # For a Raspberry Pi, from any machine
+  netlayer build -f sites/north.toml -o out/north --arch arm64`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			arch, err := parseArch(archName)
+			if err != nil {
+				return err
+			}
+			if dir == "" {
+				return usagef("--output needs a folder")
+			}
+			p, err := flags.load(cmd, file)
+			if err != nil {
+				return err
+			}
+			if err := p.Build(cmd.Context(), dir, arch, cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			return printNextSteps(cmd.OutOrStdout(), p, dir, arch)
+		},
+	}
+	cmd.Flags().StringVarP(&file, "file", "f", spec.DefaultFile, "the spec")
+	cmd.Flags().StringVarP(&dir, "output", "o", "out", "the folder to write")
+	cmd.Flags().StringVar(&archName, "arch", "", "the devices' architecture, amd64 or arm64 (default: this machine's)")
+	flags.register(cmd)
+	return cmd
+}
+
+func printNextSteps(w io.Writer, p *project.Project, dir, arch string) error {
+	repo, err := filepath.Abs(filepath.Join(dir, project.RepoDir))
+	if err != nil {
+		return err
+	}
+	argument := func(path string) string {
+		if strings.HasPrefix(path, "-") {
+			path = "./" + path
+		}
+		return shellescape.Quote(path)
+	}
+	image := "registry.example.com/" + p.Spec.Name + ":" + cmp.Or(p.Spec.Version, "latest")
+	_, err = fmt.Fprintf(w, `Wrote %[1]s: %[2]s for %[3]s on %[4]s.
+
+With bootc (put in your own registry):
+  podman build -t %[5]s %[1]s
+  podman push %[5]s
+  sudo bootc switch --apply %[5]s   # on each device
+
+With rpm-ostree:
+  sudo image-builder build edge-commit --blueprint %[6]s --extra-repo %[7]s
+`, argument(dir), report.Count(len(p.Networks.Networks), "network"), p.Spec.Platform, arch, image,
+		argument(filepath.Join(dir, project.BlueprintFile)), argument((&url.URL{Scheme: "file", Path: repo}).String()))
+	return err
+}

@@ -1,0 +1,81 @@
+// Package outdir replaces an output folder in one step, and never one that holds
+// anyone else's files.
+package outdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Replace has fill write into a new folder, and then puts that folder at dir.
+// If anything fails or ctx ends, dir stays as it was.
+func Replace(ctx context.Context, dir string, fill func(dir string) error) error {
+	target, err := resolve(dir)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	work, err := lockWorkspace(ctx, target)
+	if err != nil {
+		return fmt.Errorf("prepare to replace %s: %w", dir, err)
+	}
+	defer work.release()
+
+	fresh := filepath.Join(work.Name(), "new")
+	if err := os.Mkdir(fresh, 0o755); err != nil {
+		return err
+	}
+	if err := fill(fresh); err != nil {
+		return err
+	}
+	if err := seal(fresh); err != nil {
+		return err
+	}
+	if err := errors.Join(ctx.Err(), Check(dir)); err != nil {
+		return err
+	}
+	err = swap(fresh, target, filepath.Join(work.Name(), "old"))
+	if errors.Is(err, syscall.EBUSY) {
+		return fmt.Errorf("%s is a mount point, which cannot be replaced in one step; name a folder inside it", dir)
+	}
+	return err
+}
+
+// resolve follows links, so that a link to the output stays a link.
+func resolve(dir string) (string, error) {
+	target, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, linkErr := os.Readlink(filepath.Clean(dir)); linkErr == nil {
+			return "", fmt.Errorf("%s is a link to nothing; remove it, or name another folder with -o", dir)
+		}
+		target, err = dir, nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("output folder %s: %w", dir, err)
+	}
+	return filepath.Abs(target)
+}
+
+func swap(fresh, target, spare string) error {
+	if _, err := os.Lstat(target); errors.Is(err, fs.ErrNotExist) {
+		return os.Rename(fresh, target)
+	}
+	if exchange(fresh, target) == nil {
+		return nil
+	}
+	// Some file systems cannot exchange: NFS, and overlayfs for a folder of a lower layer.
+	if err := os.Rename(target, spare); err != nil {
+		return err
+	}
+	if err := os.Rename(fresh, target); err != nil {
+		return errors.Join(err, os.Rename(spare, target))
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package outdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Marker is the file that lists what netlayer wrote into an output folder.
+const Marker = ".netlayer-output"
+
+// Check says why Replace would refuse dir, so that a build can fail before its slow part.
+func Check(dir string) error {
+	target, err := resolve(dir)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return fmt.Errorf("%s is not a folder; name another with -o", dir)
+	}
+	if current, err := os.Stat("."); err == nil && os.SameFile(info, current) {
+		return fmt.Errorf("%s is the current folder, which cannot be replaced; name a folder inside it with -o", dir)
+	}
+
+	list, err := os.ReadFile(filepath.Join(target, Marker))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	ours := map[string]bool{Marker: true}
+	for name := range strings.SplitSeq(string(list), "\n") {
+		ours[name] = true
+	}
+	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
+		// The Finder leaves a .DS_Store in any folder that it shows.
+		if err != nil || name == "." || ours[name] || entry.Name() == ".DS_Store" {
+			return err
+		}
+		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another folder with -o", dir, name)
+	})
+}
+
+// seal lists the folder's content in its marker, and undoes the umask.
+func seal(dir string) error {
+	marker := filepath.Join(dir, Marker)
+	if err := os.WriteFile(marker, nil, 0o644); err != nil {
+		return err
+	}
+	var list strings.Builder
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		list.WriteString(name + "\n")
+		info, err := entry.Info()
+		switch {
+		case err != nil || entry.Type() == fs.ModeSymlink:
+			return err
+		case info.Mode()&0o100 != 0:
+			return os.Chmod(filepath.Join(dir, name), 0o755)
+		default:
+			return os.Chmod(filepath.Join(dir, name), 0o644)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(marker, []byte(list.String()), 0o644)
+}

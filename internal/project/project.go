@@ -1,0 +1,79 @@
+// Package project runs the flow that the commands share: spec, networks, check,
+// assets, layer, outputs.
+package project
+
+import (
+	"context"
+	"io"
+
+	"github.com/netlayer/netlayer/pkg/blueprint"
+	"github.com/netlayer/netlayer/pkg/check"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/layer"
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/rpm"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// Options are the flags that override a spec.
+type Options struct {
+	IgnoreK8sAPI bool
+	AllowRemote  bool
+}
+
+// Project is a spec and all that it names, with no error in any of it.
+type Project struct {
+	Spec     *spec.Spec
+	Networks *nad.Set
+
+	// blueprint is nil if the spec names none.
+	blueprint *blueprint.Blueprint
+}
+
+// Load reads and checks a spec. The project is nil if an error is among the findings.
+func Load(ctx context.Context, files *source.Files, path string, options Options) (*Project, source.Findings) {
+	p, findings := read(ctx, files, path, options)
+	if findings.Count(source.Error) > 0 {
+		return nil, findings
+	}
+	return p, findings
+}
+
+// Check is Load for a caller that wants the networks even if they are faulty.
+func Check(ctx context.Context, files *source.Files, path string, options Options) (*nad.Set, source.Findings) {
+	p, findings := read(ctx, files, path, options)
+	return p.Networks, findings
+}
+
+func read(ctx context.Context, files *source.Files, path string, options Options) (*Project, source.Findings) {
+	s, findings := spec.Load(files, path)
+	if s == nil {
+		return &Project{Networks: &nad.Set{}}, findings.Sorted()
+	}
+	s.Multus.IgnoreK8sAPI = s.Multus.IgnoreK8sAPI || options.IgnoreK8sAPI
+	s.Kustomize.AllowRemote = s.Kustomize.AllowRemote || options.AllowRemote
+
+	p := &Project{Spec: s}
+	var more source.Findings
+	p.Networks, more = nad.FromSpec(ctx, files, s)
+	findings = append(findings, more...)
+	if s.Blueprint != "" {
+		p.blueprint, more = blueprint.Read(files, string(s.Blueprint), rpm.Name(s.Name))
+		findings = append(findings, more...)
+	}
+	return p, check.Run(files, p.Networks, s, findings)
+}
+
+// Layer obtains the binaries for an architecture and assembles the layer.
+func (p *Project) Layer(ctx context.Context, arch string, progress io.Writer) (*layer.Layer, error) {
+	request := cniassets.Request{Spec: p.Spec, Arch: arch, Progress: progress}
+	for _, network := range p.Networks.Networks {
+		request.Plugins = append(request.Plugins, network.Plugins...)
+	}
+	assets, err := cniassets.Obtain(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return layer.New(p.Spec, p.Networks, assets)
+}
