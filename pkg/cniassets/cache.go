@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -37,15 +38,6 @@ type record struct {
 	// Digest is the h1: sum of the module or the digest of the image that it came from.
 	Digest string `json:"digest,omitempty"`
 }
-
-// cacheError is a failure of the cache's disk, and so no fault of the spec.
-type cacheError struct{ err error }
-
-func (e *cacheError) Error() string {
-	return fmt.Sprintf("write to the asset cache: %v; make room there, or set NETLAYER_CACHE to a folder that can be written", e.err)
-}
-
-func (e *cacheError) Unwrap() error { return e.err }
 
 func openCache(dir string) (cache, error) {
 	if dir == "" {
@@ -102,12 +94,14 @@ func (c cache) load(key string) (record, error) {
 	if string(seal) != cacheKey(key, string(body)) || json.Unmarshal(body, &rec) != nil {
 		return record{}, errDamaged
 	}
-	for _, file := range rec.files() {
-		if !c.intact(file) {
-			return record{}, errDamaged
-		}
+	if !c.holds(&rec) {
+		return record{}, errDamaged
 	}
 	return rec, nil
+}
+
+func (c cache) holds(rec *record) bool {
+	return !slices.ContainsFunc(rec.files(), func(file *File) bool { return !c.intact(file) })
 }
 
 // save writes the record below a digest of itself and its key.
@@ -230,13 +224,17 @@ func (c cache) sweep() {
 }
 
 func hashFile(path string) (digest string, size int64, err error) {
-	file, err := os.Open(path)
+	file, err := openRegular(path)
 	if err != nil {
 		return "", 0, err
 	}
 	defer file.Close()
+	return hashContent(file)
+}
+
+func hashContent(content io.Reader) (digest string, size int64, err error) {
 	hash := sha256.New()
-	size, err = io.Copy(hash, file)
+	size, err = io.Copy(hash, content)
 	return hex.EncodeToString(hash.Sum(nil)), size, err
 }
 

@@ -17,30 +17,6 @@ import (
 )
 
 var (
-	ruleInvalid     = source.Rule{Name: "asset-invalid", Doc: "An `[assets.NAME]` table has a name that no plugin can have, names no source or two, or has a key that does not go with its source."}
-	ruleUnavailable = source.Rule{Name: "asset-unavailable", Doc: "An asset cannot be read, downloaded or built, or does not hold the binary. Only a build reports this."}
-	ruleDigest      = source.Rule{Name: "asset-digest", Doc: "An asset is not the one that the spec or the lock pins. Find out why before you move the pin. Only a build reports this."}
-	ruleExecutable  = source.Rule{Name: "asset-executable", Doc: "An asset's binary is not a whole, statically linked Linux executable for the architecture. Only a build reports this."}
-	ruleLockStale   = source.Rule{Name: "lock-stale", Doc: "The lock does not pin all that the spec now needs, or pins what it no longer uses. With `--locked` this is an error. Run `netlayer lock`."}
-)
-
-// Rules lists the rules that this package reports.
-func Rules() []source.Rule {
-	return []source.Rule{ruleInvalid, ruleUnavailable, ruleDigest, ruleExecutable, ruleLockStale}
-}
-
-// SpecError is a fault in what the spec's [assets] tables name.
-type SpecError struct{ Findings source.Findings }
-
-func (e *SpecError) Error() string {
-	var lines []string
-	for _, finding := range e.Findings {
-		lines = append(lines, finding.String())
-	}
-	return strings.Join(lines, "\n")
-}
-
-var (
 	assetName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 	assetVersion = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+~-]{0,99}$`)
 	moduleSum    = regexp.MustCompile(`^h1:[A-Za-z0-9+/]{43}=$`)

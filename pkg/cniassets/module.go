@@ -222,7 +222,7 @@ func verifySource(module goModule) error {
 		return err
 	}
 	if sum != module.Sum {
-		return toolchainError{fmt.Errorf("%s has been changed since Go downloaded it; run go clean -modcache", module.Dir)}
+		return machineError{fmt.Errorf("%s has been changed since Go downloaded it; run go clean -modcache", module.Dir)}
 	}
 	return nil
 }

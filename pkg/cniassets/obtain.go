@@ -13,7 +13,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/suggest"
-	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -39,43 +38,54 @@ type Request struct {
 	// ResolveImage gives the digest that an image's name stands for now.
 	ResolveImage func(ctx context.Context, name string) (string, error)
 	// ReadImage visits the files of the image with that digest, as a container would see them.
-	ReadImage func(ctx context.Context, name, digest, arch string, visit func(*tar.Header, io.Reader) error) error
+	ReadImage func(ctx context.Context, name, digest, arch string, visit func(path string, header *tar.Header, content io.Reader) error) error
 }
 
 // Obtain returns the verified binaries of a layer, and builds or unpacks those
 // that the cache lacks. A fault in the spec's own assets is a *SpecError.
 func Obtain(ctx context.Context, req Request) (*Set, error) {
+	set, _, err := obtain(ctx, req)
+	return set, err
+}
+
+func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if !slices.Contains(Architectures(), req.Arch) {
-		return nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s", req.Arch, suggest.Cure(req.Arch, Architectures()))
+		return nil, nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s", req.Arch, suggest.Cure(req.Arch, Architectures()))
 	}
 	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
 	if findings := Check(req.Spec); len(findings) > 0 {
-		return nil, &SpecError{findings}
+		return nil, nil, &SpecError{findings}
 	}
 	recipes, err := plan(req)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	o, err := newObtainer(ctx, req)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	last := len(recipes) - 1
+	if req.Bundle != "" {
+		if o.bundle, err = o.openBundle(ctx, &recipes[last]); err != nil {
+			return nil, nil, err
+		}
 	}
 	assets, err := o.all(ctx, recipes)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	goVersion, err := o.goVersion()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	last := len(assets) - 1
-	return &Set{Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last]}, nil
+	return &Set{Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last]}, recipes, nil
 }
 
 // obtainer is one call of Obtain.
 type obtainer struct {
 	Request
 	cache    cache
+	bundle   *bundle
 	progress *progress.Reporter
 	// toolchain looks for Go when it is first needed, which with a lock and a warm cache is never.
 	toolchain func() (*toolchain, error)
@@ -92,7 +102,7 @@ func newObtainer(ctx context.Context, req Request) (*obtainer, error) {
 	o.toolchain = sync.OnceValues(func() (*toolchain, error) {
 		tool, err := findToolchain(ctx, cmp.Or(req.Lock, &spec.Lock{}).Go)
 		if err != nil {
-			return nil, toolchainError{err}
+			return nil, machineError{err}
 		}
 		return tool, nil
 	})
@@ -100,6 +110,9 @@ func newObtainer(ctx context.Context, req Request) (*obtainer, error) {
 }
 
 func (o *obtainer) goVersion() (string, error) {
+	if o.bundle != nil {
+		return o.bundle.Go, nil
+	}
 	if o.Lock != nil {
 		return o.Lock.Go, nil
 	}
@@ -130,52 +143,18 @@ func (o *obtainer) all(ctx context.Context, recipes []recipe) ([]Asset, error) {
 	return assets, nil
 }
 
-// summarize gives the first failure of the machine, or else every fault of the spec.
-func summarize(recipes []recipe, errs []error) error {
-	var findings source.Findings
-	for i, err := range errs {
-		r := &recipes[i]
-		fault, located := errors.AsType[*SpecError](err)
-		_, ofCache := errors.AsType[*cacheError](err)
-		_, ofGo := errors.AsType[toolchainError](err)
-		switch {
-		case err == nil:
-		case located:
-			findings = append(findings, fault.Findings...)
-		case ofCache || ofGo:
-			return err
-		case r.source == defaultSource:
-			return fmt.Errorf("obtain %s %s: %w", r.name, r.version, err)
-		default:
-			findings = append(findings, ruleUnavailable.Errorf(r.at(r.sourceKey()), "cannot obtain %s: %v", r.name, err))
-		}
-	}
-	if len(findings) > 0 {
-		return &SpecError{findings}
-	}
-	return nil
-}
-
-// fault is a finding at a key of the asset's table, or a plain error for a default.
-func (r *recipe) fault(rule source.Rule, key, format string, args ...any) error {
-	if r.source == defaultSource {
-		return fmt.Errorf(format, args...)
-	}
-	if r.tree.Get("assets", r.name, key) == nil {
-		key = r.sourceKey()
-	}
-	return &SpecError{source.Findings{rule.Errorf(r.at(key), format, args...)}}
-}
-
 func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 	records, err := o.records(ctx, r)
 	if err != nil {
 		return Asset{}, err
 	}
+	r.records = records
 	asset := Asset{Name: r.name, Version: r.version, Source: r.source, Module: r.module, Digest: records[0].Digest}
 	for _, path := range r.table.Licenses {
 		license, err := o.cache.putFile(filepath.Base(string(path)), string(path))
-		if err != nil {
+		if _, ofCache := errors.AsType[*cacheError](err); ofCache {
+			return Asset{}, err
+		} else if err != nil {
 			return Asset{}, r.fault(ruleUnavailable, "licenses", "cannot read the licence: %v", err)
 		}
 		asset.Licenses = append(asset.Licenses, license)
@@ -184,6 +163,9 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 		if !r.pinAllows(o.Arch, rec.Binary) {
 			return Asset{}, r.fault(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run netlayer lock",
 				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name])
+		}
+		if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {
+			return Asset{}, r.fault(ruleExecutable, "", "%s %v", rec.Binary.Name, err)
 		}
 		asset.Binaries = append(asset.Binaries, rec.Binary)
 		asset.Licenses = append(asset.Licenses, rec.Licenses...)
@@ -196,10 +178,19 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 }
 
 func (o *obtainer) records(ctx context.Context, r *recipe) ([]record, error) {
-	if r.module == "" {
-		return nil, errors.New("only module is supported")
+	if r.table.Path != "" {
+		return o.fromPath(ctx, r)
 	}
-	return o.fromModule(ctx, r)
+	if o.bundle != nil {
+		// A site with no network may still have an image, in a folder or its own registry.
+		if records, err := o.fromBundle(r); r.module != "" || !errors.Is(err, errNotBundled) {
+			return records, err
+		}
+	}
+	if r.module != "" {
+		return o.fromModule(ctx, r)
+	}
+	return o.fromImage(ctx, r)
 }
 
 func (r *recipe) pinAllows(arch string, binary File) bool {

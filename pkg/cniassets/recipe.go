@@ -50,6 +50,9 @@ type recipe struct {
 	digest string
 	// pins are the lock's digests of the binaries, by architecture and name.
 	pins map[string]map[string]string
+
+	// records are the result, in the order of binaries.
+	records []record
 }
 
 // plan lists the recipes of a request in the order of Set.Assets.
@@ -152,6 +155,7 @@ func (r *recipe) mainPackage(binary string) string {
 }
 
 // linkerFlags strip the binary, and set the version as upstream's releases do.
+// Users' locks pin the result, so the flags of a released version never change.
 func (r *recipe) linkerFlags() string {
 	const strip = "-s -w -buildid="
 	switch r.module {

@@ -39,15 +39,13 @@ type toolchain struct {
 	env     []string
 }
 
-// toolchainError is a Go that is missing or unfit, and so no fault of the spec.
-type toolchainError struct{ error }
-
-func (e toolchainError) Unwrap() error { return e.error }
-
 // findToolchain returns the locked version of Go, or with none the user's own.
 // As go does, it fetches another version unless GOTOOLCHAIN forbids that.
 func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
 	const orBundle = "or use an asset bundle (--bundle), which needs no Go"
+	if locked != "" && version.Compare(releaseOf(locked), minimumGo) < 0 {
+		return nil, fmt.Errorf("the lock pins %s, and this netlayer needs %s or later; move the pin with netlayer lock", locked, minimumGo)
+	}
 	program, err := exec.LookPath("go")
 	if err != nil {
 		return nil, fmt.Errorf("netlayer builds its binaries with Go, and there is no go on PATH; install %s or later from https://go.dev/dl/, %s", minimumGo, orBundle)

@@ -17,3 +17,9 @@ type Asset struct {
 	Licenses     []Path `json:"licenses" doc:"Licence files to bake beyond those found with the binary, relative to the spec."`
 	AllowDynamic bool   `json:"allow_dynamic" doc:"Accept a dynamically linked binary. The base must then hold its libraries."`
 }
+
+// AssetImage is to an asset's Image what BaseImage is to Base.
+func (s *Spec) AssetImage(name string) string {
+	asBase := Spec{Base: s.Assets[name].Image, Tree: s.Tree.Get("assets", name)}
+	return asBase.BaseImage()
+}

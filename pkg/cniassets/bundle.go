@@ -1,0 +1,176 @@
+package cniassets
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/klauspost/pgzip"
+)
+
+// A bundle is a tar.gz of the index, and then of each file as blobs/SHA256.
+// The index comes first so that a warm cache need read no further.
+const (
+	bundleFormat    = 1
+	bundleIndexName = "netlayer-bundle.json"
+	bundleBlobs     = "blobs/"
+)
+
+type bundleIndex struct {
+	Format int           `json:"format"`
+	Go     string        `json:"go"`
+	Assets []bundleAsset `json:"assets"`
+}
+
+// bundleAsset keeps each binary's licences apart, so that a layer is the same
+// however many other plugins its bundle holds.
+type bundleAsset struct {
+	Name    string   `json:"name"`
+	Arch    string   `json:"arch"`
+	Source  string   `json:"source"`
+	Version string   `json:"version,omitempty"`
+	Records []record `json:"binaries"`
+}
+
+// WriteBundle obtains what the request needs for each of the architectures,
+// whatever its Arch, and writes the archive that Request.Bundle reads. Assets
+// that the spec names by path are left out: they travel with the spec.
+func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []string) error {
+	index := bundleIndex{Format: bundleFormat}
+	for _, arch := range slices.Compact(slices.Sorted(slices.Values(architectures))) {
+		req.Arch = arch
+		set, recipes, err := obtain(ctx, req)
+		if err != nil {
+			return err
+		}
+		index.Go = set.Go
+		for _, r := range recipes {
+			if r.table.Path == "" {
+				index.Assets = append(index.Assets, bundleAsset{r.name, arch, r.source, r.version, r.records})
+			}
+		}
+	}
+	zipped := pgzip.NewWriter(w)
+	zipped.ModTime = time.Unix(0, 0)
+	archive := tar.NewWriter(zipped)
+	if err := index.write(ctx, archive); err != nil {
+		_ = zipped.Close() // only to stop its goroutines
+		return err
+	}
+	return errors.Join(archive.Close(), zipped.Close())
+}
+
+func (index *bundleIndex) write(ctx context.Context, archive *tar.Writer) error {
+	text, err := json.MarshalIndent(index, "", " ")
+	if err != nil {
+		return err
+	}
+	if err := addToTar(archive, bundleIndexName, int64(len(text)), bytes.NewReader(text)); err != nil {
+		return err
+	}
+	files := index.files(func(bundleAsset) bool { return true })
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		content, err := os.Open(files[name].Path)
+		if err != nil {
+			return err
+		}
+		size := files[name].Size
+		if err := errors.Join(addToTar(archive, name, size, io.NewSectionReader(cancellable{ctx, content}, 0, size)), content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addToTar(archive *tar.Writer, name string, size int64, content io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0)}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
+}
+
+// files lists the files of the chosen assets, by their names in the bundle.
+func (index *bundleIndex) files(chosen func(bundleAsset) bool) map[string]File {
+	files := map[string]File{}
+	for _, asset := range index.Assets {
+		if !chosen(asset) {
+			continue
+		}
+		for _, rec := range asset.Records {
+			for _, file := range rec.files() {
+				files[bundleBlobs+file.SHA256] = *file
+			}
+		}
+	}
+	return files
+}
+
+// walkBundle takes the archive, or a folder that it was unpacked into.
+func walkBundle(ctx context.Context, name string, visit func(entry) error) error {
+	files := func(e entry) error {
+		if e.link != "" {
+			return nil
+		}
+		return visit(e)
+	}
+	if isFolder(name) {
+		return walkFolder(ctx, name)(files)
+	}
+	file, err := openRegular(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return walkArchive(ctx, file)(files)
+}
+
+func readBundleIndex(ctx context.Context, name string) (*bundleIndex, error) {
+	var index *bundleIndex
+	err := walkBundle(ctx, name, func(e entry) error {
+		if e.name != bundleIndexName {
+			return nil
+		}
+		content, err := e.open()
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		if err := json.NewDecoder(io.LimitReader(content, 4*maxText)).Decode(&index); err != nil {
+			return err
+		}
+		return fs.SkipAll
+	})
+	switch {
+	case err != nil && !errors.Is(err, fs.SkipAll):
+		return nil, err
+	case index == nil:
+		return nil, fmt.Errorf("it holds no %s", bundleIndexName)
+	case index.Format != bundleFormat:
+		return nil, fmt.Errorf("it has format %d, and this netlayer reads format %d", index.Format, bundleFormat)
+	}
+	return index, index.validate()
+}
+
+// validate refuses names that would put a file elsewhere in the layer.
+func (index *bundleIndex) validate() error {
+	for _, asset := range index.Assets {
+		for _, rec := range asset.Records {
+			for _, file := range rec.files() {
+				if !fs.ValidPath(file.Name) || file.Name == "." || !hexDigest.MatchString(file.SHA256) {
+					return fmt.Errorf("it lists the impossible file %q", file.Name)
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package cniassets
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleInvalid     = source.Rule{Name: "asset-invalid", Doc: "An `[assets.NAME]` table has a name that no plugin can have, names no source or two, or has a key that does not go with its source."}
+	ruleUnavailable = source.Rule{Name: "asset-unavailable", Doc: "An asset cannot be read, downloaded or built, or does not hold the binary. Only a build reports this."}
+	ruleDigest      = source.Rule{Name: "asset-digest", Doc: "An asset is not the one that the spec or the lock pins. Find out why before you move the pin. Only a build reports this."}
+	ruleExecutable  = source.Rule{Name: "asset-executable", Doc: "An asset's binary is not a whole, statically linked Linux executable for the architecture. Only a build reports this."}
+	ruleLockStale   = source.Rule{Name: "lock-stale", Doc: "The lock does not pin all that the spec now needs, or pins what it no longer uses. With `--locked` this is an error. Run `netlayer lock`."}
+)
+
+// Rules lists the rules that this package reports.
+func Rules() []source.Rule {
+	return []source.Rule{ruleInvalid, ruleUnavailable, ruleDigest, ruleExecutable, ruleLockStale}
+}
+
+// SpecError is a fault in what the spec's [assets] tables name.
+type SpecError struct{ Findings source.Findings }
+
+func (e *SpecError) Error() string {
+	var lines []string
+	for _, finding := range e.Findings {
+		lines = append(lines, finding.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+// machineError is a fault in Go or the bundle, whichever asset came upon it.
+type machineError struct{ error }
+
+func (e machineError) Unwrap() error { return e.error }
+
+// cacheError is a failure of the cache's disk, and so no fault of the spec.
+type cacheError struct{ err error }
+
+func (e *cacheError) Error() string {
+	return fmt.Sprintf("write to the asset cache: %v; make room there, or set NETLAYER_CACHE to a folder that can be written", e.err)
+}
+
+func (e *cacheError) Unwrap() error { return e.err }
+
+// summarize gives the first failure of the machine, or else every fault of the spec.
+func summarize(recipes []recipe, errs []error) error {
+	var findings source.Findings
+	for i, err := range errs {
+		r := &recipes[i]
+		fault, located := errors.AsType[*SpecError](err)
+		_, ofCache := errors.AsType[*cacheError](err)
+		_, ofMachine := errors.AsType[machineError](err)
+		switch {
+		case err == nil:
+		case located:
+			findings = append(findings, fault.Findings...)
+		case ofCache || ofMachine:
+			return err
+		case r.source == defaultSource:
+			return fmt.Errorf("obtain %s %s: %w", r.name, r.version, err)
+		default:
+			findings = append(findings, ruleUnavailable.Errorf(r.at(r.sourceKey()), "cannot obtain %s: %v", r.name, err))
+		}
+	}
+	if len(findings) > 0 {
+		return &SpecError{findings}
+	}
+	return nil
+}
+
+// fault is a finding at a key of the asset's table, or a plain error for a default.
+func (r *recipe) fault(rule source.Rule, key, format string, args ...any) error {
+	if r.source == defaultSource {
+		return fmt.Errorf(format, args...)
+	}
+	if r.tree.Get("assets", r.name, key) == nil {
+		key = r.sourceKey()
+	}
+	return &SpecError{source.Findings{rule.Errorf(r.at(key), format, args...)}}
+}

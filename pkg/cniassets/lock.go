@@ -1,0 +1,102 @@
+package cniassets
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// NewLock pins a base, and one spec's sets for different architectures.
+func NewLock(base spec.LockedBase, sets ...*Set) (*spec.Lock, error) {
+	lock := &spec.Lock{Format: spec.LockFormat, Base: base, Assets: map[string]spec.LockedAsset{}}
+	for _, set := range sets {
+		lock.Go = set.Go
+		for _, asset := range set.Assets() {
+			pin, seen := lock.Assets[asset.Name]
+			if !seen {
+				pin = spec.LockedAsset{Source: asset.Source, Module: asset.Module, Digest: asset.Digest, SHA256: map[string]map[string]string{}}
+				if asset.Module != "" {
+					pin.Version = asset.Version
+				}
+			} else if pin.Digest != asset.Digest {
+				return nil, fmt.Errorf("%s moved from %s to %s while it was read; try again", asset.Name, pin.Digest, asset.Digest)
+			}
+			pin.SHA256[set.Arch] = map[string]string{}
+			for _, binary := range asset.Binaries {
+				pin.SHA256[set.Arch][binary.Name] = binary.SHA256
+			}
+			lock.Assets[asset.Name] = pin
+		}
+	}
+	return lock, nil
+}
+
+// Stale warns of each way in which the request's lock, if it has one, is not
+// the lock of its spec and architecture. It reads no file and no image.
+func Stale(req Request) (source.Findings, error) {
+	if req.Lock == nil {
+		return nil, nil
+	}
+	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
+	recipes, err := plan(req)
+	if err != nil {
+		return nil, err
+	}
+	var findings source.Findings
+	inLock := source.Position{File: req.Lock.File}
+	stale := func(pos source.Position, format string, args ...any) {
+		findings = append(findings, ruleLockStale.Warnf(pos, "%s; run netlayer lock --keep", fmt.Sprintf(format, args...)))
+	}
+	if base := req.Lock.Base.Name; base != req.Spec.Base {
+		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", base)
+	}
+	if node := req.Lock.Assets[nodeName]; len(node.SHA256) > 0 && node.SHA256[req.Arch] == nil {
+		return append(findings, ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run netlayer lock --keep --arch %s",
+			req.Arch, strings.Join(Architectures(), ","))), nil
+	}
+	unused := maps.Clone(req.Lock.Assets)
+	for _, r := range recipes {
+		delete(unused, r.name)
+		pos := inLock
+		if r.source != defaultSource {
+			pos = r.at(r.sourceKey())
+		}
+		if reason := r.whyStale(req.Lock, req.Arch); reason != "" {
+			stale(pos, "%s", reason)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(unused)) {
+		stale(inLock, "the lock pins %s, which the spec no longer has", name)
+	}
+	return findings, nil
+}
+
+func (r *recipe) whyStale(lock *spec.Lock, arch string) string {
+	pin, known := lock.Assets[r.name]
+	switch {
+	case !known:
+		return "the lock does not pin " + r.name
+	case pin.Source != r.source:
+		return fmt.Sprintf("the lock pins %s from %q, and the spec now asks for %q", r.name, pin.Source, r.source)
+	case r.pins == nil && r.name == nodeName:
+		return "another release of netlayer wrote the lock, so this one's netlayer-node is not pinned"
+	case r.pins == nil:
+		return fmt.Sprintf("the lock pins %s as %s, and the spec as %s", r.name, pin.Digest, r.digest)
+	}
+	for _, binary := range r.binaries {
+		if r.pins[arch][binary] == "" {
+			return fmt.Sprintf("the lock does not pin %s for %s", binary, arch)
+		}
+	}
+	for _, binary := range slices.Sorted(maps.Keys(r.pins[arch])) {
+		if !slices.Contains(r.binaries, binary) {
+			return fmt.Sprintf("the lock pins %s, which the spec no longer needs", binary)
+		}
+	}
+	return ""
+}

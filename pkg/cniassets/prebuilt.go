@@ -1,0 +1,203 @@
+package cniassets
+
+import (
+	"archive/tar"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// fromPath returns the records of the binaries in a file or folder of the user's.
+func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
+	name := strings.ReplaceAll(string(r.table.Path), "{arch}", o.Arch)
+	if isFolder(name) {
+		return o.fromFolder(ctx, r, name)
+	}
+	file, err := openRegular(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	digest, size, err := hashContent(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkSHA256(o.Arch, name, digest); err != nil {
+		return nil, err
+	}
+	if !hasMagic(file, 0, elf.ELFMAG) {
+		records, err := o.unpackOnce(ctx, r, digest, "", name, walkArchive(ctx, file))
+		if !errors.Is(err, errNotArchive) {
+			return records, err
+		}
+	}
+	switch {
+	case r.name == pluginsName:
+		return nil, fmt.Errorf("%s is not a folder or an archive, and [assets.plugins] stands for many binaries", name)
+	case r.table.File != "":
+		return nil, r.fault(ruleUnavailable, "file", "%s is not a folder or an archive, so it holds no %s; remove this key", name, r.table.File)
+	}
+	binary, err := entry{name: name, size: size, open: func() (io.ReadCloser, error) { return os.Open(name) }}.store(o.cache, r.name, maxBinary)
+	if err == nil && binary.SHA256 != digest {
+		err = fmt.Errorf("%s changed while it was read", name)
+	}
+	return []record{{Binary: binary}}, err
+}
+
+// fromFolder keeps no record, as any file in a folder may have changed.
+func (o *obtainer) fromFolder(ctx context.Context, r *recipe, dir string) ([]record, error) {
+	if r.name == pluginsName && len(r.table.SHA256) > 0 {
+		return nil, r.fault(ruleInvalid, "sha256", "one SHA-256 cannot pin the many binaries in a folder; remove it and run netlayer lock")
+	}
+	records, err := o.unpack(r, r.binaries, dir, walkFolder(ctx, dir))
+	if err != nil {
+		return nil, err
+	}
+	return records, r.checkSHA256(o.Arch, r.name+" in "+dir, records[0].Binary.SHA256)
+}
+
+func (r *recipe) checkSHA256(arch, what, digest string) error {
+	switch want, pinned := r.table.SHA256[arch]; {
+	case len(r.table.SHA256) == 0 || want == digest:
+		return nil
+	case !pinned:
+		return r.fault(ruleDigest, "sha256", "sha256 pins nothing for %s; add %s = %q if that is the digest that %s should have", arch, arch, digest, what)
+	default:
+		return r.fault(ruleDigest, "sha256", "%s has the SHA-256 %s, but %s is pinned; fetch it again, and move the pin only if you know why it changed", what, digest, want)
+	}
+}
+
+// fromImage needs no registry once the image's digest is pinned and its binaries cached.
+func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
+	if o.ResolveImage == nil || o.ReadImage == nil {
+		return nil, errors.New("the request has no way to read images")
+	}
+	name, digest := o.Spec.AssetImage(r.name), r.digest
+	if digest == "" {
+		var err error
+		if digest, err = o.ResolveImage(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return o.unpackOnce(ctx, r, digest, digest, name, func(visit func(entry) error) error {
+		return o.ReadImage(ctx, name, digest, o.Arch, func(name string, header *tar.Header, content io.Reader) error {
+			if e := tarEntry(cleanName(name), header, content); e.open != nil || e.link != "" {
+				return visit(e)
+			}
+			return nil
+		})
+	})
+}
+
+// unpackOnce is unpack through the cache, for content that its digest names.
+func (o *obtainer) unpackOnce(ctx context.Context, r *recipe, digest, imageDigest, where string, walk walker) ([]record, error) {
+	origin := cacheKey(digest, r.table.File, o.Arch)
+	key := func(binary string) string { return cacheKey(origin, binary) }
+	return o.cached(ctx, r, origin, key, func(_ string, missing []string) (records []record, err error) {
+		err = o.progress.Step(fmt.Sprintf("Unpacking %s from %s", strings.Join(missing, ", "), where), func() error {
+			records, err = o.unpack(r, missing, where, walk)
+			return err
+		})
+		for i := range records {
+			records[i].Digest = imageDigest
+		}
+		return records, err
+	})
+}
+
+// harvest is what one walk found that may be wanted, by its place.
+type harvest struct {
+	binaries map[string]File
+	licenses map[string]File
+	links    map[string]string
+}
+
+// maxKept bounds the cache space that one archive full of namesakes can take.
+const maxKept = 2000
+
+func (o *obtainer) unpack(r *recipe, binaries []string, where string, walk walker) ([]record, error) {
+	h := harvest{map[string]File{}, map[string]File{}, map[string]string{}}
+	err := walk(func(e entry) (err error) {
+		base := path.Base(e.name)
+		wanted := slices.Contains(binaries, base)
+		if r.table.File != "" {
+			base, wanted = r.name, e.name == cleanName(strings.ReplaceAll(r.table.File, "{arch}", o.Arch))
+		}
+		switch {
+		case wanted && e.link != "":
+			h.links[e.name] = e.link
+		case wanted:
+			h.binaries[e.name], err = e.store(o.cache, base, maxBinary)
+		case e.link == "" && e.size <= maxText && len(h.licenses) < maxKept && isLicense(path.Base(e.name)):
+			h.licenses[e.name], err = e.store(o.cache, path.Base(e.name), maxText)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", where, err)
+	}
+	records := make([]record, len(binaries))
+	for i, binary := range binaries {
+		place, err := h.choose(r, binary, o.Arch, where)
+		if err != nil {
+			return nil, err
+		}
+		records[i] = record{Binary: h.binaries[place], Licenses: h.licensesAbove(place)}
+	}
+	return records, nil
+}
+
+// choose tells a binary from namesakes, such as its build for another architecture.
+func (h harvest) choose(r *recipe, binary, arch, where string) (string, error) {
+	places := slices.DeleteFunc(slices.Sorted(maps.Keys(h.binaries)), func(place string) bool { return h.binaries[place].Name != binary })
+	if len(places) == 0 {
+		return "", h.absent(r, binary, where)
+	}
+	fit := slices.DeleteFunc(slices.Clone(places), func(place string) bool { return checkExecutable(h.binaries[place], arch, true) != nil })
+	if len(fit) == 0 {
+		// The caller's own check will say what is wrong with it.
+		return places[0], nil
+	}
+	for _, other := range fit {
+		if h.binaries[other].SHA256 != h.binaries[fit[0]].SHA256 {
+			return "", r.fault(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, fit[0], other, binary)
+		}
+	}
+	return fit[0], nil
+}
+
+func (h harvest) absent(r *recipe, binary, where string) error {
+	for _, place := range slices.Sorted(maps.Keys(h.links)) {
+		if r.table.File != "" || path.Base(place) == binary {
+			return r.fault(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", place, where, h.links[place])
+		}
+	}
+	switch {
+	case r.table.File != "":
+		return r.fault(ruleUnavailable, "file", "%s holds no file %q; give the whole path inside it", where, r.table.File)
+	case r.name == pluginsName:
+		return r.fault(ruleUnavailable, "", "%s holds no file named %s; give that plugin an [assets.%s] table of its own", where, binary, binary)
+	}
+	return r.fault(ruleUnavailable, "", "%s holds no file named %s; set file to the binary's path inside it", where, binary)
+}
+
+// licensesAbove are those beside the binary or above it. The nearest of a name wins.
+func (h harvest) licensesAbove(place string) []File {
+	var licenses []File
+	for dir := place; dir != "."; {
+		dir = path.Dir(dir)
+		for name, license := range h.licenses {
+			if path.Dir(name) == dir {
+				licenses = append(licenses, license)
+			}
+		}
+	}
+	return sortedFiles(licenses)
+}

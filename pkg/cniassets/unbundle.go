@@ -1,0 +1,108 @@
+package cniassets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// bundle is an opened asset bundle, for one architecture.
+type bundle struct {
+	*bundleIndex
+	// unpack copies into the cache all that it lacks, in one pass.
+	unpack func() error
+}
+
+const remake = "write it again with this netlayer's bundle command"
+
+func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error) {
+	index, err := readBundleIndex(ctx, o.Bundle)
+	if err != nil {
+		return nil, fmt.Errorf("read the bundle %s: %w; name a file that netlayer bundle wrote", o.Bundle, err)
+	}
+	switch held := index.find(node, o.Arch); {
+	case held == nil:
+		return nil, fmt.Errorf("the bundle %s holds nothing for %s; %s and --arch %s", o.Bundle, o.Arch, remake, o.Arch)
+	case len(held.Records) != 1 || held.Records[0].Digest != node.digest:
+		// The layer's units and files are this netlayer's, and work only with its own node.
+		return nil, fmt.Errorf("the bundle %s belongs to another release of netlayer: its netlayer-node is %q, and this one needs %q; use this release's bundle, or %s",
+			o.Bundle, held.Version, node.version, remake)
+	case o.Lock != nil && o.Lock.Go != index.Go:
+		return nil, fmt.Errorf("the bundle %s was built with %q, and the lock pins %q; run netlayer lock with the bundle, or netlayer bundle with the lock", o.Bundle, index.Go, o.Lock.Go)
+	}
+	return &bundle{index, sync.OnceValue(func() error {
+		return o.progress.Step("Unpacking "+o.Bundle+" for "+o.Arch, func() error { return o.unpackBundle(ctx, index) })
+	})}, nil
+}
+
+func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
+	for i, asset := range index.Assets {
+		if asset.Name == r.name && asset.Arch == arch && asset.Source == r.source {
+			return &index.Assets[i]
+		}
+	}
+	return nil
+}
+
+func (o *obtainer) unpackBundle(ctx context.Context, index *bundleIndex) error {
+	missing := index.files(func(asset bundleAsset) bool { return asset.Arch == o.Arch })
+	maps.DeleteFunc(missing, func(_ string, file File) bool { return o.cache.intact(&file) })
+	err := walkBundle(ctx, o.Bundle, func(e entry) error {
+		want, wanted := missing[e.name]
+		if !wanted {
+			return nil
+		}
+		got, err := e.store(o.cache, want.Name, maxBinary)
+		if err == nil && (got.SHA256 != want.SHA256 || got.Size != want.Size) {
+			return fmt.Errorf("its %s does not have the digest that its index gives", want.Name)
+		}
+		delete(missing, e.name)
+		return err
+	})
+	if err == nil && len(missing) > 0 {
+		err = fmt.Errorf("it lacks %s", slices.Min(slices.Collect(maps.Keys(missing))))
+	}
+	if _, ofCache := errors.AsType[*cacheError](err); err == nil || ofCache {
+		return err
+	}
+	return machineError{fmt.Errorf("the bundle %s is damaged or has been tampered with: %w; copy it again", o.Bundle, err)}
+}
+
+// fromBundle returns errNotBundled for an asset that the bundle does not hold.
+func (o *obtainer) fromBundle(r *recipe) ([]record, error) {
+	held := o.bundle.find(r, o.Arch)
+	if held == nil {
+		return nil, fmt.Errorf("%w: %s lacks it; run netlayer bundle with this spec", errNotBundled, o.Bundle)
+	}
+	var records []record
+	for _, binary := range r.binaries {
+		i := slices.IndexFunc(held.Records, func(rec record) bool { return rec.Binary.Name == binary })
+		if i < 0 {
+			return nil, fmt.Errorf("%w: %s lacks %s; run netlayer bundle with this spec", errNotBundled, o.Bundle, binary)
+		}
+		if r.digest != "" && r.digest != held.Records[i].Digest {
+			return nil, fmt.Errorf("%w: %s holds %q (%q), but %s is pinned; run netlayer bundle with this spec and lock",
+				errNotBundled, o.Bundle, held.Version, held.Records[i].Digest, r.digest)
+		}
+		rec := held.Records[i]
+		rec.Licenses = slices.Clone(rec.Licenses)
+		records = append(records, rec)
+	}
+	for i := range records {
+		if o.cache.holds(&records[i]) {
+			continue
+		}
+		if err := o.bundle.unpack(); err != nil {
+			return nil, err
+		}
+		if !o.cache.holds(&records[i]) {
+			return nil, fmt.Errorf("the index of %s contradicts itself; %s", o.Bundle, remake)
+		}
+	}
+	return records, nil
+}
+
+var errNotBundled = errors.New("not in the bundle")
