@@ -2,6 +2,7 @@ package node
 
 import (
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
 )
 
 type entry struct {
@@ -16,5 +17,6 @@ func commands() []entry {
 		// For people.
 
 		// For units.
+		{"sync", "put this image's networks into the cluster", nadsync.Command},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
 )
@@ -13,10 +14,14 @@ import (
 // Collections, across all namespaces.
 const (
 	NADs       = "/apis/k8s.cni.cncf.io/v1/network-attachment-definitions"
+	DaemonSets = "/apis/apps/v1/daemonsets"
 	Namespaces = "/api/v1/namespaces"
 	Nodes      = "/api/v1/nodes"
 	Pods       = "/api/v1/pods"
 )
+
+// ResourceNameKey is the annotation by which a NAD asks for a device plugin's device.
+const ResourceNameKey = "k8s.v1.cni.cncf.io/resourceName"
 
 // NADPath is the path of one NAD.
 func NADPath(namespace, name string) string {
@@ -35,6 +40,13 @@ type Metadata struct {
 	ResourceVersion   string          `json:"resourceVersion,omitempty"`
 	DeletionTimestamp string          `json:"deletionTimestamp,omitempty"`
 	ManagedFields     []ManagedFields `json:"managedFields,omitempty"`
+	OwnerReferences   []Owner         `json:"ownerReferences,omitempty"`
+}
+
+// Owner is the object that another was made for.
+type Owner struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 }
 
 // ID is the object's namespace/name.
@@ -61,12 +73,41 @@ type NAD struct {
 // Pod is the part of a pod that decides its networks.
 type Pod struct {
 	Metadata Metadata `json:"metadata"`
-	Spec     struct {
-		NodeName    string `json:"nodeName"`
-		HostNetwork bool   `json:"hostNetwork"`
-	} `json:"spec"`
-	Status struct {
-		Phase string `json:"phase"`
+	Spec     PodSpec  `json:"spec"`
+	Status   struct {
+		Phase      string `json:"phase"`
+		Reason     string `json:"reason"`
+		Containers []struct {
+			State struct {
+				Running struct {
+					StartedAt time.Time `json:"startedAt"`
+				} `json:"running"`
+			} `json:"state"`
+		} `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+// PodSpec is the spec of a pod or of a pod template.
+type PodSpec struct {
+	NodeName    string `json:"nodeName"`
+	HostNetwork bool   `json:"hostNetwork"`
+	Containers  []struct {
+		Image string `json:"image"`
+	} `json:"containers"`
+}
+
+// Node is a node, and what its kubelet last reported.
+type Node struct {
+	Metadata Metadata `json:"metadata"`
+	Status   struct {
+		NodeInfo struct {
+			BootID string `json:"bootID"`
+		} `json:"nodeInfo"`
+		Conditions []struct {
+			Type    string `json:"type"`
+			Status  string `json:"status"`
+			Message string `json:"message"`
+		} `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -108,4 +149,26 @@ func (c *Client) NodeName(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s is the kubeconfig of %s, not of a node", c.Kubeconfig, name)
 	}
 	return name, nil
+}
+
+// Node reads a Node.
+func (c *Client) Node(ctx context.Context, name string) (Node, error) {
+	var node Node
+	err := c.Get(ctx, Nodes+"/"+url.PathEscape(name), &node)
+	return node, err
+}
+
+// AnnotateNode stores a value as JSON in an annotation of a Node. A node may do this to itself.
+func (c *Client) AnnotateNode(ctx context.Context, name, key string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	patch := Object{Metadata{Metadata: device.Metadata{Name: name, Annotations: map[string]string{key: string(text)}}}}
+	return c.Patch(ctx, Nodes+"/"+url.PathEscape(name), patch, nil)
+}
+
+// PodsOn lists the pods of one node, which that node may do.
+func (c *Client) PodsOn(ctx context.Context, node string) ([]Pod, error) {
+	return List[Pod](ctx, c, Pods, url.Values{"fieldSelector": {"spec.nodeName=" + node}})
 }

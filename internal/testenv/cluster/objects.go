@@ -5,10 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // AddNode registers a node with its own credentials, and returns its kubeconfig.
@@ -59,7 +63,22 @@ func (c *Cluster) Pod(tb testing.TB, namespace, name string) kube.Pod {
 func (c *Cluster) DeletePod(tb testing.TB, namespace, name string) {
 	tb.Helper()
 	// The API server does not wait for a pod that has finished.
-	finished := json.RawMessage(`{"status":{"phase":"Succeeded"}}`)
-	check(tb, c.Admin.Patch(context.Background(), kube.PodPath(namespace, name)+"/status", finished, nil))
+	c.ReportStatus(tb, kube.PodPath(namespace, name), `{"phase":"Succeeded"}`)
 	check(tb, c.Admin.Delete(context.Background(), kube.PodPath(namespace, name), ""))
+}
+
+// Kubectl runs the real kubectl as the admin, and returns what it prints. The
+// cluster must be in the test's own network namespace.
+func (c *Cluster) Kubectl(tb testing.TB, stdin string, args ...string) string {
+	tb.Helper()
+	testenv.Tools(tb, "kubectl")
+	cmd := exec.Command("kubectl", append([]string{"--kubeconfig", c.AdminKubeconfig, "--cache-dir", filepath.Join(c.dir, "kubectl")}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return testenv.Output(tb, cmd)
+}
+
+// ReportStatus merges JSON into the status of the object at path, as a kubelet would.
+func (c *Cluster) ReportStatus(tb testing.TB, path, status string) {
+	tb.Helper()
+	check(tb, c.Admin.Patch(context.Background(), path+"/status", json.RawMessage(`{"status":`+status+`}`), nil))
 }

@@ -1,0 +1,149 @@
+package nadsync
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+)
+
+// The marks on a NAD that sync has applied. The RBAC files carry the label too.
+const (
+	originLabel = "netlayer.github.io/origin"
+	// originImage is on what sync made, and originAdopted on a NAD that was there before.
+	originImage, originAdopted = "image", "adopted"
+
+	// idKey tells a NAD of ours from a user's copy of it, which has the label too.
+	idKey = "netlayer.github.io/network"
+	// replacedKey holds the config that an adopted NAD gets back.
+	replacedKey = "netlayer.github.io/replaced-config"
+	// appliedByKey names the image, the node and the boot. As it changes with each
+	// boot, another server that is about to delete the NAD gets a conflict.
+	appliedByKey = "netlayer.github.io/applied-by"
+)
+
+// origin is the label's value on a NAD of ours, and empty on anyone else's.
+func origin(nad kube.NAD) string {
+	if nad.Metadata.Annotations[idKey] != nad.Metadata.ID() {
+		return ""
+	}
+	return nad.Metadata.Labels[originLabel]
+}
+
+func (s *syncer) apply(ctx context.Context, node string) error {
+	if path, exists := s.layer.AdminKubeconfig(); !exists {
+		return fmt.Errorf("this node is a server, and %s is not there yet", path)
+	}
+	if err := s.applyClusterFiles(ctx); err != nil {
+		return err
+	}
+	// One object that is refused does not hold up the others.
+	var errs []error
+	for _, namespace := range s.layer.Namespaces {
+		if err := s.admin.Apply(ctx, kube.Namespaces+"/"+namespace.Metadata.Name, namespace, nil); err != nil {
+			errs = append(errs, fmt.Errorf("apply namespace %s: %w", namespace.Metadata.Name, err))
+		}
+	}
+	for _, nad := range s.layer.NADs {
+		if err := s.applyNAD(ctx, nad, node); err != nil {
+			errs = append(errs, fmt.Errorf("apply NAD %s: %w", nad.ID(), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *syncer) applyClusterFiles(ctx context.Context) error {
+	entries, err := os.ReadDir(s.layer.Path(device.ClusterDir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := s.applyClusterFile(ctx, s.layer.Path(device.ClusterDir, entry.Name())); err != nil {
+			return fmt.Errorf("apply %s: %w", entry.Name(), err)
+		}
+	}
+	return nil
+}
+
+func (s *syncer) applyClusterFile(ctx context.Context, path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var object device.Object
+	if err := json.Unmarshal(data, &object); err != nil {
+		return err
+	}
+	collection := "/apis/" + object.APIVersion + "/" + strings.ToLower(object.Kind) + "s"
+	if object.Kind == "CustomResourceDefinition" {
+		// Any Multus installs the same CRD, and one that is there is not ours to change.
+		return s.createIfAbsent(ctx, collection, object.Metadata.Name, json.RawMessage(data))
+	}
+	return s.admin.Apply(ctx, collection+"/"+object.Metadata.Name, json.RawMessage(data), nil)
+}
+
+func (s *syncer) createIfAbsent(ctx context.Context, collection, name string, object json.RawMessage) error {
+	err := s.admin.Get(ctx, collection+"/"+name, nil)
+	if kube.IsNotFound(err) {
+		err = s.admin.Create(ctx, collection, object, nil)
+	}
+	if kube.Code(err) == http.StatusConflict {
+		return nil
+	}
+	return err
+}
+
+func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string) error {
+	labels := map[string]string{}
+	annotations := map[string]string{}
+	maps.Copy(labels, baked.Metadata.Labels)
+	maps.Copy(annotations, baked.Metadata.Annotations)
+	labels[originLabel], annotations[idKey] = originImage, baked.ID()
+	annotations[appliedByKey] = fmt.Sprintf("%s on %s, boot %s", s.layer.Title(), node, s.bootID)
+	delete(annotations, replacedKey)
+
+	var live kube.NAD
+	err := s.admin.Get(ctx, kube.NADPath(baked.Metadata.Namespace, baked.Metadata.Name), &live)
+	action := "updated"
+	switch {
+	case kube.IsNotFound(err):
+		action = "created"
+		namespace := baked.Metadata.Namespace
+		err = s.createIfAbsent(ctx, kube.Namespaces, namespace, fmt.Appendf(nil, `{"metadata":{"name":%q}}`, namespace))
+	case origin(live) == "":
+		action = "adopted"
+		labels[originLabel], annotations[replacedKey] = originAdopted, live.Spec.Config
+	case origin(live) == originAdopted:
+		labels[originLabel], annotations[replacedKey] = originAdopted, live.Metadata.Annotations[replacedKey]
+	}
+	if err != nil {
+		return err
+	}
+
+	metadata := kube.Metadata{Metadata: baked.Metadata, ResourceVersion: live.Metadata.ResourceVersion}
+	metadata.Labels, metadata.Annotations = labels, annotations
+	if err := s.writeNAD(ctx, metadata, baked.Spec.Config); err != nil {
+		return err
+	}
+	if action != "updated" || !Matches(baked, live) {
+		s.logf("%s NAD %s", action, baked.ID())
+	}
+	return nil
+}
+
+// writeNAD sets the fields that we manage to exactly these, in one write.
+func (s *syncer) writeNAD(ctx context.Context, metadata kube.Metadata, config string) error {
+	return s.admin.Apply(ctx, kube.NADPath(metadata.Namespace, metadata.Name), struct {
+		APIVersion string            `json:"apiVersion"`
+		Kind       string            `json:"kind"`
+		Metadata   kube.Metadata     `json:"metadata"`
+		Spec       map[string]string `json:"spec"`
+	}{device.NADAPIVersion, device.KindNAD, metadata, map[string]string{"config": config}}, nil)
+}

@@ -1,0 +1,50 @@
+package nadsync
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/node/kube"
+)
+
+const recordKey = "netlayer.github.io/image"
+
+// record is the annotation by which a node tells the servers what it has booted.
+type record struct {
+	Layer string `json:"layer"`
+	// BootIDs are this boot and the one that the Node showed at the time, since the
+	// kubelet may report after us. When it reports any other, the record has lapsed:
+	// that boot either writes a new one or has no netlayer.
+	BootIDs []string `json:"bootIDs"`
+	// Networks are those of a server's image. A worker keeps no NAD in the cluster.
+	Networks []string `json:"networks,omitempty"`
+}
+
+func (s *syncer) record(ctx context.Context, name string, server bool) error {
+	node, err := s.node.Node(ctx, name)
+	if err == nil {
+		own := record{Layer: s.layer.Title(), BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID})}
+		if server {
+			for _, nad := range s.layer.NADs {
+				own.Networks = append(own.Networks, nad.ID())
+			}
+		}
+		err = s.node.AnnotateNode(ctx, name, recordKey, own)
+	}
+	if err != nil {
+		return fmt.Errorf("record the image on node %s: %w", name, err)
+	}
+	return nil
+}
+
+// recordOf returns a node's record, if it has one that holds for its present boot.
+func recordOf(node kube.Node) (record, bool) {
+	var found record
+	err := json.Unmarshal([]byte(node.Metadata.Annotations[recordKey]), &found)
+	if err != nil || !slices.Contains(found.BootIDs, node.Status.NodeInfo.BootID) {
+		return record{}, false
+	}
+	return found, true
+}

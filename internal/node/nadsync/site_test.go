@@ -1,0 +1,145 @@
+package nadsync_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/testenv/cluster"
+	"github.com/netlayer/netlayer/internal/testenv/machine"
+)
+
+const patience = 3 * time.Minute
+
+// site is a cluster that the tests take turns on.
+type site struct{ *cluster.Cluster }
+
+// configs are NADs by namespace/name.
+type configs map[string]string
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s site) server(t *testing.T) *machine.Machine {
+	return machine.New(t, device.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
+}
+
+// join adds a node for the length of a test, and returns its kubeconfig.
+func (s site) join(t *testing.T, name string) string {
+	t.Cleanup(func() { must(t, s.Admin.Delete(context.Background(), kube.Nodes+"/"+name, "")) })
+	return s.AddNode(t, name)
+}
+
+func boot(t *testing.T, m *machine.Machine, version string, nads configs) *installed.Layer {
+	var objects []device.Object
+	for id, config := range nads {
+		objects = append(objects, machine.NAD(id, config))
+	}
+	return m.Boot(t, device.Description{Name: "plant", Version: version}, objects...)
+}
+
+// sync runs to the end, and returns the log.
+func sync(t *testing.T, layer *installed.Layer) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var log strings.Builder
+	must(t, nadsync.Run(ctx, layer, 0, &log))
+	if !layer.Has(device.SyncedPath) || layer.Has(nadsync.WaitingPath) {
+		t.Fatalf("sync ended without saying so:\n%s", &log)
+	}
+	return log.String()
+}
+
+// start runs sync in the background. The function that it returns waits for its success.
+func start(t *testing.T, layer *installed.Layer, grace time.Duration) func() {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = nadsync.Run(ctx, layer, grace, io.Discard)
+	}()
+	t.Cleanup(func() { cancel(); <-done })
+	return func() {
+		t.Helper()
+		<-done
+		must(t, err)
+	}
+}
+
+// awaitObstacle waits until sync gives a reason for waiting, and checks whether pods wait too.
+func awaitObstacle(t *testing.T, layer *installed.Layer, reason string, released bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		text, _ := os.ReadFile(layer.Path(nadsync.WaitingPath))
+		if strings.Contains(string(text), reason) {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("sync waits for %q, not for %q", text, reason)
+		}
+	}
+	if got := layer.Has(device.SyncedPath); got != released {
+		t.Fatalf("while waiting for %q: released = %v", reason, got)
+	}
+}
+
+func (s site) wantNADs(t *testing.T, namespace string, want configs) {
+	t.Helper()
+	nads, err := kube.List[kube.NAD](t.Context(), s.Admin, kube.NADs, nil)
+	must(t, err)
+	got := configs{}
+	for _, nad := range nads {
+		if nad.Metadata.Namespace == namespace {
+			got[nad.Metadata.ID()] = nad.Spec.Config
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("the cluster's NADs (-want +got):\n%s", diff)
+	}
+}
+
+func (s site) nad(t *testing.T, namespace, name string) kube.NAD {
+	t.Helper()
+	var nad kube.NAD
+	must(t, s.Admin.Get(t.Context(), kube.NADPath(namespace, name), &nad))
+	return nad
+}
+
+func (s site) createByHand(t *testing.T, nad device.Object) {
+	t.Helper()
+	s.CreateNamespace(t, nad.Metadata.Namespace)
+	collection := strings.TrimSuffix(kube.NADPath(nad.Metadata.Namespace, ""), "/")
+	must(t, s.Admin.Create(t.Context(), collection+"?fieldManager=by-hand", nad, nil))
+}
+
+func (s site) createDaemonSet(t *testing.T, namespace, name, image string) {
+	t.Helper()
+	s.CreateNamespace(t, namespace)
+	must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets", json.RawMessage(fmt.Sprintf(
+		`{"metadata":{"name":%q},"spec":{"selector":{"matchLabels":{"a":"b"}},
+		"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":%q}]}}}}`, name, image)), nil))
+}
+
+func wantText(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Fatalf("no %q in:\n%s", part, text)
+	}
+}

@@ -1,0 +1,323 @@
+package nadsync_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/leftovers"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/cluster"
+	"github.com/netlayer/netlayer/internal/testenv/machine"
+)
+
+func TestSync(t *testing.T) {
+	s := site{cluster.Start(t, cluster.Options{})}
+	t.Run("first boot", s.firstBoot)
+	t.Run("update and rollback", s.updateAndRollback)
+	t.Run("a dropped NAD that pods use", s.droppedInUse)
+	t.Run("a NAD that was there before", s.adoption)
+	t.Run("two servers", s.twoServers)
+	t.Run("a worker on another image", s.workerOnAnotherImage)
+	t.Run("a server before its admin kubeconfig", s.lateAdmin)
+	t.Run("a refused NAD", s.refused)
+	t.Run("cut short at any moment", s.cutShort)
+	t.Run("take-over", s.takeOver)
+	t.Run("the documented clean-up", s.cleanUp)
+}
+
+func (s site) firstBoot(t *testing.T) {
+	sync(t, boot(t, s.server(t), "1", nil))
+	node := s.Client(t, s.NodeKubeconfig)
+	if err := node.Get(t.Context(), kube.NADPath("default", "absent"), nil); !kube.IsNotFound(err) {
+		t.Errorf("a node that gets a NAD: %v", err)
+	}
+	if err := node.Get(t.Context(), kube.NADs, nil); kube.Code(err) != http.StatusForbidden {
+		t.Errorf("a node that lists NADs: %v", err)
+	}
+
+	namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: "first", Labels: map[string]string{"team": "video"}}}
+	nad := machine.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
+	nad.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
+	layer := s.server(t).Boot(t, device.Description{Name: "plant"}, namespace, nad)
+	wantText(t, sync(t, layer), "created NAD first/cameras")
+	before := s.nad(t, "first", "cameras")
+	if !nadsync.Matches(nad, before) {
+		t.Errorf("got %+v", before)
+	}
+	var live kube.Object
+	must(t, s.Admin.Get(t.Context(), kube.Namespaces+"/first", &live))
+	if live.Metadata.Labels["team"] != "video" {
+		t.Errorf("the namespace has labels %v", live.Metadata.Labels)
+	}
+	sync(t, layer)
+	if diff := cmp.Diff(before, s.nad(t, "first", "cameras")); diff != "" {
+		t.Errorf("a second run changed the NAD:\n%s", diff)
+	}
+}
+
+func (s site) updateAndRollback(t *testing.T) {
+	m := s.server(t)
+	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
+	s.createByHand(t, machine.NAD("update/mine", "m"))
+	copied := machine.NAD("update/copy", "c")
+	copied.Metadata = s.nad(t, "update", "dropped").Metadata.Metadata
+	copied.Metadata.Name = "copy"
+	s.createByHand(t, copied)
+	mine := s.nad(t, "update", "mine")
+
+	sync(t, boot(t, m, "2", configs{"update/same": "s", "update/changed": "new", "update/added": "a"}))
+	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "new", "update/added": "a", "update/mine": "m", "update/copy": "c"})
+
+	must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit", json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
+	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
+	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d", "update/mine": "m", "update/copy": "c"})
+
+	sync(t, boot(t, m, "3", nil))
+	s.wantNADs(t, "update", configs{"update/mine": "m", "update/copy": "c"})
+	if diff := cmp.Diff(mine, s.nad(t, "update", "mine")); diff != "" {
+		t.Errorf("a NAD made by hand was touched:\n%s", diff)
+	}
+}
+
+func (s site) droppedInUse(t *testing.T) {
+	const networks = "k8s.v1.cni.cncf.io/networks"
+	pods := []struct {
+		name, namespace, key, value, status string
+		keeps                               bool
+	}{
+		{"short", "use", networks, "other, short@eth1", `{}`, true},
+		{"far", "default", networks, "use/far", `{}`, true},
+		{"list", "default", networks, `[{"name":"list","namespace":"use"}]`, `{}`, true},
+		{"attached", "default", "k8s.v1.cni.cncf.io/network-status", `[{"name":"use/attached"}]`, `{}`, true},
+		{"primary", "default", "v1.multus-cni.io/default-network", "use/primary", `{}`, true},
+		{"rebooted", "use", networks, "rebooted", `{"phase":"Failed","reason":"Terminated"}`, true},
+		{"done", "use", networks, "done", `{"phase":"Succeeded"}`, false},
+		{"namesake", "default", networks, "namesake", `{}`, false},
+	}
+	m, all, kept := s.server(t), configs{}, configs{}
+	for _, pod := range pods {
+		all["use/"+pod.name] = "c"
+		if pod.keeps {
+			kept["use/"+pod.name] = "c"
+		}
+		s.CreatePod(t, pod.namespace, pod.name, map[string]string{pod.key: pod.value})
+		s.ReportStatus(t, kube.PodPath(pod.namespace, pod.name), pod.status)
+	}
+	sync(t, boot(t, m, "1", all))
+	wantText(t, sync(t, boot(t, m, "2", nil)), "kept NAD use/far, which this image does not have: used by pod default/far")
+	s.wantNADs(t, "use", kept)
+	for _, pod := range pods {
+		s.DeletePod(t, pod.namespace, pod.name)
+	}
+	sync(t, m.Reboot(t))
+	s.wantNADs(t, "use", configs{})
+}
+
+func (s site) adoption(t *testing.T) {
+	m := s.server(t)
+	s.createByHand(t, machine.NAD("adopt/lan", "theirs"))
+	wantText(t, sync(t, boot(t, m, "1", configs{"adopt/lan": "one"})), "adopted NAD adopt/lan")
+	sync(t, boot(t, m, "2", configs{"adopt/lan": ""}))
+	s.wantNADs(t, "adopt", configs{"adopt/lan": ""})
+	for range 2 {
+		sync(t, boot(t, m, "3", nil))
+		s.wantNADs(t, "adopt", configs{"adopt/lan": "theirs"})
+	}
+	if marks := s.nad(t, "adopt", "lan").Metadata; len(marks.Labels)+len(marks.Annotations) > 0 {
+		t.Errorf("marks were left: %v %v", marks.Labels, marks.Annotations)
+	}
+}
+
+func (s site) twoServers(t *testing.T) {
+	first, second := s.server(t), machine.New(t, device.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
+	old, updated := configs{"two/lan": "old", "two/dropped": "d"}, configs{"two/lan": "new"}
+	sync(t, boot(t, second, "1", old))
+	wantText(t, sync(t, boot(t, first, "2", updated)), "in the image of server node-2")
+	s.wantNADs(t, "two", configs{"two/lan": "new", "two/dropped": "d"})
+
+	// The last boot wins, and its record holds once its kubelet has reported that boot.
+	layer := second.Reboot(t)
+	sync(t, layer)
+	s.wantNADs(t, "two", old)
+	if change := nadsync.LastChange(machine.NAD("two/lan", "new"), s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
+		t.Errorf("changed by %+v", change)
+	}
+	bootID, err := layer.BootID()
+	must(t, err)
+	s.ReportStatus(t, kube.Nodes+"/node-2", fmt.Sprintf(`{"nodeInfo":{"bootID":%q}}`, bootID))
+	sync(t, first.Reboot(t))
+	s.wantNADs(t, "two", configs{"two/lan": "new", "two/dropped": "d"})
+
+	s.ReportStatus(t, kube.Nodes+"/node-2", `{"nodeInfo":{"bootID":"one without netlayer"}}`)
+	sync(t, first.Reboot(t))
+	s.wantNADs(t, "two", updated)
+}
+
+func (s site) workerOnAnotherImage(t *testing.T) {
+	server, worker := s.server(t), machine.New(t, device.K3s, s.join(t, "agent"), "")
+	sync(t, boot(t, server, "1", configs{"work/lan": "old"}))
+
+	layer := boot(t, worker, "2", configs{"work/lan": "new"})
+	finish := start(t, layer, time.Hour)
+	awaitObstacle(t, layer, "this image's version of work/lan", false)
+	sync(t, boot(t, server, "2", configs{"work/lan": "new"}))
+	finish()
+
+	wantText(t, sync(t, boot(t, worker, "1", configs{"work/lan": "old", "work/own": "o"})), "pods get the cluster's NADs")
+	s.wantNADs(t, "work", configs{"work/lan": "new"})
+}
+
+func (s site) lateAdmin(t *testing.T) {
+	for platform, sign := range map[device.Platform]string{
+		device.MicroShift: "/etc/hostname",
+		device.K3s:        "/var/lib/rancher/k3s/server/tls/server-ca.crt",
+		device.Kubeadm:    "/etc/kubernetes/manifests/kube-apiserver.yaml",
+	} {
+		m, nads := machine.New(t, platform, "", ""), configs{"late/lan": string(platform)}
+		layer := boot(t, m, "1", nads)
+		finish := start(t, layer, 0)
+		awaitObstacle(t, layer, "no such file", false)
+		m.Write(t, sign, "")
+		m.Write(t, platform.Layout().NodeKubeconfig, testenv.ReadFile(t, s.NodeKubeconfig))
+		awaitObstacle(t, layer, "this node is a server", false)
+		m.Write(t, platform.Layout().AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
+		finish()
+		s.wantNADs(t, "late", nads)
+
+		// Pods need not wait for it when the cluster is right already.
+		m.Remove(t, platform.Layout().AdminKubeconfig)
+		layer = m.Reboot(t)
+		finish = start(t, layer, 0)
+		awaitObstacle(t, layer, "this node is a server", true)
+		m.Write(t, platform.Layout().AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
+		finish()
+	}
+}
+
+func (s site) refused(t *testing.T) {
+	layer := boot(t, s.server(t), "1", configs{"refuse/Bad_Name": "b", "refuse/good": "g"})
+	start(t, layer, 0)
+	awaitObstacle(t, layer, `"Bad_Name" is invalid`, false)
+	s.wantNADs(t, "refuse", configs{"refuse/good": "g"})
+}
+
+// cutShort stops sync at random moments, as a power cut would. It keeps nothing outside /run.
+func (s site) cutShort(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	m := s.server(t)
+	s.createByHand(t, machine.NAD("cut/n0", "theirs"))
+	image := func(version int) (baked, cluster configs) {
+		baked, cluster = configs{}, configs{"cut/n0": "theirs"}
+		for i := range 6 {
+			if id := fmt.Sprint("cut/n", i); random.IntN(2) == 0 {
+				baked[id], cluster[id] = fmt.Sprint(version), fmt.Sprint(version)
+			}
+		}
+		return baked, cluster
+	}
+	for version := range 10 {
+		baked, _ := image(-version)
+		layer := boot(t, m, "cut", baked)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(60))*time.Millisecond)
+		_ = nadsync.Run(ctx, layer, 0, io.Discard) // It may or may not get to the end.
+		cancel()
+		if layer.Has(device.SyncedPath) {
+			for _, nad := range layer.NADs {
+				if !nadsync.Matches(nad, s.nad(t, "cut", nad.Metadata.Name)) {
+					t.Fatalf("pods were released before %s was applied", nad.ID())
+				}
+			}
+		}
+		sync(t, m.Reboot(t))
+		baked, want := image(version)
+		sync(t, boot(t, m, "whole", baked))
+		s.wantNADs(t, "cut", want)
+	}
+}
+
+func (s site) takeOver(t *testing.T) {
+	s.createDaemonSet(t, "openshift-multus", "multus", "registry.example.com/release@sha256:"+strings.Repeat("0", 64))
+	s.createDaemonSet(t, "openshift-multus", "dhcp-daemon", "registry.example.com/release")
+	s.createDaemonSet(t, "kube-system", "renamed", "registry.example.com:5000/mirror/multus-cni:v4")
+	s.createDaemonSet(t, "kube-system", "multus-whereabouts", "registry.example.com/multus-cni/whereabouts")
+	s.CreatePod(t, "openshift-multus", "multus-abcde", nil)
+	must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
+		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`), nil))
+	m := machine.New(t, device.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
+	m.Write(t, "/etc/cni/net.d/00-multus.conf", `{"type":"multus"}`)
+	m.Write(t, "/etc/cni/net.d/multus.d/multus.kubeconfig", "")
+	m.Write(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"type":"ovn-k8s-cni-overlay"}`)
+	untouched := func(description device.Description) string {
+		t.Helper()
+		layer := m.Boot(t, description)
+		log := sync(t, layer)
+		sets, err := leftovers.DaemonSets(t.Context(), s.Admin)
+		if files := leftovers.Files(layer); len(sets) != 3 || len(files) != 2 {
+			t.Fatalf("%d DaemonSets (%v) and files %v are left:\n%s", len(sets), err, files, log)
+		}
+		return log
+	}
+	untouched(device.Description{})
+
+	remove := device.Description{RemoveLeftovers: true}
+	m.Write(t, "/etc/microshift/config.yaml", "network: {multus: {status: Enabled}}")
+	wantText(t, untouched(remove), "MicroShift still wants it: see /etc/microshift/config.yaml")
+	m.Write(t, "/etc/microshift/config.d/10-off.yaml", "network: {multus: {status: Disabled}}")
+	worker := machine.New(t, device.Kubeadm, s.join(t, "behind"), "")
+	wantText(t, untouched(remove), "node behind does not run netlayer")
+	sync(t, worker.Boot(t, remove))
+
+	layer := m.Boot(t, remove)
+	finish := start(t, layer, 0)
+	awaitObstacle(t, layer, "pod openshift-multus/multus-abcde has not ended", true)
+	s.DeletePod(t, "openshift-multus", "multus-abcde")
+	finish()
+	sets, err := kube.List[kube.Object](t.Context(), s.Admin, kube.DaemonSets, nil)
+	if len(sets) != 1 || sets[0].Metadata.Name != "multus-whereabouts" {
+		t.Errorf("DaemonSets left: %v, %v", sets, err)
+	}
+	if layer.Has("/etc/cni/net.d/00-multus.conf") || layer.Has("/etc/cni/net.d/multus.d") || !layer.Has("/etc/cni/net.d/10-ovn-kubernetes.conf") {
+		t.Error("the wrong files are left")
+	}
+}
+
+func (s site) cleanUp(t *testing.T) {
+	s.createByHand(t, machine.NAD("clean/mine", "m"))
+	s.createByHand(t, machine.NAD("clean/adopted", "a"))
+	nads := configs{"clean/baked": "b", "clean/adopted": "a"}
+	sync(t, boot(t, s.server(t), "1", nads))
+
+	documented := regexp.MustCompile(`(?m)^kubectl (delete .*origin=image.*)$`).FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "operations.md")))
+	if documented == nil {
+		t.Fatal("docs/operations.md lacks the command")
+	}
+	deleted := s.Kubectl(t, "", strings.Fields(documented[1])...)
+	wantText(t, deleted, `clusterrole.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
+	wantText(t, deleted, `clusterrolebinding.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
+	s.wantNADs(t, "clean", configs{"clean/mine": "m", "clean/adopted": "a"})
+
+	// With the role gone, a worker has nothing to give its pods, however short its grace.
+	for node := s.Client(t, s.NodeKubeconfig); t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if _, err := nadsync.Read(t.Context(), node, nil); err != nil {
+			break
+		}
+	}
+	layer := boot(t, machine.New(t, device.Kubeadm, s.join(t, "worker"), ""), "1", nads)
+	finish := start(t, layer, 0)
+	awaitObstacle(t, layer, "nodes may not read NADs", false)
+	sync(t, boot(t, s.server(t), "1", nads))
+	finish()
+}

@@ -1,0 +1,94 @@
+package nadsync
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+)
+
+// ErrForbidden means that the cluster lacks our RBAC objects.
+var ErrForbidden = errors.New("nodes may not read NADs, so no server with netlayer has synced yet")
+
+var errDiffers = errors.New("the cluster does not have this image's version of")
+
+// Matches reports whether a pod gets the same from both NADs.
+func Matches(baked device.Object, live kube.NAD) bool {
+	return baked.Spec.Config == live.Spec.Config &&
+		baked.Metadata.Annotations[kube.ResourceNameKey] == live.Metadata.Annotations[kube.ResourceNameKey]
+}
+
+// Read returns the cluster's copies of the baked NADs, by namespace/name. It
+// asks as Multus does, so a node's credentials are enough.
+func Read(ctx context.Context, node *kube.Client, baked []device.Object) (map[string]kube.NAD, error) {
+	if len(baked) == 0 {
+		// Pods may still use NADs made by hand. "Not found" shows that the node may ask.
+		baked = []device.Object{{Metadata: device.Metadata{Namespace: "default", Name: "netlayer"}}}
+	}
+	found := map[string]kube.NAD{}
+	for _, nad := range baked {
+		var live kube.NAD
+		switch err := node.Get(ctx, kube.NADPath(nad.Metadata.Namespace, nad.Metadata.Name), &live); {
+		case err == nil:
+			found[nad.ID()] = live
+		case kube.Code(err) == http.StatusForbidden:
+			return nil, ErrForbidden
+		case !kube.IsNotFound(err):
+			return nil, fmt.Errorf("read NAD %s: %w", nad.ID(), err)
+		}
+	}
+	return found, nil
+}
+
+// verify returns nil if pods can get this image's NADs.
+func (s *syncer) verify(ctx context.Context) error {
+	found, err := Read(ctx, s.node, s.layer.NADs)
+	if err != nil {
+		return err
+	}
+	var differing []string
+	for _, baked := range s.layer.NADs {
+		if live, ok := found[baked.ID()]; !ok || !Matches(baked, live) {
+			differing = append(differing, baked.ID())
+		}
+	}
+	if len(differing) > 0 {
+		return fmt.Errorf("%w %s", errDiffers, strings.Join(differing, ", "))
+	}
+	return nil
+}
+
+// Change says who last wrote a NAD, and when.
+type Change struct {
+	// By is a field manager such as kubectl-edit, or for netlayer the image and its node.
+	By string `json:"by"`
+	At string `json:"at,omitempty"`
+}
+
+// LastChange finds who made the cluster's NAD differ from the baked one.
+func LastChange(baked device.Object, live kube.NAD) Change {
+	field := `"f:config"`
+	if baked.Spec.Config == live.Spec.Config {
+		field = `"f:` + kube.ResourceNameKey + `"`
+	}
+	var last *kube.ManagedFields
+	for _, owner := range live.Metadata.ManagedFields {
+		if bytes.Contains(owner.Fields, []byte(field)) && (last == nil || owner.Time > last.Time) {
+			last = &owner
+		}
+	}
+	if last == nil {
+		// The API server does not record who removed a field.
+		return Change{By: "an unknown client"}
+	}
+	if last.Manager == kube.FieldManager {
+		image, _, _ := strings.Cut(live.Metadata.Annotations[appliedByKey], ",")
+		return Change{By: "netlayer, from " + image, At: last.Time}
+	}
+	return Change{By: last.Manager, At: last.Time}
+}
