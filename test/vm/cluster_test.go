@@ -1,0 +1,146 @@
+//go:build linux
+
+package vm
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+const (
+	nodeName   = "edge"
+	apiAddress = "127.0.0.1:6443"
+)
+
+// cluster is a kubeadm control plane. It runs in the site, at native speed.
+// Pods name their node, so it needs no scheduler.
+type cluster struct {
+	dir  string
+	site *site
+	gate gate
+	// admin and firstKubelet call the API as its owner, and with the node's first certificate.
+	admin, firstKubelet *http.Client
+}
+
+func newCluster(t *testing.T, s *site) *cluster {
+	t.Helper()
+	testenv.Tools(t, "etcd", "kubeadm", "kubectl", "kube-apiserver", "kube-controller-manager")
+	c := &cluster{dir: t.TempDir(), site: s, gate: gate{site: s}}
+	c.makeCredentials(t)
+	c.admin = c.client(t, "admin.pem")
+	c.firstKubelet = c.client(t, "kubelet.pem")
+
+	s.start(t, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379")
+	server := s.start(t, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
+		"--bind-address=127.0.0.1", "--advertise-address="+siteAddress, "--service-cluster-ip-range=10.96.0.0/16",
+		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
+		"--client-ca-file="+c.path("clients.crt"),
+		"--tls-cert-file="+c.path("pki/apiserver.crt"), "--tls-private-key-file="+c.path("pki/apiserver.key"),
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file="+c.path("pki/sa.pub"), "--service-account-signing-key-file="+c.path("pki/sa.key"))
+	c.gate.open(t)
+	t.Cleanup(c.gate.shut)
+	eventually(t, "the API server is ready", func() error {
+		server.wantAlive(t)
+		_, _, err := call(c.admin, http.MethodGet, "/readyz", "")
+		return err
+	})
+
+	c.kubectl(t, "create", "clusterrolebinding", "kubeadm:cluster-admins", "--clusterrole=cluster-admin", "--group=kubeadm:cluster-admins")
+	s.start(t, "kube-controller-manager", "--kubeconfig="+c.path("super-admin.conf"), "--master=https://"+apiAddress,
+		"--leader-elect=false", "--secure-port=0",
+		"--controllers=serviceaccount-controller,certificatesigningrequest-signing-controller",
+		"--cluster-signing-cert-file="+c.path("pki/ca.crt"), "--cluster-signing-key-file="+c.path("pki/ca.key"))
+	eventually(t, "the default service account exists", func() error {
+		_, _, err := call(c.admin, http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/default", "")
+		return err
+	})
+	return c
+}
+
+func (c *cluster) path(name string) string { return filepath.Join(c.dir, name) }
+
+func (c *cluster) kubectl(t *testing.T, args ...string) string {
+	t.Helper()
+	flags := []string{"--kubeconfig=" + c.path("super-admin.conf"), "--server=https://" + apiAddress, "--cache-dir=" + c.path("kubectl")}
+	return testenv.Output(t, c.site.command("kubectl", append(flags, args...)...))
+}
+
+func (c *cluster) makeCredentials(t *testing.T) {
+	t.Helper()
+	testenv.WriteFile(t, c.path("kubeadm.yaml"), fmt.Sprintf(`apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: %s}
+nodeRegistration: {name: %s, criSocket: "unix:///nonexistent"}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: %s
+certificatesDir: %s
+encryptionAlgorithm: ECDSA-P256
+apiServer: {certSANs: [127.0.0.1]}
+`, siteAddress, nodeName, strings.TrimSpace(testenv.Run(t, "kubeadm", "version", "-o", "short")), c.path("pki")))
+	phase := func(args ...string) {
+		t.Helper()
+		testenv.Output(t, c.site.command("kubeadm", append([]string{"init", "phase", "--config=" + c.path("kubeadm.yaml")}, args...)...))
+	}
+	phase("certs", "all")
+	phase("kubeconfig", "admin", "--kubeconfig-dir="+c.dir)
+	phase("kubeconfig", "super-admin", "--kubeconfig-dir="+c.dir)
+
+	testenv.WriteFile(t, c.path("admin.pem"), c.kubectl(t, "config", "view", "--raw", "-o",
+		`go-template={{range .users}}{{range .user}}{{base64decode .}}{{end}}{{end}}`))
+
+	certificate, key := agedKubeletCertificate(t)
+	testenv.WriteFile(t, c.path("kubelet.pem"), certificate+key)
+	testenv.WriteFile(t, c.path("clients.crt"), testenv.ReadFile(t, c.path("pki/ca.crt"))+certificate)
+}
+
+// agedKubeletCertificate is so near its end that the kubelet asks for another
+// at once. It signs itself, so the API server can stop trusting it alone.
+func agedKubeletCertificate(t *testing.T) (certificate, key string) {
+	t.Helper()
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "system:node:" + nodeName, Organization: []string{"system:nodes"}},
+		NotBefore:   time.Now().AddDate(-1, 0, 0),
+		NotAfter:    time.Now().AddDate(0, 0, 1),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	certificateDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	must(t, err)
+	keyDER, err := x509.MarshalECPrivateKey(private)
+	must(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificateDER})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}))
+}
+
+// distrustFirstKubelet does to the node's first certificate what its expiry would.
+func (c *cluster) distrustFirstKubelet(t *testing.T) {
+	t.Helper()
+	testenv.WriteFile(t, c.path("clients.new"), testenv.ReadFile(t, c.path("pki/ca.crt")))
+	must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
+	eventually(t, "the first certificate is refused", func() error {
+		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName, ""); status != http.StatusUnauthorized {
+			return errors.Join(fmt.Errorf("the status is %d", status), err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,129 @@
+//go:build linux
+
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/vishvananda/netns"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+const (
+	siteAddress   = "192.168.100.1"
+	nodeAddress   = "192.168.100.10"
+	managementMAC = "52:54:00:00:00:01"
+)
+
+// segments are the site's Ethernet segments: a tap each, with the site's addresses on it.
+var segments = map[string][]string{
+	"management": {siteAddress + "/24"},
+	"lan":        {"10.1.0.1/24"},
+	"aux":        {"10.2.0.1/24"},
+	"spare":      {"10.3.0.1/24"},
+	"office":     {"10.4.0.1/24"},
+	"plant":      {"10.5.0.1/24", "fd05::1/64"},
+	"plant42":    {"10.6.0.1/24", "fd06::1/64"},
+}
+
+// site is the world around the device: a network namespace with no route out.
+type site struct {
+	dir  string
+	ns   netns.NsHandle
+	dhcp *process
+}
+
+func newSite(t *testing.T) *site {
+	t.Helper()
+	testenv.Root(t)
+	testenv.Tools(t, "nsenter", "ip", "dnsmasq")
+	s := &site{dir: t.TempDir()}
+	must(t, onBorrowedThread(func() (err error) {
+		s.ns, err = netns.New()
+		return err
+	}))
+	t.Cleanup(func() { _ = s.ns.Close() })
+
+	script := "link set lo up\n"
+	for name, addresses := range segments {
+		script += fmt.Sprintf("tuntap add dev %s mode tap\nlink set %[1]s up\n", name)
+		for _, address := range addresses {
+			script += fmt.Sprintf("address add %s dev %s nodad\n", address, name)
+		}
+	}
+	ip := s.command("ip", "-batch", "-")
+	ip.Stdin = strings.NewReader(script)
+	testenv.Output(t, ip)
+
+	s.dhcp = s.start(t, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",
+		"--dhcp-authoritative", "--dhcp-leasefile="+s.path("leases"),
+		"--dhcp-range=192.168.100.0,static", "--dhcp-host="+managementMAC+","+nodeAddress,
+		"--dhcp-range=10.1.0.100,10.1.0.199", "--dhcp-range=set:office,10.4.0.100,10.4.0.199",
+		"--dhcp-range=10.5.0.100,10.5.0.199", "--dhcp-range=10.6.0.100,10.6.0.199",
+		// Renewals on the office segment come soon enough to watch.
+		"--dhcp-option=tag:office,option:T1,10")
+	return s
+}
+
+// onBorrowedThread lets f change its network namespace. The thread must outlive
+// f, because a process that it once started would die with it.
+func onBorrowedThread(f func() error) error {
+	runtime.LockOSThread()
+	home, err := netns.Get()
+	if err != nil {
+		return err
+	}
+	defer home.Close()
+	result := f()
+	if err := netns.Set(home); err != nil {
+		return errors.Join(result, err)
+	}
+	runtime.UnlockOSThread()
+	return result
+}
+
+func (s *site) inside(f func() error) error {
+	return onBorrowedThread(func() error {
+		if err := netns.Set(s.ns); err != nil {
+			return err
+		}
+		return f()
+	})
+}
+
+func (s *site) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = s.inside(func() (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *site) command(name string, args ...string) *exec.Cmd {
+	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), int(s.ns))
+	return exec.Command("nsenter", append([]string{namespace, name}, args...)...)
+}
+
+func (s *site) start(t *testing.T, name string, args ...string) *process {
+	t.Helper()
+	p := startProcess(t, s.path(name+".log"), s.command(name, args...))
+	t.Cleanup(p.kill)
+	return p
+}
+
+// acks counts the times that the DHCP server granted or renewed address.
+func (s *site) acks(segment, address string) int {
+	return strings.Count(s.dhcp.log(), fmt.Sprintf("DHCPACK(%s) %s ", segment, address))
+}

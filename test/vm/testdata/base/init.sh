@@ -1,0 +1,22 @@
+#!/usr/bin/busybox sh
+# shellcheck shell=dash
+set -e
+/usr/bin/busybox --install -s /usr/bin
+export PATH=/usr/bin
+mkdir -p /dev /proc /run /sys /sysroot
+mount -t devtmpfs dev /dev
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t tmpfs -o mode=755 run /run
+grep '\.ko' /files | while read -r module; do
+	insmod "$module"
+done
+until [ -b /dev/vda ]; do
+	sleep 0.1
+done
+mount -t ext4 /dev/vda /sysroot
+/usr/lib/ostree/ostree-prepare-root /sysroot
+for folder in dev proc run sys; do
+	mount --move "/$folder" "/sysroot/$folder"
+done
+exec switch_root /sysroot /usr/lib/systemd/systemd
