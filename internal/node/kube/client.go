@@ -104,21 +104,33 @@ func (c *Client) Close() {
 }
 
 func (c *Client) do(ctx context.Context, method, path, contentType string, object, result any) error {
-	login, transport, err := c.connect()
-	if err != nil {
-		return err
-	}
 	var body []byte
+	var err error
 	if object != nil {
 		if body, err = json.Marshal(object); err != nil {
 			return err
 		}
 	}
+	if body, err = c.Send(ctx, method, path, contentType, body); err != nil || result == nil {
+		return err
+	}
+	if err := json.Unmarshal(body, result); err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
+	}
+	return nil
+}
+
+// Send makes a request with a body of any type, and returns the answer as JSON.
+func (c *Client) Send(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
+	login, transport, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, login.server+path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", FieldManager)
@@ -130,11 +142,11 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, objec
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return fmt.Errorf("reach the API server at %s: %w", login.server, err)
+		return nil, fmt.Errorf("reach the API server at %s: %w", login.server, err)
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(response.Body); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
+		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		var refusal StatusError
@@ -142,15 +154,9 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, objec
 			refusal.Message = fmt.Sprintf("%s %s: %s", method, path, response.Status)
 		}
 		refusal.Code = response.StatusCode
-		return &refusal
+		return nil, &refusal
 	}
-	if result == nil {
-		return nil
-	}
-	if err := json.Unmarshal(body, result); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	return nil
+	return body, nil
 }
 
 // connect returns the kubeconfig's present credentials, and a transport that uses them.
