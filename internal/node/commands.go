@@ -3,6 +3,7 @@ package node
 import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/node/ovn"
 )
 
 type entry struct {
@@ -17,6 +18,7 @@ func commands() []entry {
 		// For people.
 
 		// For units.
+		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
 		{"sync", "put this image's networks into the cluster", nadsync.Command},
 	}
 }

@@ -14,7 +14,7 @@ func hostFeatures(s *spec.Spec) []string {
 	if len(s.OVN.BridgeMappings) > 0 {
 		return []string{"ovn"}
 	}
-	return nil
+	return []string{"no-ovn"}
 }
 
 // hostModules names the kernel modules that the node's side needs.
