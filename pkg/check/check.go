@@ -19,6 +19,7 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 		checkObjects,
 		checkDuplicates,
 		checkInstalled,
+		checkOVN,
 	} {
 		check(c)
 	}
@@ -30,6 +31,7 @@ func Rules() []source.Rule {
 	return slices.Concat(
 		objectRules,
 		imageRules,
+		ovnRules,
 	)
 }
 
