@@ -1,0 +1,60 @@
+package image
+
+import (
+	"io"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	ggcr "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/pkg/layer"
+)
+
+// built is what a build of the Containerfile makes of base, all in one layer.
+func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
+	files := map[string]string{}
+	for _, file := range l.Files() {
+		if !file.Mode.IsDir() {
+			content := must(file.Open())
+			files[file.Path[1:]] = string(must(io.ReadAll(content)))
+			content.Close()
+		}
+	}
+	img := must(mutate.Append(base, mutate.Addendum{
+		Layer: tarLayer(files), History: ggcr.History{CreatedBy: "/bin/sh -c #(nop) LABEL " + device.NameLabel + "=old"},
+	}))
+	config := must(img.ConfigFile()).DeepCopy().Config
+	config.Labels[device.NameLabel] = "old"
+	return must(mutate.Config(img, config))
+}
+
+func TestEarlierLayerLeavesNoFile(t *testing.T) {
+	w := newWorld(t)
+	publishOn := func(base ggcr.Image, l *layer.Layer) ggcr.Image {
+		published := w.publish(Request{Base: w.push("base:1", base), Layers: []*layer.Layer{l}, Destination: w.name("site:1")})
+		return w.pull(w.name("site@" + published))
+	}
+	// A user's own files stay, even in netlayer's folders.
+	own := tarLayer(map[string]string{device.BinDir[1:] + "/own": "mine"})
+	withOwn := func(img ggcr.Image) ggcr.Image { return must(mutate.AppendLayers(img, own)) }
+	base := newBase("amd64")
+	old, older, current := newLayer(t, "amd64", "old", "sbr"), newLayer(t, "amd64", "older", "vrf"), newLayer(t, "amd64", "cameras")
+	want := publishOn(withOwn(base), current)
+
+	for history, earlier := range map[string]ggcr.Image{
+		"published":             publishOn(withOwn(base), old),
+		"published, extended":   withOwn(publishOn(base, old)),
+		"built":                 withOwn(built(base, old)),
+		"built, then published": withOwn(publishOn(built(base, old), old)),
+		"published, then built": withOwn(built(publishOn(base, older), old)),
+	} {
+		if diff := cmp.Diff(flatten(want), flatten(publishOn(earlier, current))); diff != "" {
+			t.Errorf("%s (-on a clean base +on this one):\n%s", history, diff)
+		}
+	}
+	if got := publishOn(publishOn(withOwn(base), old), current); must(got.Digest()) != must(want.Digest()) {
+		t.Errorf("on a published image the manifest is\n%s\nand on its base\n%s", must(got.RawManifest()), must(want.RawManifest()))
+	}
+}

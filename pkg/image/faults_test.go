@@ -1,0 +1,140 @@
+package image
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/layer"
+)
+
+func TestDamagedCache(t *testing.T) {
+	w := newWorld(t)
+	want := w.publish(Request{Destination: "oci:" + t.TempDir()})
+	entries := must(filepath.Glob(filepath.Join(w.options.CacheDir, "*")))
+	if len(entries) != 2 {
+		t.Fatalf("the cache holds %v, want the multus layer and its record", entries)
+	}
+	for kind, damage := range map[string]func(path, content string){
+		"emptied": func(path, _ string) { testenv.WriteFile(t, path, "") },
+		"cut":     func(path, content string) { testenv.WriteFile(t, path, content[:len(content)/2]) },
+		"removed": func(path, _ string) { succeed(t, os.Remove(path)) },
+		"altered": func(path, content string) {
+			// In a record, this is a digit of the diffID.
+			digit := map[bool]string{true: "1", false: "0"}[content[100] == '0']
+			testenv.WriteFile(t, path, content[:100]+digit+content[101:])
+		},
+	} {
+		for _, entry := range entries {
+			content, dir := testenv.ReadFile(t, entry), t.TempDir()
+			damage(entry, content)
+			if got := w.publish(Request{Destination: "oci:" + dir}); got != want {
+				t.Errorf("%s %s: the digest is %s, want %s", kind, entry, got, want)
+			}
+			succeed(t, validate.Index(must(layout.ImageIndexFromPath(dir))))
+			if testenv.ReadFile(t, entry) != content {
+				t.Errorf("%s %s: it was not mended", kind, entry)
+			}
+		}
+	}
+	w.options.CacheDir = filepath.Join(entries[0], "below-a-file")
+	if got := w.publish(Request{Destination: "oci:" + t.TempDir()}); got != want {
+		t.Errorf("with no usable cache the digest is %s, want %s", got, want)
+	}
+}
+
+func TestAlteredBinaryIsNotPacked(t *testing.T) {
+	w := newWorld(t)
+	l := newLayer(t, "amd64", "cameras")
+	for _, file := range l.Groups[0].Files {
+		if content, ok := must(file.Open()).(*os.File); ok {
+			testenv.WriteFile(t, content.Name(), noise("other"))
+			content.Close()
+		}
+	}
+	if _, err := w.try(Request{Layers: []*layer.Layer{l}, Destination: w.name("site:1")}); !errors.Is(err, errCorrupt) {
+		t.Errorf("got %v", err)
+	}
+	if left := must(os.ReadDir(w.options.CacheDir)); len(left) > 0 {
+		t.Errorf("the cache keeps %v", left)
+	}
+}
+
+func TestAlteredBaseIsNotCopied(t *testing.T) {
+	w := newWorld(t)
+	dir, base := t.TempDir(), newBase("amd64")
+	w.publish(Request{Base: w.push("base:1", base), Destination: "oci:" + dir})
+	path := filepath.Join(dir, "blobs/sha256", must(base.Manifest()).Layers[0].Digest.Hex)
+	content := []byte(testenv.ReadFile(t, path))
+	content[5]++ // The time in the gzip header, which gzip itself does not check.
+	testenv.WriteFile(t, path, string(content))
+
+	if _, err := w.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, errCorrupt) {
+		t.Errorf("publishing gave %v", err)
+	}
+	img := must(w.client().Open(t.Context(), Source{Name: "oci:" + dir}))
+	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, errCorrupt) {
+		t.Errorf("reading gave %v", err)
+	}
+}
+
+func TestSilentRegistry(t *testing.T) {
+	w := newWorld(t)
+	name := w.push("base:1", newBase("amd64"))
+	var requests atomic.Int32
+	w.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		requests.Add(1)
+		<-r.Context().Done()
+		return true
+	}
+	w.options.Retries = 1
+	client := w.client()
+	client.stallLimit = 100 * time.Millisecond
+	_, err := client.Digest(t.Context(), name)
+	wantError(t, err, "gone silent", "attempts: 2")
+}
+
+func TestOnlyTransientAnswersAreRetried(t *testing.T) {
+	type answer struct {
+		status int
+		body   string
+	}
+	for answer, want := range map[answer]int32{
+		{http.StatusTooManyRequests, "slow down"}:                                 3,
+		{http.StatusTooManyRequests, `{"errors": [{"code": "TOOMANYREQUESTS"}]}`}: 3,
+		{http.StatusRequestTimeout, ""}:                                           3,
+		{http.StatusBadGateway, "<html>"}:                                         3,
+		{http.StatusBadRequest, `{"errors": [{"code": "NEVER_HEARD_OF"}]}`}:       1,
+		{http.StatusForbidden, `{"errors": [{"code": "DENIED"}]}`}:                1,
+		{http.StatusUnauthorized, ""}:                                             1,
+		{http.StatusNotImplemented, ""}:                                           1,
+	} {
+		t.Run(http.StatusText(answer.status), func(t *testing.T) {
+			w := newWorld(t)
+			var attempts atomic.Int32
+			w.intercept = func(rw http.ResponseWriter, r *http.Request) bool {
+				if !strings.Contains(r.URL.Path, "/manifests/") {
+					return false
+				}
+				attempts.Add(1)
+				http.Error(rw, answer.body, answer.status)
+				return true
+			}
+			w.options.Retries = 2
+			if _, err := w.try(Request{Destination: w.name("site:1")}); err == nil || attempts.Load() != want {
+				t.Errorf("%d attempts ended in %v, want %d and an error", attempts.Load(), err, want)
+			}
+		})
+	}
+}

@@ -1,0 +1,277 @@
+package image
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/google/go-containerregistry/pkg/compression"
+	"github.com/google/go-containerregistry/pkg/name"
+	ggcr "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/layer"
+)
+
+func TestBaseSurvives(t *testing.T) {
+	files := map[string]string{"usr/lib/os-release": "ID=edge"}
+	annotated := func(l ggcr.Layer) ggcr.Image {
+		img := must(mutate.Append(asOCI(newBase("amd64")), mutate.Addendum{Layer: l, Annotations: map[string]string{"ostree.components": "kernel"}}))
+		return mutate.Annotations(img, map[string]string{"ostree.commit": "abc"}).(ggcr.Image)
+	}
+	for kind, base := range map[string]ggcr.Image{
+		"docker":   newBase("amd64"),
+		"oci gzip": annotated(tarLayer(files, tarball.WithMediaType(types.OCILayer))),
+		"oci zstd": annotated(tarLayer(files, tarball.WithMediaType(types.OCILayerZStd), tarball.WithCompression(compression.ZStd))),
+	} {
+		t.Run(kind, func(t *testing.T) {
+			w := newWorld(t)
+			published := w.publish(Request{Base: w.push("base:1", base), Destination: w.name("site:1")})
+			// The validator knows no zstd.
+			img := must(remote.Image(must(name.ParseReference(w.name("site:1")))))
+			if kind != "oci zstd" {
+				succeed(t, validate.Image(img))
+			}
+			if got := must(img.Digest()).String(); got != published {
+				t.Errorf("the tag is at %s, and Publish returned %s", got, published)
+			}
+
+			want, got := must(base.ConfigFile()).DeepCopy(), must(img.ConfigFile())
+			want.Config.Labels[device.NameLabel] = "site"
+			got.RootFS.DiffIDs, got.History = got.RootFS.DiffIDs[:len(got.RootFS.DiffIDs)-4], got.History[:len(got.History)-4]
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("config (-base +published):\n%s", diff)
+			}
+
+			before, after := must(base.Manifest()), must(img.Manifest())
+			for i, kept := range before.Layers {
+				if kept.MediaType == types.DockerLayer {
+					kept.MediaType = types.OCILayer
+				}
+				if diff := cmp.Diff(kept, after.Layers[i], cmpopts.EquateEmpty()); diff != "" {
+					t.Errorf("layer %d (-base +published):\n%s", i, diff)
+				}
+			}
+			if after.Annotations["ostree.commit"] != before.Annotations["ostree.commit"] {
+				t.Errorf("annotations are %v, and the base's %v", after.Annotations, before.Annotations)
+			}
+		})
+	}
+}
+
+func TestCreated(t *testing.T) {
+	w := newWorld(t)
+	later := baseTime.Add(time.Hour)
+	annotated := mutate.Annotations(asOCI(newBase("amd64")), map[string]string{v1.AnnotationCreated: later.Format(time.RFC3339)})
+	for kind, test := range map[string]struct {
+		base        remote.Taggable
+		given, want time.Time
+	}{
+		"the base's":         {base: newBase("amd64"), want: baseTime},
+		"given":              {base: newBase("amd64"), given: later.In(time.FixedZone("east", 7200)), want: later},
+		"given as zero":      {base: newBase("amd64"), given: time.Unix(0, 0), want: baseTime},
+		"the base's later":   {base: annotated, want: later},
+		"the base's is zero": {base: must(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: time.Unix(0, 0)})), want: time.Unix(undated, 0)},
+	} {
+		w.publish(Request{Base: w.push("base:1", test.base), Destination: w.name("site:1"), Created: test.given})
+		img, want := w.pull(w.name("site:1")), test.want.UTC().Format(time.RFC3339)
+		config, annotation := must(img.ConfigFile()).Created.Format(time.RFC3339), must(img.Manifest()).Annotations[v1.AnnotationCreated]
+		if config != want || annotation != want {
+			t.Errorf("%s: the config says %s and the annotation %s, want %s", kind, config, annotation, want)
+		}
+	}
+}
+
+func indexOf(archs ...string) ggcr.ImageIndex {
+	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
+	for _, arch := range archs {
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: newBase(arch), Descriptor: ggcr.Descriptor{Platform: &ggcr.Platform{OS: "linux", Architecture: arch}},
+		})
+	}
+	return index
+}
+
+func TestIndex(t *testing.T) {
+	w := newWorld(t)
+	amd64, arm64 := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras")
+	request := Request{Base: w.push("base:1", indexOf("s390x", "arm64", "amd64")), Layers: []*layer.Layer{arm64, amd64}, Destination: w.name("site:1")}
+	published := w.publish(request)
+
+	index := must(remote.Index(must(name.ParseReference(request.Destination))))
+	succeed(t, validate.Index(index))
+	entries := must(index.IndexManifest()).Manifests
+	if len(entries) != 2 {
+		t.Fatalf("the index has %d images, want 2", len(entries))
+	}
+	for i, l := range []*layer.Layer{amd64, arm64} {
+		alone := w.publish(Request{Base: w.push("one:1", newBase(l.Arch)), Layers: []*layer.Layer{l}, Destination: w.name("alone:1")})
+		if entries[i].Platform.Architecture != l.Arch || entries[i].Digest.String() != alone {
+			t.Errorf("entry %d is %+v, want %s for %s", i, entries[i], alone, l.Arch)
+		}
+	}
+	request.Layers, request.Destination = []*layer.Layer{amd64, arm64}, "oci:"+t.TempDir()
+	if again := w.publish(request); again != published {
+		t.Errorf("in another order and place the index is %s, not %s", again, published)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	w := newWorld(t)
+	base, dest := w.push("base:1", newBase("amd64")), w.name("site:1")
+	plain := w.push("plain:1", must(mutate.Config(newBase("amd64"), ggcr.Config{})))
+	pin := must(newBase("arm64").Digest()).String()
+	folder := "oci:" + t.TempDir()
+	w.publish(Request{Base: base, Destination: folder})
+	for want, request := range map[string]Request{
+		"no image for linux/amd64; it has linux/arm64":              {Base: w.push("arm:1", newBase("arm64")), Destination: dest},
+		"no image for linux/amd64; it has linux/arm64, linux/s390x": {Base: w.push("others:1", indexOf("arm64", "s390x")), Destination: dest},
+		plain + " is not a bootc or ostree image":                   {Base: plain, Destination: dest},
+		"read " + w.name("absent:1"):                                {Base: w.name("absent:1"), Destination: dest},
+		"is pinned to " + pin:                                       {Base: folder, BaseDigest: pin, Destination: dest},
+		"cannot read the docker-daemon transport":                   {Base: "docker-daemon:os:1", Destination: dest},
+		"the name has no registry":                                  {Base: base, Destination: "netlayer-site:1"},
+		"a tag, not a digest":                                       {Base: base, Destination: w.name("site@" + pin)},
+		"not to dir":                                                {Base: base, Destination: "dir:" + t.TempDir()},
+		"write oci:PATH":                                            {Base: base, Destination: "oci:"},
+		"is not a regular file":                                     {Base: base, Destination: "oci-archive:" + t.TempDir()},
+		"cannot hold credentials":                                   {Base: base, Destination: "me:secret@" + dest},
+		"a signature is kept in a registry":                         {Base: base, Destination: folder, Key: &Key{}},
+	} {
+		_, err := w.try(request)
+		wantError(t, err, want)
+	}
+	if _, err := remote.Head(must(name.ParseReference(dest))); err == nil {
+		t.Error("a refused request made the tag")
+	}
+}
+
+func TestPinOutlivesTheTag(t *testing.T) {
+	w := newWorld(t)
+	request := Request{Base: w.push("base:1", newBase("amd64")), Destination: w.name("site:1")}
+	pin, first := must(w.client().Digest(t.Context(), request.Base)), w.publish(request)
+	w.push("base:1", newBase("amd64", tarLayer(map[string]string{"usr/new": ""})))
+	if w.publish(request) == first {
+		t.Error("a new base gave the old digest")
+	}
+	for _, pinned := range []Request{{Base: request.Base, BaseDigest: pin}, {Base: request.Base + "@" + pin}} {
+		pinned.Destination = request.Destination
+		if got := w.publish(pinned); got != first {
+			t.Errorf("%+v gave %s, want %s", pinned, got, first)
+		}
+	}
+}
+
+func TestPolicy(t *testing.T) {
+	w := newWorld(t)
+	testenv.WriteFile(t, w.options.PolicyFile, fmt.Sprintf(
+		`{"default": [{"type": "reject"}], "transports": {"docker": {%q: [{"type": "insecureAcceptAnything"}]}}}`, w.name("trusted")))
+	w.publish(Request{Base: w.push("trusted/os:1", newBase("amd64")), Destination: w.name("site:1")})
+	_, err := w.try(Request{Base: w.push("other/os:1", newBase("amd64")), Destination: w.name("site:1")})
+	wantError(t, err, w.options.PolicyFile)
+
+	testenv.WriteFile(t, w.options.PolicyFile, "{}")
+	_, err = w.try(Request{Base: w.name("trusted/os:1"), Destination: w.name("site:1")})
+	wantError(t, err, w.options.PolicyFile)
+}
+
+func TestRegistriesConf(t *testing.T) {
+	w := newWorld(t)
+	want := w.publish(Request{Base: w.push("mirror/os:1", newBase("amd64")), Destination: w.name("site:1")})
+	// containers/image reads each path once.
+	w.options.TLSVerify, w.options.RegistriesConf = nil, w.options.RegistriesConf+".new"
+	testenv.WriteFile(t, w.options.RegistriesConf, fmt.Sprintf(`
+aliases = { "edge-os" = "%[1]s/empty/os" }
+registry = [
+  { location = "%[1]s", insecure = true },
+  { location = "%[1]s/empty", insecure = true, mirror = [{ location = "%[1]s/mirror", insecure = true }] },
+  { location = "%[1]s/closed", blocked = true },
+]`, w.host))
+	if got := w.publish(Request{Base: "edge-os:1", Destination: w.name("site:2")}); got != want {
+		t.Errorf("through an alias and a mirror the digest is %s, want %s", got, want)
+	}
+	_, err := w.try(Request{Base: "edge-os:1", Destination: w.name("closed/site:1")})
+	wantError(t, err, "is blocked")
+}
+
+func TestLayerOnly(t *testing.T) {
+	w := newWorld(t)
+	l := newLayer(t, "arm64", "cameras")
+	w.publish(Request{Layers: []*layer.Layer{l}, Destination: w.name("layer:1")})
+	img := w.pull(w.name("layer:1"))
+	files := flatten(img)
+	for _, file := range l.Files() {
+		if got, ok := files[file.Path]; !file.Mode.IsDir() && (!ok || file.Link == "" && got != file.SHA256) {
+			t.Errorf("%s is %q in the image, want %+v", file.Path, got, file)
+		}
+		delete(files, file.Path)
+	}
+	if config := must(img.ConfigFile()); len(files) > 0 || config.Architecture != "arm64" || config.Created.Unix() <= 0 {
+		t.Errorf("the image has the config %+v and the further files %v", config, files)
+	}
+	packed := must(w.client().Pack(t.Context(), l))
+	if diff := cmp.Diff(must(w.client().Open(t.Context(), Source{Name: w.name("layer:1")})).Layers(), packed); diff != "" {
+		t.Errorf("layers (-published +Pack):\n%s", diff)
+	}
+}
+
+func TestLayoutKeepsOtherTags(t *testing.T) {
+	w := newWorld(t)
+	base, dir := w.push("base:1", newBase("amd64")), t.TempDir()
+	w.publish(Request{Base: base, Destination: "oci:" + dir + ":site0", Created: time.Now()})
+	var jobs errgroup.Group
+	for i := range 4 {
+		jobs.Go(func() error {
+			_, err := w.try(Request{Base: base, Destination: fmt.Sprintf("oci:%s:site%d", dir, i)})
+			return err
+		})
+	}
+	succeed(t, jobs.Wait())
+	index := must(layout.ImageIndexFromPath(dir))
+	succeed(t, validate.Index(index))
+	if entries := must(index.IndexManifest()).Manifests; len(entries) != 4 {
+		t.Errorf("the layout has %+v, want one entry for each of 4 tags", entries)
+	}
+}
+
+func TestArchiveIsReproducible(t *testing.T) {
+	w := newWorld(t)
+	base, dir := w.push("base:1", newBase("amd64")), t.TempDir()
+	first, second := filepath.Join(dir, "first.tar"), filepath.Join(dir, "second.tar")
+	w.publish(Request{Base: base, Destination: "oci-archive:" + first})
+	w.publish(Request{Base: "oci-archive:" + first, Destination: "oci-archive:" + second})
+	if testenv.ReadFile(t, first) != testenv.ReadFile(t, second) {
+		t.Error("the two archives differ")
+	}
+	if left := must(os.ReadDir(dir)); len(left) != 2 {
+		t.Errorf("the folder holds %v, want the two archives", left)
+	}
+}
+
+func TestUnpackedBaseIsCompressed(t *testing.T) {
+	w := newWorld(t)
+	archive := filepath.Join(t.TempDir(), "base.tar")
+	succeed(t, tarball.WriteToFile(archive, must(name.NewTag("example.com/os:1")), newBase("amd64")))
+	request := Request{Base: "docker-archive:" + archive, Destination: w.name("site:1")}
+	first := w.publish(request)
+	if got := must(w.pull(request.Destination).Manifest()).Layers[0].MediaType; got != types.OCILayer {
+		t.Errorf("the base's layer is %s", got)
+	}
+	if again := w.publish(request); again != first {
+		t.Errorf("the second run gave %s, and the first %s", again, first)
+	}
+}
