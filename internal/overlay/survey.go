@@ -110,6 +110,9 @@ func (s surveyor) survey() {
 		return
 	}
 	settings.FixKustomization()
+	if settings.CheckEmpty() != nil {
+		s.refuse(ruleBuild, s.k.start(), "kustomize refuses an empty kustomization; list its files under resources")
+	}
 	if len(settings.HelmCharts) > 0 {
 		s.refuse(rulePlugin, s.k.tree().At("helmCharts"), "the charts need Helm, and netlayer runs no program for a kustomization; "+renderCure)
 	}

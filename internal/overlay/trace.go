@@ -22,7 +22,8 @@ type tracer struct {
 	// objects are the source documents by file, and settings the kustomizations.
 	objects  map[string][]*source.Node
 	settings map[string]*source.Node
-	// writings are the places where each text could have come from.
+	// writings are the places where each text could have come from. They go
+	// by trimmed text, since kustomize trims an inline patch.
 	writings map[string][]writing
 }
 
@@ -66,8 +67,8 @@ func (t *tracer) index(documents []*source.Node, isEdit bool) {
 	for _, document := range documents {
 		owner := name(document)
 		walk(document, source.Field{}, func(holder source.Field, value *source.Node) {
-			if value.Text != "" && isEdit || len(value.Text) >= distinctiveLength {
-				t.writings[value.Text] = append(t.writings[value.Text], writing{holder, value, owner, isEdit})
+			if text := strings.TrimSpace(value.Text); text != "" && isEdit || len(text) >= distinctiveLength {
+				t.writings[text] = append(t.writings[text], writing{holder, value, owner, isEdit})
 			}
 		})
 	}
@@ -162,7 +163,8 @@ func (t *tracer) place(built, original *source.Field, owner string, fallback sou
 func (t *tracer) writingOf(built *source.Field, owner string) *writing {
 	var best *writing
 	bestScore := 0
-	for i, candidate := range t.writings[built.Value.Text] {
+	candidates := t.writings[strings.TrimSpace(built.Value.Text)]
+	for i, candidate := range candidates {
 		// A JSON patch keeps what it sets under "value".
 		if candidate.holder.Key != built.Key && candidate.holder.Key != "value" && len(built.Value.Text) < distinctiveLength {
 			continue
@@ -175,7 +177,7 @@ func (t *tracer) writingOf(built *source.Field, owner string) *writing {
 			score++
 		}
 		if score >= bestScore {
-			best, bestScore = &t.writings[built.Value.Text][i], score
+			best, bestScore = &candidates[i], score
 		}
 	}
 	return best

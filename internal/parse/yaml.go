@@ -102,7 +102,8 @@ func (c *converter) syntaxError(chunk string, failure error) *Error {
 	}
 	if len(chunk) <= maxSearch {
 		offset := sort.Search(len(chunk)-1, func(last int) bool {
-			for last+1 < len(chunk) && !utf8.RuneStart(chunk[last+1]) {
+			// A cut inside a character or an escape would be a fault of its own.
+			for last+1 < len(chunk) && (chunk[last] == '\\' || !utf8.RuneStart(chunk[last+1])) {
 				last++
 			}
 			_, err := decodeAll(chunk[:last+1])

@@ -13,7 +13,11 @@ import (
 )
 
 func (r *reader) readNetwork(object Object) {
+	firstFinding := len(r.findings)
 	r.readMetadata(&object)
+	if object.Tree.Get("spec", "config") == nil {
+		r.checkMisplacedConfig(object.Tree, firstFinding)
+	}
 	object.Namespace = cmp.Or(object.Namespace, defaultNamespace)
 	network := Network{Object: object}
 	if config := r.findConfig(object.Tree); config != nil {
@@ -32,7 +36,6 @@ func (r *reader) findConfig(tree *source.Node) *source.Node {
 	nadSpec := tree.Get("spec")
 	field := nadSpec.Field("config")
 	if field == nil {
-		r.checkMisplacedConfig(tree)
 		return nil
 	}
 	r.checkKeys(nadSpec, []string{"config"})
@@ -46,8 +49,11 @@ func (r *reader) findConfig(tree *source.Node) *source.Node {
 }
 
 // checkMisplacedConfig tells a NAD that has no config on purpose from one that lost it.
-func (r *reader) checkMisplacedConfig(tree *source.Node) {
+func (r *reader) checkMisplacedConfig(tree *source.Node, firstFinding int) {
 	lost := cmp.Or(tree.Field("config"), tree.Get("metadata").Field("spec"), tree.Get("metadata").Field("config"))
+	if i := slices.IndexFunc(tree.Fields, func(f source.Field) bool { return !slices.Contains(objectKeys, f.Key) && f.Value.Get("config") != nil }); i >= 0 {
+		lost = &tree.Fields[i]
+	}
 	if nadSpec := tree.Get("spec"); r.expect(nadSpec, source.Map, "spec") && len(nadSpec.Fields) > 0 {
 		lost = &nadSpec.Fields[0]
 	}
@@ -55,9 +61,8 @@ func (r *reader) checkMisplacedConfig(tree *source.Node) {
 		return
 	}
 	// The error takes the place of the warning about the same key.
-	if i := slices.IndexFunc(r.findings, func(f source.Finding) bool { return f.Position == lost.Pos }); i >= 0 {
-		r.findings = slices.Delete(r.findings, i, i+1)
-	}
+	own := slices.DeleteFunc(r.findings[firstFinding:], func(f source.Finding) bool { return f.Position == lost.Pos })
+	r.findings = r.findings[:firstFinding+len(own)]
 	r.report(ruleKey.Errorf(lost.Pos, "Kubernetes knows no key %q here, which leaves the NAD without a config; the JSON belongs in config, directly under a top-level spec", lost.Key))
 }
 
