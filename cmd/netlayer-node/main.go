@@ -9,5 +9,5 @@ import (
 )
 
 func main() {
-	os.Exit(node.Main(os.Args, os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(node.Main(os.Args, os.Stdout, os.Stderr))
 }

@@ -2,6 +2,8 @@ package node
 
 import (
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/hookup"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
 )
@@ -19,6 +21,8 @@ func commands() []entry {
 
 		// For units.
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
+		{"prepare", "lead the container runtime to netlayer's CNI config", hookup.Prepare},
+		{"dhcp", "run the DHCP daemon on the socket that systemd passes", dhcp.Daemon},
 		{"sync", "put this image's networks into the cluster", nadsync.Command},
 	}
 }

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,11 +15,37 @@ import (
 	"syscall"
 	"text/tabwriter"
 
+	"github.com/containernetworking/cni/pkg/skel"
+	"github.com/containernetworking/cni/pkg/version"
+
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/shim"
 )
 
 // Main runs netlayer-node and returns its exit status.
-func Main(argv, environ []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// As a CNI plugin it also reads the process's environment and standard input.
+func Main(argv []string, stdout, stderr io.Writer) int {
+	switch filepath.Base(argv[0]) {
+	case device.ShimName:
+		return runPlugin(shim.Plugin(context.Background(), stdout, stderr), "netlayer's CNI shim", stdout)
+	case "dhcp":
+		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
+	}
+	return runCommand(argv, stdout, stderr)
+}
+
+func runPlugin(commands skel.CNIFuncs, about string, stdout io.Writer) int {
+	failure := skel.PluginMainFuncsWithError(commands, version.All, about)
+	if failure == nil {
+		return 0
+	}
+	_ = json.NewEncoder(stdout).Encode(failure)
+	return 1
+}
+
+func runCommand(argv []string, stdout, stderr io.Writer) int {
 	if len(argv) < 2 {
 		printUsage(stderr)
 		return 2
@@ -41,6 +68,9 @@ func Main(argv, environ []string, stdin io.Reader, stdout, stderr io.Writer) int
 	err := table[i].run(ctx, argv[2:], stdout, stderr)
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
+	}
+	if status, ok := errors.AsType[command.ExitStatus](err); ok {
+		return int(status)
 	}
 	fmt.Fprintf(stderr, "netlayer-node %s: %v\n", name, err)
 	if errors.Is(err, command.ErrUsage) {

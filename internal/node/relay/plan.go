@@ -1,0 +1,125 @@
+package relay
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+// plan is the part of a pod's wishes that the image alone can meet.
+type plan struct {
+	pod     state.Pod
+	choices []choice
+	skipped []state.Skipped
+}
+
+type choice struct {
+	selection.Element
+	annotation string
+	// configName is the name by which Multus reports a failure.
+	configName string
+}
+
+func newPlan(pod state.Pod, annotations map[string]string, baked []device.Object) *plan {
+	p := &plan{pod: pod}
+	p.choose(selection.DefaultNetwork, annotations, selection.DefaultNetworkNamespace, baked)
+	p.choose(selection.Networks, annotations, pod.Namespace, baked)
+	return p
+}
+
+func (p *plan) choose(annotation string, annotations map[string]string, namespace string, baked []device.Object) {
+	elements, err := selection.Parse(annotations[annotation], namespace)
+	if err != nil {
+		p.skipped = append(p.skipped, state.Skipped{Network: annotation, Reason: err.Error()})
+	}
+	for _, element := range elements {
+		object, ok := findNAD(baked, element.ID())
+		config := readConfig(object)
+		switch plugin := config.needsAPI(); {
+		case !ok:
+			p.skipped = append(p.skipped, state.Skipped{Network: element.ID(), Reason: "it is not in the image"})
+		case plugin != "":
+			p.skipped = append(p.skipped, state.Skipped{Network: element.ID(), Reason: plugin + " itself needs the Kubernetes API"})
+		default:
+			p.choices = append(p.choices, choice{element, annotation, cmp.Or(config.Name, element.Name)})
+		}
+	}
+}
+
+func (p *plan) skip(configName, reason string) bool {
+	before := len(p.choices)
+	p.choices = slices.DeleteFunc(p.choices, func(c choice) bool {
+		failed := configName == "" || c.configName == configName
+		if failed {
+			p.skipped = append(p.skipped, state.Skipped{Network: c.ID(), Reason: reason})
+		}
+		return failed
+	})
+	return len(p.choices) < before
+}
+
+// podJSON is a pod that asks for the chosen networks.
+func (p *plan) podJSON() (json.RawMessage, error) {
+	chosen := map[string][]selection.Element{}
+	for _, c := range p.choices {
+		if c.annotation == selection.DefaultNetwork {
+			// It takes the primary's interface, not that of a position.
+			c.Interface = ""
+		}
+		chosen[c.annotation] = append(chosen[c.annotation], c.Element)
+	}
+	metadata := kube.Metadata{UID: p.pod.UID}
+	metadata.Namespace, metadata.Name, metadata.Annotations = p.pod.Namespace, p.pod.Name, map[string]string{}
+	for annotation, elements := range chosen {
+		text, err := selection.Format(elements)
+		if err != nil {
+			return nil, err
+		}
+		metadata.Annotations[annotation] = text
+	}
+	return json.Marshal(struct {
+		APIVersion string        `json:"apiVersion"`
+		Kind       string        `json:"kind"`
+		Metadata   kube.Metadata `json:"metadata"`
+	}{"v1", "Pod", metadata})
+}
+
+func findNAD(objects []device.Object, id string) (device.Object, bool) {
+	for _, object := range objects {
+		if object.Kind == device.KindNAD && object.ID() == id {
+			return object, true
+		}
+	}
+	return device.Object{}, false
+}
+
+// cniConfig is a single config or a list.
+type cniConfig struct {
+	Name, Type string
+	IPAM       struct{ Type string }
+	Plugins    []cniConfig
+}
+
+// readConfig leaves a config that it cannot read for Multus to judge.
+func readConfig(object device.Object) cniConfig {
+	var config cniConfig
+	_ = json.Unmarshal([]byte(object.Spec.Config), &config)
+	return config
+}
+
+// needsAPI names a plugin that would wait minutes for the API, if there is one.
+func (c cniConfig) needsAPI() string {
+	for _, plugin := range append(c.Plugins, c) {
+		for _, name := range []string{plugin.Type, plugin.IPAM.Type} {
+			if name == "whereabouts" || name == "ovn-k8s-cni-overlay" {
+				return name
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+// Package relay stands between Multus and the Kubernetes API for one ADD. It passes
+// requests on while the API answers, and then answers them from the pod's annotations
+// and the image's NADs. So an unpatched Multus applies its own rules either way.
+package relay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+// patience is half of the 3 s in which a pod must have its primary network.
+const patience = 1500 * time.Millisecond
+
+// ErrNotSynced means that the API is up, and a NAD that the image lacks cannot be trusted yet.
+var ErrNotSynced = errors.New("the cluster does not hold this image's networks yet")
+
+// Options describe the ADD.
+type Options struct {
+	API *kube.Client
+	Pod state.Pod
+	// Annotations are those that the runtime passed, or nil.
+	Annotations map[string]string
+	Baked       []device.Object
+	// Synced says that the cluster's NADs are no older than the baked ones.
+	Synced bool
+}
+
+// Relay holds all that Multus will read, fetched ahead since Multus allows a request only 250 ms.
+type Relay struct {
+	options Options
+
+	mutex sync.Mutex
+	// outage says why the API is no longer asked.
+	outage string
+	pod    json.RawMessage
+	// podServed is set once Multus has had pod. Its later reads are for the status write, and must be fresh.
+	podServed bool
+	// nads are by their paths.
+	nads map[string]json.RawMessage
+	// plan is nil if the API gave all that the pod needs.
+	plan *plan
+}
+
+// New reads the pod and its NADs. It fails only if the API is up and that is its answer.
+func New(ctx context.Context, options Options) (*Relay, error) {
+	r := &Relay{options: options, nads: map[string]json.RawMessage{}}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	annotations, err := r.fetchPod(ctx)
+	if err == nil {
+		err = r.fetchNADs(ctx, annotations)
+	}
+	if err == nil || !isOutage(err) {
+		return r, err
+	}
+	r.outage, r.plan = describe(err), newPlan(options.Pod, annotations, options.Baked)
+	for _, object := range options.Baked {
+		if err := r.addBaked(object); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// fetchPod returns the best annotations that there are, even with an error.
+func (r *Relay) fetchPod(ctx context.Context) (map[string]string, error) {
+	var pod kube.Pod
+	err := r.options.API.Get(ctx, r.podPath(), &r.pod)
+	if err == nil {
+		err = json.Unmarshal(r.pod, &pod)
+	}
+	if err != nil {
+		return r.options.Annotations, err
+	}
+	return pod.Metadata.Annotations, nil
+}
+
+// fetchNADs leaves a wrong annotation or a missing NAD for Multus to report.
+func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) error {
+	extra, _ := selection.Parse(annotations[selection.Networks], r.options.Pod.Namespace)
+	first, _ := selection.Parse(annotations[selection.DefaultNetwork], selection.DefaultNetworkNamespace)
+	for _, element := range append(first, extra...) {
+		if !r.options.Synced {
+			object, ok := findNAD(r.options.Baked, element.ID())
+			if !ok {
+				return ErrNotSynced
+			}
+			if err := r.addBaked(object); err != nil {
+				return err
+			}
+			continue
+		}
+		var nad json.RawMessage
+		path := kube.NADPath(element.Namespace, element.Name)
+		if err := r.options.API.Get(ctx, path, &nad); err == nil {
+			r.nads[path] = nad
+		} else if isOutage(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Relay) addBaked(object device.Object) (err error) {
+	if object.Kind == device.KindNAD {
+		r.nads[kube.NADPath(object.Metadata.Namespace, object.Metadata.Name)], err = json.Marshal(object)
+	}
+	return err
+}
+
+func (r *Relay) podPath() string { return kube.PodPath(r.options.Pod.Namespace, r.options.Pod.Name) }
+
+// isOutage tells a failure to get an answer from an answer that is no.
+func isOutage(err error) bool {
+	switch code := kube.Code(err); code {
+	case 0:
+		return !errors.Is(err, ErrNotSynced)
+	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return true
+	case http.StatusForbidden:
+		// That is how the Node authorizer says that there is no such pod.
+		return !strings.Contains(err.Error(), "no relationship found")
+	default:
+		return code >= http.StatusInternalServerError
+	}
+}
+
+func describe(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Sprintf("no answer within %v", patience)
+	}
+	return err.Error()
+}
+
+// Skip leaves out the networks with that name in their config, or every one if the name
+// is empty. It reports whether another try makes sense, which it never does with the API up.
+func (r *Relay) Skip(configName, reason string) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.plan != nil && r.plan.skip(configName, reason)
+}
+
+// Outcome says why the API could not be used, if so, and what the pod went without.
+func (r *Relay) Outcome() (outage string, skipped []state.Skipped) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.plan != nil {
+		skipped = r.plan.skipped
+	}
+	return r.outage, skipped
+}

@@ -1,0 +1,168 @@
+package shim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/containernetworking/cni/pkg/types"
+	types100 "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/containernetworking/cni/pkg/types/create"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/journal"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+const apiTimeout = 5 * time.Second
+
+func (c *call) add(ctx context.Context) error {
+	record := state.Attachment{
+		ContainerID: c.ContainerID, IfName: c.IfName, Netns: c.Netns, Args: c.Args, Pod: c.pod, Created: time.Now().UTC(),
+	}
+	result, err := c.attach(ctx, &record)
+	if err != nil {
+		priority := journal.Error
+		if isTryAgain(err) {
+			priority = journal.Warning
+		}
+		c.log(priority, c.requested(), "not attached: %v", err)
+		return err
+	}
+	c.logAttached(record)
+	return result.PrintTo(c.stdout)
+}
+
+func (c *call) attach(ctx context.Context, record *state.Attachment) (types.Result, error) {
+	if c.pod.Name == "" || c.pod.Namespace == "" {
+		return nil, types.NewError(types.ErrInvalidEnvironmentVariables, "CNI_ARGS names no pod: it needs K8S_POD_NAMESPACE and K8S_POD_NAME", "")
+	}
+	// Multus would answer a repeated ADD by tearing down the running pod's networks.
+	if earlier, err := c.records.Get(c.key()); err == nil && earlier.Complete {
+		return nil, fmt.Errorf("container %s has %s already", c.ContainerID, c.IfName)
+	}
+	var err error
+	if record.Primary, err = c.readPrimary(); err != nil {
+		return nil, err
+	}
+	if err := c.records.Put(*record); err != nil {
+		return nil, err
+	}
+
+	run := c.addStrictly
+	if c.IgnoreK8sAPI {
+		run = c.addLeniently
+	}
+	output, err := run(ctx, record)
+	var result types.Result
+	if err == nil {
+		result, err = c.convert(output)
+	}
+	if err != nil {
+		c.rollBack(ctx, *record)
+		return nil, err
+	}
+	record.Networks, _ = c.cachedNetworks()
+	record.Complete = true
+	return result, c.records.Put(*record)
+}
+
+// addStrictly gives the pod all that the API says it asks for, or nothing.
+func (c *call) addStrictly(ctx context.Context, record *state.Attachment) ([]byte, error) {
+	kubeconfig := c.Platform.Layout().NodeKubeconfig
+	if _, err := os.Stat(kubeconfig); err != nil {
+		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
+	}
+	if !isSynced() {
+		asks, err := c.asksForNetworks(ctx, kubeconfig)
+		if err != nil {
+			return nil, err
+		}
+		if asks {
+			return nil, notSynced()
+		}
+	}
+	output, err := c.multus(ctx, "ADD", record.Primary, kubeconfig)
+	return output, explain(err)
+}
+
+func isSynced() bool {
+	_, err := os.Stat(device.SyncedPath)
+	return err == nil
+}
+
+func notSynced() error {
+	reason, _ := os.ReadFile(nadsync.WaitingPath)
+	return tryAgain("waiting for this image's networks to reach the cluster: %s",
+		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
+}
+
+func (c *call) asksForNetworks(ctx context.Context, kubeconfig string) (bool, error) {
+	if c.annotations != nil {
+		return selection.Asks(c.annotations), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	var pod kube.Pod
+	if err := kube.New(kubeconfig).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod); err != nil {
+		return false, unreadablePod(err.Error())
+	}
+	return selection.Asks(pod.Metadata.Annotations), nil
+}
+
+// convert gives the result in the runtime's version. Multus leaves it in the primary's.
+func (c *call) convert(output []byte) (types.Result, error) {
+	result, err := create.CreateFromBytes(output)
+	if err != nil {
+		return nil, fmt.Errorf("read Multus's result: %w", err)
+	}
+	current, err := types100.NewResultFromResult(result)
+	if err != nil {
+		return nil, fmt.Errorf("read Multus's result: %w", err)
+	}
+	// For a pod that is not found, Multus attaches nothing and reports 0.0.0.0/0.
+	if len(current.IPs) == 1 && current.IPs[0].Address.IP.IsUnspecified() {
+		return nil, unknownPod()
+	}
+	return current.GetAsVersion(c.CNIVersion)
+}
+
+// rollBack undoes a failed ADD as far as it can. What failed to attach often fails
+// to detach too, so that must not be left for the runtime's DEL to retry for ever.
+func (c *call) rollBack(ctx context.Context, record state.Attachment) {
+	if _, cached := c.cachedNetworks(); cached {
+		_ = c.delCached(ctx, record.Primary)
+	}
+	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
+		c.log(journal.Warning, nil, "%v", err)
+	}
+}
+
+// requested lists the NADs that the pod asks for, as far as the runtime tells.
+func (c *call) requested() []string {
+	elements, _ := selection.Parse(c.annotations[selection.Networks], c.pod.Namespace)
+	var ids []string
+	for _, element := range elements {
+		ids = append(ids, element.ID())
+	}
+	return ids
+}
+
+func (c *call) logAttached(record state.Attachment) {
+	attached := strings.Join(append([]string{"the primary network"}, record.Networks...), ", ")
+	if record.WithoutAPI == "" {
+		c.log(journal.Info, record.Networks, "attached to %s", attached)
+		return
+	}
+	c.log(journal.Warning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
+	for _, skipped := range record.Skipped {
+		c.log(journal.Warning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
+	}
+}

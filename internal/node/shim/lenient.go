@@ -1,0 +1,48 @@
+package shim
+
+import (
+	"context"
+	"errors"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/relay"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+// addLeniently is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
+func (c *call) addLeniently(ctx context.Context, record *state.Attachment) ([]byte, error) {
+	baked, err := device.ReadObjects(device.ObjectsPath)
+	if err != nil {
+		return nil, err
+	}
+	api, err := relay.New(ctx, relay.Options{
+		API: kube.New(c.Platform.Layout().NodeKubeconfig), Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: isSynced(),
+	})
+	switch {
+	case errors.Is(err, relay.ErrNotSynced):
+		return nil, notSynced()
+	case err != nil:
+		return nil, unreadablePod(err.Error())
+	}
+	kubeconfig, stop, err := api.Serve(device.RunDir + "/relay")
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+
+	for {
+		output, err := c.multus(ctx, "ADD", record.Primary, kubeconfig)
+		if err == nil {
+			record.WithoutAPI, record.Skipped = api.Outcome()
+			return output, nil
+		}
+		explained := explain(err)
+		network, _, _ := failedNetwork(err.Error())
+		// Each round leaves out at least one network, so this ends.
+		if isTryAgain(explained) || !api.Skip(network, explained.Error()) {
+			return nil, explained
+		}
+		c.rollBack(ctx, *record)
+	}
+}

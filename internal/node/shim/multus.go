@@ -1,0 +1,65 @@
+package shim
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/plugin"
+	"github.com/netlayer/netlayer/internal/node/selection"
+)
+
+const (
+	multusBinary = device.BinDir + "/multus"
+	// multusDir is Multus's cache. In /run, no power cut can leave half a file in it.
+	multusDir = device.RunDir + "/multus"
+)
+
+type multusConfig struct {
+	CNIVersion         string                     `json:"cniVersion"`
+	Name               string                     `json:"name"`
+	Type               string                     `json:"type"`
+	Delegates          []json.RawMessage          `json:"delegates"`
+	Kubeconfig         string                     `json:"kubeconfig,omitempty"`
+	BinDir             string                     `json:"binDir"`
+	CNIDir             string                     `json:"cniDir"`
+	RetryDeleteOnError bool                       `json:"retryDeleteOnError"`
+	RuntimeConfig      map[string]json.RawMessage `json:"runtimeConfig,omitempty"`
+}
+
+// multus runs Multus. Without a kubeconfig it leaves the API alone.
+func (c *call) multus(ctx context.Context, command string, primary json.RawMessage, kubeconfig string) ([]byte, error) {
+	config := multusConfig{
+		CNIVersion: c.CNIVersion, Name: device.NetworkName, Type: "multus", Delegates: []json.RawMessage{primary},
+		Kubeconfig: kubeconfig, BinDir: device.IPAMDir, CNIDir: multusDir, RetryDeleteOnError: true,
+	}
+	// The primary has its runtimeConfig already, but a NAD that takes its place does not.
+	if c.annotations[selection.DefaultNetwork] != "" {
+		config.RuntimeConfig = c.RuntimeConfig
+	}
+	args := c.CmdArgs
+	var err error
+	if args.StdinData, err = json.Marshal(config); err != nil {
+		return nil, err
+	}
+	return plugin.Run(ctx, multusBinary, command, args)
+}
+
+func (c *call) cachePath() string { return filepath.Join(multusDir, c.ContainerID) }
+
+// cachedNetworks returns the NADs in Multus's cache, and whether Multus could use that cache.
+func (c *call) cachedNetworks() (names []string, usable bool) {
+	var delegates []struct{ Name string }
+	if data, err := os.ReadFile(c.cachePath()); err != nil || json.Unmarshal(data, &delegates) != nil {
+		return nil, false
+	}
+	for _, delegate := range delegates {
+		if strings.Contains(delegate.Name, "/") {
+			names = append(names, delegate.Name)
+		}
+	}
+	return names, len(delegates) > 0
+}
