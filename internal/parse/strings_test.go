@@ -16,7 +16,7 @@ var styles = map[string]func(string) string{
 	"literal, extra": func(s string) string { return "&a !!str |2+ # a \"note\"\n\n    " + indent(s) + "\n\n" },
 	"folded":         func(s string) string { return ">-\n    " + indent(s) },
 	"single":         func(s string) string { return "'" + indent(strings.ReplaceAll(s, "'", "''")) + "'" },
-	"single, below":  func(s string) string { return "&a # note\n  ' " + indent(strings.ReplaceAll(s, "'", "''")) + "'" },
+	"single, below":  func(s string) string { return "&a # note\n    ' " + indent(strings.ReplaceAll(s, "'", "''")) + "'" },
 	"double":         strconv.Quote,
 	"double, ASCII":  strconv.QuoteToASCII,
 	"double, folded": func(s string) string { return indent(strings.ReplaceAll(strconv.Quote(s), `\n`, "\n")) },
