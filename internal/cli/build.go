@@ -20,12 +20,14 @@ func newBuildCommand() *cobra.Command {
 	var (
 		file, dir, archName string
 		flags               projectFlags
+		registry            registryFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "build",
 		Short: "Write a Containerfile, and a blueprint with its RPM",
-		Long: `Check the spec, then write a Containerfile with its build context, and an osbuild
-blueprint with the RPM that it installs. The base image is never contacted.
+		Long: `Check the spec, then write a Containerfile with its build context, an osbuild
+blueprint with the RPM that it installs, and an SBOM. The base image is never
+contacted: the registry flags serve only assets that come from an image.
 
 The output folder is replaced in one step, and only if it is empty or holds nothing
 but an earlier output.`,
@@ -42,6 +44,10 @@ but an earlier output.`,
 			if dir == "" {
 				return usagef("--output needs a folder")
 			}
+			if flags.Images, err = registry.client(cmd); err != nil {
+				return err
+			}
+			defer flags.Images.Close()
 			p, err := flags.load(cmd, file)
 			if err != nil {
 				return err
@@ -56,6 +62,7 @@ but an earlier output.`,
 	cmd.Flags().StringVarP(&dir, "output", "o", "out", "the folder to write")
 	cmd.Flags().StringVar(&archName, "arch", "", "the devices' architecture, amd64 or arm64 (default: this machine's)")
 	flags.register(cmd)
+	registry.add(cmd)
 	return cmd
 }
 

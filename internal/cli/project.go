@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/netlayer/netlayer/internal/project"
 	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -17,7 +21,20 @@ type projectFlags struct {
 }
 
 func (f *projectFlags) register(cmd *cobra.Command) {
+	f.registerReading(cmd)
+	f.registerBundle(cmd)
+	cmd.Flags().BoolVar(&f.Locked, "locked", false, "fail unless the lock pins exactly what the spec needs")
 	cmd.Flags().BoolVar(&f.IgnoreK8sAPI, "ignore-k8s-api", false, "start pods even when their data cannot be had from the Kubernetes API")
+}
+
+func (f *projectFlags) registerBundle(cmd *cobra.Command) {
+	cmd.Flags().Func("bundle", "take the binaries from this `file`, with no Go or network (default: $NETLAYER_BUNDLE, else the spec's)", func(path string) error {
+		f.Bundle = &path
+		return nil
+	})
+}
+
+func (f *projectFlags) registerReading(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.AllowRemote, "allow-remote", false, "let kustomizations fetch remote bases and files")
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "fail on warnings too")
 }
@@ -36,6 +53,33 @@ func (f *projectFlags) load(cmd *cobra.Command, path string) (*project.Project, 
 		return nil, errReported
 	}
 	return p, nil
+}
+
+// reportAssetFaults prints an error in the spec's assets as the findings that it is.
+func reportAssetFaults(cmd *cobra.Command, err error) error {
+	fault, located := errors.AsType[*cniassets.SpecError](err)
+	if !located {
+		return err
+	}
+	var files source.Files
+	for _, finding := range fault.Findings {
+		files.Read(finding.File) // only to show the line
+	}
+	return cmp.Or(report.Write(cmd.ErrOrStderr(), report.Text, &files, fault.Findings), errReported)
+}
+
+// parseArchList is parseArch for each name, sorted and with none twice.
+func parseArchList(names []string) ([]string, error) {
+	var architectures []string
+	for _, name := range names {
+		arch, err := parseArch(name)
+		if err != nil {
+			return nil, err
+		}
+		architectures = append(architectures, arch)
+	}
+	slices.Sort(architectures)
+	return slices.Compact(architectures), nil
 }
 
 // parseArch accepts the names that Go and containers use, and those of uname and RPM.

@@ -43,7 +43,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
-				return run(cmd, args)
+				return reportAssetFaults(cmd, run(cmd, args))
 			}
 		}
 	}
@@ -86,6 +86,8 @@ them away, is then a rebase and a reboot.`,
 	)
 	addGroup(root, "Build and ship:",
 		newBuildCommand(),
+		newLockCommand(),
+		newBundleCommand(),
 	)
 	root.AddCommand(newVersionCommand())
 	return root

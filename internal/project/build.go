@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/outdir"
+	"github.com/netlayer/netlayer/internal/sbom"
 	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/containerfile"
 	"github.com/netlayer/netlayer/pkg/layer"
@@ -31,12 +32,23 @@ func (p *Project) Build(ctx context.Context, dir, arch string, progress io.Write
 	if err := outdir.Check(dir); err != nil {
 		return err
 	}
-	l, err := p.Layer(ctx, arch, progress)
+	assets, err := p.Assets(ctx, arch, progress)
+	if err != nil {
+		return err
+	}
+	l, err := layer.New(p.Spec, p.Networks, assets)
+	if err != nil {
+		return err
+	}
+	bill, err := sbom.Encode(p.Spec, assets)
 	if err != nil {
 		return err
 	}
 	return outdir.Replace(ctx, dir, func(dir string) error {
-		if err := containerfile.Write(ctx, dir, l, p.Spec.Base); err != nil {
+		if err := containerfile.Write(ctx, dir, l, p.pinnedBase(progress)); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, sbom.FileName), bill, 0o644); err != nil {
 			return err
 		}
 		return p.writeForOSBuild(ctx, dir, l, built)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/check"
-	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/layer"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/rpm"
@@ -20,6 +20,12 @@ import (
 type Options struct {
 	IgnoreK8sAPI bool
 	AllowRemote  bool
+	// Locked makes a stale or missing lock an error, and Relocking makes it no fault at all.
+	Locked, Relocking bool
+	// Bundle overrides $NETLAYER_BUNDLE and the spec's, even if it is empty.
+	Bundle *string
+	// Images reads the images that assets come from. If it is nil, the user's usual settings do.
+	Images *image.Client
 }
 
 // Project is a spec and all that it names, with no error in any of it.
@@ -29,6 +35,9 @@ type Project struct {
 
 	// blueprint is nil if the spec names none.
 	blueprint *blueprint.Blueprint
+	// lock is nil if the spec has none.
+	lock    *spec.Lock
+	options Options
 }
 
 // Load reads and checks a spec. The project is nil if an error is among the findings.
@@ -54,7 +63,7 @@ func read(ctx context.Context, files *source.Files, path string, options Options
 	s.Multus.IgnoreK8sAPI = s.Multus.IgnoreK8sAPI || options.IgnoreK8sAPI
 	s.Kustomize.AllowRemote = s.Kustomize.AllowRemote || options.AllowRemote
 
-	p := &Project{Spec: s}
+	p := &Project{Spec: s, options: options}
 	var more source.Findings
 	p.Networks, more = nad.FromSpec(ctx, files, s)
 	findings = append(findings, more...)
@@ -62,16 +71,13 @@ func read(ctx context.Context, files *source.Files, path string, options Options
 		p.blueprint, more = blueprint.Read(files, string(s.Blueprint), rpm.Name(s.Name))
 		findings = append(findings, more...)
 	}
+	findings = append(findings, p.readLock(files, findings.Count(source.Error) == 0)...)
 	return p, check.Run(files, p.Networks, s, findings)
 }
 
 // Layer obtains the binaries for an architecture and assembles the layer.
 func (p *Project) Layer(ctx context.Context, arch string, progress io.Writer) (*layer.Layer, error) {
-	request := cniassets.Request{Spec: p.Spec, Arch: arch, Progress: progress}
-	for _, network := range p.Networks.Networks {
-		request.Plugins = append(request.Plugins, network.Plugins...)
-	}
-	assets, err := cniassets.Obtain(ctx, request)
+	assets, err := p.Assets(ctx, arch, progress)
 	if err != nil {
 		return nil, err
 	}

@@ -146,6 +146,15 @@ func (c cache) putFile(name, path string) (File, error) {
 	return c.put(name, content)
 }
 
+// putText is putFile for text in memory.
+func (c cache) putText(name, text string) (File, error) {
+	sum := sha256.Sum256([]byte(text))
+	if file := (File{Name: name, Size: int64(len(text)), SHA256: hex.EncodeToString(sum[:])}); c.intact(&file) {
+		return file, nil
+	}
+	return c.put(name, strings.NewReader(text))
+}
+
 // write copies content aside, then moves it to the path that target gives.
 func (c cache) write(content io.Reader, target func() string) (err error) {
 	defer func() {

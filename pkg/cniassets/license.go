@@ -3,6 +3,7 @@ package cniassets
 import (
 	"cmp"
 	_ "embed" // for goLicense
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,6 +18,12 @@ import (
 //go:embed go-license.txt
 var goLicense string
 
+// Records keep the licences of dependencies apart, in a folder. An Asset has them in one file.
+const (
+	thirdPartyFolder = "modules/"
+	thirdPartyFile   = "THIRD-PARTY-LICENSES"
+)
+
 var licenseName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
 
 func isLicense(name string) bool {
@@ -25,13 +32,13 @@ func isLicense(name string) bool {
 
 // moduleLicenses stores the licences that lie in or above the packages of one binary.
 func moduleLicenses(c cache, packages []goPackage) ([]File, error) {
-	standard, err := c.put("modules/go/LICENSE", strings.NewReader(goLicense))
+	standard, err := c.putText(thirdPartyFolder+"go/LICENSE", goLicense)
 	if err != nil {
 		return nil, err
 	}
 	licenses, seen := []File{standard}, map[string]bool{}
 	for _, pkg := range packages {
-		root, prefix := pkg.Module.Dir, path.Join("modules", pkg.Module.Path)
+		root, prefix := pkg.Module.Dir, thirdPartyFolder+pkg.Module.Path
 		if pkg.Module.Main {
 			prefix = ""
 		}
@@ -64,6 +71,38 @@ func folderLicenses(c cache, dir, prefix string) ([]File, error) {
 		licenses = append(licenses, file)
 	}
 	return licenses, nil
+}
+
+// joinThirdParty replaces the dependencies' licences by one file, which gives
+// each text once below the names of all that have it.
+func joinThirdParty(c cache, licenses []File) ([]File, error) {
+	var own, distinct []File
+	holders := map[string][]string{}
+	for _, license := range licenses {
+		name, thirdParty := strings.CutPrefix(license.Name, thirdPartyFolder)
+		if !thirdParty {
+			own = append(own, license)
+			continue
+		}
+		if holders[license.SHA256] == nil {
+			distinct = append(distinct, license)
+		}
+		holders[license.SHA256] = append(holders[license.SHA256], name)
+	}
+	if len(distinct) == 0 {
+		return own, nil
+	}
+	var joined strings.Builder
+	rule := strings.Repeat("=", 80)
+	for _, license := range distinct {
+		text, err := os.ReadFile(license.Path)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(&joined, "%s\n%s\n%[1]s\n\n%[3]s\n", rule, strings.Join(holders[license.SHA256], "\n"), text)
+	}
+	file, err := c.putText(thirdPartyFile, joined.String())
+	return sortedFiles(append(own, file)), err
 }
 
 // sortedFiles orders files by name, and keeps the first of each name.

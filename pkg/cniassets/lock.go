@@ -38,14 +38,14 @@ func NewLock(base spec.LockedBase, sets ...*Set) (*spec.Lock, error) {
 
 // Stale warns of each way in which the request's lock, if it has one, is not
 // the lock of its spec and architecture. It reads no file and no image.
-func Stale(req Request) (source.Findings, error) {
+func Stale(req Request) source.Findings {
 	if req.Lock == nil {
-		return nil, nil
+		return nil
 	}
 	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
 	recipes, err := plan(req)
 	if err != nil {
-		return nil, err
+		return source.Findings{ruleUnavailable.Errorf(source.Position{File: req.Lock.File}, "cannot compare the lock with the spec: %v", err)}
 	}
 	var findings source.Findings
 	inLock := source.Position{File: req.Lock.File}
@@ -55,9 +55,9 @@ func Stale(req Request) (source.Findings, error) {
 	if base := req.Lock.Base.Name; base != req.Spec.Base {
 		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", base)
 	}
-	if node := req.Lock.Assets[nodeName]; len(node.SHA256) > 0 && node.SHA256[req.Arch] == nil {
+	if lacksArch(req.Lock, req.Arch) {
 		return append(findings, ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run netlayer lock --keep --arch %s",
-			req.Arch, strings.Join(Architectures(), ","))), nil
+			req.Arch, strings.Join(Architectures(), ",")))
 	}
 	unused := maps.Clone(req.Lock.Assets)
 	for _, r := range recipes {
@@ -73,7 +73,24 @@ func Stale(req Request) (source.Findings, error) {
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
 		stale(inLock, "the lock pins %s, which the spec no longer has", name)
 	}
-	return findings, nil
+	return findings
+}
+
+func lacksArch(lock *spec.Lock, arch string) bool {
+	pins := lock.Assets[nodeName].SHA256
+	return len(pins) > 0 && pins[arch] == nil
+}
+
+// checkLocked is what Request.Locked adds.
+func checkLocked(req Request) source.Findings {
+	if req.Lock == nil {
+		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run netlayer lock", spec.LockFile(req.Spec.File))}
+	}
+	findings := Stale(req)
+	for i := range findings {
+		findings[i].Severity = source.Error
+	}
+	return findings
 }
 
 func (r *recipe) whyStale(lock *spec.Lock, arch string) string {
@@ -90,7 +107,7 @@ func (r *recipe) whyStale(lock *spec.Lock, arch string) string {
 	}
 	for _, binary := range r.binaries {
 		if r.pins[arch][binary] == "" {
-			return fmt.Sprintf("the lock does not pin %s for %s", binary, arch)
+			return "the lock does not pin " + binary
 		}
 	}
 	for _, binary := range slices.Sorted(maps.Keys(r.pins[arch])) {

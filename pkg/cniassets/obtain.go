@@ -27,6 +27,8 @@ type Request struct {
 	Plugins []string
 	// Lock holds the pins to honour.
 	Lock *spec.Lock
+	// Locked refuses a lock that is missing or stale.
+	Locked bool
 	// Bundle is an archive or folder that WriteBundle wrote. With one, neither Go
 	// nor a network is used.
 	Bundle string
@@ -35,7 +37,8 @@ type Request struct {
 	// Progress hears of slow work. With a warm cache nothing is written.
 	Progress io.Writer
 
-	// ResolveImage gives the digest that an image's name stands for now.
+	// ResolveImage gives the digest that an image's name stands for now. It and
+	// ReadImage are called one at a time, and only for assets from an image.
 	ResolveImage func(ctx context.Context, name string) (string, error)
 	// ReadImage visits the files of the image with that digest, as a container would see them.
 	ReadImage func(ctx context.Context, name, digest, arch string, visit func(path string, header *tar.Header, content io.Reader) error) error
@@ -53,7 +56,11 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 		return nil, nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s", req.Arch, suggest.Cure(req.Arch, Architectures()))
 	}
 	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
-	if findings := Check(req.Spec); len(findings) > 0 {
+	findings := Check(req.Spec)
+	if req.Locked && len(findings) == 0 {
+		findings = checkLocked(req)
+	}
+	if len(findings) > 0 {
 		return nil, nil, &SpecError{findings}
 	}
 	recipes, err := plan(req)
@@ -63,6 +70,9 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	o, err := newObtainer(ctx, req)
 	if err != nil {
 		return nil, nil, err
+	}
+	if req.Lock != nil && lacksArch(req.Lock, req.Arch) {
+		o.progress.Printf("The lock pins the sources, but no binary for %s; add them with netlayer lock --keep --arch", req.Arch)
 	}
 	last := len(recipes) - 1
 	if req.Bundle != "" {
@@ -170,7 +180,9 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 		asset.Binaries = append(asset.Binaries, rec.Binary)
 		asset.Licenses = append(asset.Licenses, rec.Licenses...)
 	}
-	asset.Licenses = sortedFiles(asset.Licenses)
+	if asset.Licenses, err = joinThirdParty(o.cache, sortedFiles(asset.Licenses)); err != nil {
+		return Asset{}, err
+	}
 	if asset.Version == "" {
 		asset.Version = "sha256-" + asset.Binaries[0].SHA256[:12]
 	}

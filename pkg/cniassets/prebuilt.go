@@ -82,7 +82,10 @@ func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
 	name, digest := o.Spec.AssetImage(r.name), r.digest
 	if digest == "" {
 		var err error
-		if digest, err = o.ResolveImage(ctx, name); err != nil {
+		o.working.Lock()
+		digest, err = o.ResolveImage(ctx, name)
+		o.working.Unlock()
+		if err != nil {
 			return nil, err
 		}
 	}

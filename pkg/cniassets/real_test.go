@@ -4,7 +4,7 @@ import (
 	"debug/buildinfo"
 	"debug/elf"
 	"os/exec"
-	"path"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,6 +27,15 @@ func names(files []File) []string {
 	var all []string
 	for _, file := range files {
 		all = append(all, file.Name)
+	}
+	return all
+}
+
+func contents(tb testing.TB, files []File) map[string]string {
+	tb.Helper()
+	all := map[string]string{}
+	for _, file := range files {
+		all[file.Name] = testenv.ReadFile(tb, file.Path)
 	}
 	return all
 }
@@ -73,9 +82,9 @@ func TestDefaultsRunAndKnowTheirVersions(t *testing.T) {
 
 func TestDefaultsCarryEveryModulesLicense(t *testing.T) {
 	for _, asset := range realSet(t, "amd64").Assets() {
-		licenses := names(asset.Licenses)
-		if !slices.Contains(licenses, "LICENSE") || !slices.Contains(licenses, "modules/go/LICENSE") {
-			t.Errorf("%s has only %v", asset.Name, licenses)
+		licenses := contents(t, asset.Licenses)
+		if !strings.Contains(licenses["LICENSE"], "Apache License") || !strings.Contains(licenses[thirdPartyFile], "\ngo/LICENSE\n") {
+			t.Errorf("%s has only %v", asset.Name, names(asset.Licenses))
 		}
 		for _, binary := range asset.Binaries {
 			info, err := buildinfo.ReadFile(binary.Path)
@@ -83,7 +92,7 @@ func TestDefaultsCarryEveryModulesLicense(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, module := range info.Deps {
-				if !slices.ContainsFunc(licenses, func(name string) bool { return path.Dir(name) == "modules/"+module.Path }) {
+				if !regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(module.Path) + `/[^/\n]+$`).MatchString(licenses[thirdPartyFile]) {
 					t.Errorf("%s holds %s, whose licence is missing", binary.Name, module.Path)
 				}
 			}

@@ -14,5 +14,5 @@ var (
 
 // Rules lists the rules that reading a spec can report.
 func Rules() []source.Rule {
-	return []source.Rule{ruleTOMLSyntax, ruleTOMLLimit, ruleUnknownKey, ruleMissingKey, ruleValueType, ruleValue, ruleExtends}
+	return []source.Rule{ruleTOMLSyntax, ruleTOMLLimit, ruleUnknownKey, ruleMissingKey, ruleValueType, ruleValue, ruleExtends, ruleLockInvalid}
 }

@@ -22,6 +22,7 @@ type Spec struct {
 	Manifests []Path   `json:"manifests" doc:"Files, folders and kustomizations that hold NADs, relative to the spec."`
 	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
 	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`
+	Bundle    Path     `json:"bundle" doc:"An archive from netlayer bundle, with which a build needs no Go and no network."`
 
 	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
 	Health    Health            `json:"health" doc:"What the boot's health check demands."`
