@@ -86,6 +86,7 @@ them away, is then a rebase and a reboot.`,
 	)
 	addGroup(root, "Build and ship:",
 		newBuildCommand(),
+		newPublishCommand(),
 		newLockCommand(),
 		newBundleCommand(),
 	)

@@ -1,9 +1,7 @@
 package image
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/netlayer/netlayer/internal/atomicfile"
 )
 
 // cache keeps compressed layers. KEY holds a layer's digests and KEY.tar.gz its
@@ -56,7 +56,7 @@ func (c *cache) remember(key string, layer packed) error {
 }
 
 func (c *cache) write(name string, write func(io.Writer) error) (err error) {
-	if c.dir != "" && os.MkdirAll(c.dir, 0o755) == nil && replaceFile(filepath.Join(c.dir, name), write) == nil {
+	if c.dir != "" && atomicfile.Write(filepath.Join(c.dir, name), write) == nil {
 		return nil
 	}
 	if c.scratch == "" {
@@ -64,7 +64,7 @@ func (c *cache) write(name string, write func(io.Writer) error) (err error) {
 			return err
 		}
 	}
-	return replaceFile(filepath.Join(c.scratch, name), write)
+	return atomicfile.Write(filepath.Join(c.scratch, name), write)
 }
 
 // tarWriter writes an uncompressed layer, the same each time.
@@ -123,20 +123,4 @@ func (c *cache) openIntact(key string, want digest.Digest) (io.ReadCloser, error
 		file.Close()
 	}
 	return nil, fmt.Errorf("the cached layer %s: %w", key, errCorrupt)
-}
-
-// replaceFile leaves the old file as it was unless the new one is whole.
-func replaceFile(path string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".netlayer-")
-	if err != nil {
-		return err
-	}
-	err = cmp.Or(write(file), file.Chmod(0o644), file.Sync(), file.Close())
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
 }

@@ -42,6 +42,7 @@ type Client struct {
 	options    Options
 	system     *types.SystemContext
 	sources    map[string]types.ImageSource
+	images     map[Source]*Image
 	cache      *cache
 	locations  *locations
 	stallLimit time.Duration
@@ -70,6 +71,7 @@ func NewClient(options Options) (*Client, error) {
 		options:    options,
 		system:     system,
 		sources:    map[string]types.ImageSource{},
+		images:     map[Source]*Image{},
 		cache:      &cache{dir: options.CacheDir},
 		locations:  newLocations(),
 		stallLimit: 5 * time.Minute,

@@ -65,7 +65,10 @@ func (c *Client) Digest(ctx context.Context, name string) (string, error) {
 
 // Open reads an image's manifest and config, if policy.json accepts it.
 func (c *Client) Open(ctx context.Context, from Source) (*Image, error) {
-	var img *Image
+	img := c.images[from]
+	if img != nil {
+		return img, nil
+	}
 	err := c.withSource(ctx, from, func(ctx context.Context, source types.ImageSource) error {
 		img = &Image{client: c, name: from.Name}
 		instance, err := img.choose(ctx, source, from)
@@ -86,6 +89,7 @@ func (c *Client) Open(ctx context.Context, from Source) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.images[from] = img
 	return img, nil
 }
 

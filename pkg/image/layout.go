@@ -19,6 +19,8 @@ import (
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/image-spec/specs-go"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/atomicfile"
 )
 
 // layoutTarget is an OCI layout. containers/image stores the blobs, but it would
@@ -75,13 +77,13 @@ func (t *layoutTarget) commit(ctx context.Context, top document) error {
 		return old.Annotations[v1.AnnotationRefName] == t.tag
 	}), entry)
 
-	err = replaceFile(filepath.Join(t.dir, v1.ImageLayoutFile), func(w io.Writer) error {
+	err = atomicfile.Write(filepath.Join(t.dir, v1.ImageLayoutFile), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(v1.ImageLayout{Version: v1.ImageLayoutVersion})
 	})
 	if err != nil {
 		return err
 	}
-	return replaceFile(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(index) })
+	return atomicfile.Write(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(index) })
 }
 
 // archiveTarget gathers a layout beside the archive, which it replaces at the very end.
@@ -113,7 +115,7 @@ func (t *archiveTarget) commit(ctx context.Context, top document) error {
 	if err := t.layoutTarget.commit(ctx, top); err != nil {
 		return err
 	}
-	return replaceFile(t.path, func(w io.Writer) error { return archiveFolder(ctx, w, os.DirFS(t.dir)) })
+	return atomicfile.Write(t.path, func(w io.Writer) error { return archiveFolder(ctx, w, os.DirFS(t.dir)) })
 }
 
 // archiveFolder is tar.Writer.AddFS without the owners and times of this machine.

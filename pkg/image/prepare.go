@@ -82,7 +82,7 @@ func (c *Client) Prepare(ctx context.Context, request Request) (*Publication, er
 }
 
 func (p *Publication) add(ctx context.Context, request Request, l *layer.Layer) error {
-	base, err := p.client.openBase(ctx, request, l.Arch)
+	base, err := p.client.baseOrScratch(ctx, request, l.Arch)
 	if err != nil {
 		return err
 	}
@@ -106,18 +106,23 @@ func (p *Publication) add(ctx context.Context, request Request, l *layer.Layer) 
 	return nil
 }
 
-func (c *Client) openBase(ctx context.Context, request Request, arch string) (*Image, error) {
+func (c *Client) baseOrScratch(ctx context.Context, request Request, arch string) (*Image, error) {
 	if request.Base == "" {
 		return scratch(arch)
 	}
-	base, err := c.Open(ctx, Source{Name: request.Base, Arch: arch, Digest: request.BaseDigest})
+	return c.OpenBase(ctx, Source{Name: request.Base, Arch: arch, Digest: request.BaseDigest})
+}
+
+// OpenBase is Open for an image that a device must be able to boot.
+func (c *Client) OpenBase(ctx context.Context, from Source) (*Image, error) {
+	base, err := c.Open(ctx, from)
 	if err != nil {
 		return nil, err
 	}
 	_, bootc := base.config.Config.Labels["containers.bootc"]
 	_, ostree := base.config.Config.Labels["ostree.bootable"]
 	if !bootc && !ostree {
-		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc nor ostree.bootable, so a device would refuse it", request.Base, arch)
+		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc nor ostree.bootable, so a device would refuse it", from.Name, base.Arch())
 	}
 	return base, nil
 }

@@ -25,10 +25,14 @@ type destination struct {
 }
 
 func (d destination) String() string {
-	if d.path != "" {
-		return d.transport + ":" + filepath.Clean(d.path) + ":" + d.tag
+	switch d.transport {
+	case archiveTransport: // It is replaced whole, whatever the tag.
+		return d.transport + ":" + filepath.Clean(d.path)
+	case layoutTransport:
+		return strings.TrimSuffix(d.transport+":"+filepath.Clean(d.path)+":"+d.tag, ":")
+	default:
+		return transports.ImageName(d.ref)
 	}
-	return transports.ImageName(d.ref)
 }
 
 func (c *Client) parseDestination(name string) (destination, error) {

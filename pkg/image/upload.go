@@ -81,7 +81,12 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	if b.isConfig() {
 		return b.Descriptor, put()
 	}
-	return b.Descriptor, u.progress.Step(fmt.Sprintf("Sending %s (%s)", b.title(), units.HumanSizeWithPrecision(float64(b.Size), 3)), put)
+	label := fmt.Sprintf("Sending %s (%s)", b.title(), units.CustomSize("%.3g %s", float64(b.Size), 1000, []string{"B", "kB", "MB", "GB"}))
+	if b.Size <= smallLayer {
+		u.progress.Printf("%s", label)
+		return b.Descriptor, put()
+	}
+	return b.Descriptor, u.progress.Step(label, put)
 }
 
 // reuse reports whether the target has the blob, or could mount it.
