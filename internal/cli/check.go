@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/project"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/nad"
@@ -18,7 +19,7 @@ import (
 )
 
 type checkOptions struct {
-	file        string
+	specs       []string
 	format      report.Format
 	strict      bool
 	allowRemote bool
@@ -27,19 +28,20 @@ type checkOptions struct {
 func newCheckCommand() *cobra.Command {
 	options := checkOptions{format: report.Text}
 	cmd := &cobra.Command{
-		Use:   "check [-f SPEC | PATH...]",
+		Use:   "check [-f SPEC... | PATH...]",
 		Short: "Find the mistakes that would fail on a device",
 		Long: `Check a spec with its networks, or any files, folders and kustomizations with no
 spec at all. The path - is standard input. No network, cluster or asset is needed.
 
 The exit status is 1 if there is an error, or with --strict a warning.`,
 		Example: `  netlayer check                            # netlayer.toml and all that it names
+  netlayer check sites/*.toml               # many specs, each alone
   netlayer check deploy/                    # manifests and kustomizations, with no spec
   helm template ./chart | netlayer check -
   netlayer check --strict --format github   # annotate a pull request`,
 		RunE: options.run,
 	}
-	cmd.Flags().StringVarP(&options.file, "file", "f", spec.DefaultFile, "the spec to check")
+	cmd.Flags().StringArrayVarP(&options.specs, "file", "f", nil, "a `spec` to check; may be repeated (default: "+spec.DefaultFile+")")
 	cmd.Flags().Var(&options.format, "format", "how to print findings: text, json or github")
 	cmd.Flags().BoolVar(&options.strict, "strict", false, "fail on warnings too")
 	cmd.Flags().BoolVar(&options.allowRemote, "allow-remote", false, "let kustomizations fetch remote bases and files")
@@ -47,13 +49,13 @@ The exit status is 1 if there is an error, or with --strict a warning.`,
 	return cmd
 }
 
-func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
-	paths, err := o.manifestPaths(paths, cmd.Flags().Changed("file"))
+func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
+	specs, paths, err := o.inputs(args)
 	if err != nil {
 		return err
 	}
 	files := &source.Files{}
-	set, findings := o.check(cmd, files, paths)
+	networks, findings := o.check(cmd, files, specs, paths)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if o.format != report.JSON {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", report.Count(len(set.Networks), "network"), report.Summary(findings))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", report.Count(networks, "network"), report.Summary(findings))
 	}
 	if findings.Count(source.Error) > 0 || o.strict && len(findings) > 0 {
 		return errReported
@@ -69,35 +71,44 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 	return nil
 }
 
-// manifestPaths returns the paths to check with no spec, or none for the spec in o.file.
-func (o *checkOptions) manifestPaths(paths []string, specNamed bool) ([]string, error) {
-	_, err := os.Stat(o.file)
-	switch {
-	case !specNamed && len(paths) == 0 && errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("there is no %s here; name a spec with -f, name files or folders to check, or run netlayer init", o.file)
-	case !specNamed && len(paths) == 1 && isSpecName(paths[0]):
-		o.file = paths[0]
-		return nil, nil
-	case specNamed && len(paths) > 0, slices.ContainsFunc(paths, isSpecName):
-		return nil, usagef("give either one spec or paths to manifests; a spec names its own manifests")
-	case specNamed && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(o.file)), o.file == "-":
-		return nil, usagef("-f names a spec; to check manifests, leave it out: netlayer check %s", o.file)
+// inputs sorts the command line into specs, or else paths to check with no spec.
+func (o *checkOptions) inputs(args []string) (specs, paths []string, err error) {
+	for _, file := range o.specs {
+		if file == "-" || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file)) {
+			return nil, nil, usagef("-f names a spec; to check manifests, leave it out: netlayer check %s", file)
+		}
 	}
-	return paths, nil
+	specs = o.specs
+	for _, arg := range args {
+		if isSpecName(arg) {
+			specs = append(specs, arg)
+		} else {
+			paths = append(paths, arg)
+		}
+	}
+	if len(specs) > 0 && len(paths) > 0 {
+		return nil, nil, usagef("give either specs or paths to manifests; a spec names its own manifests")
+	}
+	if len(specs)+len(paths) > 0 {
+		return specs, paths, nil
+	}
+	if _, err := os.Stat(spec.DefaultFile); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("there is no %s here; name a spec, name files or folders to check, or run netlayer init", spec.DefaultFile)
+	}
+	return []string{spec.DefaultFile}, nil, nil
 }
 
 func isSpecName(path string) bool { return filepath.Ext(path) == ".toml" }
 
-func (o *checkOptions) check(cmd *cobra.Command, files *source.Files, paths []string) (*nad.Set, source.Findings) {
+// check takes the paths together and each spec alone. What specs share is reported once.
+func (o *checkOptions) check(cmd *cobra.Command, files *source.Files, specs, paths []string) (networks int, findings source.Findings) {
 	if len(paths) > 0 {
 		set, findings := nad.FromPaths(cmd.Context(), files, paths, nad.Options{Stdin: cmd.InOrStdin(), AllowRemote: o.allowRemote})
-		return set, check.Run(files, set, nil, findings)
+		return len(set.Networks), check.Run(files, set, nil, findings)
 	}
-	s, findings := spec.Load(files, o.file)
-	if s == nil {
-		return &nad.Set{}, findings.Sorted()
+	for _, path := range specs {
+		set, more := project.Check(cmd.Context(), files, path, project.Options{AllowRemote: o.allowRemote})
+		networks, findings = networks+len(set.Networks), append(findings, more...)
 	}
-	s.Kustomize.AllowRemote = s.Kustomize.AllowRemote || o.allowRemote
-	set, read := nad.FromSpec(cmd.Context(), files, s)
-	return set, check.Run(files, set, s, append(findings, read...))
+	return networks, findings.Sorted()
 }

@@ -82,6 +82,7 @@ them away, is then a rebase and a reboot.`,
 	addGroup(root, "Write and check:",
 		newInitCommand(),
 		newCheckCommand(),
+		newDiffCommand(),
 		newSchemaCommand(),
 	)
 	addGroup(root, "Build and ship:",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/outdir"
 	"github.com/netlayer/netlayer/internal/overlay"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -100,10 +101,6 @@ func isManifestName(path string) bool {
 
 // isOutput recognises a folder that netlayer build wrote, whose NADs are copies.
 func isOutput(dir string) bool {
-	return exists(filepath.Join(dir, "Containerfile.fragment")) && exists(filepath.Join(dir, "rootfs"))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := os.Stat(filepath.Join(dir, outdir.Marker))
 	return err == nil
 }

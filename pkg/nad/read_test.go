@@ -165,15 +165,15 @@ func TestPluginsAreThoseThatMultusRuns(t *testing.T) {
 
 func TestFolderIsReadInOrderAndOnce(t *testing.T) {
 	t.Chdir(testenv.WriteFiles(t, map[string]string{
-		"d/b.yaml":                     manifest("b") + "---\n" + manifest("c"),
-		"d/a/deep/a.yml":               manifest("a"),
-		"d/.git/x.yaml":                manifest("hidden"),
-		"d/b.yaml.orig":                manifest("backup"),
-		"d/out/Containerfile.fragment": "",
-		"d/out/rootfs/networks.json":   "not read",
-		"d/values.yaml":                "replicas: 1\n",
-		"d/secret.yaml":                "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n",
-		"d/chart/service.yaml":         "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n",
+		"d/b.yaml":                   manifest("b") + "---\n" + manifest("c"),
+		"d/a/deep/a.yml":             manifest("a"),
+		"d/.git/x.yaml":              manifest("hidden"),
+		"d/b.yaml.orig":              manifest("backup"),
+		"d/out/.netlayer-output":     "",
+		"d/out/rootfs/networks.json": "not read",
+		"d/values.yaml":              "replicas: 1\n",
+		"d/secret.yaml":              "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n",
+		"d/chart/service.yaml":       "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n",
 	}))
 	for link, target := range map[string]string{"d/a/up": "..", "d/same.yaml": "b.yaml"} {
 		if err := os.Symlink(target, link); err != nil {

@@ -29,6 +29,7 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 		paths[i] = string(path)
 	}
 	r.readPaths(ctx, paths)
+	r.dropOverridden(s.Networks)
 	for i, name := range s.Health.Required {
 		pos := s.Tree.At("health", "required")
 		if items := s.Tree.Get("health", "required").Elements(); i < len(items) {
@@ -37,6 +38,16 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 		r.require(name, pos)
 	}
 	return &r.set, r.findings
+}
+
+// dropOverridden removes the inherited NADs that a site's own [[network]] replaces.
+func (r *reader) dropOverridden(tables []spec.Network) {
+	overridden := map[string]bool{}
+	for i, table := range tables {
+		overridden[r.set.Networks[i].ID()] = table.Overrides
+	}
+	kept := slices.DeleteFunc(r.set.Networks[len(tables):], func(network Network) bool { return overridden[network.ID()] })
+	r.set.Networks = r.set.Networks[:len(tables)+len(kept)]
 }
 
 func (r *reader) require(name string, pos source.Position) {

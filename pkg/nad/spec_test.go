@@ -87,3 +87,15 @@ required = ["lan", "lna", "lab/lan"]
 		t.Errorf("the Namespace's labels are %v", labels)
 	}
 }
+
+func TestSiteOverridesAnInheritedManifest(t *testing.T) {
+	set, findings := readSpec(t, "extends = 'fleet.toml'\n[[network]]\nname = 'lan'\ntype = 'macvlan'\n", map[string]string{
+		"fleet.toml": "manifests = ['nads.yaml']\n",
+		"nads.yaml":  manifest("lan") + "---\n" + manifest("wan"),
+	})
+	wantFindings(t, findings)
+	wantNetworks(t, set, "default/lan", "default/wan")
+	if got := set.Networks[0].Plugins[0]; got != "macvlan" {
+		t.Errorf("lan is of type %s", got)
+	}
+}

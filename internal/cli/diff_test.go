@@ -1,0 +1,108 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/netlayer/netlayer/internal/cli"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/diff"
+)
+
+const diffSpec = `name = "site"
+base = "registry.example.com/os:1"
+
+[[network]]
+name = "lan"
+type = "bridge"
+bridge = "br-lan"
+vlan = 10
+`
+
+func TestDiffTellsWhatPublishingChanges(t *testing.T) {
+	var mutex sync.Mutex
+	var fetched []string
+	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			mutex.Lock()
+			fetched = append(fetched, path.Base(r.URL.Path))
+			mutex.Unlock()
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	dir := testenv.WriteFiles(t, map[string]string{
+		"old/netlayer.toml": diffSpec,
+		"new.toml":          strings.Replace(diffSpec, "vlan = 10", "vlan = 20", 1),
+		"policy.json":       `{"default": [{"type": "insecureAcceptAnything"}]}`,
+	})
+	run := func(args ...string) string {
+		t.Helper()
+		var stdout, stderr strings.Builder
+		args = append(args, "--tls-verify=false", "--signature-policy", filepath.Join(dir, "policy.json"))
+		if cli.Run(t.Context(), args, nil, &stdout, &stderr) != 0 {
+			t.Fatalf("%v: %s", args, &stderr)
+		}
+		return stdout.String()
+	}
+	repository := server.Listener.Addr().String() + "/os"
+	olds, news := []string{filepath.Join(dir, "old"), repository + ":1"}, []string{filepath.Join(dir, "new.toml"), repository + ":2"}
+	run("publish", "--layer-only", "-f", filepath.Join(olds[0], "netlayer.toml"), olds[1])
+	run("publish", "--layer-only", "-f", news[0], news[1])
+	raw, err := crane.Manifest(news[1], crane.Insecure)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var published v1.Manifest
+	if err := json.Unmarshal(raw, &published); err != nil {
+		t.Fatal(err)
+	}
+	small := published.Layers[3]
+
+	for i, before := range olds {
+		for j, after := range news {
+			want := diff.Report{
+				Networks: []diff.Entry{{Name: "default/lan", Status: diff.Changed, Changes: []diff.Change{{Key: "vlan", Old: []byte("10"), New: []byte("20")}}}},
+				Download: &diff.Download{Bytes: small.Size, Complete: i == j, Layers: []diff.Layer{{Group: "networks", Digest: small.Digest.String(), Bytes: small.Size}}},
+
+				Namespaces: []diff.Entry{}, Settings: []diff.Change{}, Components: []diff.Entry{},
+			}
+			var got diff.Report
+			if err := json.Unmarshal([]byte(run("diff", "--format", "json", before, after)), &got); err != nil {
+				t.Fatal(err)
+			}
+			if changes := cmp.Diff(want, got); changes != "" {
+				t.Errorf("%s to %s:\n%s", before, after, changes)
+			}
+		}
+	}
+	if got := run("diff", olds[1], olds[1]); got != "No network, setting or component changes. A device downloads nothing.\n" {
+		t.Errorf("an image against itself: %s", got)
+	}
+	if got := run("diff", "--format", "markdown", olds[1], news[1]); !strings.Contains(got, "```diff\n! default/lan (changed)\n-   vlan: 10\n+   vlan: 20\n```") {
+		t.Errorf("Markdown: %s", got)
+	}
+
+	mutex.Lock()
+	defer mutex.Unlock()
+	for _, layer := range published.Layers {
+		if got := slices.Contains(fetched, layer.Digest.String()); got != (layer.Digest == small.Digest) {
+			t.Errorf("the layer of %d bytes: fetched = %t", layer.Size, got)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package diff
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// changes lists the keys that differ below path. An absent value is nil.
+func changes(path string, before, after *source.Node) []Change {
+	switch {
+	case before == nil && after == nil:
+		return nil
+	case opens(before, after, source.Map):
+		var list []Change
+		was, is := byKey(before), byKey(after)
+		for _, key := range keysOfBoth(was, is) {
+			list = append(list, changes(join(path, key), was[key], is[key])...)
+		}
+		return list
+	case opens(before, after, source.List):
+		return itemChanges(path, before.Elements(), after.Elements())
+	case before != nil && after != nil && before.Kind == after.Kind && before.Text == after.Text:
+		return nil
+	case path == "": // an empty map comes or goes with its entry
+		return nil
+	}
+	change := Change{Key: path}
+	if before != nil {
+		change.Old = before.JSON()
+	}
+	if after != nil {
+		change.New = after.JSON()
+	}
+	return []Change{change}
+}
+
+// opens reports whether the values are compared member by member. An empty one
+// that comes or goes has no member to show for it, and a new list of plain
+// values reads better whole.
+func opens(before, after *source.Node, kind source.Kind) bool {
+	if before != nil && after != nil {
+		return before.Kind == kind && after.Kind == kind
+	}
+	only := before
+	if only == nil {
+		only = after
+	}
+	return only.Kind == kind && (len(only.Fields) > 0 || len(only.Items) > 0 && only.Items[0].Kind >= source.List)
+}
+
+// itemChanges sets equal items at both ends aside, so that an insertion does not show as a change to all after it.
+func itemChanges(path string, before, after []*source.Node) []Change {
+	equal := func(a, b *source.Node) bool { return len(changes(path, a, b)) == 0 }
+	start := 0
+	if len(before) != len(after) {
+		for start < min(len(before), len(after)) && equal(before[start], after[start]) {
+			start++
+		}
+		for start < min(len(before), len(after)) && equal(before[len(before)-1], after[len(after)-1]) {
+			before, after = before[:len(before)-1], after[:len(after)-1]
+		}
+	}
+	item := func(items []*source.Node, i int) *source.Node {
+		if i < len(items) {
+			return items[i]
+		}
+		return nil
+	}
+	var list []Change
+	for i := start; i < max(len(before), len(after)); i++ {
+		list = append(list, changes(fmt.Sprintf("%s[%d]", path, i), item(before, i), item(after, i))...)
+	}
+	return list
+}
+
+func byKey(node *source.Node) map[string]*source.Node {
+	values := map[string]*source.Node{}
+	if node != nil {
+		for _, field := range node.Fields {
+			values[field.Key] = field.Value
+		}
+	}
+	return values
+}
+
+// join quotes a key that is not a plain word, as a label's or a sysctl's is not.
+func join(path, key string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	switch {
+	case key == "" || strings.Trim(key, plain) != "":
+		return fmt.Sprintf("%s[%q]", path, key)
+	case path == "":
+		return key
+	}
+	return path + "." + key
+}
