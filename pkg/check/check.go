@@ -3,8 +3,10 @@
 package check
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -14,41 +16,97 @@ import (
 // from reading it: sorted, and without those that the files silence. With no
 // spec, s is nil and the rules that need to know the whole cluster hold back.
 func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Findings) source.Findings {
-	c := newChecker(set, s)
+	if set == nil {
+		set = &nad.Set{}
+	}
+	parts := map[string]*nad.Set{"": set}
+	if s == nil {
+		parts = byOverlay(set)
+	}
+	findings, silenced := slices.Clone(earlier), newSilencer()
+	for _, overlay := range slices.Sorted(maps.Keys(parts)) {
+		c := newChecker(parts[overlay], s)
+		c.oneCluster, c.strings, c.silenced = s != nil || overlay != "", parse.NewStrings(files), silenced
+		c.run()
+		findings = append(findings, c.findings...)
+	}
+	silenced.read(files, set, s, findings)
+	return silenced.apply(findings, s != nil).Sorted()
+}
+
+func (c *checker) run() {
 	for _, check := range []func(*checker){
 		checkObjects,
 		checkDuplicates,
+		checkConfigs,
+		checkAddresses,
+		checkPools,
+		checkSharedNames,
+		checkLinks,
+		checkWorkloads,
 		checkInstalled,
+		checkPlatform,
+		checkWithoutAPI,
 		checkOVN,
 	} {
 		check(c)
 	}
-	return append(c.findings, earlier...).Sorted()
 }
 
-// Rules lists the rules that Run can report.
-func Rules() []source.Rule {
-	return slices.Concat(
-		objectRules,
-		imageRules,
-		ovnRules,
-	)
+// byOverlay parts what different kustomizations build, as each is for a site of its own.
+func byOverlay(set *nad.Set) map[string]*nad.Set {
+	parts := map[string]*nad.Set{}
+	part := func(overlay string) *nad.Set {
+		if parts[overlay] == nil {
+			parts[overlay] = &nad.Set{}
+		}
+		return parts[overlay]
+	}
+	for _, n := range set.Networks {
+		part(n.Overlay).Networks = append(part(n.Overlay).Networks, n)
+	}
+	for _, object := range set.Namespaces {
+		part(object.Overlay).Namespaces = append(part(object.Overlay).Namespaces, object)
+	}
+	for _, object := range set.Others {
+		part(object.Overlay).Others = append(part(object.Overlay).Others, object)
+	}
+	return parts
 }
 
-// checker is the input of one Run, and what has been found in it so far.
+// checker holds objects that may meet in a cluster, and what has been found in them so far.
 type checker struct {
 	set *nad.Set
 	// spec is nil when files are checked alone.
-	spec     *spec.Spec
-	networks []*network
-	findings source.Findings
+	spec *spec.Spec
+	// oneCluster says that all objects do meet, whatever file they are in.
+	oneCluster bool
+	networks   []*network
+	findings   source.Findings
+
+	strings  *parse.Strings
+	silenced *silencer
+	// byID and byName hold the first network of each, once checkDuplicates has run.
+	byID       map[scoped[networkID]]*network
+	byName     map[string]*network
+	requests   map[request]source.Position
+	meantTypes map[string]string
+}
+
+type networkID struct{ namespace, name string }
+
+// scoped is a thing within one file, or within all if file is empty.
+type scoped[K comparable] struct {
+	file  string
+	thing K
 }
 
 func newChecker(set *nad.Set, s *spec.Spec) *checker {
-	if set == nil {
-		set = &nad.Set{}
+	c := &checker{
+		set: set, spec: s, networks: make([]*network, len(set.Networks)),
+		byID: map[scoped[networkID]]*network{}, byName: map[string]*network{},
+		requests: map[request]source.Position{}, meantTypes: map[string]string{},
 	}
-	c := &checker{set: set, spec: s, networks: make([]*network, len(set.Networks))}
 	for i := range set.Networks {
 		c.networks[i] = newNetwork(&set.Networks[i])
 	}
@@ -63,12 +121,21 @@ func (c *checker) warnf(rule source.Rule, pos source.Position, format string, ar
 	c.findings = append(c.findings, rule.Warnf(pos, format, args...))
 }
 
-// clashf reports at pos what cannot be in one cluster with the thing at other.
-// Without a spec, separate files may be meant for separate clusters.
-func (c *checker) clashf(rule source.Rule, pos, other source.Position, format string, args ...any) {
-	if c.spec == nil && pos.File != other.File {
+// reportf gives an error if the harm is certain, and otherwise a warning.
+func (c *checker) reportf(certain bool, rule source.Rule, pos source.Position, format string, args ...any) {
+	if certain {
+		c.errorf(rule, pos, format, args...)
+	} else {
 		c.warnf(rule, pos, format, args...)
-		return
 	}
-	c.errorf(rule, pos, format, args...)
+}
+
+// clashf reports at pos what cannot be in one cluster with the thing at other.
+func (c *checker) clashf(rule source.Rule, pos, other source.Position, format string, args ...any) {
+	c.reportf(c.inOneCluster(pos, other), rule, pos, format, args...)
+}
+
+// inOneCluster allows for separate files being meant for separate clusters.
+func (c *checker) inOneCluster(one, other source.Position) bool {
+	return c.oneCluster || one.File == other.File
 }

@@ -10,11 +10,14 @@ import (
 )
 
 var (
-	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "A network runs a plugin that is not a reference plugin, has no `[assets.NAME]` table and does not come with the platform. Its pods start only if something else installs the binary."}
+	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "A network runs a plugin that is not a reference plugin, has no `[assets.NAME]` table and does not come with the platform. Its pods start only if something else installs the binary. The same goes for a DHCP daemon at another `daemonSocketPath`."}
 	ruleUnavailable = source.Rule{Name: "plugin-unavailable", Doc: "The spec's `plugins` names a plugin that netlayer has no source for."}
 
 	imageRules = []source.Rule{ruleNotInImage, ruleUnavailable}
 )
+
+// dhcpSocket is the dhcp plugin's default, which the device leads to its own daemon.
+const dhcpSocket = "/run/cni/dhcp.sock"
 
 func checkInstalled(c *checker) {
 	if c.spec == nil {
@@ -29,14 +32,17 @@ func checkInstalled(c *checker) {
 		for _, p := range n.plugins {
 			c.checkInImage(p.value("type"))
 			c.checkInImage(p.child("ipam").value("type"))
+			if socket := p.child("ipam").str("daemonSocketPath"); p.ipamType() == "dhcp" && socket != "" && socket != dhcpSocket {
+				c.warnf(ruleNotInImage, p.child("ipam").at("daemonSocketPath"), "the image's DHCP daemon does not listen at %s, so pods start only if you run another there; remove daemonSocketPath", socket)
+			}
 		}
 	}
 }
 
 func (c *checker) checkInImage(typ *source.Node) {
 	name := typ.Str()
-	// OVN-Kubernetes installs its own plugin, and no other build of it would do.
-	if name == "" || name == "ovn-k8s-cni-overlay" || c.canBake(name) {
+	// OVN-Kubernetes installs its own plugin, and no other build of it would do. A slip has its own rule.
+	if name == "" || name == ovnOverlay || c.canBake(name) || c.meantType(name) != "" {
 		return
 	}
 	c.warnf(ruleNotInImage, typ.Pos, "the plugin %q is not in the image, so pods on this network start only if something else installs it; %s", name, c.assetCure(name))
@@ -49,7 +55,7 @@ func (c *checker) canBake(name string) bool {
 
 func (c *checker) assetCure(name string) string {
 	if near := suggest.Closest(name, slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
-		return `did you mean "` + near + `"?`
+		return didYouMean(near)
 	}
 	return "name its binary, archive or Go module under [assets." + name + "]"
 }

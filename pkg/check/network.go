@@ -1,9 +1,10 @@
 package check
 
 import (
-	"strconv"
+	"cmp"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -15,14 +16,34 @@ type network struct {
 	cniName string
 	isList  bool
 	// plugins is empty if the config is absent or does not parse.
-	plugins []plugin
+	plugins    []plugin
+	addressing addressing
+	// isDuplicate says that an earlier network has the same namespace and name.
+	isDuplicate bool
 }
 
 // plugin is the config of one plugin of a network.
 type plugin struct {
 	config
 	typ string
+	// known is nil for a plugin that is not in pluginTypes.
+	known *pluginType
 }
+
+func newPlugin(node *source.Node) plugin {
+	typ := config{node}.str("type")
+	return plugin{config{node}, typ, pluginTypes[cmp.Or(renamedTypes[typ], typ)]}
+}
+
+func (p plugin) is(typ string) bool { return p.typ == typ || renamedTypes[p.typ] == typ }
+
+// declares reports whether p asks for a capability, whose name is case-sensitive.
+func (p plugin) declares(capability string) bool {
+	value := p.value("capabilities").Get(capability)
+	return value != nil && value.Kind == source.Bool && value.Text == "true"
+}
+
+func (p plugin) setting(key string) setting { return setting{p.value(key), key, p.typ} }
 
 func newNetwork(n *nad.Network) *network {
 	result := &network{Network: n, cniName: n.Name}
@@ -34,14 +55,15 @@ func newNetwork(n *nad.Network) *network {
 		result.cniName = name
 	}
 	// A type at the top makes Multus ignore any list.
-	if typ := top.str("type"); typ != "" || top.Get("plugins") == nil {
-		result.plugins = []plugin{{top, typ}}
-		return result
+	result.isList = top.str("type") == "" && top.Get("plugins") != nil
+	if result.isList {
+		for _, item := range top.Get("plugins").Elements() {
+			result.plugins = append(result.plugins, newPlugin(item))
+		}
+	} else {
+		result.plugins = []plugin{newPlugin(top.Node)}
 	}
-	result.isList = true
-	for _, item := range top.Get("plugins").Elements() {
-		result.plugins = append(result.plugins, plugin{config{item}, config{item}.str("type")})
-	}
+	result.addressing = newAddressing(result.plugins)
 	return result
 }
 
@@ -55,7 +77,10 @@ func (c config) field(key string) *source.Field {
 		return nil
 	}
 	for i := len(c.Fields) - 1; i >= 0; i-- {
-		if field := &c.Fields[i]; len(field.Key) == len(key) && strings.EqualFold(field.Key, key) && field.Value.Kind != source.Null {
+		if field := &c.Fields[i]; len(field.Key) == len(key) && strings.EqualFold(field.Key, key) {
+			if field.Value.Kind == source.Null {
+				return nil
+			}
 			return field
 		}
 	}
@@ -87,7 +112,7 @@ func (c config) integer(key string) int64 {
 	if value == nil || value.Kind != source.Number {
 		return 0
 	}
-	number, _ := strconv.ParseInt(value.Text, 10, 64) // the key's type is checked elsewhere
+	number, _ := wholeNumber(value)
 	return number
 }
 
@@ -105,4 +130,18 @@ func (c config) keyAt(key string) source.Position {
 		return field.Pos
 	}
 	return c.At()
+}
+
+// placeOfMissing is where to report that a key is wanted: at its value, at a
+// key that may be meant for it, or at the type that wants it.
+func (c config) placeOfMissing(key string) source.Position {
+	if c.has(key) {
+		return c.at(key)
+	}
+	for _, field := range c.Fields {
+		if field.Key != "type" && field.Key != "name" && (suggest.Closest(field.Key, []string{key}) != "" || synonymIn(keys{key: nil}, field.Key) != "") {
+			return field.Pos
+		}
+	}
+	return c.at("type")
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/netlayer/netlayer/pkg/nad"
@@ -26,7 +27,9 @@ const (
 
 func checkObjects(c *checker) {
 	for _, n := range c.networks {
-		if !isSubdomain(n.Name) {
+		if n.Name == "" {
+			c.errorf(ruleName, n.Tree.At("metadata", "name"), "the network has no name, so the API server refuses it; add one")
+		} else if !isSubdomain(n.Name) {
 			c.errorf(ruleName, n.Tree.At("metadata", "name"), "the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
 		}
 		c.checkNamespace(n.Namespace, n.Tree.At("metadata", "namespace"))
@@ -68,16 +71,17 @@ func (c *checker) checkMetadata(object *nad.Object) {
 }
 
 func checkDuplicates(c *checker) {
-	type id struct{ namespace, name string }
-	first := make(map[id]*network, len(c.networks))
 	for _, n := range c.networks {
-		earlier, taken := first[id{n.Namespace, n.Name}]
-		if !taken {
-			first[id{n.Namespace, n.Name}] = n
-			continue
+		id, pos := networkID{n.Namespace, n.Name}, n.Tree.At("metadata", "name")
+		if earlier := c.nearestNetwork(id, pos.File); earlier != nil && n.Name != "" {
+			other := earlier.Tree.At("metadata", "name")
+			n.isDuplicate = c.inOneCluster(pos, other)
+			c.clashf(ruleDuplicate, pos, other, "the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
 		}
-		other := earlier.Tree.At("metadata", "name")
-		c.clashf(ruleDuplicate, n.Tree.At("metadata", "name"), other, "the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
+		for _, key := range []scoped[networkID]{{"", id}, {pos.File, id}} {
+			c.byID[key] = cmp.Or(c.byID[key], n)
+		}
+		c.byName[n.Name] = cmp.Or(c.byName[n.Name], n)
 	}
 }
 
@@ -85,7 +89,7 @@ func checkDuplicates(c *checker) {
 func nameCure(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !isLowerOrDigit(r) })
 	if near := strings.Join(words, "-"); isDNSLabel(near) {
-		return `did you mean "` + near + `"?`
+		return didYouMean(near)
 	}
 	return "use up to 63 lower-case letters, digits and hyphens"
 }

@@ -1,0 +1,215 @@
+package check
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleHostBits       = source.Rule{Name: "subnet-host-bits", Doc: "A host-local `subnet` or an IPv4 route's `dst` is a host's address, not the network's."}
+	ruleRangeEmpty     = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out: its subnet is too small, its ends are swapped, or the gateway and exclusions take it all."}
+	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet. host-local refuses that; whereabouts ignores the end and hands out addresses that were meant to stay free."}
+	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "Ranges or addresses of one network overlap, or one host-local range set mixes IPv4 and IPv6."}
+	ruleExcludeOutside = source.Rule{Name: "exclude-outside-subnet", Doc: "A whereabouts exclusion is outside its range, so it protects nothing."}
+	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get an address that is not for it: the gateway's, the subnet's own or its broadcast address. Unlike host-local, whereabouts does not keep the gateway free."}
+
+	addressRules = []source.Rule{ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved}
+)
+
+func checkAddresses(c *checker) {
+	for _, n := range c.networks {
+		a := n.addressing
+		switch a.typ {
+		case "host-local":
+			c.checkHostLocal(a)
+		case "whereabouts":
+			c.checkWhereabouts(a)
+			c.checkStatic(a)
+		case "static":
+			c.checkStatic(a)
+		default:
+			continue
+		}
+		c.checkOwnOverlaps(a)
+		c.checkRoutes(a)
+		c.checkIPv6MTU(n)
+	}
+}
+
+func (c *checker) checkHostLocal(a addressing) {
+	ipam := a.ipam
+	if !ipam.has("subnet") {
+		if sets := ipam.value("ranges"); (sets == nil || sets.Kind == source.List && len(sets.Items) == 0) && !a.owner.has("runtimeConfig") {
+			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("subnet"), "host-local has no addresses to hand out, so pods would not start; give it subnet or ranges")
+		} else {
+			c.reportStrayKeys(ipam, "subnet", "ranges", "rangeStart", "rangeEnd", "gateway")
+		}
+	}
+	for _, set := range ipam.list("ranges") {
+		if set.Kind == source.List && len(set.Items) == 0 {
+			c.errorf(ruleRangeEmpty, set.Pos, "host-local refuses an empty range set, so pods would not start; remove it")
+		}
+		c.requireInEach(set.Items, "subnet", "host-local")
+	}
+	for i, s := range a.subnets {
+		if i > 0 && a.subnets[i-1].set == s.set && a.subnets[i-1].prefix.Addr().Is4() != s.prefix.Addr().Is4() {
+			c.errorf(ruleRangeConflict, s.pos(), "host-local refuses IPv4 and IPv6 in one range set, so pods would not start; give each family its own inner list, as in [[{…}], [{…}]]")
+		}
+		if s.prefix != s.prefix.Masked() {
+			c.errorf(ruleHostBits, s.pos(), "host-local wants the network's address in subnet, so pods would not start; %s", didYouMean(s.prefix.Masked().String()))
+		}
+		if !c.checkSubnetSize(s) {
+			continue
+		}
+		if !s.prefix.Contains(s.gateway) {
+			c.errorf(ruleGateway, s.at("gateway"), "host-local refuses the gateway %s, which is outside %s, so pods would not start; use an address of that subnet", s.gateway, s.prefix.Masked())
+		}
+		c.checkRange(s, "rangeStart", "rangeEnd", "pods would not start")
+	}
+}
+
+// reportStrayKeys is for the keys that describe the single range, when only the list is given.
+func (c *checker) reportStrayKeys(ipam config, single, list string, keys ...string) {
+	for _, key := range keys {
+		if ipam.has(key) {
+			c.warnf(ruleKeyIgnored, ipam.keyAt(key), "here %s applies only to a %s beside it, so it has no effect; move it into an entry of %s", key, single, list)
+		}
+	}
+}
+
+func (c *checker) requireInEach(items []*source.Node, key, reader string) {
+	for _, item := range items {
+		if entry := (config{item}); item.Kind == source.Map && !entry.has(key) {
+			c.errorf(ruleKeyRequired, entry.placeOfMissing(key), "%s needs %s in this entry, so pods would not start; add it", reader, key)
+		}
+	}
+}
+
+func (c *checker) checkSubnetSize(s subnet) bool {
+	longest := s.prefix.Addr().BitLen() - 2
+	if s.prefix.Bits() > longest {
+		c.errorf(ruleRangeEmpty, s.pos(), "%s is too small to hand out addresses from, so pods would not start; use /%d or shorter, or static for a single address", s.prefix, longest)
+	}
+	return s.prefix.Bits() <= longest
+}
+
+func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
+	all, inside := spanOf(s.prefix), true
+	for i, end := range []netip.Addr{s.first, s.last} {
+		if end.IsValid() && !s.prefix.Contains(end) {
+			c.errorf(ruleRangeOutside, s.at([]string{startKey, endKey}[i]), "%s is outside %s, so %s; use one from %s", end, s.prefix.Masked(), outcome, span{all.first.Next(), all.last.Prev()})
+			inside = false
+		}
+	}
+	switch {
+	case !inside || !s.first.IsValid():
+	case !s.isValid():
+		key := endKey
+		if !s.has(key) {
+			key = startKey
+		}
+		c.errorf(ruleRangeEmpty, s.at(key), "the range starts at %s, after its end %s, so %s; put the lower address first", s.first, s.last, outcome)
+	case len(s.free()) == 0:
+		c.errorf(ruleRangeEmpty, s.pos(), "the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
+	case s.key == "subnet" && s.first.Is4() && s.first == all.first:
+		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s", s.first, s.first.Next())
+	case s.key == "subnet" && s.last.Is4() && s.last == all.last:
+		c.warnf(ruleReserved, s.at(endKey), "in time a pod gets %s, the subnet's broadcast address; end at %s", s.last, s.last.Prev())
+	}
+}
+
+func checkWhereaboutsRangeText(c *checker, s setting) {
+	start, rest, hasStart := strings.Cut(s.Text, "-")
+	switch {
+	case s.Text == "":
+	case !hasStart:
+		checkCIDR(c, s)
+	case !parseIP(start).IsValid() || !parseCIDR(rest).IsValid():
+		c.reportBadAddress(s, "a subnet, or FIRST-LAST/LENGTH such as 192.0.2.10-192.0.2.50/24")
+	}
+}
+
+func (c *checker) checkWhereabouts(a addressing) {
+	ipam := a.ipam
+	if !ipam.has("range") {
+		if ipam.has("ipRanges") {
+			c.reportStrayKeys(ipam, "range", "ipRanges", "range_start", "range_end", "exclude")
+		} else if !ipam.has("addresses") && !ipam.has("configuration_path") {
+			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("range"), "whereabouts has no addresses to hand out, so pods would not start; give it range or ipRanges")
+		}
+	}
+	c.requireInEach(ipam.list("ipRanges"), "range", "whereabouts")
+	for _, s := range a.subnets {
+		if s.isStatic() || !c.checkSubnetSize(s) {
+			continue
+		}
+		if strings.Contains(s.str("range"), "-") {
+			c.checkRange(s, "range", "range", "whereabouts does not keep to the range")
+		} else {
+			c.checkRange(s, "range_start", "range_end", "whereabouts ignores it and hands out addresses meant to stay free")
+		}
+		for _, item := range s.list("exclude") {
+			if hole := parseIPOrCIDR(item.Str()); hole.IsValid() && !hole.Overlaps(s.prefix) {
+				c.warnf(ruleExcludeOutside, item.Pos, "%s is outside %s, so it keeps no address free; correct or remove it", item.Text, s.prefix.Masked())
+			}
+		}
+		if slices.ContainsFunc(s.free(), func(free span) bool { return free.holds(s.gateway) }) {
+			c.warnf(ruleReserved, ipam.at("gateway"), "whereabouts can give the gateway's address to a pod, which cuts off the others; add %q to exclude", netip.PrefixFrom(s.gateway, s.gateway.BitLen()).String())
+		}
+		if size := ipam.str("node_slice_size"); size != "" {
+			if bits, err := strconv.Atoi(strings.TrimPrefix(size, "/")); err != nil || bits < s.prefix.Bits() || bits > s.prefix.Addr().BitLen() {
+				c.errorf(ruleValueRange, ipam.at("node_slice_size"), "%s cannot be cut into slices of %q, so pods would not start; give a prefix length of /%d or longer", s.prefix.Masked(), size, s.prefix.Bits())
+			}
+		}
+	}
+}
+
+func (c *checker) checkStatic(a addressing) {
+	c.requireInEach(a.ipam.list("addresses"), "address", a.typ)
+	for _, s := range a.subnets {
+		if !s.isStatic() {
+			continue
+		}
+		all := spanOf(s.prefix)
+		switch addr := s.first; {
+		case addr == s.gateway:
+			c.warnf(ruleReserved, s.pos(), "the pod's address is also its gateway, so it cannot reach beyond its subnet; change one")
+		case addr.IsMulticast() || addr.IsUnspecified():
+			c.warnf(ruleReserved, s.pos(), "%s is not an address for one host; give the pod its own", addr)
+		case addr.Is4() && s.prefix.Bits() < 31 && (addr == all.first || addr == all.last):
+			c.warnf(ruleReserved, s.pos(), "%s stands for the whole of %s, so other hosts may not answer it; use one from %s", addr, s.prefix.Masked(), span{all.first.Next(), all.last.Prev()})
+		}
+	}
+}
+
+func (c *checker) checkOwnOverlaps(a addressing) {
+	if len(a.subnets) < 2 || a.typ == "whereabouts" {
+		return
+	}
+	sorted := slices.DeleteFunc(slices.Clone(a.subnets), func(s subnet) bool { return !s.isValid() })
+	slices.SortStableFunc(sorted, func(x, y subnet) int { return x.first.Compare(y.first) })
+	var reach subnet
+	for _, s := range sorted {
+		// The kernel takes one IPv4 address twice if the prefix lengths differ.
+		if reach.isValid() && reach.holds(s.first) && (!s.isStatic() || s.first.Is6() || s.prefix == reach.prefix) {
+			later := slices.MaxFunc([]source.Position{s.pos(), reach.pos()}, source.Position.Compare)
+			c.errorf(ruleRangeConflict, later, "%s and %s overlap, so pods would not start; keep them apart", reach.span, s.span)
+		}
+		if reach.last.Less(s.last) {
+			reach = s
+		}
+	}
+}
+
+func (c *checker) checkIPv6MTU(n *network) {
+	for _, p := range n.plugins {
+		mtu := p.integer("mtu")
+		if minLinkMTU <= mtu && mtu < minIPv6MTU && p.known != nil && p.known.keys["mtu"] == anMTU && n.addressing.hasFamily(netip.IPv6Loopback()) {
+			c.errorf(ruleValueRange, p.at("mtu"), "Linux turns IPv6 off on an interface with an MTU of %d, so pods cannot have their IPv6 address; use %d or more", mtu, minIPv6MTU)
+		}
+	}
+}

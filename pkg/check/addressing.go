@@ -1,0 +1,232 @@
+package check
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// addressing is what a network's IPAM gives to pods, as far as its config says.
+type addressing struct {
+	// owner is the plugin that calls IPAM.
+	owner plugin
+	ipam  config
+	typ   string
+	// subnets holds those that parse.
+	subnets []subnet
+	// whole says that subnets is not empty and lacks nothing that was written.
+	whole bool
+	// certain says further that a pod cannot replace the addresses, and that the owner applies them.
+	certain bool
+}
+
+// subnet is one host-local or whereabouts range, or one static address.
+type subnet struct {
+	// config holds the subnet's own keys, and key names the one with its prefix.
+	config
+	key    string
+	prefix netip.Prefix
+	// span is the addresses to hand out, before exclusions.
+	span
+	// gateway is the zero value if there is none.
+	gateway netip.Addr
+	// set numbers the subnets of which a pod gets one address.
+	set int
+}
+
+// span is the addresses from first to last, of one family.
+type span struct{ first, last netip.Addr }
+
+func (s span) isValid() bool {
+	return s.first.IsValid() && s.first.BitLen() == s.last.BitLen() && !s.last.Less(s.first)
+}
+
+func (s span) holds(addr netip.Addr) bool { return !addr.Less(s.first) && !s.last.Less(addr) }
+
+func (s span) String() string {
+	if s.first == s.last {
+		return s.first.String()
+	}
+	return s.first.String() + " to " + s.last.String()
+}
+
+func spanOf(prefix netip.Prefix) span {
+	first := prefix.Masked().Addr()
+	last := first.As16()
+	for i, free := 15, first.BitLen()-prefix.Bits(); free > 0; i, free = i-1, free-8 {
+		last[i] |= byte(1<<min(free, 8) - 1)
+	}
+	if first.Is4() {
+		return span{first, netip.AddrFrom16(last).Unmap()}
+	}
+	return span{first, netip.AddrFrom16(last)}
+}
+
+// without returns what is left of s outside the holes, in order.
+func (s span) without(holes []span) []span {
+	slices.SortFunc(holes, func(a, b span) int { return a.first.Compare(b.first) })
+	var rest []span
+	for _, hole := range holes {
+		if hole.last.Less(s.first) || s.last.Less(hole.first) {
+			continue
+		}
+		if s.first.Less(hole.first) {
+			rest = append(rest, span{s.first, hole.first.Prev()})
+		}
+		if !hole.last.Less(s.last) {
+			return rest
+		}
+		s.first = hole.last.Next()
+	}
+	return append(rest, s)
+}
+
+func newAddressing(plugins []plugin) addressing {
+	index := slices.IndexFunc(plugins, func(p plugin) bool { return p.callsIPAM() && p.ipamType() != "" })
+	if index < 0 {
+		return addressing{}
+	}
+	owner := plugins[index]
+	a := addressing{owner: owner, ipam: owner.child("ipam"), typ: owner.ipamType(), whole: true}
+	switch a.typ {
+	case "host-local":
+		if a.ipam.has("subnet") {
+			a.addHostLocal(a.ipam, 0)
+		}
+		for i, set := range a.ipam.list("ranges") {
+			a.whole = a.whole && set.Kind == source.List
+			for _, item := range set.Items {
+				a.addHostLocal(config{item}, i+1)
+			}
+		}
+	case "whereabouts":
+		if a.ipam.str("range") != "" {
+			a.addWhereabouts(a.ipam)
+		}
+		for _, item := range a.ipam.list("ipRanges") {
+			a.addWhereabouts(config{item})
+		}
+		fallthrough
+	case "static":
+		for _, item := range a.ipam.list("addresses") {
+			a.addStatic(config{item})
+		}
+	}
+	a.whole = a.whole && len(a.subnets) > 0
+	replaceable := a.typ == "static" && (owner.declares("ips") || owner.has("args") || owner.has("runtimeConfig"))
+	a.certain = a.whole && !replaceable && owner.known != nil
+	return a
+}
+
+func (a *addressing) add(s subnet) {
+	if s.prefix.IsValid() {
+		a.subnets = append(a.subnets, s)
+	} else {
+		a.whole = false
+	}
+}
+
+func (a *addressing) addHostLocal(entry config, set int) {
+	s := subnet{config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set}
+	if s.prefix.IsValid() {
+		s.span = spanOf(s.prefix)
+		s.first = s.first.Next()
+		if s.last.Is4() {
+			s.last = s.last.Prev()
+		}
+		s.gateway = s.addrOr("gateway", s.first)
+		s.span = span{s.addrOr("rangeStart", s.first), s.addrOr("rangeEnd", s.last)}
+	}
+	a.add(s)
+}
+
+func (a *addressing) addWhereabouts(entry config) {
+	start, cidr, hasStart := strings.Cut(entry.str("range"), "-")
+	if !hasStart {
+		cidr = start
+	}
+	s := subnet{config: entry, key: "range", prefix: parseCIDR(cidr), set: len(a.subnets)}
+	if s.prefix.IsValid() {
+		all := spanOf(s.prefix)
+		s.span = span{s.addrOr("range_start", all.first.Next()), s.addrOr("range_end", all.last.Prev())}
+		if hasStart {
+			s.span = span{parseIP(start), s.prefix.Addr()}
+		}
+		if gateway := parseIP(a.ipam.str("gateway")); gateway.BitLen() == all.first.BitLen() {
+			s.gateway = gateway
+		}
+	}
+	a.add(s)
+}
+
+func (a *addressing) addStatic(entry config) {
+	prefix := parseCIDR(entry.str("address"))
+	a.add(subnet{entry, "address", prefix, span{prefix.Addr(), prefix.Addr()}, parseIP(entry.str("gateway")), len(a.subnets)})
+}
+
+func (c config) addrOr(key string, fallback netip.Addr) netip.Addr {
+	if text := c.str(key); text != "" {
+		if addr := parseIP(text); addr.IsValid() {
+			return addr
+		}
+	}
+	return fallback
+}
+
+func (s subnet) pos() source.Position { return s.at(s.key) }
+
+func (s subnet) isStatic() bool { return s.key == "address" }
+
+// free is the addresses that pods can get from s.
+func (s subnet) free() []span {
+	if !s.isValid() || !s.prefix.Contains(s.first) || !s.prefix.Contains(s.last) {
+		return nil
+	}
+	var holes []span
+	if s.key == "subnet" {
+		holes = append(holes, span{s.gateway, s.gateway})
+	}
+	if s.key == "range" {
+		for _, item := range s.list("exclude") {
+			if prefix := parseIPOrCIDR(item.Str()); prefix.IsValid() {
+				holes = append(holes, spanOf(prefix))
+			}
+		}
+	}
+	return s.without(holes)
+}
+
+// reaches reports whether a pod can send to addr without a gateway.
+func (a addressing) reaches(addr netip.Addr) bool {
+	return addr.Is6() && addr.IsLinkLocalUnicast() || slices.ContainsFunc(a.subnets, func(s subnet) bool { return s.prefix.Contains(addr) })
+}
+
+func (a addressing) hasFamily(of netip.Addr) bool {
+	return slices.ContainsFunc(a.subnets, func(s subnet) bool { return s.prefix.Addr().Is4() == of.Is4() })
+}
+
+func (a addressing) hasSeveralInAFamily() bool {
+	firstSet := map[bool]int{}
+	for _, s := range a.subnets {
+		if s.key == "range" {
+			continue
+		}
+		set, seen := firstSet[s.prefix.Addr().Is4()]
+		if seen && set != s.set {
+			return true
+		}
+		firstSet[s.prefix.Addr().Is4()] = s.set
+	}
+	return false
+}
+
+// subnetsText names the first few subnets, for a message.
+func (a addressing) subnetsText() string {
+	var names []string
+	for _, s := range a.subnets[:min(len(a.subnets), 4)] {
+		names = append(names, s.prefix.Masked().String())
+	}
+	return strings.Join(slices.Compact(names), " or ")
+}

@@ -1,0 +1,54 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place: one that adjusts an interface comes first, a second one makes the same interface again, or an IPAM plugin and a main plugin have swapped places."}
+	ruleChainNeeds = source.Rule{Name: "chain-mismatch", Doc: "A plugin needs something that the earlier ones do not give: a veth for bandwidth, an address for sbr, an interface with its own MAC address for tuning."}
+
+	chainRules = []source.Rule{ruleChainOrder, ruleChainNeeds}
+)
+
+func (c *checker) checkChain(n *network) {
+	maker := ""
+	for i, p := range n.plugins {
+		if p.known == nil {
+			continue
+		}
+		switch p.known.role {
+		case makesInterface:
+			if maker != "" {
+				c.errorf(ruleChainOrder, p.at("type"), "%s has already made the pod's interface, so %s cannot; give each interface a NAD of its own", maker, p.typ)
+			}
+			maker = p.typ
+		case adjustsInterface:
+			if i == 0 {
+				c.errorf(ruleChainOrder, p.at("type"), "%s adjusts the interface of an earlier plugin and has none here, so pods would not start; in a list of plugins, put it after one such as bridge or macvlan", p.typ)
+			}
+		case assignsAddresses:
+			// ipvlan, and perhaps plugins unknown here, take the addresses of an earlier result.
+			if !slices.ContainsFunc(n.plugins[i+1:], func(next plugin) bool { return next.known == nil || next.is("ipvlan") }) {
+				c.errorf(ruleChainOrder, p.at("type"), `%s only chooses addresses and sets up no interface; name it inside a main plugin, as "ipam": {"type": %q}`, p.typ, p.typ)
+			}
+		case standsAlone:
+		}
+	}
+}
+
+// maker is the plugin that made the interface which p adjusts. It is the zero
+// plugin if an unknown one comes before p, as that may have done anything.
+func (n *network) maker(p plugin) plugin {
+	for _, earlier := range n.plugins {
+		if earlier.Node == p.Node {
+			return n.plugins[0]
+		}
+		if earlier.known == nil {
+			break
+		}
+	}
+	return plugin{}
+}

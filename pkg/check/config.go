@@ -1,0 +1,183 @@
+package check
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/containernetworking/cni/pkg/utils"
+
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleTypeMissing = source.Rule{Name: "type-missing", Doc: "A config has neither `type` nor a list of `plugins`, or a plugin in the list has no `type`."}
+	ruleTypeBeside  = source.Rule{Name: "type-beside-plugins", Doc: "A config has both `type` and `plugins`. Multus runs that one type and never reads the list."}
+	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a slip for a known plugin, or cannot be the name of a binary. Other unknown types pass, as anyone can write a plugin."}
+	ruleConfigEmpty = source.Rule{Name: "config-empty", Doc: "`spec.config` is empty or, with a spec, absent. Multus then looks for a config of the NAD's name on the node, and netlayer bakes none."}
+	ruleConfigName  = source.Rule{Name: "config-name-invalid", Doc: "The config's own `name` has characters that libcni refuses."}
+
+	configRules = []source.Rule{ruleTypeMissing, ruleTypeBeside, ruleTypeUnknown, ruleConfigEmpty, ruleConfigName}
+)
+
+// listKeys are those of a config that has plugins and no type.
+var listKeys = keys{
+	"cniVersion": aString, "cniVersions": someStrings, "name": aString, "type": aString, "plugins": nil,
+	"disableCheck": aBool, "disableGC": aBool, "loadOnlyInlinedPlugins": nil,
+}
+
+func checkConfigs(c *checker) {
+	for _, n := range c.networks {
+		if n.Config == "" {
+			c.checkEmptyConfig(n)
+		}
+		if n.ConfigTree == nil || n.ConfigTree.Kind != source.Map {
+			continue
+		}
+		top := config{n.ConfigTree}
+		if top.str("type") != "" && len(top.list("plugins")) > 0 {
+			c.errorf(ruleTypeBeside, top.keyAt("plugins"), "with a type beside it, Multus never reads this list and runs only %q with the keys at the top; remove the type at %s", top.str("type"), top.keyAt("type"))
+		}
+		if name := top.Field("name"); name != nil && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
+			c.errorf(ruleConfigName, name.Value.Pos, "libcni refuses the network name %s, so pods would not start; start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's", name.Value.JSON())
+		}
+		if n.isList {
+			c.checkList(n)
+		}
+		for _, p := range n.plugins {
+			c.checkPlugin(n, p)
+		}
+		c.checkVersion(n)
+		c.checkChain(n)
+	}
+}
+
+// checkEmptyConfig spares a NAD with no spec at all, the usual way to name a config on the node.
+func (c *checker) checkEmptyConfig(n *network) {
+	written := n.Tree.Get("spec", "config")
+	if written != nil && (written.Kind == source.Null || written.Kind == source.String) || c.spec != nil && n.Tree.Get("spec") == nil {
+		c.warnf(ruleConfigEmpty, n.Tree.At("spec", "config"), "with no config, pods start only if a file on the node defines a network named %q; put the JSON in spec.config", n.Name)
+	}
+}
+
+func (c *checker) checkList(n *network) {
+	top := config{n.ConfigTree}
+	if len(n.plugins) == 0 {
+		c.errorf(ruleTypeMissing, top.at("plugins"), `the config runs no plugin, so pods would not start; make plugins a list such as [{"type": "bridge"}]`)
+	}
+	c.checkKeys(top, "a list of plugins", listKeys, func(key string) string {
+		if commonKeys.has(key) {
+			return "move it into the plugin that it is for"
+		}
+		for _, p := range n.plugins {
+			if p.known != nil && p.known.keys.has(key) {
+				return "move it into the " + p.typ + " plugin"
+			}
+		}
+		return ""
+	})
+}
+
+func (c *checker) checkPlugin(n *network, p plugin) {
+	if p.typ == "" {
+		c.reportMissingType(n, p)
+		return
+	}
+	c.checkTypeName(p.value("type"))
+	if p.known == nil || p.known.role == assignsAddresses {
+		// libcni and Multus read these keys, whatever the plugin does.
+		for _, key := range []string{"cniVersion", "name", "capabilities", "ipam"} {
+			if value := p.value(key); value != nil {
+				c.checkShape(setting{value, key, "Multus"}, commonKeys[key])
+			}
+		}
+	} else {
+		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string { return misplacedInPlugin(n, p, key) })
+		if p.known.check != nil {
+			p.known.check(c, n, p)
+		}
+	}
+	c.checkIPAM(n, p)
+}
+
+// withoutReported leaves out the unknown keys that need no key-unknown: a list
+// beside a type has its own rule, and "mode": "bridge" on a bridge, which
+// MicroShift's examples have, misleads nobody.
+func withoutReported(n *network, p plugin) config {
+	skip := func(f source.Field) bool {
+		return f.Key == "plugins" && !n.isList && len(f.Value.Items) > 0 || f.Key == "mode" && p.is("bridge") && f.Value.Str() == "bridge"
+	}
+	if !slices.ContainsFunc(p.Fields, skip) {
+		return p.config
+	}
+	rest := *p.Node
+	rest.Fields = slices.DeleteFunc(slices.Clone(p.Fields), skip)
+	return config{&rest}
+}
+
+func misplacedInPlugin(n *network, p plugin, key string) string {
+	if ipam := pluginTypes[p.ipamType()]; ipam != nil && ipam.role == assignsAddresses && ipam.keys.has(key) {
+		return "move it into ipam"
+	}
+	if synonymIn(p.known.keys, key) != "" {
+		return ""
+	}
+	for _, other := range n.plugins {
+		if other.known != nil && other.known.keys.has(key) {
+			return "move it into the " + other.typ + " plugin"
+		}
+	}
+	switch {
+	case !n.isList && listKeys.has(key):
+		return "it works only at the top of a config that has a list of plugins"
+	case p.known.role != makesInterface || p.is(ovnOverlay):
+		return ""
+	case strings.EqualFold(key, "vlan") && (p.is("macvlan") || p.is("ipvlan")):
+		return "make master a VLAN interface, such as eth0.100"
+	case pluginTypes["host-local"].keys.has(key):
+		return "it belongs in ipam"
+	case pluginTypes["tuning"].keys.has(key) && !p.is("ipvlan"):
+		return "set it in a tuning plugin after this one"
+	}
+	return ""
+}
+
+func (c *checker) reportMissingType(n *network, p plugin) {
+	if p.Kind != source.Map {
+		c.errorf(ruleValueType, p.Pos, `Multus wants a set of keys for each plugin, not %s, so pods would not start; write one such as {"type": "bridge"}`, p.Kind)
+		return
+	}
+	if value := p.value("type"); value != nil && !c.checkKind(setting{value, "type", "Multus"}, aString) {
+		return
+	}
+	for _, field := range p.Fields {
+		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key && !commonKeys.has(field.Key) && !(n.isList && near == "plugins") {
+			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s", didYouMean(near))
+			return
+		}
+	}
+	c.errorf(ruleTypeMissing, p.at("type"), `the config names no plugin to run, so pods would not start; add a type, such as "type": "bridge"`)
+}
+
+func (c *checker) checkTypeName(typ *source.Node) {
+	if strings.Contains(typ.Text, "/") {
+		c.errorf(ruleTypeUnknown, typ.Pos, "libcni refuses the type %q, so pods would not start; give the binary's name without a folder", typ.Text)
+	} else if meant := c.meantType(typ.Text); meant != "" {
+		c.warnf(ruleTypeUnknown, typ.Pos, "pods start only if the node has a plugin named %q; %s", typ.Text, didYouMean(meant))
+	}
+}
+
+// meantType is the known plugin that name is a slip for, or empty.
+func (c *checker) meantType(name string) string {
+	if pluginTypes[name] != nil || renamedTypes[name] != "" || slices.Contains(otherTypes, name) || c.spec != nil && c.canBake(name) {
+		return ""
+	}
+	meant, cached := c.meantTypes[name]
+	if !cached {
+		meant = cmp.Or(mistakenTypes[name], suggest.Closest(strings.TrimSpace(name), slices.Sorted(maps.Keys(pluginTypes))))
+		c.meantTypes[name] = meant
+	}
+	return meant
+}

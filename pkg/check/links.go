@@ -1,0 +1,112 @@
+package check
+
+import (
+	"cmp"
+	"net/netip"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other: macvlan and ipvlan, two ipvlan modes, macvlan in passthru mode, or host-device, which takes it from the node. Without a spec this only warns, as they may be meant for different nodes."}
+	ruleBridgeMTU      = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs, so large frames between their pods are dropped."}
+	ruleBridgeGateway  = source.Rule{Name: "bridge-gateway-conflict", Doc: "A bridge is to be the gateway of two IPv4 subnets on one VLAN. The bridge plugin gives it one IPv4 address only."}
+
+	linkRules = []source.Rule{ruleMasterConflict, ruleBridgeMTU, ruleBridgeGateway}
+)
+
+// claim is a network's demand on something that other networks may also use.
+type claim[V comparable] struct {
+	value   V
+	network *network
+	pos     source.Position
+}
+
+// claims remembers the first claim on each thing, overall and in each file.
+type claims[K, V comparable] map[scoped[K]]claim[V]
+
+// rival records a claim, and returns an earlier one with another value, from the same file if it can.
+func (all claims[K, V]) rival(thing K, mine claim[V]) (rival claim[V], found bool) {
+	for _, key := range []scoped[K]{{"", thing}, {mine.pos.File, thing}} {
+		if first, taken := all[key]; !taken {
+			all[key] = mine
+		} else if first.value != mine.value {
+			rival, found = first, true
+		}
+	}
+	return rival, found
+}
+
+func checkLinks(c *checker) {
+	masters, mtus, gateways := claims[string, string]{}, claims[string, int64]{}, claims[segment, netip.Prefix]{}
+	for _, n := range c.networks {
+		if len(n.plugins) == 0 || n.isDuplicate {
+			continue
+		}
+		if p := n.plugins[0]; p.is("bridge") {
+			c.claimMTU(mtus, n, p)
+			c.claimGateways(gateways, n, p)
+		} else {
+			c.claimMaster(masters, n, p)
+		}
+	}
+}
+
+func (c *checker) claimMaster(masters claims[string, string], n *network, p plugin) {
+	key, use := "master", p.typ
+	switch {
+	case p.isTrue("linkInContainer"):
+		return
+	case p.is("macvlan") && p.str("mode") == "passthru":
+		use = "macvlan in passthru mode"
+	case p.is("macvlan"):
+	case p.is("ipvlan"):
+		use = "ipvlan in " + cmp.Or(p.str("mode"), "l2") + " mode"
+	case p.is("host-device") && p.str("device") != "":
+		key = "device"
+	default:
+		return
+	}
+	link, pos := cmp.Or(p.str(key), defaultLink), p.placeOfMissing(key)
+	if other, found := masters.rival(link, claim[string]{use, n, pos}); found {
+		c.reportf(c.spec != nil, ruleMasterConflict, pos, "%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; give each its own interface or VLAN, or make them alike", link, use, other.value, other.network.ID(), other.pos)
+	}
+}
+
+func (c *checker) claimMTU(mtus claims[string, int64], n *network, p plugin) {
+	const ethernetMTU = 1500
+	mtu, pos := cmp.Or(p.integer("mtu"), ethernetMTU), p.at("bridge")
+	if p.has("mtu") {
+		pos = p.at("mtu")
+	}
+	other, found := mtus.rival(p.bridgeName(), claim[int64]{mtu, n, pos})
+	if !found {
+		return
+	}
+	peer := other.network.plugins[0]
+	certain := c.inOneCluster(pos, other.pos) && p.integer("vlan") == peer.integer("vlan") && p.integer("mtu") != 0 && peer.integer("mtu") != 0
+	c.reportf(certain, ruleBridgeMTU, pos, "the bridge %s has MTU %d here and %d for %s (%s), so frames too large for the smaller are dropped; give both the same mtu", p.bridgeName(), mtu, other.value, other.network.ID(), other.pos)
+}
+
+func (c *checker) claimGateways(gateways claims[segment, netip.Prefix], n *network, p plugin) {
+	if !p.isGateway() {
+		return
+	}
+	for _, s := range n.addressing.subnets {
+		address := s.bridgeAddress()
+		if !address.Addr().Is4() {
+			continue
+		}
+		other, found := gateways.rival(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
+		if !found {
+			continue
+		}
+		outcome := "pods that need the second would not start"
+		if p.isTrue("forceAddress") {
+			outcome = "each new pod takes the gateway from the others"
+		}
+		// Within one range set, the second subnet is used only once the first is full.
+		certain := c.inOneCluster(s.pos(), other.pos) && n.addressing.certain && (other.network != n || n.addressing.hasSeveralInAFamily())
+		c.reportf(certain, ruleBridgeGateway, s.pos(), "%s cannot be the gateway %s and also %s (%s), so %s; use another bridge or VLAN", n.segment(), address, other.value, other.pos, outcome)
+	}
+}

@@ -1,0 +1,164 @@
+package check
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give."}
+	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods ask for one address on one network: two pods name it, or a template with several replicas has it."}
+
+	requestRules = []source.Rule{ruleRequest, ruleRequestTwice}
+)
+
+// requestCapabilities pairs each request of a pod with the capability that carries it to a plugin.
+var requestCapabilities = [][2]string{
+	{"ips", "ips"}, {"mac", "mac"}, {"portMappings", "portMappings"}, {"bandwidth", "bandwidth"}, {"infiniband-guid", "infinibandGUID"},
+}
+
+// request is an IP or MAC address that a pod wants on a network.
+type request struct {
+	network *network
+	address string
+}
+
+func (c *checker) checkRequests(p pod, s config, n *network) {
+	// Without a spec, a NAD in another file may not be the one that the pod meets.
+	certain := c.inOneCluster(s.Pos, n.Tree.Pos)
+	first := n.plugins[0]
+	c.checkCapabilities(s, n)
+	c.checkRepeatedRequests(p, s, n)
+	if s.str("mac") != "" && first.is("ipvlan") {
+		hasTuning := slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.is("tuning") })
+		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"), "%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan", n.ID())
+	}
+	a := n.addressing
+	switch ips := s.list("ips"); {
+	case a.typ == "static":
+		a = c.checkStaticRequest(s, n, certain)
+	case len(ips) == 0:
+	case a.typ == "host-local":
+		c.checkHostLocalRequest(ips, n, certain)
+	case a.typ == "whereabouts":
+		c.requestedSubnets(ips, n, certain)
+		a.whole = false
+	case a.typ == "dhcp" || first.known != nil && first.givesNoAddress() && len(n.plugins) == 1:
+		c.warnf(ruleRequest, s.keyAt("ips"), "%s has no IPAM that takes a pod's wishes, so ips has no effect; give it static or host-local IPAM", n.ID())
+	}
+	for _, item := range s.list("default-route") {
+		if gateway := parseIP(item.Str()); gateway.IsValid() && a.whole && !a.reaches(gateway) {
+			c.reportOffLink(certain && a.certain, item.Pos, gateway, a)
+		}
+	}
+}
+
+func (c *checker) checkCapabilities(s config, n *network) {
+	// These read the pod's annotation themselves, or may.
+	if first := n.plugins[0]; first.known == nil || first.is(ovnOverlay) {
+		return
+	}
+	for _, pair := range requestCapabilities {
+		key, capability := pair[0], pair[1]
+		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.declares(capability) }) {
+			continue
+		}
+		outcome := "has no effect"
+		if key == "ips" || key == "mac" {
+			outcome = "reaches the plugin only by a path that Multus has deprecated"
+		}
+		c.warnf(ruleCapability, s.keyAt(key), `%s does not declare the capability, so %s %s; give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
+	}
+}
+
+func (c *checker) checkRepeatedRequests(p pod, s config, n *network) {
+	wanted := s.list("ips")
+	if s.str("mac") != "" {
+		wanted = append(slices.Clip(wanted), s.value("mac"))
+	}
+	for _, item := range wanted {
+		key := request{n, item.Text}
+		if prefix := parseIPOrCIDR(item.Text); prefix.IsValid() {
+			key.address = prefix.Addr().String()
+		}
+		if other, taken := c.requests[key]; taken && other != item.Pos {
+			c.warnf(ruleRequestTwice, item.Pos, "%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own", key.address, n.ID(), other)
+		} else if p.manyAtOnce {
+			c.warnf(ruleRequestTwice, item.Pos, "every pod of this %s asks for %s, and only one can have it on a segment; leave the address to the network", p.object.Kind, key.address)
+		}
+		c.requests[key] = item.Pos
+	}
+	if a := n.addressing; p.manyAtOnce && p.object.Kind != "DaemonSet" && a.typ == "static" && a.whole && !s.has("ips") {
+		c.warnf(ruleRequestTwice, s.at("name"), "%s gives every pod of this %s the static address %s; use host-local, whereabouts or dhcp", n.ID(), p.object.Kind, a.subnets[0].first)
+	}
+}
+
+// requestedSubnets is for static and whereabouts, which take only addresses with a prefix length.
+func (c *checker) requestedSubnets(ips []*source.Node, n *network, certain bool) (subnets []subnet) {
+	for _, item := range ips {
+		if prefix := parseCIDR(item.Str()); prefix.IsValid() {
+			subnets = append(subnets, subnet{prefix: prefix})
+		} else if addr := parseIP(item.Str()); addr.IsValid() {
+			c.reportf(certain, ruleRequest, item.Pos, "the %s IPAM of %s wants a prefix length, so the pod would not start; add it, as in %q", n.addressing.typ, n.ID(), withUsualLength(addr))
+		}
+	}
+	return subnets
+}
+
+// checkStaticRequest returns the addressing that this pod ends up with.
+func (c *checker) checkStaticRequest(s config, n *network, certain bool) addressing {
+	a, ips := n.addressing, s.list("ips")
+	if s.has("cni-args") || a.owner.has("args") || a.owner.has("runtimeConfig") {
+		return addressing{}
+	}
+	if len(ips) == 0 {
+		if !s.has("ips") && len(a.ipam.list("addresses")) == 0 && !a.owner.isTrue("useInterfaceNetwork") {
+			c.reportf(certain && a.owner.known != nil, ruleRequest, s.at("name"), `%s has static IPAM with no addresses and the pod gives none, so it would not start; use the JSON form, with "ips": ["ADDRESS/LENGTH"]`, n.ID())
+		}
+		return a
+	}
+	requested := c.requestedSubnets(ips, n, certain)
+	if a.owner.declares("ips") {
+		a.subnets = nil
+	}
+	a.subnets = slices.Concat(a.subnets, requested)
+	a.whole, a.certain = len(requested) == len(ips), a.owner.known != nil
+	for _, entry := range a.ipam.list("routes") {
+		via := parseIP(config{entry}.str("gw"))
+		if !via.IsValid() || via.IsUnspecified() {
+			break // a route without a gateway may lead to the later ones'
+		}
+		if a.whole && !a.reaches(via) {
+			c.reportf(certain && a.certain, ruleRequest, s.at("ips"), "%s has a route through %s (%s), which is outside %s, so the pod would not start; ask for an address on the gateway's subnet", n.ID(), via, entry.Pos, a.subnetsText())
+			break
+		}
+	}
+	return a
+}
+
+func (c *checker) checkHostLocalRequest(ips []*source.Node, n *network, certain bool) {
+	if len(ips) > 1 {
+		c.reportf(certain, ruleRequest, ips[1].Pos, "Multus passes several ips in a form that host-local cannot read, so the pod would not start; ask for one, or use static IPAM")
+		return
+	}
+	a, addr := n.addressing, parseIPOrCIDR(ips[0].Str()).Addr()
+	holds := func(s subnet) bool { return s.holds(addr) && addr != s.gateway }
+	if addr.IsValid() && a.whole && !slices.ContainsFunc(a.subnets, holds) {
+		c.reportf(certain, ruleRequest, ips[0].Pos, "%s is the gateway or outside the ranges of %s, so the pod would not start; ask for another from %s", addr, n.ID(), a.subnets[0].span)
+	}
+}
+
+func (c *checker) checkDefaultRoutes(selections []config) {
+	first := map[int]netip.Addr{}
+	for _, s := range selections {
+		for _, item := range s.list("default-route") {
+			gateway := parseIP(item.Str())
+			if other, taken := first[gateway.BitLen()]; taken && gateway.IsValid() {
+				c.errorf(ruleRequest, item.Pos, "the pod already has %s as its default route and Multus allows one for each family, so it would not start; keep one", other)
+			}
+			first[gateway.BitLen()] = gateway
+		}
+	}
+}

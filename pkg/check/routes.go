@@ -1,0 +1,142 @@
+package check
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleGateway = source.Rule{Name: "gateway-outside-subnet", Doc: "A gateway is in none of the pod's subnets. That is an error where host-local refuses it or a route goes through it, and a warning where nothing uses it yet."}
+	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route: it is given twice, its gateway is of the other family, or its scope allows no gateway."}
+
+	routeRules = []source.Rule{ruleGateway, ruleRoute}
+)
+
+// scopeLink is the kernel's number for routes that need no gateway.
+const scopeLink = 253
+
+// route is what makes two routes the same to the kernel.
+type route struct {
+	dst             netip.Prefix
+	via             netip.Addr
+	table, priority int64
+}
+
+// router follows a pod's routes in the order in which its plugin adds them.
+type router struct {
+	addressing
+	added map[route]bool
+	// direct holds the routes through which a later gateway can be reached.
+	direct []netip.Prefix
+	// used holds the gateways that a route goes through.
+	used []netip.Addr
+}
+
+func (c *checker) checkRoutes(a addressing) {
+	r := router{addressing: a}
+	entries := a.ipam.list("routes")
+	if len(entries) > 0 {
+		r.added = make(map[route]bool, len(entries))
+		c.requireInEach(entries, "dst", a.typ)
+	}
+	for _, entry := range entries {
+		c.checkRoute(&r, config{entry})
+	}
+	if a.typ != "host-local" && a.whole {
+		c.checkGateways(&r)
+	}
+}
+
+func (c *checker) checkRoute(r *router, entry config) {
+	dst, via := parseCIDR(entry.str("dst")), parseIP(entry.str("gw"))
+	if !dst.IsValid() || !via.IsValid() && entry.str("gw") != "" {
+		return
+	}
+	// A plugin that is not known here may never add the routes.
+	certain := r.owner.known != nil
+	if dst.Addr().Is4() && dst != dst.Masked() {
+		c.reportf(certain, ruleHostBits, entry.at("dst"), "the kernel wants the network's address in a route, so pods would not start; %s", didYouMean(dst.Masked().String()))
+	}
+	switch {
+	case !via.IsValid():
+		via = r.defaultGateway(dst.Addr())
+		if via.IsValid() && !r.reachesThroughRoutes(via) {
+			r.used = append(r.used, via)
+		}
+	case via.Is4() != dst.Addr().Is4():
+		c.reportf(certain, ruleRoute, entry.at("gw"), "the route to %s has a gateway of the other family, so pods would not start; use one of the same", dst)
+	case via.IsUnspecified():
+		via = netip.Addr{}
+	case r.whole && !r.reachesThroughRoutes(via):
+		c.reportOffLink(r.certain, entry.at("gw"), via, r.addressing)
+	}
+	scope := entry.integer("scope")
+	if !via.IsValid() && (dst.Addr().Is6() || scope == scopeLink) {
+		r.direct = append(r.direct, dst)
+	}
+	if via.Is4() && scope >= scopeLink {
+		c.reportf(certain, ruleRoute, entry.at("scope"), "a route of scope %d cannot go through a gateway, and this one gets %s, so pods would not start; remove scope", scope, via)
+	}
+	key := route{dst.Masked(), via, entry.integer("table"), entry.integer("priority")}
+	if r.added[key] {
+		c.reportf(certain, ruleRoute, entry.Pos, "the route to %s is given twice and the kernel refuses the second, so pods would not start; remove one", dst)
+	}
+	r.added[key] = true
+}
+
+// defaultGateway is the one that a route without gw gets.
+func (r *router) defaultGateway(dst netip.Addr) netip.Addr {
+	for _, s := range r.subnets {
+		gateway := s.gateway
+		if r.owner.isGateway() {
+			gateway = s.bridgeAddress().Addr()
+		}
+		if gateway.BitLen() == dst.BitLen() {
+			return gateway
+		}
+	}
+	return netip.Addr{}
+}
+
+// bridgeAddress is the address that a bridge takes as the gateway of s.
+func (s subnet) bridgeAddress() netip.Prefix {
+	return netip.PrefixFrom(cmp.Or(s.gateway, s.prefix.Masked().Addr().Next()), s.prefix.Bits())
+}
+
+func (r *router) reachesThroughRoutes(addr netip.Addr) bool {
+	return r.reaches(addr) || slices.ContainsFunc(r.direct, func(dst netip.Prefix) bool { return dst.Contains(addr) })
+}
+
+// checkGateways is for static and whereabouts, which pass on any gateway unseen.
+func (c *checker) checkGateways(r *router) {
+	check := func(holder config) {
+		gateway := parseIP(holder.str("gateway"))
+		if !gateway.IsValid() {
+			return
+		}
+		used := slices.Contains(r.used, gateway) || !r.reachesThroughRoutes(gateway) && r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway")
+		// ptp adds a route to its gateway, though only after those of ipam.
+		if used || !r.reachesThroughRoutes(gateway) && !r.owner.is("ptp") {
+			c.reportOffLink(used && r.certain, holder.at("gateway"), gateway, r.addressing)
+		}
+	}
+	if r.typ == "whereabouts" {
+		check(r.ipam)
+	}
+	for _, s := range r.subnets {
+		if s.isStatic() {
+			check(s.config)
+		}
+	}
+}
+
+func (c *checker) reportOffLink(certain bool, pos source.Position, gateway netip.Addr, a addressing) {
+	outcome := "no route can go through it"
+	if certain {
+		outcome = "its route cannot be added and pods would not start"
+	}
+	c.reportf(certain, ruleGateway, pos, "the gateway %s is outside %s, so %s; use an address on the pod's subnet", gateway, a.subnetsText(), outcome)
+}

@@ -1,0 +1,48 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/blueprint"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// ruleGroup is one section of the manual's list of rules.
+type ruleGroup struct {
+	title string
+	rules []source.Rule
+}
+
+// Rules lists the rules that Run can report.
+func Rules() []source.Rule {
+	var rules []source.Rule
+	for _, group := range ownGroups() {
+		rules = append(rules, group.rules...)
+	}
+	return rules
+}
+
+func ownGroups() []ruleGroup {
+	return []ruleGroup{
+		{"Objects", objectRules},
+		{"Configs", slices.Concat(configRules, versionRules, chainRules)},
+		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, adjusterRules)},
+		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules)},
+		{"Between networks", slices.Concat(segmentRules, linkRules)},
+		{"Workloads", slices.Concat(workloadRules, selectionRules, requestRules)},
+		{"The image and the platform", slices.Concat(imageRules, platformRules)},
+		{"OVN-Kubernetes", ovnRules},
+		{"Silencing", silenceRules},
+	}
+}
+
+// ruleGroups adds the rules of the readers, whose findings pass through Run.
+func ruleGroups() []ruleGroup {
+	return slices.Concat([]ruleGroup{
+		{"Files and manifests", slices.Concat(source.Rules(), nad.Rules())},
+		{"The spec", slices.Concat(spec.Rules(), cniassets.Rules(), blueprint.Rules())},
+	}, ownGroups())
+}

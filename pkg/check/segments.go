@@ -1,0 +1,189 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	rulePoolOverlap = source.Rule{Name: "pool-overlap", Doc: "Two networks on one segment (bridge or master, and VLAN) can give out the same address and do not know of each other's leases. Networks that share their leases, through whereabouts or one host-local `name`, are fine."}
+	ruleSharedName  = source.Rule{Name: "host-local-name-shared", Doc: "Networks on different segments, or with different subnets, have the same config `name`. host-local keeps its leases by that name alone, whatever the namespace."}
+
+	segmentRules = []source.Rule{rulePoolOverlap, ruleSharedName}
+)
+
+// segment is a broadcast domain, as far as configs tell them apart.
+type segment struct {
+	link string
+	vlan int64
+}
+
+// defaultLink stands for the master of a macvlan or ipvlan that names none.
+const defaultLink = "the default route's interface"
+
+func (s segment) String() string {
+	if s.vlan == 0 {
+		return s.link
+	}
+	return fmt.Sprintf("VLAN %d of %s", s.vlan, s.link)
+}
+
+// segment is the zero value if it cannot be told.
+func (n *network) segment() segment {
+	switch p := n.addressing.owner; {
+	case p.isTrue("linkInContainer"):
+	case p.is("bridge"):
+		return segment{p.bridgeName(), p.integer("vlan")}
+	case p.is("ovs"):
+		return segment{p.str("bridge"), p.integer("vlan")}
+	case p.is("vlan"):
+		return segment{p.str("master"), p.integer("vlanId")}
+	case p.is("sriov"):
+		return segment{n.Annotations[resourceNameAnnotation], p.integer("vlan")}
+	case p.is("ptp"):
+		return segment{link: "the node's routing table"}
+	case p.is("macvlan") || p.is("ipvlan"):
+		master := cmp.Or(p.str("master"), defaultLink)
+		if parent, id, tagged := strings.Cut(master, "."); tagged {
+			if vlan, err := strconv.ParseInt(id, 10, 64); err == nil {
+				return segment{parent, vlan}
+			}
+		}
+		return segment{link: master}
+	}
+	return segment{}
+}
+
+// leaseStore is equal for the subnets whose leases are kept together.
+type leaseStore struct {
+	typ, place, name string
+	pool             netip.Prefix
+}
+
+func (n *network) leaseStore(s subnet) leaseStore {
+	ipam := n.addressing.ipam
+	switch {
+	case s.isStatic():
+		return leaseStore{typ: "static", place: n.Namespace, name: n.Name}
+	case n.addressing.typ == "host-local":
+		return leaseStore{typ: "host-local", place: path.Clean(cmp.Or(ipam.str("dataDir"), "/var/lib/cni/networks")), name: n.cniName}
+	case ipam.has("enable_overlapping_ranges") && !ipam.isTrue("enable_overlapping_ranges"):
+		return leaseStore{typ: "whereabouts", name: ipam.str("network_name"), pool: s.prefix.Masked()}
+	}
+	return leaseStore{typ: "whereabouts", name: ipam.str("network_name")}
+}
+
+// leasePool is a run of addresses that a network can give out.
+type leasePool struct {
+	span
+	network *network
+	pos     source.Position
+	store   leaseStore
+	order   int
+}
+
+func checkPools(c *checker) {
+	pools := map[segment][]*leasePool{}
+	for order, n := range c.networks {
+		on := n.segment()
+		if on.link == "" || n.isDuplicate {
+			continue
+		}
+		for _, s := range n.addressing.subnets {
+			for _, free := range s.free() {
+				pools[on] = append(pools[on], &leasePool{free, n, s.pos(), n.leaseStore(s), order})
+			}
+		}
+	}
+	for on, all := range pools {
+		slices.SortFunc(all, func(a, b *leasePool) int { return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.order, b.order)) })
+		reported := map[*network]bool{}
+		// Overlaps within a file are errors, so they must not hide behind those between files.
+		if !c.oneCluster {
+			byFile := map[string][]*leasePool{}
+			for _, p := range all {
+				byFile[p.pos.File] = append(byFile[p.pos.File], p)
+			}
+			for _, some := range byFile {
+				c.sweepPools(on, some, reported)
+			}
+		}
+		c.sweepPools(on, all, reported)
+	}
+}
+
+// sweepPools reports each network once at most. Of the pools so far, only two
+// can matter: the one that reaches furthest, and the furthest of another store.
+func (c *checker) sweepPools(on segment, sorted []*leasePool, reported map[*network]bool) {
+	var furthest, second *leasePool
+	for _, p := range sorted {
+		rival := furthest
+		if rival != nil && rival.store == p.store {
+			rival = second
+		}
+		if rival != nil && rival.network != p.network && rival.holds(p.first) {
+			c.reportOverlap(on, rival, p, reported)
+		}
+		switch {
+		case furthest == nil || furthest.last.Less(p.last):
+			if furthest != nil && furthest.store != p.store {
+				second = furthest
+			}
+			furthest = p
+		case furthest.store != p.store && (second == nil || second.last.Less(p.last)):
+			second = p
+		}
+	}
+}
+
+func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported map[*network]bool) {
+	common := span{later.first, slices.MinFunc([]netip.Addr{earlier.last, later.last}, netip.Addr.Compare)}
+	if later.order < earlier.order {
+		earlier, later = later, earlier
+	}
+	if reported[later.network] {
+		return
+	}
+	reported[later.network] = true
+	cure := "keep the addresses apart"
+	if earlier.store.typ == "host-local" && later.store.typ == "host-local" {
+		cure += ", or share the leases by giving both configs the same name and dataDir"
+	}
+	// Where a pod may choose its own address, the written one may never be used.
+	certain := c.inOneCluster(later.pos, earlier.pos) && earlier.network.addressing.certain && later.network.addressing.certain
+	c.reportf(certain, rulePoolOverlap, later.pos, "%s (%s) also gives out %s on %s, so two pods can get the same address; %s", earlier.network.ID(), earlier.pos, common, on, cure)
+}
+
+func checkSharedNames(c *checker) {
+	first := map[leaseStore]*network{}
+	for _, n := range c.networks {
+		a := n.addressing
+		if a.typ != "host-local" || !a.whole || n.isDuplicate {
+			continue
+		}
+		store := n.leaseStore(a.subnets[0])
+		earlier, taken := first[store]
+		if !taken {
+			first[store] = n
+			continue
+		}
+		onPurpose := earlier.segment() == n.segment() && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
+		if !onPurpose {
+			c.warnf(ruleSharedName, n.cniNamePos(), "%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one folder, where each can use up or free the other's; give each config its own name", earlier.ID(), earlier.cniNamePos(), n.cniName)
+		}
+	}
+}
+
+func (n *network) cniNamePos() source.Position {
+	if name := n.ConfigTree.Get("name"); name.Str() != "" {
+		return name.Pos
+	}
+	return n.Tree.At("metadata", "name")
+}

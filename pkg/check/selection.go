@@ -1,0 +1,175 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's `k8s.v1.cni.cncf.io/networks`, which is either `[NAMESPACE/]NAME[@INTERFACE]` with commas between, or a JSON list of objects."}
+	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A pod asks for a network that is not there. With a spec that is an error. Without one it warns only where a NAD of that name is in another namespace, or one of a like name is in the pod's."}
+	ruleInterfaceTaken = source.Rule{Name: "interface-name-taken", Doc: "A pod asks for an interface name that it already has: `eth0`, `lo`, or that of another network, which is `net` and its place in the list unless it is named."}
+
+	selectionRules = []source.Rule{ruleSelection, ruleNetworkUnknown, ruleInterfaceTaken}
+)
+
+// maxSuggestions bounds the names that are searched for a near one, to keep the cost linear.
+const maxSuggestions = 500
+
+var (
+	aPort         = between(1, 65535)
+	selectionKeys = keys{
+		"name": aString, "namespace": aString, "interface": aNewLink, "interfaceRequest": aNewLink,
+		"ips": listOf(anIPOrCIDR), "mac": aMAC, "infiniband-guid": aHardwareAddr, "default-route": listOf(anIP),
+		"portMappings": listOf(objectOf(keys{"hostPort": aPort, "containerPort": aPort, "protocol": aString, "hostIP": aString})),
+		"bandwidth":    objectOf(keys{"ingressRate": aCount, "ingressBurst": aCount, "egressRate": aCount, "egressBurst": aCount}),
+		"deviceID":     aString, "cni-args": anyObject,
+		// OVN-Kubernetes reads this one from the same annotation.
+		"ipam-claim-reference": aString,
+	}
+)
+
+// readSelections returns a config for each network that the annotation names,
+// in either form, and nothing if it does not parse.
+func (c *checker) readSelections(field *source.Field) []config {
+	switch value := field.Value; {
+	case value.Kind == source.Null || value.Kind == source.String && value.Text == "":
+		return nil
+	case value.Kind != source.String:
+		c.errorf(ruleSelection, field.Pos, "an annotation must be a string, not %s, so the API server refuses the pod; put the value in quotes, or after a |", value.Kind)
+		return nil
+	case strings.ContainsAny(value.Text, `[{"`):
+		return c.readJSONSelections(value)
+	}
+	return c.readShortSelections(field.Value)
+}
+
+func (c *checker) readJSONSelections(value *source.Node) []config {
+	list, err := c.strings.JSON(value)
+	if err != nil {
+		c.errorf(ruleSelection, err.Pos, "Multus cannot parse the networks annotation, so the pod would not start: %s", err.Message)
+		return nil
+	}
+	c.silenced.readKeys(list)
+	if list.Kind != source.List {
+		c.errorf(ruleSelection, list.Pos, `Multus wants a list of networks, not %s, so the pod would not start; write [{"name": "NETWORK"}]`, list.Kind)
+		return nil
+	}
+	selections := make([]config, len(list.Items))
+	for i, item := range list.Items {
+		s := config{item}
+		selections[i] = s
+		if item.Kind != source.Map {
+			c.errorf(ruleSelection, item.Pos, `Multus wants a set of keys for each network, not %s, so the pod would not start; write {"name": %q}`, item.Kind, cmp.Or(item.Str(), "NETWORK"))
+			continue
+		}
+		c.checkKeys(s, "Multus", selectionKeys, nil)
+		if name := s.value("name"); name == nil || name.Kind == source.String && name.Text == "" {
+			c.errorf(ruleSelection, s.placeOfMissing("name"), `this entry names no network, so the pod would not start; add "name"`)
+		} else if strings.ContainsAny(name.Str(), "/@") {
+			c.errorf(ruleSelection, name.Pos, `in the JSON form, Multus takes all of %q as the NAD's name, so the pod would not start; use the keys "namespace" and "interface"`, name.Text)
+		} else if name.Kind == source.String && !isSubdomain(name.Text) {
+			c.errorf(ruleSelection, name.Pos, "no NAD can have the name %q, so the pod would not start; %s", name.Text, nameCure(name.Text))
+		}
+	}
+	return selections
+}
+
+func (c *checker) readShortSelections(value *source.Node) []config {
+	var selections []config
+	offset := 0
+	for raw := range strings.SplitSeq(value.Text, ",") {
+		item := strings.TrimSpace(raw)
+		pos := value.Pos
+		if len(selections) < maxSuggestions {
+			pos = c.strings.At(value, offset+strings.Index(raw, item))
+		}
+		offset += len(raw) + 1
+		selections = append(selections, c.readShortSelection(item, pos))
+	}
+	return selections
+}
+
+func (c *checker) readShortSelection(item string, pos source.Position) config {
+	s := config{&source.Node{Kind: source.Map, Pos: pos}}
+	namespace, rest, qualified := strings.Cut(item, "/")
+	if !qualified {
+		namespace, rest = "", item
+	}
+	name, link, _ := strings.Cut(rest, "@")
+	namespace, name, link = strings.TrimSpace(namespace), strings.TrimSpace(name), strings.TrimSpace(link)
+	isLabel := func(text string) bool { return isWord(text, isLowerOrDigit, "-") }
+	switch {
+	case name == "":
+		c.errorf(ruleSelection, pos, "an entry of the list names no network, so the pod would not start; remove the spare comma, or add the name")
+	case !isLabel(name) && isSubdomain(name):
+		c.errorf(ruleSelection, pos, `Multus takes no dots in the short form, so the pod would not start; write NAMESPACE/NAME, or [{"name": %q}] if that is the NAD's name`, name)
+	case !isLabel(name) || namespace != "" && !isLabel(namespace) || strings.Contains(link, "@"):
+		c.errorf(ruleSelection, pos, "Multus cannot read %q, so the pod would not start; write [NAMESPACE/]NAME[@INTERFACE] in lower case, with commas between networks", item)
+	default:
+		for _, pair := range [][2]string{{"name", name}, {"namespace", namespace}, {"interface", link}} {
+			s.Fields = append(s.Fields, source.Field{Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos}})
+		}
+		checkLinkName(c, setting{Node: s.value("interface")})
+	}
+	return s
+}
+
+func (c *checker) checkInterfaces(selections []config) {
+	users := map[string]string{"eth0": "the primary network", "lo": "the loopback interface"}
+	for i, s := range selections {
+		name := cmp.Or(s.str("interface"), s.str("interfaceRequest"), fmt.Sprintf("net%d", i+1))
+		if user, taken := users[name]; taken {
+			c.errorf(ruleInterfaceTaken, s.at("interface"), "%s is already the name of %s, so the pod would not start; give this network another interface name", name, user)
+		}
+		users[name] = fmt.Sprintf("network %d of this list", i+1)
+	}
+}
+
+// findNetwork returns the network that a pod would get, if it is among those checked.
+func (c *checker) findNetwork(p pod, s config) *network {
+	name, written := s.str("name"), cmp.Or(s.str("namespace"), p.object.Namespace)
+	if !isSubdomain(name) {
+		return nil
+	}
+	id := networkID{cmp.Or(written, "default"), name}
+	if n := c.nearestNetwork(id, s.Pos.File); n != nil {
+		return n
+	}
+	certain, cure := c.spec != nil, ""
+	if other := c.byName[name]; other != nil {
+		// kubectl -n may yet put a pod without a namespace beside its network.
+		certain = certain && written != ""
+		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here", other.Tree.At("metadata", "name"), other.Namespace)
+	} else if near := c.nearName(id); near != "" {
+		cure = didYouMean(near)
+	} else if c.spec == nil {
+		return nil
+	}
+	c.reportf(certain, ruleNetworkUnknown, s.at("name"), "there is no network %q in the namespace %s here, so the pod waits until something makes one; %s", name, id.namespace, cmp.Or(cure, "add it to the spec"))
+	return nil
+}
+
+// nearestNetwork prefers the pod's own file, as others may be for other clusters.
+func (c *checker) nearestNetwork(id networkID, file string) *network {
+	return cmp.Or(c.byID[scoped[networkID]{file, id}], c.byID[scoped[networkID]{"", id}])
+}
+
+func (c *checker) nearName(id networkID) string {
+	var names []string
+	for _, n := range c.networks[:min(len(c.networks), maxSuggestions)] {
+		if n.Namespace == id.namespace && n.cniName == id.name {
+			return n.Name
+		}
+		if n.Namespace == id.namespace {
+			names = append(names, n.Name)
+		}
+	}
+	slices.Sort(names)
+	return suggest.Closest(id.name, names)
+}

@@ -1,0 +1,209 @@
+package check
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+var (
+	ruleIgnore = source.Rule{Name: "ignore-invalid", Doc: "A `netlayer:ignore` names no rule, a rule that does not exist, or an error that cannot be silenced."}
+
+	silenceRules = []source.Rule{ruleIgnore}
+)
+
+// ignoreMark starts a comment that silences rules, and is the JSON key that does.
+const ignoreMark = "netlayer:ignore"
+
+// silencer gathers the marks of all files.
+type silencer struct {
+	// places maps each silenced place to the mark that says so.
+	places    map[silence]source.Position
+	ruleNames map[string]bool
+	faults    source.Findings
+}
+
+func newSilencer() *silencer {
+	s := &silencer{places: map[silence]source.Position{}, ruleNames: map[string]bool{}}
+	for _, group := range ruleGroups() {
+		for _, rule := range group.rules {
+			s.ruleNames[rule.Name] = true
+		}
+	}
+	return s
+}
+
+// silence is a rule at one place, or on a whole line if the column is 0.
+type silence struct {
+	rule string
+	source.Position
+}
+
+// mark is one rule's name, where it is written.
+type mark struct {
+	rule string
+	pos  source.Position
+}
+
+// apply drops the findings that are silenced. It keeps the readers' errors and,
+// when baking, those about objects, as nothing sound can be made after them.
+func (s *silencer) apply(findings source.Findings, baking bool) source.Findings {
+	optional := map[string]bool{}
+	for _, rule := range Rules() {
+		optional[rule.Name] = !baking || !slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
+	}
+	var kept source.Findings
+	for _, f := range append(findings, s.faults...) {
+		pos, silenced := s.places[silence{f.Rule, f.Position}]
+		if !silenced {
+			pos, silenced = s.places[silence{f.Rule, source.Position{File: f.File, Line: f.Line}}]
+		}
+		switch {
+		case !silenced:
+			kept = append(kept, f)
+		case f.Severity == source.Error && !optional[f.Rule]:
+			kept = append(kept, f, ruleIgnore.Warnf(pos, "an error of %s cannot be silenced, as nothing sound could be built with it; mend it", f.Rule))
+		}
+	}
+	return kept
+}
+
+// readKeys finds the marks in JSON, each of which covers the object that holds it.
+func (s *silencer) readKeys(node *source.Node) {
+	if value := node.Get(ignoreMark); value != nil {
+		names := value.Str()
+		for _, item := range value.Items {
+			names += " " + item.Str()
+		}
+		for _, m := range s.readMarks(names, value.Pos) {
+			s.cover(m, node)
+		}
+	}
+	for _, item := range node.Items {
+		s.readKeys(item)
+	}
+	for _, field := range node.Fields {
+		s.readKeys(field.Value)
+	}
+}
+
+func (s *silencer) cover(m mark, node *source.Node) {
+	s.places[silence{m.rule, node.Pos}] = m.pos
+	for _, item := range node.Items {
+		s.cover(m, item)
+	}
+	for _, field := range node.Fields {
+		s.places[silence{m.rule, field.Pos}] = m.pos
+		s.cover(m, field.Value)
+	}
+}
+
+// readComments finds the marks in YAML and TOML, each of which covers its own
+// line, or else the next, and whatever is nested under that.
+func (s *silencer) readComments(file string, lines []string) {
+	pending := map[string]source.Position{}
+	for i, line := range lines {
+		if before, names, found := strings.Cut(line, ignoreMark); found && strings.HasSuffix(strings.TrimRight(before, " \t"), "#") {
+			for _, m := range s.readMarks(names, source.Position{File: file, Line: i + 1, Column: utf8.RuneCountInString(before) + 1}) {
+				pending[m.rule] = m.pos
+			}
+		}
+		if len(pending) == 0 || isBlankOrComment(line) {
+			continue
+		}
+		for offset := range blockLength(lines[i:]) {
+			for rule, pos := range pending {
+				s.places[silence{rule, source.Position{File: file, Line: i + 1 + offset}}] = pos
+			}
+		}
+		clear(pending)
+	}
+}
+
+func isBlankOrComment(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '#'
+}
+
+// blockLength counts the first line and those that belong under it.
+func blockLength(lines []string) int {
+	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+	belongs := func(line string) bool { return indent(line) > indent(lines[0]) }
+	if table := tableName(lines[0]); table != "" {
+		belongs = func(line string) bool { return tableName(line) == "" || strings.HasPrefix(tableName(line), table+".") }
+	}
+	for i, line := range lines[1:] {
+		if !isBlankOrComment(line) && !belongs(line) {
+			return i + 1
+		}
+	}
+	return len(lines)
+}
+
+// tableName is the name in a TOML table's header, and empty for any other line.
+func tableName(line string) string {
+	line, _, _ = strings.Cut(line, "#")
+	line = strings.TrimSpace(line)
+	name := strings.Trim(line, "[] ")
+	if !strings.HasPrefix(line, "[") || !strings.HasSuffix(line, "]") || strings.ContainsAny(name, "{=,:") {
+		return ""
+	}
+	return name
+}
+
+// readMarks takes rules' names up to a --, after which comes the reason.
+func (s *silencer) readMarks(text string, pos source.Position) []mark {
+	text, _, _ = strings.Cut(text, "--")
+	names := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(names) == 0 {
+		s.warnf(pos, "this names no rule, so it silences nothing; add the name that a finding gives")
+	}
+	var marks []mark
+	for _, name := range names {
+		if s.ruleNames[name] {
+			marks = append(marks, mark{name, pos})
+			continue
+		}
+		cure := "use the name that a finding gives, and put -- before a reason"
+		if near := suggest.Closest(name, slices.Sorted(maps.Keys(s.ruleNames))); near != "" {
+			cure = didYouMean(near)
+		}
+		s.warnf(pos, "there is no rule %q, so this silences nothing; %s", name, cure)
+		break
+	}
+	return marks
+}
+
+// read looks in every file that an object or a finding comes from.
+func (s *silencer) read(files *source.Files, set *nad.Set, from *spec.Spec, findings source.Findings) {
+	names := map[string]bool{}
+	if from != nil {
+		names[from.File] = true
+	}
+	for _, n := range set.Networks {
+		names[n.Tree.At().File] = true
+		if n.ConfigTree != nil && strings.Contains(n.Config, ignoreMark) {
+			s.readKeys(n.ConfigTree)
+		}
+	}
+	for _, object := range slices.Concat(set.Namespaces, set.Others) {
+		names[object.Tree.At().File] = true
+	}
+	for _, f := range findings {
+		names[f.File] = true
+	}
+	for name := range names {
+		s.readComments(name, files.Lines(name))
+	}
+}
+
+func (s *silencer) warnf(pos source.Position, format string, args ...any) {
+	s.faults = append(s.faults, ruleIgnore.Warnf(pos, format, args...))
+}

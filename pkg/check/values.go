@@ -1,0 +1,168 @@
+package check
+
+import (
+	"bytes"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleInterfaceName = source.Rule{Name: "interface-name-invalid", Doc: "Linux refuses an interface name of more than 15 bytes, or with a slash, colon or space. A long `master` or `device` that looks like one of udev's alternative names only warns."}
+	ruleAddress       = source.Rule{Name: "address-invalid", Doc: "An IP address or subnet does not parse, lacks a prefix length that it needs, or has one that it must not have."}
+	ruleMAC           = source.Rule{Name: "mac-invalid", Doc: "A MAC address does not parse, or is one that no interface can have: multicast or all zeros."}
+
+	valueRules = []source.Rule{ruleInterfaceName, ruleAddress, ruleMAC}
+)
+
+const (
+	maxLinkNameLength = 15
+	minLinkMTU        = 68
+	minIPv6MTU        = 1280
+	maxLinkMTU        = 65535
+)
+
+var (
+	aNewLink      = stringThat(checkLinkName)
+	anOldLink     = stringThat(checkExistingLinkName)
+	anIP          = stringThat(checkIP)
+	aCIDR         = stringThat(checkCIDR)
+	anIPOrCIDR    = stringThat(checkIPOrCIDR)
+	aMAC          = stringThat(checkUnicastMAC)
+	aHardwareAddr = stringThat(checkHardwareAddr)
+	anMTU         = &shape{kind: source.Number, check: checkMTU}
+
+	udevName    = regexp.MustCompile(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
+	leadingZero = regexp.MustCompile(`(^|[.-])0+([0-9])`)
+)
+
+func checkMTU(c *checker, s setting) {
+	if mtu, _ := wholeNumber(s.Node); mtu != 0 && (mtu < minLinkMTU || mtu > maxLinkMTU) {
+		c.errorf(ruleValueRange, s.Pos, "no interface can have the MTU %s; use %d to %d, or leave it out", s.Text, minLinkMTU, maxLinkMTU)
+	}
+}
+
+func checkLinkName(c *checker, s setting) {
+	switch {
+	case len(s.Text) > maxLinkNameLength:
+		c.errorf(ruleInterfaceName, s.Pos, "the interface name %q has %d bytes and Linux allows %d, so pods would not start; shorten it", s.Text, len(s.Text), maxLinkNameLength)
+	case s.Text == "." || s.Text == ".." || strings.ContainsAny(s.Text, "/:") || strings.ContainsFunc(s.Text, unicode.IsSpace):
+		c.errorf(ruleInterfaceName, s.Pos, "Linux refuses the interface name %q, so pods would not start; use a name with no slash, colon or space", s.Text)
+	}
+}
+
+func checkExistingLinkName(c *checker, s setting) {
+	if len(s.Text) > maxLinkNameLength && udevName.MatchString(s.Text) {
+		c.warnf(ruleInterfaceName, s.Pos, "%q is too long for an interface's name, so pods start only where it is an alternative name; use the name that ip link shows first", s.Text)
+		return
+	}
+	checkLinkName(c, s)
+}
+
+// parseIP reads an address as net.ParseIP does, and gives the zero value for a bad one.
+func parseIP(text string) netip.Addr {
+	addr, err := netip.ParseAddr(text)
+	if err != nil || addr.Zone() != "" {
+		return netip.Addr{}
+	}
+	return addr.Unmap()
+}
+
+// parseCIDR keeps the host bits, and gives the zero value for bad text.
+func parseCIDR(text string) netip.Prefix {
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		return prefix
+	}
+	// Plugins use net.ParseCIDR, which also takes a length such as 024.
+	_, network, err := net.ParseCIDR(text)
+	if err != nil {
+		return netip.Prefix{}
+	}
+	addr, _, _ := strings.Cut(text, "/")
+	bits, _ := network.Mask.Size()
+	return netip.PrefixFrom(parseIP(addr), bits)
+}
+
+// parseIPOrCIDR takes a bare address as a subnet of one.
+func parseIPOrCIDR(text string) netip.Prefix {
+	if addr := parseIP(text); addr.IsValid() {
+		return netip.PrefixFrom(addr, addr.BitLen())
+	}
+	return parseCIDR(text)
+}
+
+func checkIP(c *checker, s setting) {
+	if s.Text == "" || parseIP(s.Text).IsValid() {
+		return
+	}
+	if prefix := parseCIDR(s.Text); prefix.IsValid() {
+		c.errorf(ruleAddress, s.Pos, "%s wants %s without a prefix length, so pods would not start; %s", s.reader, s.key, didYouMean(prefix.Addr().String()))
+		return
+	}
+	c.reportBadAddress(s, "an IP address, such as 192.0.2.1")
+}
+
+func checkCIDR(c *checker, s setting) {
+	if parseCIDR(s.Text).IsValid() {
+		return
+	}
+	if addr := parseIP(s.Text); addr.IsValid() {
+		c.errorf(ruleAddress, s.Pos, "%s wants %s with a prefix length, so pods would not start; add it, as in %q", s.reader, s.key, withUsualLength(addr))
+		return
+	}
+	c.reportBadAddress(s, "an address with a prefix length, such as 192.0.2.0/24")
+}
+
+func checkIPOrCIDR(c *checker, s setting) {
+	if !parseIPOrCIDR(s.Text).IsValid() {
+		c.reportBadAddress(s, "one address, with or without a prefix length")
+	}
+}
+
+func withUsualLength(addr netip.Addr) string {
+	switch {
+	case addr.IsUnspecified():
+		return addr.String() + "/0"
+	case addr.Is4():
+		return addr.String() + "/24"
+	}
+	return addr.String() + "/64"
+}
+
+func (c *checker) reportBadAddress(s setting, form string) {
+	cure := "write " + form
+	tidy := leadingZero.ReplaceAllString(strings.TrimSpace(s.Text), "$1$2")
+	if parseIPOrCIDR(tidy).IsValid() {
+		cure = didYouMean(tidy)
+		if s.reader == "whereabouts" && s.Text == strings.TrimSpace(s.Text) {
+			c.warnf(ruleAddress, s.Pos, "whereabouts takes the leading zeros of %q in some keys only; %s", s.Text, cure)
+			return
+		}
+	}
+	c.errorf(ruleAddress, s.Pos, "%s cannot read %q as %s, so pods would not start; %s", s.reader, s.Text, s.key, cure)
+}
+
+func checkHardwareAddr(c *checker, s setting) {
+	if _, err := net.ParseMAC(s.Text); err != nil && s.Text != "" {
+		c.errorf(ruleMAC, s.Pos, "%s cannot read %q as %s, so pods would not start; write pairs of hex digits, such as 02:00:00:00:00:01", s.reader, s.Text, s.key)
+	}
+}
+
+func checkUnicastMAC(c *checker, s setting) {
+	mac, err := net.ParseMAC(s.Text)
+	switch {
+	case err != nil:
+		checkHardwareAddr(c, s)
+	case len(mac) != 6:
+		// InfiniBand's addresses are longer, and have no multicast bit.
+	case mac[0]&1 != 0:
+		mac[0] = mac[0]&^1 | 2
+		c.errorf(ruleMAC, s.Pos, "%s is a multicast address, which no interface can have, so pods would not start; make the first byte even, as in %q", s.Text, mac.String())
+	case bytes.Equal(mac, make([]byte, 6)):
+		c.errorf(ruleMAC, s.Pos, "no interface can have the address %s, so pods would not start; leave it out to get a random one", s.Text)
+	}
+}
