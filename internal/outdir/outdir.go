@@ -13,7 +13,8 @@ import (
 )
 
 // Replace has fill write into a new folder, and then puts that folder at dir.
-// If anything fails or ctx ends, dir stays as it was.
+// If anything fails or ctx ends, dir stays as it was. A dir that may not be
+// replaced is refused before fill runs.
 func Replace(ctx context.Context, dir string, fill func(dir string) error) error {
 	target, err := resolve(dir)
 	if err != nil {
@@ -27,6 +28,9 @@ func Replace(ctx context.Context, dir string, fill func(dir string) error) error
 		return fmt.Errorf("prepare to replace %s: %w", dir, err)
 	}
 	defer work.release()
+	if err := checkOwned(dir, target); err != nil {
+		return err
+	}
 
 	fresh := filepath.Join(work.Name(), "new")
 	if err := os.Mkdir(fresh, 0o755); err != nil {
@@ -38,7 +42,8 @@ func Replace(ctx context.Context, dir string, fill func(dir string) error) error
 	if err := seal(fresh); err != nil {
 		return err
 	}
-	if err := errors.Join(ctx.Err(), Check(dir)); err != nil {
+	// Someone may have saved a file there while fill ran.
+	if err := errors.Join(ctx.Err(), checkOwned(dir, target)); err != nil {
 		return err
 	}
 	err = swap(fresh, target, filepath.Join(work.Name(), "old"))

@@ -12,12 +12,8 @@ import (
 // Marker is the file that lists what netlayer wrote into an output folder.
 const Marker = ".netlayer-output"
 
-// Check says why Replace would refuse dir, so that a build can fail before its slow part.
-func Check(dir string) error {
-	target, err := resolve(dir)
-	if err != nil {
-		return err
-	}
+// checkOwned says why the folder at target, which the user calls dir, may not be replaced.
+func checkOwned(dir, target string) error {
 	info, err := os.Stat(target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

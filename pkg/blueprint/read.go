@@ -3,6 +3,7 @@ package blueprint
 import (
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -24,9 +25,8 @@ func Rules() []source.Rule { return []source.Rule{ruleInvalid, ruleConflict, rul
 // Read reads a user's blueprint, which is to install the RPM of the given name.
 // The result is nil if there is an error among the findings.
 func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Findings) {
-	whole := source.Position{File: file}
 	if filepath.Ext(file) == ".json" {
-		return nil, source.Findings{ruleInvalid.Errorf(whole, "netlayer merges into TOML blueprints only; save this one as TOML")}
+		return nil, source.Findings{ruleInvalid.Errorf(source.Position{File: file}, "netlayer merges into TOML blueprints only; save this one as TOML")}
 	}
 	tree, findings := spec.ReadTOML(files, file)
 	if findings.Count(source.Error) > 0 {
@@ -34,7 +34,7 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 	}
 	b := &Blueprint{text: strings.Join(files.Lines(file), "\n")}
 	if _, err := toml.Decode(b.text, new(osbuild.Blueprint)); err != nil {
-		return nil, source.Findings{ruleInvalid.Errorf(whole, "osbuild cannot read this blueprint: %s", strings.TrimPrefix(err.Error(), "toml: "))}
+		return nil, source.Findings{unreadable(tree, err)}
 	}
 	if packages := tree.Field("packages"); packages != nil {
 		b.packagesAt = packages.Pos
@@ -65,6 +65,15 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 		return nil, findings
 	}
 	return b, findings
+}
+
+// unreadable places a decoding error, whose key the decoder gives in its text only.
+func unreadable(tree *source.Node, err error) source.Finding {
+	pos, problem := tree.Pos, err.Error()
+	if parts := regexp.MustCompile(`\(last key "(.*?)"\): (.*)`).FindStringSubmatch(problem); parts != nil {
+		pos, problem = tree.At(strings.Split(parts[1], ".")...), parts[1]+": "+parts[2]
+	}
+	return ruleInvalid.Errorf(pos, "osbuild cannot read this blueprint: %s; see the blueprint reference for that key", problem)
 }
 
 // installsMultus follows dnf, for which a name may be a pattern or carry a version or architecture.

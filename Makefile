@@ -1,0 +1,47 @@
+# The tags keep containers/image and containers/storage free of C libraries.
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath -tags=containers_image_openpgp,exclude_graphdriver_btrfs
+
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-devel)
+LDFLAGS := -s -w -X github.com/netlayer/netlayer/internal/buildinfo.version=$(VERSION)
+QUICK = $(filter-out %/test/vm,$(shell GOFLAGS='$(GOFLAGS)' go list ./...))
+
+.PHONY: build install test test-quick test-netns test-vm bench lint fmt generate release help
+
+build: ## Build bin/netlayer
+	go build -ldflags '$(LDFLAGS)' -o bin/netlayer ./cmd/netlayer
+
+install: ## Install netlayer in GOBIN
+	go install -ldflags '$(LDFLAGS)' ./cmd/netlayer
+
+test: test-quick ## Run every test; one whose tool is missing skips
+	$(MAKE) test-vm
+
+test-quick: ## Run every test but the VM's
+	go test -timeout 30m $(QUICK)
+
+test-netns: ## Run real plugins in network namespaces (needs root)
+	go test -timeout 30m ./test/netns/...
+
+test-vm: ## Boot, rebase and roll back an ostree device in qemu (needs root)
+	go test -count 1 -timeout 60m -v ./test/vm
+
+bench: ## Print speed and memory as ratios to peers
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m $(QUICK)
+
+lint: ## Run go vet, golangci-lint and shellcheck
+	go vet ./...
+	golangci-lint run
+	shellcheck .ci/run $(shell find .ci layers test -name '*.sh')
+
+fmt: ## Format the Go source
+	golangci-lint fmt
+
+generate: ## Rewrite the generated docs and the golden files
+	NETLAYER_UPDATE=1 go test -count 1 -run 'Generated|Golden' $(QUICK)
+
+release: ## Write archives, RPMs, the asset bundle and checksums into dist/
+	go run ./internal/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile

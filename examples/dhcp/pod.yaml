@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: printer-proxy
+  annotations:
+    k8s.v1.cni.cncf.io/networks: office
+spec:
+  containers:
+    - name: shell
+      image: registry.example.com/library/busybox:1.37
+      command: [sleep, infinity]

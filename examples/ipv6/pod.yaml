@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: collector
+  annotations:
+    k8s.v1.cni.cncf.io/networks: sensors, dual-stack
+spec:
+  containers:
+    - name: shell
+      image: registry.example.com/library/busybox:1.37
+      command: [sleep, infinity]

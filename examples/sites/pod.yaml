@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: recorder
+  annotations:
+    k8s.v1.cni.cncf.io/networks: cameras
+spec:
+  containers:
+    - name: shell
+      image: registry.example.com/library/busybox:1.37
+      command: [sleep, infinity]
