@@ -29,22 +29,19 @@ func (p *Project) Build(ctx context.Context, dir, arch string, progress io.Write
 	if err != nil {
 		return err
 	}
-	if err := outdir.Check(dir); err != nil {
-		return err
-	}
-	assets, err := p.Assets(ctx, arch, progress)
-	if err != nil {
-		return err
-	}
-	l, err := layer.New(p.Spec, p.Networks, assets)
-	if err != nil {
-		return err
-	}
-	bill, err := sbom.Encode(p.Spec, assets)
-	if err != nil {
-		return err
-	}
 	return outdir.Replace(ctx, dir, func(dir string) error {
+		assets, err := p.Assets(ctx, arch, progress)
+		if err != nil {
+			return err
+		}
+		l, err := layer.New(p.Spec, p.Networks, assets)
+		if err != nil {
+			return err
+		}
+		bill, err := sbom.Encode(p.Spec, assets)
+		if err != nil {
+			return err
+		}
 		if err := containerfile.Write(ctx, dir, l, p.pinnedBase(progress)); err != nil {
 			return err
 		}

@@ -40,8 +40,7 @@ func (b *Blueprint) WithPackage(name, version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var result osbuild.Blueprint
-	if _, err := toml.Decode(merged, &result); err != nil || !slices.Contains(result.Packages, added) {
+	if result, err := decode(merged); err != nil || !slices.Contains(result.Packages, added) {
 		return nil, fmt.Errorf("%s: cannot add %s here; write the packages as [[packages]] tables", b.packagesAt, name)
 	}
 	return []byte(merged), nil
@@ -59,6 +58,17 @@ func (b *Blueprint) add(added osbuild.Package) (string, error) {
 	}
 	table, err := encode(osbuild.Blueprint{Packages: []osbuild.Package{added}})
 	return strings.TrimRight(b.text, "\n") + "\n\n" + table, err
+}
+
+// decode leaves the customizations to osbuild. Its types open the files that they
+// name, which may exist on the build host only.
+func decode(text string) (osbuild.Blueprint, error) {
+	var document struct {
+		osbuild.Blueprint
+		Customizations toml.Primitive `toml:"customizations"`
+	}
+	_, err := toml.Decode(text, &document)
+	return document.Blueprint, err
 }
 
 func encode(b osbuild.Blueprint) (string, error) {

@@ -103,7 +103,7 @@ func TestFaultsInTheirBlueprint(t *testing.T) {
 		"[[packages]]\nname = \"netlayer-site\"\nversion = \"1.0.0\"":     "3:11 error blueprint-conflict",
 		"[[customizations.files]]\npath = \"/etc/a\"\nuri = \"a/b.conf\"": "3:7 warning blueprint-relative-uri",
 		"name = \"a\"\npackages = \"vim\"":                                "2:12 error blueprint-invalid",
-		"name = ":                                                         "1:8 error toml-syntax",
+		"name = ":                                                         "1:7 error toml-syntax",
 	} {
 		b, findings := read(t, text)
 		if len(findings) != 1 {

@@ -6,9 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-	osbuild "github.com/osbuild/blueprint/pkg/blueprint"
-
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -33,7 +30,7 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 		return nil, findings
 	}
 	b := &Blueprint{text: strings.Join(files.Lines(file), "\n")}
-	if _, err := toml.Decode(b.text, new(osbuild.Blueprint)); err != nil {
+	if _, err := decode(b.text); err != nil {
 		return nil, source.Findings{unreadable(tree, err)}
 	}
 	if packages := tree.Field("packages"); packages != nil {

@@ -10,7 +10,7 @@ import (
 
 const (
 	// basePattern leaves out all that a Containerfile's FROM would expand or split at.
-	basePattern = `^[\pL\pN_./][\pL\pN_./:@+,=~\[\]-]*$`
+	basePattern = `^[\pL\pN_./\[][\pL\pN_./:@+,=~\[\]-]*$`
 	// referencePattern is the registry reference grammar of the distribution specification.
 	referencePattern = `^(([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]+)?/)?` +
 		`[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)*` +

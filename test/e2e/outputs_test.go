@@ -1,0 +1,205 @@
+package e2e_test
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/BurntSushi/toml"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/rpmpack"
+	"github.com/osbuild/blueprint/pkg/blueprint"
+	"github.com/osbuild/image-builder/pkg/distro"
+	"github.com/osbuild/image-builder/pkg/distrofactory"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/image"
+)
+
+func TestPodmanBuildsTheSameFiles(t *testing.T) {
+	podman := image.NewPodman(t)
+	out := testenv.Build(t, specHead+bridgeNetwork)
+	want := image.Listing(t, podman.Export(image.Base))
+	maps.Copy(want, rootfs(t, out))
+
+	podman.Build(out, "localhost/whole")
+	if diff := cmp.Diff(want, image.Listing(t, podman.Export("localhost/whole"))); diff != "" {
+		t.Errorf("the image is not the base and rootfs/: %s", diff)
+	}
+	if label := podman.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`, "localhost/whole"); label != "1" {
+		t.Errorf("the base's label became %q", label)
+	}
+	if version := podman.Run("run", "--rm", "--network", "none", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
+		t.Errorf("Multus says %q", version)
+	}
+
+	theirs := filepath.Join(t.TempDir(), "Containerfile")
+	testenv.WriteFile(t, theirs, "FROM "+image.Base+"\n"+testenv.ReadFile(t, filepath.Join(out, "Containerfile.fragment")))
+	podman.Build(out, "localhost/fragment", "--file", theirs)
+	if diff := cmp.Diff(want, image.Listing(t, podman.Export("localhost/fragment"))); diff != "" {
+		t.Errorf("the fragment gives other files: %s", diff)
+	}
+}
+
+// dnf runs the real dnf on root, with out's repository and no other.
+func dnf(t *testing.T, root, out string, args ...string) result {
+	t.Helper()
+	testenv.Root(t)
+	testenv.Tools(t, "dnf", "rpm")
+	settings := testenv.WriteFiles(t, map[string]string{"dnf.conf": "[main]\n"})
+	return attempt(t, in(root, "dnf", append([]string{
+		"--assumeyes", "--noplugins", "--config", filepath.Join(settings, "dnf.conf"), "--installroot", root, "--releasever", "9", "--nogpgcheck",
+		"--setopt", "reposdir=" + settings, "--repofrompath", "layer,file://" + filepath.Join(out, "repo"),
+	}, args...)...))
+}
+
+func underUsr(t *testing.T, root string) map[string]string {
+	t.Helper()
+	listing := image.Listing(t, root)
+	maps.DeleteFunc(listing, func(path, _ string) bool { return !strings.HasPrefix(path, "/usr") })
+	return listing
+}
+
+func readBlueprint(t *testing.T, out string) *blueprint.Blueprint {
+	t.Helper()
+	var b blueprint.Blueprint
+	meta, err := toml.DecodeFile(filepath.Join(out, "blueprint.toml"), &b)
+	if err != nil || len(meta.Undecoded()) > 0 {
+		t.Fatal(err, meta.Undecoded())
+	}
+	return &b
+}
+
+func TestDNFInstallsTheSameFilesAndRemovesThem(t *testing.T) {
+	out, root := testenv.Build(t, specHead+bridgeNetwork), t.TempDir()
+	// By the very name and version that osbuild would ask for.
+	if r := dnf(t, root, out, "install", readBlueprint(t, out).Packages[0].ToNameVersion()); r.status != 0 {
+		t.Fatal(r)
+	}
+	if diff := cmp.Diff(rootfs(t, out), underUsr(t, root)); diff != "" {
+		t.Errorf("the RPM's files are not those of rootfs/: %s", diff)
+	}
+	testenv.Run(t, "rpm", "--root", root, "--verify", "netlayer-site")
+	archive := glob(t, out, "repo", "netlayer-site-1.2.0~rc.1-*.rpm")[0]
+	testenv.Run(t, "rpm", "--checksig", archive)
+	for path := range strings.Lines(testenv.Run(t, "rpm", "--query", "--list", archive)) {
+		if !strings.HasPrefix(path, "/usr/") {
+			t.Errorf("the RPM holds %s", path)
+		}
+	}
+
+	if r := dnf(t, root, out, "remove", "microshift-networking-multus"); r.status != 0 {
+		t.Fatal(r)
+	}
+	// On a real system the filesystem package owns these.
+	want := []string{"/usr", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/share"}
+	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(underUsr(t, root)))); diff != "" {
+		t.Errorf("removal leaves files: %s", diff)
+	}
+}
+
+func TestDNFRefusesASecondMultus(t *testing.T) {
+	out := testenv.Build(t, specHead)
+	// Only the name matters to the solver, so this package is empty.
+	standIn, err := rpmpack.NewRPM(rpmpack.RPMMetaData{Name: "microshift-multus", Version: "4.20", Release: "1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var content strings.Builder
+	if err := standIn.Write(&content); err != nil {
+		t.Fatal(err)
+	}
+	theirs := filepath.Join(t.TempDir(), "microshift-multus.rpm")
+	testenv.WriteFile(t, theirs, content.String())
+	otherLayer := glob(t, testenv.Build(t, "name = \"other\"\nbase = \"os\""), "repo", "*.rpm")[0]
+
+	for _, second := range []string{theirs, otherLayer} {
+		if r := dnf(t, t.TempDir(), out, "install", "netlayer-site", second); r.status == 0 || !strings.Contains(r.stderr, "conflicts with") {
+			t.Errorf("%s: %v", second, r)
+		}
+	}
+}
+
+func TestOSBuildAcceptsTheBlueprint(t *testing.T) {
+	theirs := filepath.Join(t.TempDir(), "site.toml")
+	testenv.WriteFile(t, theirs, "name = \"theirs\"\n[[packages]]\nname = \"microshift\"\n[customizations.services]\nenabled = [\"microshift\"]\n")
+	for keys, others := range map[string][]string{"": nil, "blueprint = " + quote(t, theirs): {"microshift"}} {
+		out := testenv.Build(t, specHead+keys+bridgeNetwork)
+		ours := strings.TrimSuffix(filepath.Base(glob(t, out, "repo", "*.rpm")[0]), ".rpm")
+		ours = ours[:strings.LastIndex(ours, ".")]
+		for name, imageType := range map[string]string{"rhel-9.6": "edge-commit", "fedora-42": "iot-commit"} {
+			packages := osbuildPackages(t, name, imageType, readBlueprint(t, out))
+			for _, want := range append(others, ours) {
+				if !slices.Contains(packages, want) {
+					t.Errorf("%s does not install %s", imageType, want)
+				}
+			}
+		}
+	}
+}
+
+func osbuildPackages(t *testing.T, distroName, typeName string, b *blueprint.Blueprint) []string {
+	t.Helper()
+	if err := b.Initialize(); err != nil {
+		t.Fatal(err)
+	}
+	arch, err := distrofactory.NewDefault().GetDistro(distroName).GetArch("x86_64")
+	if err != nil {
+		t.Fatal(err)
+	}
+	imageType, err := arch.GetImageType(typeName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifest, warnings, err := imageType.Manifest(b, distro.ImageOptions{}, nil, nil)
+	if err != nil || len(warnings) > 0 {
+		t.Fatalf("%s: %v %v", typeName, err, warnings)
+	}
+	chains, err := manifest.GetPackageSetChains()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var packages []string
+	for _, set := range chains["os"] {
+		packages = append(packages, set.Include...)
+	}
+	return packages
+}
+
+func TestAnEditChangesOnlyTheNetworksLayerAndTheRelease(t *testing.T) {
+	before, after := testenv.Build(t, specHead+bridgeNetwork), testenv.Build(t, specHead+strings.Replace(bridgeNetwork, ".50.", ".51.", 1))
+	for _, name := range []string{"multus", "plugins", "node", "networks"} {
+		same := maps.Equal(image.Listing(t, filepath.Join(before, "rootfs", name)), image.Listing(t, filepath.Join(after, "rootfs", name)))
+		if same != (name != "networks") {
+			t.Errorf("%s is unchanged: %t", name, same)
+		}
+	}
+	if version := readBlueprint(t, before).Packages[0].Version; version == readBlueprint(t, after).Packages[0].Version {
+		t.Errorf("both are %s", version)
+	}
+}
+
+func TestBuildsAreIdenticalToTheByte(t *testing.T) {
+	testenv.Tools(t, "sh", "sleep")
+	var listings []map[string]string
+	for _, script := range []string{
+		`umask 022; "$0" build -f site/netlayer.toml`,
+		// The clock must be seen to move.
+		`umask 077; sleep 1; cd site; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f "$PWD/netlayer.toml" -o ../out`,
+	} {
+		dir := t.TempDir()
+		if err := os.CopyFS(filepath.Join(dir, "site"), os.DirFS(testenv.Repo(t, "examples", "kustomize"))); err != nil {
+			t.Fatal(err)
+		}
+		testenv.Output(t, in(dir, "sh", "-c", script, testenv.Netlayer(t)))
+		glob(t, dir, "out", "repo", "*.rpm")
+		listings = append(listings, image.Listing(t, filepath.Join(dir, "out")))
+	}
+	if diff := cmp.Diff(listings[0], listings[1]); diff != "" {
+		t.Error(diff)
+	}
+}
