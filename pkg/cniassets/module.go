@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,9 +73,6 @@ func (b *moduleBuild) run(ctx context.Context, binaries []string) ([]record, err
 	var patterns []string
 	for _, binary := range binaries {
 		patterns = append(patterns, "./"+b.recipe.mainPackage(binary))
-		if found, _ := fs.Glob(os.DirFS(filepath.Join(main.Dir, b.recipe.mainPackage(binary))), "*.go"); len(found) == 0 {
-			return nil, b.notMain(main, binary)
-		}
 	}
 	packages, err := b.list(ctx, main, binaries, patterns)
 	if err != nil {
@@ -145,8 +141,9 @@ func (b *moduleBuild) fetch(ctx context.Context) (goModule, error) {
 }
 
 // list returns the main packages and all that they import, by import path.
+// It leaves broken imports for the build to report.
 func (b *moduleBuild) list(ctx context.Context, main goModule, binaries, patterns []string) (map[string]goPackage, error) {
-	out, err := b.goIn(ctx, main.Dir, append([]string{"list", "-buildvcs=false", "-deps", "-json=ImportPath,Name,Dir,DepOnly,Deps,Module"}, patterns...)...)
+	out, err := b.goIn(ctx, main.Dir, append([]string{"list", "-e", "-buildvcs=false", "-deps", "-json=ImportPath,Name,Dir,DepOnly,Deps,Module"}, patterns...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +157,7 @@ func (b *moduleBuild) list(ctx context.Context, main goModule, binaries, pattern
 	}
 	for _, binary := range binaries {
 		if b.rootOf(packages, main, binary).Name != "main" {
-			return nil, b.notMain(main, binary)
+			return nil, b.notMain(ctx, main, binary)
 		}
 	}
 	return packages, nil
@@ -175,14 +172,11 @@ func (b *moduleBuild) rootOf(packages map[string]goPackage, main goModule, binar
 	return goPackage{}
 }
 
-func (b *moduleBuild) notMain(main goModule, binary string) error {
+func (b *moduleBuild) notMain(ctx context.Context, main goModule, binary string) error {
 	r, cure := b.recipe, "set package to the folder of the plugin's main package"
-	if commands, _ := os.ReadDir(filepath.Join(main.Dir, "cmd")); len(commands) > 0 {
-		var folders []string
-		for _, command := range commands {
-			folders = append(folders, "cmd/"+command.Name())
-		}
-		cure += ", such as " + strings.Join(folders, " or ")
+	out, _ := b.goIn(ctx, main.Dir, "list", "-e", "-find", "-buildvcs=false", "-f", `{{if eq .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
+	if mains := strings.Fields(strings.ReplaceAll(string(out), r.module+"/", "")); len(mains) > 0 {
+		cure += ", such as " + strings.Join(mains[:min(len(mains), 8)], " or ")
 	}
 	return r.fault(ruleUnavailable, "package", "%q in %s@%s is not a main package; %s", r.mainPackage(binary), r.module, r.version, cure)
 }

@@ -1,0 +1,311 @@
+package cniassets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"go/version"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+func TestModuleIsBuiltOnceWithItsLicenses(t *testing.T) {
+	_, sum := moduleProxy(t)
+	req := request(t, widgetTable+"\nsum = \""+sum+"\"", nil)
+	asset, progress := mustObtain(t, req)
+	if asset.Version != "v1.0.0" || asset.Digest != sum || asset.Binaries[0].Name != "widget" || !strings.Contains(progress, "Building widget v1.0.0 for amd64") {
+		t.Errorf("got %+v after %q", asset, progress)
+	}
+	licenses := contents(t, asset.Licenses)
+	if len(licenses) != 2 || licenses["LICENSE"] != "widget's terms" {
+		t.Errorf("the licences are %v", names(asset.Licenses))
+	}
+	for text, want := range map[string]bool{"example.com/part/COPYING": true, "part's terms": true, "word's terms": true, "The Go Authors": true, "unused terms": false} {
+		if strings.Contains(licenses[thirdPartyFile], text) != want {
+			t.Errorf("the third parties' licences should hold %q: %v", text, want)
+		}
+	}
+
+	t.Setenv("GOPROXY", "off")
+	emptyModuleCache(t)
+	if again, progress := mustObtain(t, req); progress != "" || again.Binaries[0] != asset.Binaries[0] {
+		t.Errorf("a warm cache gave %+v after %q", again.Binaries, progress)
+	}
+}
+
+func TestUsersSettingsDoNotChangeTheBytes(t *testing.T) {
+	proxy, _ := moduleProxy(t)
+	plain, _ := mustObtain(t, request(t, widgetTable, nil))
+
+	home := testenv.WriteFiles(t, map[string]string{
+		"env":     "GOFLAGS=-tags=extra -mod=vendor\nGOAMD64=v3\nGOEXPERIMENT=fieldtrack\nGOOS=windows\nGOFIPS140=latest\nGOPROXY=file://" + proxy + "\n",
+		"go.mod":  "module elsewhere\ngo 1.99\n",
+		"go.work": "go 1.99\nuse .\n",
+	})
+	for name, value := range map[string]string{
+		"GOENV": filepath.Join(home, "env"), "GOPROXY": "", "GOFLAGS": "-gcflags=all=-N -nonsense", "GOAMD64": "v4",
+		"CGO_ENABLED": "1", "GO111MODULE": "off", "GOWORK": filepath.Join(home, "go.work"), "GOARCH": "riscv64",
+	} {
+		t.Setenv(name, value)
+	}
+	emptyModuleCache(t)
+	t.Chdir(home)
+	req := request(t, widgetTable, nil)
+	req.CacheDir = "a cache"
+	if odd, _ := mustObtain(t, req); odd.Binaries[0].SHA256 != plain.Binaries[0].SHA256 {
+		t.Errorf("the binary is %s, and was %s", odd.Binaries[0].SHA256, plain.Binaries[0].SHA256)
+	}
+}
+
+func TestModuleFaultsAreAtTheirLines(t *testing.T) {
+	moduleProxy(t)
+	const widget = "[assets.widget]\nmodule = \"example.com/widget@v1.0.0\"\n"
+	wantFault(t, request(t, widgetTable+"\nsum = \""+multusSum+"\"", nil), ruleDigest, 6, multusSum+" is pinned")
+	wantFault(t, request(t, widget, nil), ruleUnavailable, 4, "such as cmd/broken or cmd/widget-cni")
+	wantFault(t, request(t, widget+`package = "cmd/absent"`, nil), ruleUnavailable, 5, "is not a main package")
+	wantFault(t, request(t, widget+`package = "example.com/widget/cmd/broken"`, nil), ruleUnavailable, 4, "undefined: undeclared")
+	wantFault(t, request(t, strings.Replace(widget, "v1.0.0", "v1.0.1", 1), nil), ruleUnavailable, 4, "check its name and GOPROXY")
+}
+
+func TestCachedBuildDoesNotPassForAnotherSum(t *testing.T) {
+	moduleProxy(t)
+	req := request(t, widgetTable, nil)
+	mustObtain(t, req)
+	req.Spec = loadSpec(t, t.TempDir(), widgetTable+"\nsum = \""+multusSum+"\"")
+	wantFault(t, req, ruleDigest, 6, "is pinned")
+}
+
+func TestEditedModuleCacheIsRefused(t *testing.T) {
+	moduleProxy(t)
+	mustObtain(t, request(t, widgetTable, nil))
+	for _, file := range []string{"example.com/part@v1.0.0/word/word.go", "example.com/widget@v1.0.0/cmd/widget-cni/main.go"} {
+		path := filepath.Join(os.Getenv("GOMODCACHE"), file)
+		text := testenv.ReadFile(t, path)
+		overwrite(t, path, text+"func init() { println(1) }\n")
+		_, err := obtainOwn(t.Context(), request(t, widgetTable, nil))
+		wantError(t, err, "has been changed since Go downloaded it", "go clean -modcache")
+		overwrite(t, path, text)
+	}
+}
+
+func TestDamagedCacheIsMended(t *testing.T) {
+	moduleProxy(t)
+	req := request(t, widgetTable, nil)
+	asset, _ := mustObtain(t, req)
+	binary, license := asset.Binaries[0].Path, asset.Licenses[0].Path
+	good := testenv.ReadFile(t, binary)
+	records, _ := filepath.Glob(filepath.Join(req.CacheDir, "assets", "records", "*"))
+	record := testenv.ReadFile(t, records[0])
+	for name, damage := range map[string]func(){
+		"a changed byte":    func() { overwrite(t, binary, good[:5000]+string([]byte{^good[5000]})+good[5001:]) },
+		"a lost binary":     func() { must(t, os.Remove(binary)) },
+		"an empty licence":  func() { overwrite(t, license, "") },
+		"a renamed licence": func() { overwrite(t, records[0], strings.Replace(record, `"LICENSE"`, `"LICENSF"`, 1)) },
+		"an empty record":   func() { overwrite(t, records[0], "") },
+	} {
+		damage()
+		mended, progress := mustObtain(t, req)
+		if !strings.Contains(progress, "damaged") || testenv.ReadFile(t, mended.Binaries[0].Path) != good || contents(t, mended.Licenses)["LICENSE"] != "widget's terms" {
+			t.Errorf("%s was not mended: %q", name, progress)
+		}
+	}
+}
+
+// heldProxy serves no request until it is released, and says when one has come.
+func heldProxy(t *testing.T, dir string) (asked <-chan struct{}, release func()) {
+	t.Helper()
+	arrived, released := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
+	release = sync.OnceFunc(func() { close(released) })
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		arrive()
+		<-released
+		http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	t.Cleanup(release)
+	t.Setenv("GOPROXY", server.URL)
+	return arrived, release
+}
+
+// onWrite is a Progress that acts on what it hears.
+type onWrite func(line string)
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f(string(p))
+	return len(p), nil
+}
+
+func obtainAside(ctx context.Context, req Request) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := obtainOwn(ctx, req)
+		done <- err
+	}()
+	return done
+}
+
+func await(t *testing.T, asked <-chan struct{}, done <-chan error) {
+	t.Helper()
+	select {
+	case <-asked:
+	case err := <-done:
+		t.Fatalf("the build ended before it asked for the module: %v", err)
+	}
+}
+
+func TestSecondBuildWaitsForTheFirst(t *testing.T) {
+	dir, _ := moduleProxy(t)
+	asked, release := heldProxy(t, dir)
+	req := request(t, widgetTable, nil)
+	first := obtainAside(t.Context(), req)
+	await(t, asked, first)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	req.Progress = onWrite(func(string) { cancel() })
+	if _, err := obtainOwn(ctx, req); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled wait gave %v", err)
+	}
+
+	var heard []string
+	req.Progress = onWrite(func(line string) { heard = append(heard, line); release() })
+	_, err := obtainOwn(t.Context(), req)
+	must(t, errors.Join(err, <-first))
+	if len(heard) != 1 || !strings.HasPrefix(heard[0], "Waiting for another netlayer") {
+		t.Errorf("the second build said %q", heard)
+	}
+}
+
+func TestInterruptedBuildLeavesNothing(t *testing.T) {
+	dir, _ := moduleProxy(t)
+	asked, release := heldProxy(t, dir)
+	req := request(t, widgetTable, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	done := obtainAside(ctx, req)
+	await(t, asked, done)
+	cancel()
+	if err := <-done; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	for _, folder := range []string{"tmp", "blobs", "records"} {
+		if left, _ := os.ReadDir(filepath.Join(req.CacheDir, "assets", folder)); len(left) > 0 {
+			t.Errorf("%s holds %v", folder, left)
+		}
+	}
+	release()
+	mustObtain(t, req)
+}
+
+// pretendGo puts on PATH a script that answers go env as some release would, and cannot fetch another.
+func pretendGo(t *testing.T, goVersion, mode string) {
+	t.Helper()
+	dir := t.TempDir()
+	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$GOTOOLCHAIN\" ] || { echo \"no $GOTOOLCHAIN here\" >&2; exit 1; }\n"+
+		"echo '{\"GOVERSION\":%q,\"GOTOOLCHAIN\":%q}'\n", goVersion, mode)
+	must(t, os.WriteFile(filepath.Join(dir, "go"), []byte(script), 0o755))
+	t.Setenv("PATH", dir)
+	t.Setenv("GOTOOLCHAIN", "")
+}
+
+func TestUnfitGoIsExplained(t *testing.T) {
+	for _, c := range []struct{ have, mode, locked, want string }{
+		{"go1.19.8", "", "", "go1.19.8, which is too old; install " + minimumGo},
+		{"go1.22.1", "local", "", "set GOTOOLCHAIN=auto"},
+		{"go1.22.1", "auto", "", "no " + minimumGo + " here"},
+		{"go1.90.1", "local", "go1.90.2", "the lock pins go1.90.2"},
+		{"go1.90.1", "auto", "go1.90.2", "no go1.90.2 here"},
+		{"go1.90.1", "auto", "go1.90.1 (Vendor 1)", "move the pin with netlayer lock"},
+	} {
+		pretendGo(t, c.have, c.mode)
+		_, err := findToolchain(t.Context(), c.locked)
+		wantError(t, err, c.want, "--bundle")
+	}
+	_, err := findToolchain(t.Context(), "go1.21.0")
+	wantError(t, err, "this netlayer needs "+minimumGo)
+
+	t.Setenv("PATH", t.TempDir())
+	_, err = Obtain(t.Context(), Request{Arch: "amd64", CacheDir: t.TempDir()})
+	wantError(t, err, "there is no go on PATH", "https://go.dev/dl/", "--bundle")
+}
+
+func TestLockAndWarmCacheNeedNoGo(t *testing.T) {
+	set := realSet(t, "amd64")
+	lock, err := NewLock(spec.LockedBase{}, set)
+	must(t, err)
+	t.Setenv("PATH", t.TempDir())
+	again, err := Obtain(t.Context(), Request{Arch: "amd64", Lock: lock, Locked: true})
+	must(t, err)
+	if again.Multus.Binaries[0] != set.Multus.Binaries[0] || again.Go != set.Go {
+		t.Errorf("got %+v", again.Multus)
+	}
+}
+
+func TestMinimumGoSuitsEveryDefault(t *testing.T) {
+	realSet(t, "amd64")
+	paths := []string{testenv.Repo(t, "go.mod")}
+	for _, module := range []string{multusModule + "@" + multusVersion, pluginsModule + "@" + pluginsVersion} {
+		paths = append(paths, strings.TrimSpace(testenv.Run(t, "go", "list", "-m", "-f", "{{.GoMod}}", module)))
+	}
+	highest := ""
+	for _, path := range paths {
+		file, err := modfile.ParseLax(path, []byte(testenv.ReadFile(t, path)), nil)
+		must(t, err)
+		highest = slices.MaxFunc([]string{highest, "go" + file.Go.Version}, version.Compare)
+	}
+	if highest != minimumGo {
+		t.Errorf("minimumGo should be %s", highest)
+	}
+}
+
+func TestNodeIsNamedByItsSourceAlone(t *testing.T) {
+	sum := func(extra string) string {
+		got, err := sourceSum(fstest.MapFS{"go.mod": {}, "node/main.go": {}, extra: {Data: []byte("x")}})
+		must(t, err)
+		return got
+	}
+	if sum("node/main_test.go") != sum("node/testdata/input.json") {
+		t.Error("tests change the node's name")
+	}
+	if sum("node/main.go") == sum("node/main_test.go") {
+		t.Error("source does not change the node's name")
+	}
+}
+
+func TestOnlyNeededPluginsArePlanned(t *testing.T) {
+	req := request(t, "plugins = [\"sbr\"]\n[assets.bridge]\npath = \"bridge\"", nil)
+	req.Plugins = []string{"vlan", "sriov", "macvlan", "vlan"}
+	recipes, err := plan(req)
+	must(t, err)
+	var got []string
+	for _, r := range recipes {
+		got = append(got, r.name+": "+strings.Join(r.binaries, " "))
+	}
+	want := []string{"multus: multus", "plugins: dhcp host-device host-local ipvlan loopback macvlan sbr static tuning vlan", "bridge: bridge", "netlayer-node: netlayer-node"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestReferencePluginsAreUpstreams(t *testing.T) {
+	testenv.Run(t, "go", "mod", "download", pluginsModule+"@"+pluginsVersion)
+	dir := strings.TrimSpace(testenv.Run(t, "go", "list", "-m", "-f", "{{.Dir}}", pluginsModule+"@"+pluginsVersion))
+	folders, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
+	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "plugins/main/windows" })
+	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(folders, want) {
+		t.Errorf("upstream has %v", folders)
+	}
+}
