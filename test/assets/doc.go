@@ -1,0 +1,2 @@
+// Package assets tests lock, bundle and the asset cache through the netlayer command.
+package assets

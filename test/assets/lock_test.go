@@ -1,0 +1,152 @@
+package assets
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+
+	"github.com/netlayer/netlayer/internal/testenv/tiny"
+)
+
+const (
+	build = "build --arch amd64"
+	lock  = "lock --arch amd64"
+)
+
+func TestLockHoldsTheBaseUntilItIsMoved(t *testing.T) {
+	s := newSite(t, tinyTables)
+	first := s.pushBase("first")
+	s.fails(build+" --locked", "there is no netlayer.lock")
+	s.succeeds(lock, "added   base: "+s.base+" "+first, "added   go: go1.", "added   multus: path bin/{arch}", "Wrote netlayer.lock for amd64")
+	written := s.read("netlayer.lock")
+	s.succeeds("lock", "Nothing moved: netlayer.lock is up to date for amd64.")
+
+	second := s.pushBase("second")
+	s.succeeds("lock --keep", "Nothing moved")
+	s.succeeds(build + " --locked")
+	s.holds("out/Containerfile", " "+s.image("os@"+first)+"\n")
+	if s.read("netlayer.lock") != written {
+		t.Error("the lock changed")
+	}
+
+	if said := s.succeeds("lock", "moved   base: "+s.base+" "+first+" -> "+s.base+" "+second); strings.Count(said, "\n") != 2 {
+		t.Errorf("more than the base moved:\n%s", said)
+	}
+	s.registry.Close()
+	s.succeeds(build + " --locked")
+	s.holds("out/Containerfile", "@"+second)
+	s.fails("lock --retry 0", s.base)
+	s.holds("netlayer.lock", second)
+}
+
+func TestPublishHonoursTheLock(t *testing.T) {
+	s := newSite(t, tinyTables)
+	s.succeeds(lock)
+	pinned, err := crane.Pull(s.base)
+	s.must(err)
+	want, err := pinned.Manifest()
+	s.must(err)
+	s.pushBase("second")
+
+	publish := "publish --arch amd64 --locked " + s.image("site:1")
+	s.succeeds(publish + " --sbom published.json")
+	published, err := crane.Pull(s.image("site:1"))
+	s.must(err)
+	got, err := published.Manifest()
+	s.must(err)
+	if got.Layers[0].Digest != want.Layers[0].Digest {
+		t.Error("the image is not on the locked base")
+	}
+	s.succeeds(build)
+	if s.read("published.json") != s.read("out/sbom.cdx.json") {
+		t.Error("build and publish give different SBOMs")
+	}
+	s.writeSpec(`plugins = ["sbr"]` + tinyTables)
+	s.fails(publish, "does not pin sbr")
+}
+
+func TestEveryKindOfStaleLock(t *testing.T) {
+	const widget = "[assets.widget]\npath = \"bin/{arch}/sbr\"\n"
+	s := newSite(t, `plugins = ["vrf"]`+tinyTables+widget)
+	s.succeeds(lock)
+	spec, pins := s.read("netlayer.toml"), s.read("netlayer.lock")
+	for words, edit := range map[string][2]string{
+		"netlayer.toml:2:8: error: the lock pins the base": {"os:1", "os:2"},
+		"does not pin sbr":                                        {`"vrf"`, `"vrf", "sbr"`},
+		"pins vrf, which the spec no longer needs":                {`"vrf"`, ""},
+		"pins widget, which the spec no longer has":               {widget, ""},
+		"does not pin gadget":                                     {widget, widget + strings.Replace(widget, "widget", "gadget", 1)},
+		`netlayer.toml:9:8: error: the lock pins widget from "pa`: {"/sbr", "/vrf"},
+	} {
+		s.write("netlayer.toml", strings.Replace(spec, edit[0], edit[1], 1))
+		s.fails(build+" --locked", words, "[lock-stale]")
+		s.succeeds("check", strings.Replace(words, "error", "warning", 1))
+	}
+	s.write("netlayer.toml", spec)
+	s.fails("build --arch arm64 --locked", "pins no binary for arm64")
+
+	s.write("netlayer.lock", regexp.MustCompile(`digest = "h1:.`).ReplaceAllString(pins, `digest = "h1:-`))
+	s.fails(build+" --locked", "another release of netlayer wrote the lock")
+	s.write("netlayer.lock", "<<<<<<< HEAD\n"+pins)
+	s.fails(build, "netlayer.lock:1:", "[lock-invalid]")
+	s.lacks("out")
+
+	s.write("netlayer.lock", pins)
+	s.write("netlayer.toml", strings.Replace(spec, `"vrf"`, `"sbr"`, 1))
+	s.succeeds(build, "warning: the lock does not pin sbr")
+	s.holds("out/Containerfile", "@sha256:")
+	s.succeeds("lock --keep", "added   sbr for amd64", "removed vrf for amd64")
+	s.succeeds(build + " --locked --strict")
+}
+
+func TestLockPinsBothArchitectures(t *testing.T) {
+	s := newSite(t, tinyTables)
+	s.succeeds("lock", "Wrote netlayer.lock for amd64 and arm64")
+	s.succeeds("build --arch arm64 --locked")
+
+	before := s.read("out/sbom.cdx.json")
+	s.write("bin/arm64/bridge", tiny.Executable("arm64", 1))
+	s.fails("build --arch arm64", "netlayer.toml:7:8: error: bridge for arm64 has the SHA-256", `7 | path = "bin/{arch}"`, "[asset-digest]")
+	if s.read("out/sbom.cdx.json") != before {
+		t.Error("a failed build changed the output")
+	}
+	s.succeeds("lock", "moved   bridge for arm64")
+}
+
+func TestMultusFromItsImage(t *testing.T) {
+	s := newSite(t, "")
+	name := s.image("multus-cni:v4")
+	pushMultus := func(status byte) string {
+		return s.push(name, map[string][]byte{
+			"usr/src/multus-cni/bin/multus":      []byte(tiny.Executable("amd64", status)),
+			"usr/src/multus-cni/bin/multus-shim": []byte(tiny.Executable("amd64", 99)),
+			"usr/src/multus-cni/LICENSE":         []byte("Multus's terms"),
+			"usr/share/doc/tzdata/copyright":     []byte("other terms"),
+		})
+	}
+	const baked = "out/rootfs/multus/usr/libexec/netlayer/cni/multus"
+	const plugins = "\n[assets.plugins]\npath = \"bin/{arch}\""
+	first := pushMultus(1)
+	s.writeSpec("[assets.multus]\nimage = \"" + name + "\"" + plugins)
+	s.succeeds(lock, "added   multus: image "+name+" "+first)
+	s.succeeds("bundle -o assets.tar.gz")
+	s.fails("lock --arch arm64", "netlayer.toml:4:9: error: cannot obtain multus", "linux/arm64")
+
+	pushMultus(2)
+	s.isolate()
+	s.succeeds(build + " --locked --bundle assets.tar.gz")
+	s.holds(baked, tiny.Executable("amd64", 1))
+	s.holds("out/rootfs/multus/usr/share/licenses/netlayer/multus/LICENSE", "Multus's terms")
+	s.lacks("out/rootfs/multus/usr/share/licenses/netlayer/multus/copyright")
+
+	// The bundle does not hold this one, so it is read from the registry, once.
+	third := pushMultus(3)
+	pushMultus(4)
+	s.writeSpec("[assets.multus]\nimage = \"" + s.image("multus-cni@"+third) + "\"" + plugins)
+	s.succeeds(build+" --bundle assets.tar.gz", "Unpacking multus")
+	s.registry.Close()
+	s.succeeds(build + " --bundle assets.tar.gz")
+	s.holds(baked, tiny.Executable("amd64", 3))
+}
