@@ -120,7 +120,12 @@ func (b *moduleBuild) fetch(ctx context.Context) (goModule, error) {
 	if err := os.WriteFile(filepath.Join(b.scratch, "go.mod"), []byte("module download\n"), 0o600); err != nil {
 		return goModule{}, &cacheError{err}
 	}
-	out, err := b.goIn(ctx, b.scratch, "mod", "download", "-json", r.module+"@"+r.version)
+	var env []string
+	if r.digest != "" {
+		// The pin does the checksum database's job, also where that is out of reach.
+		env = append(env, "GOSUMDB=off")
+	}
+	out, err := b.tool.run(ctx, b.scratch, env, "mod", "download", "-json", r.module+"@"+r.version)
 	var result struct {
 		goModule
 		Error string
@@ -132,7 +137,7 @@ func (b *moduleBuild) fetch(ctx context.Context) (goModule, error) {
 		return goModule{}, fmt.Errorf("download the module: %w; check its name and GOPROXY, or with no network use an asset bundle (--bundle)", cmp.Or(err, decodeErr))
 	}
 	if r.digest != "" && result.Sum != r.digest {
-		return goModule{}, r.fault(ruleDigest, "sum", "%s@%s has the sum %s, but %s is pinned; do not use it unless you know why it changed", r.module, r.version, result.Sum, r.digest)
+		return goModule{}, r.fault(ruleDigest, "sum", "%s@%s has the sum %s, but %s is pinned; run go clean -modcache and check GOPROXY, and move the pin only if you know why it changed", r.module, r.version, result.Sum, r.digest)
 	}
 	if _, err := os.Stat(filepath.Join(result.Dir, "go.mod")); err != nil {
 		return goModule{}, errors.New("the module has no go.mod to fix its dependencies; build the binary yourself and name it with path")

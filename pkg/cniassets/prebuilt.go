@@ -25,7 +25,14 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 		return nil, err
 	}
 	defer file.Close()
-	digest, size, err := hashContent(file)
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	if size > maxUnpacked {
+		return nil, fmt.Errorf("%s is larger than %d GiB", name, maxUnpacked>>30)
+	}
+	digest, _, err := hashContent(io.NewSectionReader(cancellable{ctx, file}, 0, size))
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +174,10 @@ func (h harvest) choose(r *recipe, binary, arch, where string) (string, error) {
 	if len(fit) == 0 {
 		// The caller's own check will say what is wrong with it.
 		return places[0], nil
+	}
+	// One at the top wins over copies below it, such as those in an earlier output.
+	if slices.Contains(fit, binary) {
+		return binary, nil
 	}
 	for _, other := range fit {
 		if h.binaries[other].SHA256 != h.binaries[fit[0]].SHA256 {

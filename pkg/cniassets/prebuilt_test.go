@@ -159,6 +159,18 @@ func TestPathMustBeAFileOrFolder(t *testing.T) {
 	wantFault(t, req, ruleUnavailable, 4, "not a regular file")
 }
 
+func TestHugeFileIsRefusedUnread(t *testing.T) {
+	req := request(t, fromFile, map[string]string{"asset": amd64})
+	must(t, os.Truncate(string(req.Spec.Assets["widget"].Path), 1<<40))
+	wantFault(t, req, ruleUnavailable, 4, "larger than 4 GiB")
+}
+
+func TestTopOfAFolderWinsAndIsPinned(t *testing.T) {
+	files := map[string]string{"asset/widget": amd64, "asset/out/widget": tiny.Executable("amd64", 1)}
+	mustObtain(t, request(t, fromFile+`sha256.amd64 = "`+sha(amd64)+`"`, files))
+	wantFault(t, request(t, fromFile+`sha256.amd64 = "`+sha(files["asset/out/widget"])+`"`, files), ruleDigest, 5, "has the SHA-256 "+sha(amd64))
+}
+
 func TestFileChoosesAndRenames(t *testing.T) {
 	archive := tiny.Tar(t, map[string]string{"widget": tiny.Executable("amd64", 1), "opt/amd64/cni": amd64})
 	asset, _ := mustObtain(t, request(t, fromFile+`file = "/opt/{arch}/cni"`, map[string]string{"asset": archive}))
