@@ -150,7 +150,7 @@ func (c *checker) checkShape(s setting, want *shape) {
 		return
 	}
 	for _, item := range s.Items {
-		if item.Kind == source.Null && want.item.kind == source.Map {
+		if item.Kind == source.Null && want.item.kind != source.String {
 			c.errorf(ruleValueType, item.Pos, "%s holds a null, which %s cannot use, so pods would not start; remove it", s.key, s.reader)
 		}
 		c.checkShape(setting{item, s.key, s.reader}, want.item)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -50,7 +51,9 @@ func checkLinkName(c *checker, s setting) {
 	switch {
 	case len(s.Text) > maxLinkNameLength:
 		c.errorf(ruleInterfaceName, s.Pos, "the interface name %q has %d bytes and Linux allows %d, so pods would not start; shorten it", s.Text, len(s.Text), maxLinkNameLength)
-	case s.Text == "." || s.Text == ".." || strings.ContainsAny(s.Text, "/:") || strings.ContainsFunc(s.Text, unicode.IsSpace):
+	case slices.Contains([]string{".", "..", "all", "default"}, s.Text):
+		c.errorf(ruleInterfaceName, s.Pos, "Linux keeps the name %q from interfaces, so pods would not start; choose another", s.Text)
+	case strings.ContainsAny(s.Text, "/:") || strings.ContainsFunc(s.Text, unicode.IsSpace):
 		c.errorf(ruleInterfaceName, s.Pos, "Linux refuses the interface name %q, so pods would not start; use a name with no slash, colon or space", s.Text)
 	}
 }

@@ -1,0 +1,312 @@
+//go:build linux
+
+package differential
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+)
+
+// scene is some networks, named by sceneNames, and a pod's annotation that asks for them.
+type scene struct {
+	configs    []object
+	annotation list
+}
+
+var sceneNames = []string{"lab", "shop"}
+
+func (s scene) String() string { return encode(s.configs) + " for " + encode(s.annotation) }
+
+func (s scene) objects() []object {
+	all := []object{{"apiVersion": "v1", "kind": "Pod", "metadata": object{
+		"name": "pod", "namespace": "default", "annotations": object{"k8s.v1.cni.cncf.io/networks": encode(s.annotation)},
+	}}}
+	for i, config := range s.configs {
+		all = append(all, object{
+			"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition",
+			"metadata": object{"name": sceneNames[i], "namespace": "default"}, "spec": object{"config": encode(config)},
+		})
+	}
+	return all
+}
+
+// ServeHTTP stands in for the API server, which stores these objects without reading them.
+func (s scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	name := path.Base(strings.TrimSuffix(r.URL.Path, "/status"))
+	for _, o := range s.objects() {
+		if o["metadata"].(object)["name"] == name && strings.Contains(r.URL.Path, "/namespaces/default/") {
+			_, _ = w.Write([]byte(encode(o)))
+			return
+		}
+	}
+	w.WriteHeader(http.StatusNotFound)
+}
+
+// installPlugins returns a folder with Multus and every reference plugin.
+func installPlugins(t *testing.T) string {
+	testenv.Root(t)
+	testenv.Tools(t, "go", "ip", "iptables", "nft")
+	set, err := cniassets.Obtain(t.Context(), cniassets.Request{Arch: runtime.GOARCH, Plugins: cniassets.ReferencePlugins()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	for _, asset := range append(slices.Clone(set.Plugins), set.Multus) {
+		for _, binary := range asset.Binaries {
+			if err := os.WriteFile(filepath.Join(dir, binary.Name), []byte(testenv.ReadFile(t, binary.Path)), 0o755); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return dir
+}
+
+// outcome is empty if the pod got what the scene asks for.
+type outcome struct{ failure, misbehaviour string }
+
+func (o outcome) String() string { return strings.TrimSpace(o.failure + o.misbehaviour) }
+
+const podNetNS = "/run/pod"
+
+// play starts a pod through real Multus, on a node that exists only for this scene.
+func play(ctx context.Context, binDir string, s scene) (result outcome, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		// Never unlocked, so the thread and its namespaces end with the goroutine.
+		runtime.LockOSThread()
+		if err = enterNode(s); err == nil {
+			result, err = startPod(ctx, binDir, s)
+		}
+	}()
+	<-done
+	return result, err
+}
+
+// The main thread cannot end, so no scene may take it into a namespace.
+func init() { runtime.LockOSThread() }
+
+func enterNode(s scene) error {
+	skipDAD := func() error { return os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0o644) }
+	for i, step := range []func() error{
+		func() error { return syscall.Unshare(syscall.CLONE_NEWNS | syscall.CLONE_NEWNET) },
+		func() error { return syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "") },
+		func() error { return syscall.Mount("tmpfs", "/run", "tmpfs", 0, "") },
+		func() error { return syscall.Mount("tmpfs", "/var/lib", "tmpfs", 0, "") },
+		skipDAD,
+		func() error { return os.WriteFile(podNetNS, nil, 0o644) },
+		func() error { return syscall.Mount("/proc/thread-self/ns/net", podNetNS, "", syscall.MS_BIND, "") },
+		func() error { return syscall.Unshare(syscall.CLONE_NEWNET) },
+		skipDAD,
+		func() error { return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}) },
+		func() error { return addNIC("primary") },
+		func() error { return addNIC("wan0") },
+		func() error { return routeByDefault("wan0") },
+	} {
+		if err := step(); err != nil {
+			return fmt.Errorf("step %d of making the node: %w", i+1, err)
+		}
+	}
+	// The node has whatever interface a config names, unless no node could.
+	for _, name := range s.values("master", "device") {
+		if name, isString := name.(string); isString && name != "" {
+			_ = addNIC(name)
+		}
+	}
+	return nil
+}
+
+func addNIC(name string) error {
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.MTU, attrs.Flags = name, 65535, net.FlagUp
+	veth := netlink.NewVeth(attrs)
+	veth.PeerName = "peer%d"
+	if err := netlink.LinkAdd(veth); err != nil {
+		return err
+	}
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return err
+	}
+	return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: link.Attrs().ParentIndex}})
+}
+
+func routeByDefault(name string) error {
+	link, err := netlink.LinkByName(name)
+	if err != nil {
+		return err
+	}
+	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Dst: &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}})
+}
+
+// values lists what the configs hold under the keys, at any depth and in any case.
+func (s scene) values(keys ...string) (found list) {
+	for _, config := range s.configs {
+		for _, at := range slots(config) {
+			if slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, at.key) }) {
+				found = append(found, at.value)
+			}
+		}
+	}
+	return found
+}
+
+func startPod(ctx context.Context, binDir string, s scene) (outcome, error) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return outcome{}, err
+	}
+	server := &http.Server{Handler: s}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+	kubeconfig := object{
+		"current-context": "node",
+		"contexts":        list{object{"name": "node", "context": object{"cluster": "node"}}},
+		"clusters":        list{object{"name": "node", "cluster": object{"server": "http://" + listener.Addr().String()}}},
+	}
+	if err := os.WriteFile("/run/kubeconfig", []byte(encode(kubeconfig)), 0o600); err != nil {
+		return outcome{}, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	multus := exec.CommandContext(ctx, filepath.Join(binDir, "multus"))
+	multus.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	multus.Cancel = func() error { return syscall.Kill(-multus.Process.Pid, syscall.SIGKILL) }
+	multus.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "CNI_COMMAND=ADD", "CNI_CONTAINERID=pod", "CNI_NETNS=" + podNetNS, "CNI_IFNAME=eth0", "CNI_PATH=" + binDir,
+		"CNI_ARGS=IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=pod",
+	}
+	multus.Stdin = strings.NewReader(encode(object{
+		"cniVersion": "1.0.0", "name": "multus", "type": "multus", "kubeconfig": "/run/kubeconfig", "binDir": binDir,
+		"delegates": list{object{"cniVersion": "1.0.0", "name": "primary", "type": "macvlan", "master": "primary"}},
+	}))
+	output, err := multus.Output()
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
+		return outcome{failure: fmt.Sprintf("%s: %s", exit, strings.Join(strings.Fields(string(output)), " "))}, nil
+	} else if err != nil {
+		return outcome{}, err
+	}
+	misbehaviour, err := inspect(s)
+	return outcome{misbehaviour: misbehaviour}, err
+}
+
+// podLink is an interface of the pod beyond the primary.
+type podLink struct {
+	mtu       int
+	addresses []string
+}
+
+func podLinks() ([]podLink, error) {
+	pod, err := netns.GetFromPath(podNetNS)
+	if err != nil {
+		return nil, err
+	}
+	defer pod.Close()
+	handle, err := netlink.NewHandleAt(pod, syscall.NETLINK_ROUTE)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	links, err := untilConsistent(handle.LinkList)
+	if err != nil {
+		return nil, err
+	}
+	var found []podLink
+	for _, link := range links {
+		if link.Attrs().Name == "eth0" || link.Attrs().EncapType != "ether" || link.Type() == "vrf" {
+			continue
+		}
+		addresses, err := untilConsistent(func() ([]netlink.Addr, error) { return handle.AddrList(link, netlink.FAMILY_ALL) })
+		if err != nil {
+			return nil, err
+		}
+		l := podLink{mtu: link.Attrs().MTU}
+		for _, address := range addresses {
+			if !address.IP.IsLinkLocalUnicast() {
+				l.addresses = append(l.addresses, address.IP.String())
+			}
+		}
+		found = append(found, l)
+	}
+	return found, nil
+}
+
+// untilConsistent repeats a listing that the kernel changed midway, as it does when it adds a link-local address.
+func untilConsistent[T any](dump func() (T, error)) (T, error) {
+	for {
+		if result, err := dump(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+			return result, err
+		}
+	}
+}
+
+// inspect compares a pod that started with what any reader would expect of the scene.
+func inspect(s scene) (string, error) {
+	links, err := podLinks()
+	if err != nil {
+		return "", err
+	}
+	if len(links) != len(s.annotation) {
+		return fmt.Sprintf("the pod has %d more interfaces", len(links)), nil
+	}
+	var addresses []string
+	for _, link := range links {
+		addresses = append(addresses, link.addresses...)
+	}
+	slices.Sort(addresses)
+	if len(slices.Compact(slices.Clone(addresses))) < len(addresses) {
+		return fmt.Sprintf("two interfaces have one address: %v", addresses), nil
+	}
+	for _, written := range s.values("subnet", "address") {
+		text, _ := written.(string)
+		isSameFamily := func(address string) bool { return strings.Contains(address, ":") == strings.Contains(text, ":") }
+		if _, _, err := net.ParseCIDR(text); err == nil && !slices.ContainsFunc(addresses, isSameFamily) {
+			return "the pod has no address for " + text, nil
+		}
+	}
+	mtus := slices.DeleteFunc(s.values("mtu"), func(mtu any) bool { _, isNumber := mtu.(float64); return !isNumber || mtu == 0.0 })
+	if len(mtus) > 0 && !slices.Contains(mtus, any(float64(links[0].mtu))) {
+		return fmt.Sprintf("the pod's MTU is %d", links[0].mtu), nil
+	}
+	return inspectBridges(s)
+}
+
+func inspectBridges(s scene) (string, error) {
+	links, err := untilConsistent(netlink.LinkList)
+	if err != nil {
+		return "", err
+	}
+	portMTUs := map[int]int{}
+	for _, link := range links {
+		attrs := link.Attrs()
+		if named := s.values("bridge"); link.Type() == "bridge" && len(named) > 0 && !slices.Contains(named, any(attrs.Name)) {
+			return "the pod is on the bridge " + attrs.Name, nil
+		}
+		if other, seen := portMTUs[attrs.MasterIndex]; attrs.MasterIndex != 0 && seen && other != attrs.MTU {
+			return fmt.Sprintf("one bridge has ports with the MTUs %d and %d", other, attrs.MTU), nil
+		}
+		portMTUs[attrs.MasterIndex] = attrs.MTU
+	}
+	return "", nil
+}
