@@ -46,7 +46,7 @@ type ovnNetwork struct {
 func checkOVN(c *checker) {
 	var networks []*ovnNetwork
 	for _, n := range c.networks {
-		i := slices.IndexFunc(n.plugins, func(p plugin) bool { return p.typ == "ovn-k8s-cni-overlay" })
+		i := slices.IndexFunc(n.plugins, func(p plugin) bool { return p.typ == ovnOverlay })
 		if i < 0 {
 			continue
 		}

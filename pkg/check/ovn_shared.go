@@ -78,10 +78,10 @@ func (o *ovnNetwork) physicalNetwork() string {
 	return cmp.Or(o.conf.str("physicalNetworkName"), o.cniName)
 }
 
-// pool is a run of addresses that the network at an index assigns.
-type pool struct {
-	first, last netip.Addr
-	network     int
+// ovnPool is a run of addresses that the network at an index assigns.
+type ovnPool struct {
+	span
+	network int
 }
 
 func (c *checker) checkLocalnetOverlap(networks []*ovnNetwork, bridges map[string]string) {
@@ -89,7 +89,7 @@ func (c *checker) checkLocalnetOverlap(networks []*ovnNetwork, bridges map[strin
 		name string
 		vlan int64
 	}
-	byName, byBridge := map[segment][]pool{}, map[segment][]pool{}
+	byName, byBridge := map[segment][]ovnPool{}, map[segment][]ovnPool{}
 	for i, o := range networks {
 		if o.topology != ovnLocalnet {
 			continue
@@ -102,14 +102,14 @@ func (c *checker) checkLocalnetOverlap(networks []*ovnNetwork, bridges map[strin
 	}
 	const cure = "use another VLAN, or divide the addresses with excludeSubnets"
 	for on, pools := range byName {
-		for pair, address := range overlaps(pools) {
+		for pair, address := range overlappingPairs(pools) {
 			first, o := networks[pair[0]], networks[pair[1]]
 			other := first.conf.at("subnets")
 			c.clashf(ruleOVNOverlap, o.conf.at("subnets"), other, "this network and %q (at %s) are both %s on %q and can both assign %s; %s", first.cniName, other, describeTag(on.vlan), on.name, address, cure)
 		}
 	}
 	for on, pools := range byBridge {
-		for pair, address := range overlaps(pools) {
+		for pair, address := range overlappingPairs(pools) {
 			if first, o := networks[pair[0]], networks[pair[1]]; first.physicalNetwork() != o.physicalNetwork() {
 				c.warnf(ruleOVNOverlap, o.conf.at("subnets"), "this network and %q (at %s) are both %s on the bridge %q and can both assign %s; %s", first.cniName, first.conf.at("subnets"), describeTag(on.vlan), on.name, address, cure)
 			}
@@ -124,12 +124,12 @@ func describeTag(vlan int64) string {
 	return fmt.Sprintf("in VLAN %d", vlan)
 }
 
-// overlaps gives pairs of networks, the earlier first, with the lowest address
+// overlappingPairs gives pairs of networks, the earlier first, with the lowest address
 // that they share. Every network that overlaps another is in at least one pair.
-func overlaps(pools []pool) map[[2]int]netip.Addr {
-	slices.SortStableFunc(pools, func(a, b pool) int { return a.first.Compare(b.first) })
+func overlappingPairs(pools []ovnPool) map[[2]int]netip.Addr {
+	slices.SortStableFunc(pools, func(a, b ovnPool) int { return a.first.Compare(b.first) })
 	shared := map[[2]int]netip.Addr{}
-	var furthest pool
+	var furthest ovnPool
 	for _, p := range pools {
 		pair := [2]int{min(p.network, furthest.network), max(p.network, furthest.network)}
 		if _, known := shared[pair]; !known && pair[0] != pair[1] && !furthest.last.Less(p.first) {
@@ -143,35 +143,23 @@ func overlaps(pools []pool) map[[2]int]netip.Addr {
 }
 
 // pools are the subnets less their excluded ranges, their own address and IPv4's broadcast address.
-func (o *ovnNetwork) pools(index int) []pool {
-	excluded := slices.SortedFunc(slices.Values(o.excluded), netip.Prefix.Compare)
-	var pools []pool
+func (o *ovnNetwork) pools(index int) []ovnPool {
+	var holes []span
+	for _, prefix := range o.excluded {
+		holes = append(holes, spanOf(prefix))
+	}
+	var pools []ovnPool
 	for _, subnet := range o.subnets {
-		next, last := subnet.Addr().Next(), prefixEnd(subnet)
-		if last.Is4() {
-			last = last.Prev()
+		usable := spanOf(subnet)
+		if usable.first = usable.first.Next(); usable.last.Is4() {
+			usable.last = usable.last.Prev()
 		}
-		add := func(end netip.Addr) {
-			if next.IsValid() && !end.Less(next) {
-				pools = append(pools, pool{next, end, index})
-			}
+		if !usable.isValid() {
+			continue
 		}
-		for _, hole := range excluded {
-			if end := prefixEnd(hole); next.IsValid() && hole.Overlaps(subnet) && !end.Less(next) {
-				add(hole.Addr().Prev())
-				next = end.Next()
-			}
+		for _, rest := range usable.without(holes) {
+			pools = append(pools, ovnPool{rest, index})
 		}
-		add(last)
 	}
 	return pools
-}
-
-func prefixEnd(prefix netip.Prefix) netip.Addr {
-	bytes := prefix.Addr().AsSlice()
-	for bit := prefix.Bits(); bit < 8*len(bytes); bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	end, _ := netip.AddrFromSlice(bytes)
-	return end
 }

@@ -6,34 +6,31 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/node/fault"
 )
 
-// Mapping is the state of one of the image's mappings.
-type Mapping struct {
-	Network string
-	Bridge  string
-	// Fault and Cure are empty while the mapping works.
-	Fault string
-	Cure  string
-}
-
-// Inspect compares the wanted mappings with the database at socket, and changes nothing.
-func Inspect(ctx context.Context, socket string, wanted map[string]string) []Mapping {
+// Faults compares the wanted mappings with the database at socket, and changes nothing.
+func Faults(ctx context.Context, socket string, wanted map[string]string) []fault.Fault {
 	if len(wanted) == 0 {
 		return nil
 	}
 	now, err := readOnce(ctx, socket)
-	var mappings []Mapping
-	for _, network := range slices.Sorted(maps.Keys(wanted)) {
-		m := Mapping{Network: network, Bridge: wanted[network]}
-		if err != nil {
-			m.Fault, m.Cure = fmt.Sprintf("Open vSwitch does not answer: %v", err), "start Open vSwitch; the mapping follows within a minute"
-		} else {
-			m.Fault, m.Cure = diagnose(now, network, m.Bridge)
-		}
-		mappings = append(mappings, m)
+	if err != nil {
+		return []fault.Fault{{
+			Kind: "ovs-unreachable", Severity: fault.Error, Transient: true,
+			Message: fmt.Sprintf("Open vSwitch does not answer, so no bridge mapping is applied: %v", err),
+			Cure:    "start Open vSwitch; the mappings follow within a minute",
+		}}
 	}
-	return mappings
+	var faults []fault.Fault
+	for _, network := range slices.Sorted(maps.Keys(wanted)) {
+		if f := diagnose(now, network, wanted[network]); f.Kind != "" {
+			f.Severity, f.Message = fault.Error, fmt.Sprintf("bridge mapping %s: %s", network, f.Message)
+			faults = append(faults, f)
+		}
+	}
+	return faults
 }
 
 func readOnce(ctx context.Context, socket string) (snapshot, error) {
@@ -47,23 +44,27 @@ func readOnce(ctx context.Context, socket string) (snapshot, error) {
 	return db.read()
 }
 
-func diagnose(now snapshot, network, wanted string) (fault, cure string) {
-	const edit = "external_ids:" + mappingsKey + " with ovs-vsctl"
+func diagnose(now snapshot, network, wanted string) fault.Fault {
+	const removal = "remove that entry from external_ids:" + mappingsKey + " with ovs-vsctl"
 	all := entries(now.externalIDs[mappingsKey])
 	bridge, mapped := bridgeOf(all, network)
 	if !mapped {
-		return "the mapping is not in Open vSwitch", "run: systemctl start netlayer-ovn-refresh.service"
+		return fault.Fault{Kind: "mapping-missing", Transient: true, Message: "it is not in Open vSwitch", Cure: "run systemctl start netlayer-ovn-refresh.service, and read its journal"}
 	}
 	if bridge != wanted {
-		return fmt.Sprintf("something else has mapped %s to %s", network, bridge), "change the spec, or remove that entry from " + edit
+		return fault.Fault{Kind: "mapping-conflict", Message: fmt.Sprintf("something else has mapped it to %s, not %s", bridge, wanted), Cure: "change the spec, or " + removal}
 	}
 	for _, entry := range all[:slices.Index(all, network+":"+bridge)] {
 		if name, bridge, _ := strings.Cut(entry, ":"); name == "" || bridge == "" {
-			return fmt.Sprintf("ovn-controller stops reading at the malformed entry %q", entry), "remove that entry from " + edit
+			return fault.Fault{Kind: "mapping-conflict", Message: fmt.Sprintf("ovn-controller stops reading before it, at the malformed entry %q", entry), Cure: removal}
 		}
 	}
 	if !slices.Contains(now.bridges, bridge) {
-		return fmt.Sprintf("Open vSwitch has no bridge %s, so pods start but reach nothing beyond the node", bridge), "create the bridge, or name one from ovs-vsctl list-br in the spec"
+		return fault.Fault{
+			Kind: "mapping-bridge-missing", Transient: true,
+			Message: fmt.Sprintf("Open vSwitch has no bridge %s, so pods start but reach nothing beyond the node", bridge),
+			Cure:    "create the bridge, or name one from ovs-vsctl list-br in the spec",
+		}
 	}
-	return "", ""
+	return fault.Fault{}
 }

@@ -1,0 +1,11 @@
+# Checked against the networks, and not baked.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: both-vlans
+  annotations:
+    k8s.v1.cni.cncf.io/networks: tenantblue123, tenantblue321
+spec:
+  containers:
+    - name: app
+      image: registry.example.com/edge/app:1.0

@@ -1,0 +1,2 @@
+// Package ovn tests the localnet example against real Open vSwitch and OVN.
+package ovn
