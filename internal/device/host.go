@@ -36,6 +36,8 @@ type Uplink struct {
 	Bridges []Bridge `json:"bridges,omitempty"`
 	// Lent names the links, its own or its VLANs', that host-device moves into pods.
 	Lent []string `json:"lent,omitempty"`
+	// Networks are the namespace/name of those that depend on it.
+	Networks []string `json:"networks,omitempty"`
 }
 
 // Bridge is a Linux bridge that an uplink joins.
@@ -46,6 +48,8 @@ type Bridge struct {
 	MTU  int `json:"mtu,omitempty"`
 	// Trunk holds the VLANs that networks ask the bridge plugin for. The port carries them tagged.
 	Trunk []VLANRange `json:"trunk,omitempty"`
+	// Zone is the firewalld zone that the layer ships for it.
+	Zone string `json:"zone"`
 }
 
 // VLANRange is the VLANs from First to Last.

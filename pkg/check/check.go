@@ -48,6 +48,7 @@ func (c *checker) run() {
 		checkPlatform,
 		checkWithoutAPI,
 		checkOVN,
+		checkUplinks,
 	} {
 		check(c)
 	}

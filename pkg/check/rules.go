@@ -35,6 +35,7 @@ func ownGroups() []ruleGroup {
 		{"Workloads", slices.Concat(workloadRules, selectionRules, requestRules)},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
+		{"Uplinks", uplinkRules},
 		{"Silencing", silenceRules},
 	}
 }

@@ -34,8 +34,8 @@ func networkFiles(s *spec.Spec, set *nad.Set, assets *cniassets.Set) ([]File, er
 	if err != nil {
 		return nil, err
 	}
-	files := []File{descriptionFile, objectsFile, configFile}
-	if modules := kernelModules(s, description.Networks); len(modules) > 0 {
+	files := append(hostFiles(description.Host), descriptionFile, objectsFile, configFile)
+	if modules := kernelModules(description); len(modules) > 0 {
 		files = append(files, dataFile(modulesPath, plainMode, []byte(strings.Join(modules, "\n")+"\n")))
 	}
 	return files, nil
@@ -51,7 +51,7 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) devic
 		IgnoreK8sAPI:    s.Multus.IgnoreK8sAPI,
 		RemoveLeftovers: s.Multus.RemoveLeftovers,
 		Networks:        []device.Network{},
-		Host:            describeHost(s),
+		Host:            describeHost(s, networks),
 	}
 	for _, asset := range slices.Concat([]cniassets.Asset{assets.Multus}, assets.Plugins, []cniassets.Asset{assets.Node}) {
 		description.Components = append(description.Components, device.Component{Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset)})
@@ -84,9 +84,9 @@ func objects(namespaces []nad.Object, networks []nad.Network) device.ObjectList 
 	return list
 }
 
-func kernelModules(s *spec.Spec, networks []device.Network) []string {
-	modules := hostModules(s)
-	for _, n := range networks {
+func kernelModules(description device.Description) []string {
+	modules := hostModules(description.Host)
+	for _, n := range description.Networks {
 		modules = append(modules, n.Modules...)
 	}
 	slices.Sort(modules)

@@ -1,0 +1,198 @@
+package uplink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+)
+
+// problem is what is wrong, and its cure. The zero value is none.
+type problem struct{ kind, what, cure string }
+
+// The kinds of problem, as status names them.
+const (
+	kindNoMatch    = "uplink-no-match"
+	kindAmbiguous  = "uplink-ambiguous"
+	kindInUse      = "uplink-in-use"
+	kindIncomplete = "uplink-incomplete"
+	kindNoCarrier  = "uplink-no-carrier"
+)
+
+// choice is what should become of one uplink.
+type choice struct {
+	// nic is the interface to use, or nil.
+	nic *link
+	// holder is the interface that we have used so far, or nil.
+	holder *link
+	// inPod is true if host-device has the interface.
+	inPod bool
+	// problem can be set beside nic, for an uplink that works only until the next boot.
+	problem problem
+}
+
+// planner decides, and changes nothing.
+type planner struct {
+	*node
+	host    device.Host
+	records map[string]record
+}
+
+func (p planner) choose(u device.Uplink) choice {
+	c := choice{holder: p.holder(u)}
+	if r := p.records[u.Name]; c.holder == nil && r.Held && slices.Contains(u.Lent, u.Name) && (r.Sysfs == "" || exists(r.Sysfs)) {
+		return choice{inPod: true}
+	}
+	nic, mismatch := p.match(u)
+	if c.holder != nil {
+		// A second match that comes late must not take the network from running pods.
+		if nic = c.holder; len(p.matches(u)) > 1 {
+			c.problem = problem{kindAmbiguous, fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.what, nic.name), mismatch.cure}
+		}
+	} else if nic == nil {
+		return choice{problem: mismatch}
+	}
+	if objection := p.objection(u, nic, c.holder != nil); objection != (problem{}) {
+		c.problem = objection
+		return c
+	}
+	c.nic = nic
+	return c
+}
+
+func (p planner) holder(u device.Uplink) *link {
+	l := p.named(u.Name)
+	if l == nil || !p.records[u.Name].Held || l.name == u.Name && !u.Match.Selects(l.identities) {
+		return nil
+	}
+	return l
+}
+
+func (p planner) matches(u device.Uplink) []*link {
+	return slices.DeleteFunc(slices.Clone(p.links), func(l *link) bool {
+		return l.renaming || p.isOurs(l.name) || p.isProtected(l) || !u.Match.Selects(l.identities)
+	})
+}
+
+// match returns the one interface that is this uplink's alone, or why there is none.
+func (p planner) match(u device.Uplink) (*link, problem) {
+	narrow := "narrow uplinks." + u.Name + ".match, or list the wrong interface under [protected]"
+	matches := p.matches(u)
+	if len(matches) == 0 {
+		if l := p.find(func(l *link) bool { return p.isProtected(l) && u.Match.Selects(l.identities) }); l != nil {
+			return nil, problem{kindNoMatch, fmt.Sprintf("no interface matches but %s, which is protected", l.name), "plug the interface in, or correct the spec"}
+		}
+		return nil, problem{kindNoMatch, "no interface matches", fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory())}
+	}
+	if len(matches) > 1 {
+		var names []string
+		for _, l := range matches {
+			names = append(names, l.name)
+		}
+		return nil, problem{kindAmbiguous, fmt.Sprintf("%d interfaces match: %s", len(names), strings.Join(names, ", ")), narrow}
+	}
+	nic := matches[0]
+	if other := p.named(u.Name); other != nil && other != nic {
+		return nil, problem{kindAmbiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name), "give the uplink another name"}
+	}
+	for _, rival := range p.host.Uplinks {
+		if held := p.holder(rival); rival.Name != u.Name && (held == nic || held == nil && slices.Equal(p.matches(rival), matches)) {
+			return nil, problem{kindAmbiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, rival.Name), "give each uplink an interface of its own"}
+		}
+	}
+	return nic, problem{}
+}
+
+func (p planner) inventory() string {
+	var found []string
+	for _, l := range p.links {
+		if ids := l.identities; l.kind == "device" {
+			found = append(found, fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Concat(ids.MACs, ids.Paths, ids.Drivers), " ")))
+		}
+	}
+	if len(found) == 0 {
+		return "no physical interface"
+	}
+	return strings.Join(found, ", ")
+}
+
+// objection says why the interface must be left to the node.
+func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
+	if master := p.find(func(l *link) bool { return l.index == nic.master }); master != nil && !p.isOurs(master.name) {
+		return problem{kindInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name), "match another interface, or the bond or bridge itself with if_in_use = \"share\""}
+	}
+	if upper := p.find(func(l *link) bool { return l.lower == nic.index && p.isProtected(l) }); upper != nil && u.IfInUse != device.Share {
+		return problem{kindInUse, fmt.Sprintf("%s carries %s, which is protected", nic.name, upper.name), "match another interface, or set if_in_use = \"share\""}
+	}
+	if u.IfInUse == device.Share || u.IfInUse == device.Take {
+		return problem{}
+	}
+	if p.managerErr != nil {
+		if held {
+			return problem{}
+		}
+		return problem{kindInUse, fmt.Sprintf("cannot tell whether NetworkManager claims %s: %v", nic.name, p.managerErr), "start NetworkManager"}
+	}
+	explicit := fmt.Sprintf(`set uplinks.%s.if_in_use to "share" or "take"`, u.Name)
+	if use := p.use(nic); use != "" {
+		return problem{kindInUse, nic.name + " " + use, "free it, match another interface, or " + explicit}
+	}
+	// Only a link that NetworkManager manages and has no profile for is sure to get no address.
+	mayGetAddress := !nic.managed || slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.fits(nic) })
+	if !held && mayGetAddress && p.find(func(l *link) bool { return l != nic && p.reachesNode(l) }) == nil {
+		return problem{
+			kindInUse,
+			nic.name + " may be the way to this node, since no other interface is known to be",
+			"list the interface that has the default route under [protected], or give it a saved profile, or " + explicit,
+		}
+	}
+	return problem{}
+}
+
+// use says how the node uses an interface, or means to. An automatic profile's idle lease is no use.
+func (p planner) use(nic *link) string {
+	for _, pr := range p.profiles {
+		if !pr.automatic() && pr.fits(nic) && !p.isOurs(pr["connection.interface-name"]) && !p.isBusyElsewhere(pr, nic) {
+			return fmt.Sprintf("is claimed by the NetworkManager profile %q", pr["connection.id"])
+		}
+	}
+	if nic.networkFile != "" {
+		return "is claimed by systemd-networkd's " + nic.networkFile
+	}
+	if upper := p.find(func(l *link) bool { return l.lower == nic.index && !p.isOurs(l.name) }); upper != nil {
+		return "carries the interface " + upper.name
+	}
+	if len(nic.addresses) > 0 && (nic.serving || !p.runsAutomaticProfile(nic)) {
+		return fmt.Sprintf("carries the node's address %s", nic.addresses[0])
+	}
+	return ""
+}
+
+// isBusyElsewhere reports whether a profile that fits several links, one at a time, has another.
+func (p planner) isBusyElsewhere(pr profile, nic *link) bool {
+	single := strings.HasPrefix(pr["connection.multi-connect"], "0") || strings.HasPrefix(pr["connection.multi-connect"], "1")
+	return single && pr["connection.type"] == "802-3-ethernet" &&
+		p.find(func(l *link) bool { return l != nic && l.profile == pr["connection.uuid"] }) != nil
+}
+
+func (p planner) runsAutomaticProfile(l *link) bool {
+	return slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr["connection.uuid"] == l.profile })
+}
+
+// reachesNode reports whether someone meant the link to be the way to the node,
+// and it is. A modem or a tunnel may be only a fallback, so the spec must name it.
+func (p planner) reachesNode(l *link) bool {
+	return l.defaultRoute && l.carrier && (p.isProtected(l) || l.wired && !p.runsAutomaticProfile(l))
+}
+
+func (p planner) isProtected(l *link) bool { return p.host.Protected.Selects(l.identities) }
+
+// isOurs reports whether the name is that of a bridge or a VLAN link that we make.
+func (p planner) isOurs(name string) bool {
+	parent, vlan := device.SplitVLANLink(name)
+	return slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
+		return u.Name == parent && slices.Contains(u.VLANs, vlan) ||
+			slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool { return b.Name == name })
+	})
+}

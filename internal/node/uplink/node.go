@@ -1,0 +1,180 @@
+package uplink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+)
+
+// node is what the machine's network looked like at one moment.
+type node struct {
+	links    []*link
+	profiles []profile
+	// managerErr says why a NetworkManager that has run in this boot gave no answer.
+	managerErr error
+}
+
+type link struct {
+	index int
+	name  string
+	// kind is "device" for hardware, and otherwise bridge, vlan and so on.
+	kind       string
+	identities device.Interfaces
+	// sysfs is the hardware's folder. It stays while a pod has the link.
+	sysfs string
+	// master and lower are the indexes of the links above and below this one.
+	master, lower int
+	mtu           int
+	up, carrier   bool
+	wired         bool
+	// renaming is true until udev has given the link its final name.
+	renaming bool
+
+	addresses    []net.IP
+	defaultRoute bool
+	// serving is true if a TCP socket is bound to one of the addresses.
+	serving bool
+
+	// known and managed are NetworkManager's view, and profile is the UUID of the active one.
+	known, managed bool
+	profile        string
+	// networkFile is the systemd-networkd file that configures the link.
+	networkFile string
+}
+
+func (n *node) find(test func(*link) bool) *link {
+	if i := slices.IndexFunc(n.links, test); i >= 0 {
+		return n.links[i]
+	}
+	return nil
+}
+
+// named also finds a link by an alternative name, as the kernel does.
+func (n *node) named(name string) *link {
+	return n.find(func(l *link) bool { return slices.Contains(l.identities.Names, name) })
+}
+
+func readNode(ctx context.Context) (*node, error) {
+	// Asked first, so that an address from a profile that became active since counts as foreign.
+	manager, managerErr := askNetworkManager(ctx)
+	links, err := readLinks()
+	for tries := 1; errors.Is(err, netlink.ErrDumpInterrupted) && tries < 10; tries++ {
+		links, err = readLinks()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list the interfaces: %w", err)
+	}
+	for _, l := range links {
+		state, known := manager.devices[l.name]
+		l.known, l.managed, l.profile = known, state.managed, state.profile
+	}
+	return &node{links, manager.profiles, managerErr}, nil
+}
+
+func readLinks() ([]*link, error) {
+	all, linkErr := netlink.LinkList()
+	addresses, addressErr := netlink.AddrList(nil, netlink.FAMILY_ALL)
+	routes, routeErr := netlink.RouteList(nil, netlink.FAMILY_ALL)
+	if err := errors.Join(linkErr, addressErr, routeErr); err != nil {
+		return nil, err
+	}
+	var links []*link
+	for _, raw := range all {
+		if raw.Attrs().Flags&net.FlagLoopback != 0 {
+			continue
+		}
+		l := describe(raw)
+		for _, address := range addresses {
+			if address.LinkIndex == l.index && address.IP.IsGlobalUnicast() {
+				l.addresses = append(l.addresses, address.IP)
+			}
+		}
+		l.defaultRoute = slices.ContainsFunc(routes, func(r netlink.Route) bool { return isDefaultVia(r, l.index) })
+		links = append(links, l)
+	}
+	return links, markServing(links)
+}
+
+func isDefaultVia(route netlink.Route, index int) bool {
+	if route.Dst != nil {
+		if bits, _ := route.Dst.Mask.Size(); bits != 0 {
+			return false
+		}
+	}
+	return route.LinkIndex == index || slices.ContainsFunc(route.MultiPath, func(hop *netlink.NexthopInfo) bool { return hop.LinkIndex == index })
+}
+
+func describe(raw netlink.Link) *link {
+	attrs := raw.Attrs()
+	folder := filepath.Join("/sys/class/net", attrs.Name)
+	udev := fmt.Sprintf("/run/udev/data/n%d", attrs.Index)
+	devtype := valueIn(folder+"/uevent", "DEVTYPE=")
+	l := &link{
+		index: attrs.Index, name: attrs.Name, kind: raw.Type(), master: attrs.MasterIndex, mtu: attrs.MTU,
+		identities:  device.Interfaces{Names: append([]string{attrs.Name}, attrs.AltNames...)},
+		up:          attrs.Flags&net.FlagUp != 0,
+		carrier:     attrs.RawFlags&unix.IFF_LOWER_UP != 0,
+		wired:       attrs.EncapType == "ether" && devtype != "wlan" && devtype != "wwan" && raw.Type() != "tuntap",
+		renaming:    raw.Type() == "device" && exists("/run/udev/control") && !exists(udev),
+		networkFile: valueIn(fmt.Sprintf("/run/systemd/netif/links/%d", attrs.Index), "NETWORK_FILE="),
+	}
+	if l.kind != "veth" && attrs.NetNsID < 0 {
+		l.lower = attrs.ParentIndex
+	}
+	// Bridges, bonds and VLANs borrow a MAC, and only a name tells them from its owner.
+	if l.kind == "device" || l.kind == "veth" {
+		l.sysfs, _ = filepath.EvalSymlinks(folder + "/device") // empty for a veth
+		l.identifyHardware(attrs, valueIn(udev, "E:ID_PATH="))
+	}
+	return l
+}
+
+func (l *link) identifyHardware(attrs *netlink.LinkAttrs, udevPath string) {
+	ids := &l.identities
+	if mac := attrs.PermHWAddr; len(mac) > 0 {
+		ids.MACs = []string{mac.String()}
+	} else if mac := attrs.HardwareAddr; len(mac) > 0 {
+		ids.MACs = []string{mac.String()}
+	}
+	if udevPath != "" {
+		ids.Paths = []string{udevPath}
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(socket)
+	if info, err := unix.IoctlGetEthtoolDrvinfo(socket, l.name); err == nil {
+		ids.Drivers = []string{unix.ByteSliceToString(info.Driver[:])}
+		// Older udevs give a virtio NIC another path.
+		if bus := unix.ByteSliceToString(info.Bus_info[:]); bus != "" && exists("/sys/bus/pci/devices/"+bus) && "pci-"+bus != udevPath {
+			ids.Paths = append(ids.Paths, "pci-"+bus)
+		}
+	}
+}
+
+// valueIn returns the rest of the first line of a file that has the prefix, or "".
+func valueIn(path, prefix string) string {
+	text, _ := os.ReadFile(path) // absent unless its writer runs here
+	for line := range strings.Lines(string(text)) {
+		if value, found := strings.CutPrefix(line, prefix); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

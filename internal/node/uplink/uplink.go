@@ -1,0 +1,168 @@
+// Package uplink finds the interface of each of the image's uplinks, names it,
+// and joins it to its VLANs and bridges, unless the node needs it.
+package uplink
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+const recordsFile = "uplinks.json"
+
+// record is what one run leaves for the next, and for Faults.
+type record struct {
+	Held bool `json:"held,omitempty"`
+	// Sysfs, MTU and Managed describe the interface as it was found.
+	Sysfs   string `json:"sysfs,omitempty"`
+	MTU     int    `json:"mtu,omitempty"`
+	Managed bool   `json:"managed,omitempty"`
+	// Failure is the last run's error, and Said is its line for the journal.
+	Failure string `json:"failure,omitempty"`
+	Said    string `json:"said,omitempty"`
+}
+
+// Run is the uplinks command. It prints only what changes, since a timer repeats it.
+func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
+	flags := flag.NewFlagSet("uplinks", flag.ContinueOnError)
+	description := flags.String("description", device.DescriptionPath, "the layer's description")
+	if err := command.Parse(flags, args, stdout); err != nil {
+		return err
+	}
+	layer, err := device.ReadDescription(*description)
+	if err != nil {
+		return err
+	}
+	return apply(ctx, layer.Host, device.RunDir, stdout)
+}
+
+// apply does not fail for an uplink's own fault, which is Faults's to report.
+func apply(ctx context.Context, host device.Host, runDir string, stdout io.Writer) error {
+	lock, err := lockRecords(runDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	p, err := newPlanner(ctx, host, runDir)
+	if err != nil {
+		return err
+	}
+	for _, u := range host.Uplinks {
+		outcome, err := p.settle(ctx, u, runDir)
+		r := p.records[u.Name]
+		if r.Failure = ""; err != nil {
+			r.Failure = strings.ReplaceAll(err.Error(), "\n", "; ")
+			outcome += "; " + r.Failure
+		}
+		if outcome != r.Said {
+			fmt.Fprintf(stdout, "uplink %s: %s\n", u.Name, outcome)
+		}
+		r.Said = outcome
+		if err := p.save(runDir, u.Name, r); err != nil {
+			return err
+		}
+	}
+	var bridges []device.Bridge
+	for _, u := range host.Uplinks {
+		bridges = append(bridges, u.Bridges...)
+	}
+	if err := openFirewall(ctx, bridges); err != nil {
+		return fmt.Errorf("let bridged traffic through firewalld: %w", err)
+	}
+	return nil
+}
+
+func (p planner) settle(ctx context.Context, u device.Uplink, runDir string) (outcome string, err error) {
+	for _, b := range u.Bridges {
+		if bridgeErr := addBridge(b); bridgeErr != nil {
+			err = errors.Join(err, fmt.Errorf("set up the bridge %s: %w", b.Name, bridgeErr))
+		}
+	}
+	c, r := p.choose(u), p.records[u.Name]
+	switch {
+	case c.inPod:
+		return "in a pod", err
+	case c.nic == nil:
+		if c.holder != nil {
+			if releaseErr := disconnect(ctx, p, u, c.holder); releaseErr != nil {
+				return c.problem.what, errors.Join(err, fmt.Errorf("give %s back: %w", c.holder.name, releaseErr))
+			}
+		}
+		return c.problem.what, errors.Join(err, p.save(runDir, u.Name, record{Said: r.Said}))
+	case c.holder == nil:
+		// Saved first, so that a run that is cut short is known for ours.
+		if saveErr := p.save(runDir, u.Name, record{Held: true, Sysfs: c.nic.sysfs, MTU: c.nic.mtu, Managed: c.nic.managed, Said: r.Said}); saveErr != nil {
+			return "not set up", saveErr
+		}
+	}
+	return "on " + c.nic.name, errors.Join(err, connect(ctx, u, c.nic, c.holder != nil))
+}
+
+func newPlanner(ctx context.Context, host device.Host, runDir string) (planner, error) {
+	p := planner{host: host, records: map[string]record{}}
+	text, err := os.ReadFile(filepath.Join(runDir, recordsFile))
+	if err == nil {
+		err = json.Unmarshal(text, &p.records)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return p, fmt.Errorf("read %s: %w", recordsFile, err)
+	}
+	p.node, err = readNode(ctx)
+	return p, err
+}
+
+func (p planner) save(runDir, name string, r record) error {
+	if p.records[name] == r {
+		return nil
+	}
+	p.records[name] = r
+	text, err := json.Marshal(p.records)
+	if err != nil {
+		return err
+	}
+	return state.WriteFile(filepath.Join(runDir, recordsFile), text, 0o644)
+}
+
+// lockRecords makes the boot's run and a hot plug's take turns.
+func lockRecords(runDir string) (*os.File, error) {
+	if err := os.MkdirAll(runDir, 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(runDir, "uplinks.lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
+	}
+	return file, nil
+}
+
+func runTool(ctx context.Context, stdin, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "LC_ALL=C"), strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", name, err, strings.TrimSpace(stderr.String()))
+	}
+	return strings.TrimSpace(string(out)), nil
+}

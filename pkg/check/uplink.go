@@ -1,0 +1,204 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleUplinkName     = source.Rule{Name: "uplink-name", Doc: "The kernel refuses the name of an uplink, of a VLAN on it or of a joined bridge, or something else has it."}
+	ruleUplinkMatch    = source.Rule{Name: "uplink-match", Doc: "An uplink's `match`, or `[protected]`, has an entry that can select nothing, or that another uplink has too."}
+	ruleUplinkUnknown  = source.Rule{Name: "uplink-unknown", Doc: "A bridge names an uplink that the spec lacks, or a network's interface is nearly an uplink's name."}
+	ruleUplinkVLAN     = source.Rule{Name: "uplink-vlan", Doc: "A VLAN on an uplink is out of range, or a frame would be tagged twice."}
+	ruleUplinkMTU      = source.Rule{Name: "uplink-mtu", Doc: "An MTU is out of range, or larger than that of the uplink below it."}
+	ruleUplinkConflict = source.Rule{Name: "uplink-conflict", Doc: "Two things need an uplink, or one VLAN of it, in ways that exclude each other."}
+	ruleUplinkGateway  = source.Rule{Name: "uplink-gateway", Doc: "A network gives the node the gateway's address on a bridge that reaches the site, where a router or another node may have it."}
+	ruleUplinkUnused   = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge, which is often a misspelt name."}
+
+	uplinkRules = []source.Rule{
+		ruleUplinkName, ruleUplinkMatch, ruleUplinkUnknown, ruleUplinkVLAN, ruleUplinkMTU, ruleUplinkConflict, ruleUplinkGateway, ruleUplinkUnused,
+	}
+)
+
+const maxLinkName = 15
+
+func checkUplinks(c *checker) {
+	if c.spec == nil {
+		return
+	}
+	c.checkSelectors(c.spec.Tree.Get("protected"))
+	matchedBy := map[[2]string]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.spec.Uplinks)) {
+		c.checkUplink(name)
+		c.checkUplinkMatch(name, matchedBy)
+	}
+	var uses []linkUse
+	for _, name := range slices.Sorted(maps.Keys(c.spec.Bridges)) {
+		uses = append(uses, c.checkJoinedBridge(name)...)
+	}
+	c.checkUplinkUses(uses)
+}
+
+// tableAt is the place of a name under one of the spec's tables.
+func (c *checker) tableAt(table, name string) source.Position {
+	return c.spec.Tree.Get(table).Field(name).Pos
+}
+
+func (c *checker) checkUplink(name string) {
+	u := c.spec.Uplinks[name]
+	if !isOwnLinkName(name, "-_") {
+		c.errorf(ruleUplinkName, c.tableAt("uplinks", name), "%q cannot name an interface; use up to 15 letters, digits, '-' and '_', other than lo, all and default", name)
+	}
+	pos := c.spec.Tree.At("uplinks", name, "mtu")
+	if c.checkMTURange(u.MTU, pos) && u.MTU != 0 && device.IfInUse(u.IfInUse) == device.Share {
+		c.errorf(ruleUplinkConflict, pos, "a shared interface keeps the node's own settings; set the MTU in its NetworkManager profile instead")
+	}
+}
+
+func isOwnLinkName(name, joiners string) bool {
+	return len(name) <= maxLinkName && isWord(name, isLetterOrDigit, joiners) && !slices.Contains([]string{"lo", "all", "default"}, name)
+}
+
+func (c *checker) checkMTURange(mtu int, pos source.Position) (valid bool) {
+	if valid = mtu == 0 || 68 <= mtu && mtu <= 65535; !valid {
+		c.errorf(ruleUplinkMTU, pos, "no interface takes an MTU of %d; use 68 to 65535", mtu)
+	}
+	return valid
+}
+
+func (c *checker) checkUplinkMatch(name string, matchedBy map[[2]string]string) {
+	selectors := c.checkSelectors(c.spec.Tree.Get("uplinks", name, "match"))
+	if match := c.spec.Uplinks[name].Match; len(match.Names)+len(match.MACs)+len(match.Paths)+len(match.Drivers) == 0 {
+		c.errorf(ruleUplinkMatch, c.tableAt("uplinks", name), `the uplink %q matches no interface on any device; add match = { names = ["…"] }, or macs, paths or drivers`, name)
+	}
+	for _, s := range selectors {
+		key := [2]string{s.list, strings.ToLower(s.Text)}
+		if other := matchedBy[key]; other != "" && other != name {
+			c.errorf(ruleUplinkMatch, s.Pos, "the uplink %q matches %q too, so neither gets that interface; tell them apart by path or MAC", other, s.Text)
+		}
+		matchedBy[key] = name
+		if device.Interfaces(c.spec.Protected).Selects(s.identities()) {
+			c.warnf(ruleUplinkMatch, s.Pos, "%q is protected, so it never becomes this uplink; remove it here or under [protected]", s.Text)
+		}
+	}
+}
+
+// selector is an entry of names, macs, paths or drivers.
+type selector struct {
+	list string
+	*source.Node
+}
+
+func (s selector) identities() device.Interfaces {
+	lists := map[string][]string{s.list: {s.Text}}
+	return device.Interfaces{Names: lists["names"], MACs: lists["macs"], Paths: lists["paths"], Drivers: lists["drivers"]}
+}
+
+// checkSelectors returns the valid entries of a table.
+func (c *checker) checkSelectors(table *source.Node) []selector {
+	var valid []selector
+	for _, list := range []string{"names", "macs", "paths", "drivers"} {
+		for _, item := range table.Get(list).Elements() {
+			if item.Kind != source.String {
+				continue
+			}
+			if cure := selectorCure(list, item.Text); cure != "" {
+				c.errorf(ruleUplinkMatch, item.Pos, "%q in %s matches no interface on any device; %s", item.Text, list, cure)
+			} else {
+				valid = append(valid, selector{list, item})
+			}
+		}
+	}
+	return valid
+}
+
+// selectorCure is empty for a pattern that can match.
+func selectorCure(list, pattern string) string {
+	if _, err := path.Match(pattern, ""); err != nil {
+		return "close the [ or remove the backslash"
+	}
+	if pattern == "" || strings.ContainsAny(pattern, ", \t\n/") || pattern[0] == '!' {
+		return "write one value in each string, with no space or slash, and leave an interface out with [protected]"
+	}
+	wild := strings.ContainsAny(pattern, "*?[")
+	switch list {
+	case "names":
+		if strings.Contains(pattern, ":") {
+			return "a name has no colon, so put it in macs or paths"
+		}
+	case "macs":
+		mac, err := net.ParseMAC(pattern)
+		if err == nil && !strings.EqualFold(mac.String(), pattern) {
+			return fmt.Sprintf("write %q", mac)
+		}
+		if err != nil && (!wild || strings.Trim(strings.ToLower(pattern), "0123456789abcdef:*?[]-") != "") {
+			return "write six pairs of hex digits with colons, or a prefix such as 00:1b:21:*"
+		}
+	case "paths":
+		return pathCure(pattern, wild)
+	}
+	return ""
+}
+
+func pathCure(pattern string, wild bool) string {
+	address, isPCI := strings.CutPrefix(pattern, "pci-")
+	address, _, _ = strings.Cut(address, "-")
+	switch colons := strings.Count(address, ":"); {
+	case colons == 1 && !wild:
+		return fmt.Sprintf("write %q", "pci-0000:"+strings.TrimPrefix(pattern, "pci-"))
+	case colons == 2 && !isPCI && isLetterOrDigit(rune(pattern[0])):
+		return fmt.Sprintf("write %q", "pci-"+pattern)
+	case !wild && !strings.Contains(pattern, "-"):
+		return "write the ID_PATH that udevadm info shows, such as pci-0000:02:00.0"
+	}
+	return ""
+}
+
+// checkJoinedBridge returns the bridge's use of its uplink, if it has one.
+func (c *checker) checkJoinedBridge(name string) []linkUse {
+	b, pos := c.spec.Bridges[name], c.tableAt("bridges", name)
+	at := func(key string) source.Position { return c.spec.Tree.At("bridges", name, key) }
+	parent, _ := device.SplitVLANLink(name)
+	switch _, isUplink := c.spec.Uplinks[parent]; {
+	case !isOwnLinkName(name, "-_."):
+		c.errorf(ruleUplinkName, pos, "%q cannot name a bridge; use up to 15 letters, digits, '-', '_' and '.', other than lo, all and default", name)
+	case isUplink:
+		c.errorf(ruleUplinkName, pos, "%q is the name of the uplink %q or of a VLAN on it; give the bridge another", name, parent)
+	case slices.Contains([]string{"cni0", "br-int", "br-ex"}, name):
+		c.errorf(ruleUplinkName, pos, "%s is the bridge of the cluster's own network, which must not be joined to the site's; use another name", name)
+	}
+	if _, known := c.spec.Uplinks[b.Uplink]; !known {
+		cure := "declare one as [uplinks.NAME]"
+		if len(c.spec.Uplinks) > 0 {
+			cure = suggest.Cure(b.Uplink, slices.Sorted(maps.Keys(c.spec.Uplinks)))
+		}
+		c.errorf(ruleUplinkUnknown, at("uplink"), "the bridge %q is joined to the uplink %q, which the spec does not have; %s", name, b.Uplink, cure)
+		return nil
+	}
+	if c.checkMTURange(b.MTU, at("mtu")) {
+		c.checkFitsUplink(int64(b.MTU), c.spec.Uplinks[b.Uplink].MTU, b.Uplink, at("mtu"))
+	}
+	use := linkUse{uplink: b.Uplink, vlan: b.VLAN, kind: asPort, by: "the bridge " + name, pos: at("uplink")}
+	if b.VLAN != 0 {
+		use.pos = at("vlan")
+	}
+	return []linkUse{use}
+}
+
+// checkFitsUplink compares an MTU with the limit below it, which is 0 if the spec sets none.
+func (c *checker) checkFitsUplink(mtu int64, limit int, uplink string, pos source.Position) {
+	switch {
+	case limit > 0 && mtu > int64(limit):
+		c.errorf(ruleUplinkMTU, pos, "an MTU of %d is more than the %d that the spec gives the way to the uplink %q; lower this one, or raise that", mtu, limit, uplink)
+	case limit == 0 && mtu > 1500 && device.IfInUse(c.spec.Uplinks[uplink].IfInUse) != device.Share:
+		c.warnf(ruleUplinkMTU, pos, "an MTU of %d is more than the 1500 that most interfaces start with; set mtu under [uplinks.%s] too", mtu, uplink)
+	}
+}

@@ -1,0 +1,166 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// linkUse is one thing's need for an uplink, or for one VLAN on it.
+type linkUse struct {
+	uplink string
+	vlan   int
+	kind   useKind
+	by     string
+	pos    source.Position
+}
+
+type useKind int
+
+const (
+	asPort   useKind = iota // of a joined bridge
+	asMaster                // of macvlan or ipvlan
+	asDevice                // which host-device moves into a pod
+	asTag                   // the vlan plugin makes the VLAN's link itself
+	asTrunk                 // the bridge plugin's VLAN, on the untagged bridge
+)
+
+// checkUplinkUses adds the networks' uses to those of the bridges, and compares them.
+func (c *checker) checkUplinkUses(uses []linkUse) {
+	if len(c.spec.Uplinks) == 0 {
+		return
+	}
+	named := map[string]bool{}
+	for _, n := range c.networks {
+		for _, p := range n.plugins {
+			key := cmp.Or(map[string]string{"bridge": "bridge", "host-device": "device"}[p.typ], "master")
+			if link := p.str(key); link != "" && !p.isTrue("linkInContainer") {
+				named[link] = true
+				uses = append(uses, c.usesOfPlugin(p, key, "the network "+n.ID())...)
+			}
+		}
+	}
+	c.checkUplinkConflicts(uses)
+	for name := range c.spec.Uplinks {
+		if !slices.ContainsFunc(uses, func(use linkUse) bool { return use.uplink == name }) {
+			c.warnf(ruleUplinkUnused, c.tableAt("uplinks", name), "no network here uses the uplink %q, yet the device sets an interface aside for it; name it as a master or device, or join a bridge to it", name)
+		}
+	}
+	for name := range c.spec.Bridges {
+		if !named[name] {
+			c.warnf(ruleUplinkUnused, c.tableAt("bridges", name), "no network here is on the bridge %q; write the name that the network has as its \"bridge\"", name)
+		}
+	}
+}
+
+func (c *checker) usesOfPlugin(p plugin, key, by string) []linkUse {
+	link, pos := p.str(key), p.at(key)
+	if _, joined := c.spec.Bridges[link]; joined {
+		return c.usesOfBridge(p, link, by)
+	}
+	name, vlan := device.SplitVLANLink(link)
+	u, isUplink := c.spec.Uplinks[name]
+	switch {
+	case !isUplink:
+		c.checkNearUplink(link, key, pos)
+		return nil
+	case p.typ == "bridge":
+		c.errorf(ruleUplinkConflict, pos, "%q is an uplink, not a bridge; give the bridge a name of its own, and join it with [bridges.NAME] uplink = %q", link, name)
+		return nil
+	}
+	c.checkFitsUplink(p.integer("mtu"), u.MTU, name, p.at("mtu"))
+	use := linkUse{name, vlan, asMaster, by, pos}
+	if p.typ == "host-device" {
+		use.kind = asDevice
+	} else if id := p.integer("vlanId"); p.typ == "vlan" && vlan == 0 && 0 < id && id < 4095 {
+		use.kind, use.vlan, use.pos = asTag, int(id), p.at("vlanId")
+	}
+	return []linkUse{use}
+}
+
+func (c *checker) checkNearUplink(link, key string, pos source.Position) {
+	if key == "bridge" {
+		return
+	}
+	name, suffix, dotted := strings.Cut(link, ".")
+	if _, isUplink := c.spec.Uplinks[name]; isUplink {
+		c.errorf(ruleUplinkVLAN, pos, "%q is not a VLAN of the uplink %q; write a number from 1 to 4094 after the dot, with no leading zero", suffix, name)
+	} else if near := suggest.Closest(name, slices.Sorted(maps.Keys(c.spec.Uplinks))); near != "" {
+		if dotted {
+			near += "." + suffix
+		}
+		c.warnf(ruleUplinkUnknown, pos, "%q is not an uplink, so each device needs an interface of that very name; did you mean %q?", link, near)
+	}
+}
+
+func (c *checker) usesOfBridge(p plugin, name, by string) []linkUse {
+	b := c.spec.Bridges[name]
+	c.checkFitsUplink(p.integer("mtu"), cmp.Or(b.MTU, c.spec.Uplinks[b.Uplink].MTU), b.Uplink, p.at("mtu"))
+	if p.typ != "bridge" {
+		return nil
+	}
+	for _, key := range []string{"isGateway", "isDefaultGateway"} {
+		if p.isTrue(key) {
+			c.warnf(ruleUplinkGateway, p.keyAt(key), "with %s the node takes the gateway's address on %s, which reaches the site's network, where a router or another node may have it; remove the key, and give the route under ipam", key, name)
+			break
+		}
+	}
+	var uses []linkUse
+	trunk := func(first, last int64, pos source.Position) {
+		if first > 0 && b.VLAN != 0 {
+			c.warnf(ruleUplinkVLAN, pos, "%s is already in VLAN %d, so these frames leave with two tags; keep the VLAN in one of the two places", name, b.VLAN)
+			return
+		}
+		for id := first; 0 < id && id <= min(last, 4094); id++ {
+			uses = append(uses, linkUse{b.Uplink, int(id), asTrunk, by, pos})
+		}
+	}
+	trunk(p.integer("vlan"), p.integer("vlan"), p.at("vlan"))
+	for _, node := range p.list("vlanTrunk") {
+		item := config{node}
+		trunk(item.integer("id"), item.integer("id"), node.Pos)
+		trunk(item.integer("minID"), item.integer("maxID"), node.Pos)
+	}
+	return uses
+}
+
+func (c *checker) checkUplinkConflicts(uses []linkUse) {
+	firstOnLink, lent := map[string]linkUse{}, map[string]linkUse{}
+	for _, use := range uses {
+		if use.kind == asDevice && use.vlan == 0 {
+			lent[use.uplink] = use
+		}
+	}
+	for _, use := range uses {
+		link := device.VLANLink(use.uplink, use.vlan)
+		first, taken := firstOnLink[link]
+		borrower, isLent := lent[use.uplink]
+		switch {
+		case use.vlan < 0 || use.vlan > 4094:
+			c.errorf(ruleUplinkVLAN, use.pos, "there is no VLAN %d; use 1 to 4094", use.vlan)
+		case use.vlan != 0 && len(link) > maxLinkName && use.kind != asTag && use.kind != asTrunk:
+			c.errorf(ruleUplinkName, use.pos, "the VLAN's link would be named %q, and the kernel allows 15 characters; shorten the uplink's name to 10", link)
+		case use.vlan == 0 && use.kind != asMaster && device.IfInUse(c.spec.Uplinks[use.uplink].IfInUse) == device.Share:
+			c.errorf(ruleUplinkConflict, use.pos, "%s needs all of %q, which would cut off the addresses that the node shares it with; use a VLAN, macvlan or ipvlan", use.by, link)
+		case isLent && (use.vlan != 0 || use.kind != asDevice):
+			c.errorf(ruleUplinkConflict, use.pos, "%s (at %s) moves %q into a pod, and %s then loses it; give one of them another uplink", borrower.by, borrower.pos, use.uplink, use.by)
+		case !taken:
+			firstOnLink[link] = use
+		case use.kind != first.kind || use.kind == asPort:
+			c.errorf(ruleUplinkConflict, use.pos, "%s and %s (at %s) cannot both receive the frames of %q; %s", use.by, first.by, first.pos, link, conflictCure(first, use))
+		}
+	}
+}
+
+func conflictCure(first, second linkUse) string {
+	if bridge, found := strings.CutPrefix(first.by, "the bridge "); found && second.kind == asMaster {
+		return fmt.Sprintf("make %q the master, or use another VLAN", bridge)
+	}
+	return "put both networks on one bridge or master, or use another VLAN"
+}
