@@ -166,7 +166,7 @@ func (index *bundleIndex) validate() error {
 	for _, asset := range index.Assets {
 		for _, rec := range asset.Records {
 			for _, file := range rec.files() {
-				if !fs.ValidPath(file.Name) || file.Name == "." || !hexDigest.MatchString(file.SHA256) {
+				if !fs.ValidPath(file.Name) || file.Name == "." || !hexDigest().MatchString(file.SHA256) {
 					return fmt.Errorf("it lists the impossible file %q", file.Name)
 				}
 			}

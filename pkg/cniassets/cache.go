@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -24,7 +23,7 @@ const cacheVersion = "1"
 
 const lockPoll = 100 * time.Millisecond
 
-var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var hexDigest = pattern(`^[0-9a-f]{64}$`)
 
 // cache keeps files by their digest, and records of which files a piece of work
 // gave. Both appear by rename and are verified on each use, so readers take no
@@ -64,7 +63,7 @@ func (c cache) recordPath(key string) string  { return filepath.Join(c.dir, "rec
 
 // intact reports whether the cache holds the file's very bytes, and sets its Path.
 func (c cache) intact(file *File) bool {
-	if !hexDigest.MatchString(file.SHA256) {
+	if !hexDigest().MatchString(file.SHA256) {
 		return false
 	}
 	file.Path = c.blobPath(file.SHA256)

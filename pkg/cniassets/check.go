@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/module"
 
@@ -16,10 +17,15 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
+// pattern compiles on first use, to keep netlayer's start quick.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
 var (
-	assetName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
-	assetVersion = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+~-]{0,99}$`)
-	moduleSum    = regexp.MustCompile(`^h1:[A-Za-z0-9+/]{43}=$`)
+	assetName    = pattern(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+	assetVersion = pattern(`^[A-Za-z0-9][A-Za-z0-9._+~-]{0,99}$`)
+	moduleSum    = pattern(`^h1:[A-Za-z0-9+/]{43}=$`)
 )
 
 // Check reports the faults of the spec's [assets] tables that show without
@@ -48,7 +54,7 @@ func (c *tableCheck) errorf(key, format string, args ...any) {
 func (c *tableCheck) run() {
 	t := c.table
 	switch {
-	case !assetName.MatchString(c.name):
+	case !assetName().MatchString(c.name):
 		c.errorf("", "%q cannot be a plugin's file name; use letters, digits, dots, hyphens and underscores", c.name)
 	case c.name == nodeName || c.name == device.ShimName:
 		c.errorf("", "%s is netlayer's own and cannot be replaced; choose another name", c.name)
@@ -101,16 +107,16 @@ func (c *tableCheck) checkValues() {
 	if t.Package != "" && (!fs.ValidPath(path.Clean(t.Package)) || strings.Contains(t.Package, "...")) {
 		c.errorf("package", "%q is not a folder inside the module; write it as in cmd/%s", t.Package, c.name)
 	}
-	if t.Sum != "" && !moduleSum.MatchString(t.Sum) {
+	if t.Sum != "" && !moduleSum().MatchString(t.Sum) {
 		c.errorf("sum", "%q is not a module's sum; copy the h1: value that go mod download -json prints as Sum", t.Sum)
 	}
-	if t.Version != "" && !assetVersion.MatchString(t.Version) {
+	if t.Version != "" && !assetVersion().MatchString(t.Version) {
 		c.errorf("version", "%q is not a version; write it as in v1.2.3", t.Version)
 	}
 	for _, arch := range slices.Sorted(maps.Keys(t.SHA256)) {
 		if !slices.Contains(Architectures(), arch) {
 			c.errorf("sha256", "%q is not an architecture; %s", arch, suggest.Cure(arch, Architectures()))
-		} else if !hexDigest.MatchString(t.SHA256[arch]) {
+		} else if !hexDigest().MatchString(t.SHA256[arch]) {
 			c.errorf("sha256", "the SHA-256 for %s is not 64 lower-case hex digits; copy what sha256sum prints", arch)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,10 +23,10 @@ const (
 	thirdPartyFile   = "THIRD-PARTY-LICENSES"
 )
 
-var licenseName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
+var licenseName = pattern(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
 
 func isLicense(name string) bool {
-	return licenseName.MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")
+	return licenseName().MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")
 }
 
 // moduleLicenses stores the licences that lie in or above the packages of one binary.

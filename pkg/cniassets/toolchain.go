@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,7 +29,7 @@ var fixedSettings = []string{
 	"GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off",
 }
 
-var goSetting = regexp.MustCompile(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
+var goSetting = pattern(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
 
 // toolchain runs one version of Go, cut off from the user's build settings.
 type toolchain struct {
@@ -87,17 +86,17 @@ func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
 	return &toolchain{version: want, program: program, env: env}, nil
 }
 
-var goRelease = regexp.MustCompile(`go1(\.\d+)+((rc|beta)\d+)?`)
+var goRelease = pattern(`go1(\.\d+)+((rc|beta)\d+)?`)
 
 // releaseOf drops what a vendor adds, as in "go1.26.8 (Red Hat 1.26.8-1.el9)".
-func releaseOf(goVersion string) string { return goRelease.FindString(goVersion) }
+func releaseOf(goVersion string) string { return goRelease().FindString(goVersion) }
 
 // environment is the process's, with no Go settings but the fixed and the kept ones.
 func environment(keep ...string) []string {
 	keep = append(keep, "GOMAXPROCS", "GOMEMLIMIT", "GOGC")
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return goSetting.MatchString(entry) && !slices.Contains(keep, name)
+		return goSetting().MatchString(entry) && !slices.Contains(keep, name)
 	})
 	return append(env, fixedSettings...)
 }

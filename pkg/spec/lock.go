@@ -24,11 +24,6 @@ const lockHeader = "# Written by netlayer lock. Commit it, and move the pins wit
 
 var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock file is damaged, or was written by a later netlayer. Restore it from version control, or delete it and run `netlayer lock`."}
 
-var (
-	hexDigest   = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	imageDigest = regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
-)
-
 // Lock is a netlayer.lock: what a spec's base and assets were when it was written.
 type Lock struct {
 	Format int `toml:"format"`
@@ -110,6 +105,8 @@ func decodeLock(text string) (*Lock, error) {
 
 // validate keeps a lock that lost a line from silently pinning less.
 func (l *Lock) validate() error {
+	hexDigest := regexp.MustCompile(`^[0-9a-f]{64}$`)
+	imageDigest := regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
 	goVersion, _, _ := strings.Cut(l.Go, " ")
 	switch {
 	case l.Format < 1:

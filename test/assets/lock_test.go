@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -65,6 +66,28 @@ func TestPublishHonoursTheLock(t *testing.T) {
 	}
 	s.writeSpec(`plugins = ["sbr"]` + tinyTables)
 	s.fails(publish, "does not pin sbr")
+}
+
+func TestLocalBaseIsHeldToTheLockByPublish(t *testing.T) {
+	s := newSite(t, "")
+	save := func(release string) {
+		s.pushBase(release)
+		img, err := crane.Pull(s.image("os:1"))
+		s.must(err)
+		s.must(os.RemoveAll(s.path("base")))
+		s.must(crane.SaveOCI(img, s.path("base")))
+	}
+	save("first")
+	s.write("sites/north.toml", "name = \"north\"\nbase = \"oci:../base\"\n"+strings.ReplaceAll(tinyTables, "bin/", "../bin/"))
+	s.succeeds(lock+" -f sites/north.toml", "Wrote sites/north.lock")
+	s.succeeds(build+" --locked -f sites/north.toml", "only publish holds it to the lock")
+
+	fromInside := s.command("lock", "-f", "north.toml")
+	fromInside.Dir = s.path("sites")
+	s.expect(fromInside, 0, "Nothing moved")
+
+	save("second")
+	s.fails("publish --arch amd64 -f sites/north.toml oci:published", "is pinned to sha256:")
 }
 
 func TestEveryKindOfStaleLock(t *testing.T) {
