@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
@@ -32,4 +34,17 @@ func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	default:
 		return prepareCRIO(description.Platform)
 	}
+}
+
+// Done reports whether Prepare has succeeded in this boot. A runtime that runs without it has gone around the layer.
+func Done(description *device.Description) bool {
+	path := crioEnvPath
+	switch {
+	case description.Platform == device.K3s:
+		path = filepath.Join(device.K3s.Layout().PrimaryConfDir, device.ConfName)
+	case description.Runtime == device.Containerd:
+		path = containerdConfigPath
+	}
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -65,11 +65,14 @@ func (c *call) attach(ctx context.Context, record *state.Attachment) (types.Resu
 	if err == nil {
 		result, err = c.convert(output)
 	}
+	if err == nil {
+		err = c.honourDefaultRoutes()
+	}
 	if err != nil {
 		c.rollBack(ctx, *record)
 		return nil, err
 	}
-	record.Networks, _ = c.cachedNetworks()
+	record.Networks = c.cachedNADs()
 	record.Complete = true
 	return result, c.records.Put(*record)
 }
@@ -137,7 +140,7 @@ func (c *call) convert(output []byte) (types.Result, error) {
 // rollBack undoes a failed ADD as far as it can. What failed to attach often fails
 // to detach too, so that must not be left for the runtime's DEL to retry for ever.
 func (c *call) rollBack(ctx context.Context, record state.Attachment) {
-	if _, cached := c.cachedNetworks(); cached {
+	if len(c.cachedDelegates()) > 0 {
 		_ = c.delCached(ctx, record.Primary)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {

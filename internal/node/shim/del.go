@@ -41,7 +41,7 @@ func (c *call) del(ctx context.Context) error {
 
 // detach takes an empty record for a pod that is older than this boot.
 func (c *call) detach(ctx context.Context, record state.Attachment) error {
-	if _, cached := c.cachedNetworks(); cached {
+	if len(c.cachedDelegates()) > 0 {
 		err := c.delCached(ctx, record.Primary)
 		if err == nil {
 			return nil
@@ -96,9 +96,13 @@ func (c *call) delUncached(ctx context.Context, record state.Attachment) error {
 // delByAnnotation lets Multus work the extra networks out again, for an IPAM whose
 // state outlives a boot. It needs the API, so the pod does not depend on it.
 func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
+	kubeconfig := c.Platform.Layout().NodeKubeconfig
+	if _, err := os.Stat(kubeconfig); err != nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*apiTimeout)
 	defer cancel()
-	if _, err := c.multus(ctx, "DEL", primary, c.Platform.Layout().NodeKubeconfig); err != nil {
+	if _, err := c.multus(ctx, "DEL", primary, kubeconfig); err != nil {
 		c.log(journal.Warning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
 	}
 }

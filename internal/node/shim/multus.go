@@ -3,6 +3,7 @@ package shim
 import (
 	"context"
 	"encoding/json"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,16 +51,29 @@ func (c *call) multus(ctx context.Context, command string, primary json.RawMessa
 
 func (c *call) cachePath() string { return filepath.Join(multusDir, c.ContainerID) }
 
-// cachedNetworks returns the NADs in Multus's cache, and whether Multus could use that cache.
-func (c *call) cachedNetworks() (names []string, usable bool) {
-	var delegates []struct{ Name string }
+// delegate is one of a pod's networks in Multus's cache.
+type delegate struct {
+	// Name is namespace/name for a NAD.
+	Name          string
+	IfnameRequest string
+	DefaultRoute  []net.IP `json:"default-route"`
+}
+
+// cachedDelegates is empty if Multus could not use its cache.
+func (c *call) cachedDelegates() []delegate {
+	var delegates []delegate
 	if data, err := os.ReadFile(c.cachePath()); err != nil || json.Unmarshal(data, &delegates) != nil {
-		return nil, false
+		return nil
 	}
-	for _, delegate := range delegates {
+	return delegates
+}
+
+func (c *call) cachedNADs() []string {
+	var names []string
+	for _, delegate := range c.cachedDelegates() {
 		if strings.Contains(delegate.Name, "/") {
 			names = append(names, delegate.Name)
 		}
 	}
-	return names, len(delegates) > 0
+	return names
 }

@@ -1,0 +1,61 @@
+package shim
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
+)
+
+// honourDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
+// recognise the primary network's default route, leaves it in place and reports success.
+func (c *call) honourDefaultRoutes() error {
+	for i, delegate := range c.cachedDelegates() {
+		ifName := fmt.Sprintf("net%d", i)
+		if i == 0 {
+			ifName = c.IfName
+		}
+		for _, gateway := range delegate.DefaultRoute {
+			if err := setDefaultRoute(c.Netns, cmp.Or(delegate.IfnameRequest, ifName), gateway); err != nil {
+				return fmt.Errorf("network %s: set the default route to %s: %w", delegate.Name, gateway, err)
+			}
+		}
+	}
+	return nil
+}
+
+// setDefaultRoute leaves the namespace one default route of the gateway's family.
+func setDefaultRoute(netnsPath, ifName string, gateway net.IP) error {
+	namespace, err := netns.GetFromPath(netnsPath)
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	link, err := handle.LinkByName(ifName)
+	if err != nil {
+		return err
+	}
+	family := netlink.FAMILY_V6
+	if gateway.To4() != nil {
+		family = netlink.FAMILY_V4
+	}
+	// This filter matches the routes with no destination.
+	defaults, err := handle.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_DST)
+	if err != nil {
+		return err
+	}
+	for _, route := range defaults {
+		if err := handle.RouteDel(&route); err != nil {
+			return err
+		}
+	}
+	return handle.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway})
+}

@@ -1,0 +1,192 @@
+//go:build linux
+
+package netns
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+const (
+	dhcpServerAddress = "10.7.0.1"
+	unitDir           = "/usr/lib/systemd/system"
+)
+
+type dhcpServer struct {
+	dir, host string
+	stop      func()
+}
+
+// startDHCPServer runs dnsmasq on another host behind br-leased.
+func startDHCPServer(tb testing.TB, firstHost string) *dhcpServer {
+	tb.Helper()
+	testenv.Tools(tb, "dnsmasq")
+	s := &dhcpServer{host: plugIn(tb, "uplink0", dhcpServerAddress+"/24")}
+	// The bridge is there already if a pod has used it.
+	_ = exec.Command("ip", "link", "add", "br-leased", "type", "bridge").Run()
+	ip(tb, "link set br-leased up\nlink set uplink0 master br-leased")
+	s.start(tb, firstHost)
+	return s
+}
+
+// start gives out addresses from 10.7.0.firstHost, and has them renewed every three seconds.
+func (s *dhcpServer) start(tb testing.TB, firstHost string) {
+	tb.Helper()
+	s.dir = testenv.WriteFiles(tb, map[string]string{"log": ""})
+	s.stop = background(tb, exec.Command("ip", "netns", "exec", s.host, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
+		"--no-ping", "--dhcp-authoritative", "--dhcp-sequential-ip", "--dhcp-range=10.7.0."+firstHost+",10.7.0.250,1h",
+		"--dhcp-option=option:router", "--dhcp-option=option:T1,3", "--dhcp-leasefile="+s.dir+"/leases", "--log-facility="+s.dir+"/log"))
+	awaitThat(tb, "dnsmasq serves", func() bool { return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range") })
+}
+
+func (s *dhcpServer) leases(tb testing.TB) int {
+	return strings.Count(testenv.ReadFile(tb, s.dir+"/leases"), "\n")
+}
+
+// awaitRenewal waits for two more acknowledgements, of which at most one can be for a new lease.
+func (s *dhcpServer) awaitRenewal(tb testing.TB, address string) {
+	tb.Helper()
+	count := func() int { return strings.Count(testenv.ReadFile(tb, s.dir+"/log"), "DHCPACK(port) "+address+" ") }
+	before := count()
+	awaitThat(tb, address+" is renewed", func() bool { return count() >= before+2 })
+}
+
+func unitText(tb testing.TB, unit string) string {
+	tb.Helper()
+	return testenv.ReadFile(tb, filepath.Join(unitDir, unit))
+}
+
+// unitSetting returns the last value of a key in a unit file of the layer.
+func unitSetting(tb testing.TB, unit, key string) (value string) {
+	tb.Helper()
+	for line := range strings.Lines(unitText(tb, unit)) {
+		if rest, ok := strings.CutPrefix(line, key+"="); ok {
+			value = strings.TrimSpace(rest)
+		}
+	}
+	return value
+}
+
+// activator stands in for systemd, following the layer's two DHCP units. test/vm has the real one.
+type activator struct{ pid atomic.Int64 }
+
+func activateDHCP(tb testing.TB) *activator {
+	tb.Helper()
+	path := unitSetting(tb, "netlayer-dhcp.socket", "ListenStream")
+	command := strings.Fields(unitSetting(tb, "netlayer-dhcp.service", "ExecStart"))
+	idleStatus := unitSetting(tb, "netlayer-dhcp.service", "RestartPreventExitStatus")
+	must(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	must(tb, err)
+	socket, err := listener.File()
+	must(tb, err)
+
+	a, ended := &activator{}, make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer close(ended)
+		for restart := false; ctx.Err() == nil; {
+			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket.Fd()), Events: unix.POLLIN}}, 50); ready <= 0 && !restart {
+				continue
+			}
+			cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+			cmd.Env, cmd.ExtraFiles = []string{"LISTEN_FDS=1"}, []*os.File{socket}
+			cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}
+			if cmd.Start() != nil {
+				return
+			}
+			a.pid.Store(int64(cmd.Process.Pid))
+			_ = cmd.Wait()
+			a.pid.Store(0)
+			restart = strconv.Itoa(cmd.ProcessState.ExitCode()) != idleStatus
+		}
+	}()
+	tb.Cleanup(func() {
+		cancel()
+		<-ended
+		socket.Close()
+		listener.Close()
+	})
+	return a
+}
+
+// upstreamPID is the service's child that runs the plugin's own daemon.
+func (a *activator) upstreamPID(tb testing.TB) (pid int) {
+	tb.Helper()
+	parent := fmt.Sprintf("\nPPid:\t%d\n", a.pid.Load())
+	paths, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range paths {
+		status, _ := os.ReadFile(path)
+		commandLine, _ := os.ReadFile(filepath.Dir(path) + "/cmdline")
+		if strings.Contains(string(status), parent) && strings.Contains(string(commandLine), "daemon") {
+			pid, _ = strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			return pid
+		}
+	}
+	tb.Fatal("the upstream daemon does not run")
+	return 0
+}
+
+// signal ends a process of the service, and waits for the service's next start.
+func (a *activator) signal(tb testing.TB, pid int, signal unix.Signal) {
+	tb.Helper()
+	before := a.pid.Load()
+	if pid <= 0 {
+		tb.Fatal("the service does not run")
+	}
+	must(tb, unix.Kill(pid, signal))
+	awaitThat(tb, "the service is back", func() bool {
+		now := a.pid.Load()
+		return now != 0 && now != before
+	})
+}
+
+func testDHCP(t *testing.T, n *node) {
+	server, service := startDHCPServer(t, "100"), activateDHCP(t)
+	n.newPod(t, "red").start(t, "net1").stop(t)
+	if service.pid.Load() != 0 {
+		t.Fatal("a pod without DHCP started the daemon")
+	}
+
+	p := n.newPod(t, "leased").start(t, "net1")
+	address := p.address(t, "net1")
+	t.Run("renewed after a crash", func(t *testing.T) {
+		service.signal(t, service.upstreamPID(t), unix.SIGKILL)
+		server.awaitRenewal(t, address)
+		awaitLog(t, "the lease of "+address+" on net1 is being renewed again", p.inJournal())
+	})
+	t.Run("renewed after a restart", func(t *testing.T) {
+		service.signal(t, int(service.pid.Load()), unix.SIGTERM)
+		server.awaitRenewal(t, address)
+		p.reaches(t, "net1", dhcpServerAddress)
+	})
+	t.Run("socket outlives the upstream daemon", func(t *testing.T) {
+		service.signal(t, service.upstreamPID(t), unix.SIGTERM)
+		n.newPod(t, "leased").start(t, "net1").stop(t)
+	})
+	server.stop()
+	service.signal(t, int(service.pid.Load()), unix.SIGKILL)
+	server.start(t, "200")
+	t.Run("lost address is reported", func(t *testing.T) {
+		awaitLog(t, "the lease of "+address+" on net1 is lost", p.inJournal(), "PRIORITY=3")
+		wantText(t, p.lease(t).Problem, "delete the pod")
+	})
+	t.Run("nothing stays resident", func(t *testing.T) {
+		p.stop(t)
+		awaitThat(t, "the service ends", func() bool { return service.pid.Load() == 0 })
+		n.newPod(t, "leased").start(t, "net1").stop(t)
+	})
+}

@@ -1,0 +1,268 @@
+//go:build linux
+
+package netns
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/containernetworking/cni/pkg/types"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// startWithAPI is start, repeated if the machine was so slow that the API seemed away.
+func (p *pod) startWithAPI(tb testing.TB, extra ...string) *pod {
+	tb.Helper()
+	await(tb, func() error {
+		_, err := p.add(tb)
+		must(tb, err)
+		if record, _ := p.record(); record.WithoutAPI != "" {
+			must(tb, p.del(tb))
+			return fmt.Errorf("started without the API: %s", record.WithoutAPI)
+		}
+		return nil
+	})
+	p.wantLinks(tb, append(extra, "eth0")...)
+	return p
+}
+
+// wantWithoutAPI wants the pod's record to give the reason, and these skipped networks with theirs.
+func (p *pod) wantWithoutAPI(tb testing.TB, reason string, skipped ...string) {
+	tb.Helper()
+	record, err := p.record()
+	must(tb, err)
+	if record.WithoutAPI == "" || len(record.Skipped) != len(skipped) {
+		tb.Fatalf("the record says %q, and skipped %v", record.WithoutAPI, record.Skipped)
+	}
+	// On a loaded machine, any outage can look like silence.
+	if !strings.Contains(record.WithoutAPI, "no answer") {
+		wantText(tb, record.WithoutAPI, reason)
+	}
+	for i, want := range skipped {
+		wantText(tb, record.Skipped[i].Network+": "+record.Skipped[i].Reason, want)
+	}
+}
+
+func testLenientWithAPI(t *testing.T, n *node) {
+	wantText(t, testenv.ReadFile(t, device.ConfDir+"/"+device.ConfName), `"ignoreK8sAPI": true`)
+	setConfig := func(t *testing.T, name, subnet string) {
+		config := fmt.Sprintf(`{"cniVersion":"1.0.0","type":"bridge","bridge":"br-edited","ipam":{"type":"host-local","subnet":%q}}`, subnet)
+		must(t, n.cluster.Admin.Apply(context.Background(), kube.NADPath("default", name), device.Object{
+			APIVersion: device.NADAPIVersion, Kind: device.KindNAD, Metadata: device.Metadata{Name: name}, Spec: device.NADSpec{Config: config},
+		}, nil))
+	}
+	setConfig(t, "red", "10.8.0.0/24")
+	setConfig(t, "by-hand", "10.9.0.0/24")
+
+	t.Run("the cluster's NADs count", func(t *testing.T) {
+		p := n.newPod(t, "red,by-hand").startWithAPI(t, "net1", "net2")
+		wantText(t, p.address(t, "net1"), "10.8.0.")
+		p.wantStatus(t, "default/red", "default/by-hand")
+		p.stop(t)
+	})
+	t.Run("what fails by default fails", func(t *testing.T) {
+		n.newPod(t, "reed").refused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
+		n.newPod(t, "unplugged").refused(t, types.ErrInternal, `network "unplugged"`)
+		testUnknownPod(t, n)
+	})
+	t.Run("before sync the image's NADs count", func(t *testing.T) {
+		replace(t, device.SyncedPath, "")
+		p := n.newPod(t, "red").startWithAPI(t, "net1")
+		wantText(t, p.address(t, "net1"), "10.1.0.")
+		p.wantStatus(t, "default/red")
+		n.newPod(t, "by-hand").refused(t, types.ErrTryAgainLater, "waiting for this image's networks")
+	})
+}
+
+// outage begins a way of losing the API, which lasts until end.
+type outage struct {
+	name, reason string
+	begin        func(testing.TB, *node) (end func())
+}
+
+func freeze(tb testing.TB, n *node) func() {
+	n.cluster.Freeze(tb)
+	return func() { n.cluster.Thaw(tb) }
+}
+
+func withKubeconfig(content func(testing.TB, *node) string) func(testing.TB, *node) func() {
+	return func(tb testing.TB, n *node) func() { return replace(tb, n.layout.NodeKubeconfig, content(tb, n)) }
+}
+
+// overloaded is a stand-in, since the real server cannot be made to answer 503 at will.
+func overloaded(tb testing.TB, _ *node) string {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	tb.Cleanup(server.Close)
+	return fmt.Sprintf(`{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c","user":"u"}}],"users":[{"name":"u","user":{"token":"t"}}],
+		"clusters":[{"name":"c","cluster":{"server":%q,"insecure-skip-tls-verify":true}}]}`, server.URL)
+}
+
+func outages() []outage {
+	return []outage{
+		{"frozen", "no answer", freeze},
+		{"503", "503", withKubeconfig(overloaded)},
+		{"credentials missing", "no such file", withKubeconfig(func(testing.TB, *node) string { return "" })},
+		{"credentials rejected", "Unauthorized", withKubeconfig(func(tb testing.TB, n *node) string {
+			return testenv.ReadFile(tb, n.cluster.TokenKubeconfig(tb, "expired"))
+		})},
+		{"credentials forbidden", "forbidden", withKubeconfig(func(tb testing.TB, n *node) string {
+			return testenv.ReadFile(tb, n.cluster.Kubeconfig(tb, "nobody"))
+		})},
+	}
+}
+
+// addOnce is ADD with no second try, for where slowness is the point.
+func (p *pod) addOnce(tb testing.TB) error {
+	cni, list := runtimeCNI(tb)
+	_, err := cni.AddNetworkList(context.Background(), list, &p.RuntimeConf)
+	return err
+}
+
+// addAndLose runs lose when the pod has its primary network, but not yet its others or its network-status.
+func (p *pod) addAndLose(tb testing.TB, lose func()) error {
+	tb.Helper()
+	defer replace(tb, p.node.primaryPath(), probedPrimary)()
+	resume := tellProbe(tb, "cluster", "ADD", "hold")
+	reached := func() bool { return exists(probeFile("cluster", "ADD", "")) }
+	added := make(chan error, 1)
+	go func() {
+		err := p.addOnce(tb)
+		for isSlow(err) && !reached() {
+			err = p.addOnce(tb)
+		}
+		added <- err
+	}()
+	awaitThat(tb, "ADD reaches the probe", reached)
+	lose()
+	resume()
+	return <-added
+}
+
+func testOutages(t *testing.T, n *node, strict, lenient layer) {
+	t.Run("default", func(t *testing.T) {
+		n.boot(t, strict)
+		testStrictOutages(t, n)
+	})
+	n.cluster.Restart(t)
+	t.Run("ignore_k8s_api", func(t *testing.T) {
+		n.boot(t, lenient)
+		startJournal(t)
+		testLenientOutages(t, n)
+	})
+}
+
+func testStrictOutages(t *testing.T, n *node) {
+	fails := func(t *testing.T, p *pod, err error) {
+		t.Helper()
+		wantCode(t, err, types.ErrTryAgainLater, "Kubernetes API")
+		p.wantLinks(t)
+		must(t, p.del(t))
+		p.wantNoTrace(t)
+	}
+	for _, outage := range outages() {
+		t.Run(outage.name, func(t *testing.T) {
+			running, p := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red")
+			defer outage.begin(t, n)()
+			fails(t, p, p.addOnce(t))
+			running.stop(t)
+		})
+	}
+	running, interrupted, late := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red"), n.newPod(t, "")
+	t.Run("stopped in mid-ADD", func(t *testing.T) { fails(t, interrupted, interrupted.addAndLose(t, n.cluster.Stop)) })
+	t.Run("stopped", func(t *testing.T) {
+		n.cluster.Stop()
+		fails(t, late, late.addOnce(t))
+		running.stop(t)
+	})
+}
+
+func testLenientOutages(t *testing.T, n *node) {
+	for _, outage := range outages() {
+		t.Run(outage.name, func(t *testing.T) {
+			running, a, b := n.newPod(t, "red").startWithAPI(t, "net1"), n.newPod(t, "red"), n.newPod(t, "red")
+			end := outage.begin(t, n)
+			a.start(t, "net1").wantWithoutAPI(t, outage.reason)
+			b.start(t, "net1").reaches(t, "net1", a.address(t, "net1"))
+			running.stop(t)
+			a.stop(t)
+			end()
+			b.stop(t)
+		})
+	}
+	t.Run("frozen in mid-ADD", func(t *testing.T) {
+		p := n.newPod(t, "red")
+		began := time.Now()
+		must(t, p.addAndLose(t, func() { n.cluster.Freeze(t) }))
+		defer n.cluster.Thaw(t)
+		if waited := time.Since(began); waited >= time.Minute {
+			t.Errorf("ADD took %v, as if Multus had waited for the API", waited)
+		}
+		p.wantLinks(t, "eth0", "net1")
+		p.wantWithoutAPI(t, "no answer")
+		p.stop(t)
+	})
+	interrupted := n.newPod(t, "red")
+	t.Run("stopped in mid-ADD", func(t *testing.T) {
+		must(t, interrupted.addAndLose(t, n.cluster.Stop))
+		interrupted.wantLinks(t, "eth0", "net1")
+		interrupted.wantWithoutAPI(t, "the API server")
+		interrupted.stop(t)
+	})
+	t.Run("stopped", func(t *testing.T) {
+		n.cluster.Stop()
+		replace(t, device.SyncedPath, "")
+		testBakedNetworks(t, n)
+	})
+}
+
+func testBakedNetworks(t *testing.T, n *node) {
+	asking := func(t *testing.T, namespace, networks string) *pod {
+		return n.newSandbox(t, namespace, map[string]string{selection.Networks: networks})
+	}
+	t.Run("the pod's requests hold", func(t *testing.T) {
+		p := asking(t, "default", `[{"name":"absent"},
+			{"name":"fixed","ips":["10.0.0.5/24"],"mac":"02:00:00:00:00:05","interface":"cam0","default-route":["10.0.0.1"]},
+			{"name":"blue","namespace":"plant"}]`).start(t, "cam0", "net3")
+		wantText(t, p.ip(t, "address", "show", "cam0"), "10.0.0.5/24", "02:00:00:00:00:05")
+		wantText(t, p.ip(t, "route", "show", "default"), "via 10.0.0.1 dev cam0")
+		p.wantWithoutAPI(t, "refused", "default/absent: it is not in the image")
+		p.stop(t)
+	})
+	t.Run("a bare name is in the pod's namespace", func(t *testing.T) {
+		asking(t, "plant", "red,blue,default/red@own").start(t, "net2", "own").wantWithoutAPI(t, "refused", "plant/red")
+	})
+	t.Run("what cannot be served is skipped", func(t *testing.T) {
+		p := asking(t, "default", "pooled,unplugged,red").start(t, "net3")
+		p.wantWithoutAPI(t, "refused", "default/pooled: whereabouts itself needs", "default/unplugged: network")
+		awaitLog(t, "skipped default/pooled", p.inJournal(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
+		p.stop(t)
+		asking(t, "default", "[{").start(t).wantWithoutAPI(t, "refused", "not a JSON list")
+		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")
+	})
+	t.Run("a NAD in place of the primary", func(t *testing.T) {
+		p := n.newSandbox(t, "default", map[string]string{selection.DefaultNetwork: "default/red"}).start(t)
+		wantText(t, p.address(t, "eth0"), "10.1.0.")
+		p.stop(t)
+	})
+	t.Run("no annotations from the runtime", func(t *testing.T) {
+		p := asking(t, "default", "red")
+		p.CapabilityArgs = map[string]any{"dns": json.RawMessage(`{}`)}
+		p.start(t).reaches(t, "eth0", "10.42.0.1")
+		p.stop(t)
+	})
+	t.Run("a failing primary still fails", func(t *testing.T) {
+		replace(t, n.primaryPath(), probedPrimary)
+		tellProbe(t, "cluster", "ADD", "fail")
+		asking(t, "default", "red").refused(t, types.ErrInternal, `network "cluster"`)
+	})
+}
