@@ -3,9 +3,12 @@ package node
 import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/health"
 	"github.com/netlayer/netlayer/internal/node/hookup"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
+	"github.com/netlayer/netlayer/internal/node/selftest"
+	"github.com/netlayer/netlayer/internal/node/status"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -19,6 +22,9 @@ type entry struct {
 func commands() []entry {
 	return []entry{
 		// For people.
+		{"status", "show the networks, what is wrong, and the cure", status.Command},
+		{"selftest", "attach each network to a scratch namespace and probe it", selftest.Command},
+		{"health", "decide whether this boot is good, for greenboot", health.Command},
 
 		// For units.
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},

@@ -28,3 +28,12 @@ type Fault struct {
 	// Transient faults are normal early in a boot. health waits for them to clear.
 	Transient bool `json:"-"`
 }
+
+// String is the fault as people read it, with its cure on a second line.
+func (f Fault) String() string {
+	subject := ""
+	if f.Network != "" {
+		subject = "network " + f.Network + ": "
+	}
+	return string(f.Severity) + ": " + subject + f.Message + " [" + f.Kind + "]\n  cure: " + f.Cure
+}

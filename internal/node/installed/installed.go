@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
 )
@@ -43,6 +46,22 @@ func Load(root string) (*Layer, error) {
 	return layer, nil
 }
 
+// LoadAsRoot reads the running system's layer, for a command that would mislead any other user.
+func LoadAsRoot() (*Layer, error) {
+	layer, err := Load("/")
+	if err == nil && os.Geteuid() != 0 {
+		return nil, errors.New("only root can see the node's credentials and namespaces; use sudo")
+	}
+	return layer, err
+}
+
+// BootTime is when the system started, by the clock as it is now.
+func BootTime() time.Time {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // Every Linux has this clock.
+	return time.Now().Add(-time.Duration(uptime.Nano()))
+}
+
 // Title is the layer's name and version.
 func (l *Layer) Title() string { return strings.TrimSpace(l.Name + " " + l.Version) }
 
@@ -62,15 +81,6 @@ func (l *Layer) NAD(id string) (device.Object, bool) {
 		return device.Object{}, false
 	}
 	return l.NADs[i], true
-}
-
-// PluginDirs are the folders in which Multus looks for a network's plugins, in its order.
-func (l *Layer) PluginDirs() []string {
-	dirs := []string{l.Path(device.BinDir)}
-	for _, dir := range l.Platform.Layout().PluginDirs {
-		dirs = append(dirs, l.Path(dir))
-	}
-	return dirs
 }
 
 // BootID names this boot, as the kubelet reports it on the Node.

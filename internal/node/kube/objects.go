@@ -87,6 +87,17 @@ type Pod struct {
 	} `json:"status"`
 }
 
+// RunsSince is when a container of the pod that is running last started, and zero if none runs.
+func (p Pod) RunsSince() time.Time {
+	var latest time.Time
+	for _, container := range p.Status.Containers {
+		if started := container.State.Running.StartedAt; started.After(latest) {
+			latest = started
+		}
+	}
+	return latest
+}
+
 // PodSpec is the spec of a pod or of a pod template.
 type PodSpec struct {
 	NodeName    string `json:"nodeName"`

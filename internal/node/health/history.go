@@ -1,0 +1,97 @@
+package health
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/kube"
+)
+
+// historyKey is an annotation on the Node. A file in /var would stay on the device after netlayer's removal.
+const historyKey = "netlayer.github.io/healthy"
+
+// historyLength covers the deployments that a device can roll back to, and one more.
+const historyLength = 3
+
+// history lists the deployments that have passed, the latest first. One that
+// fails is never entered, so each of greenboot's attempts sees the same past.
+type history []deployment
+
+type deployment struct {
+	ID string `json:"deployment"`
+	// Passed are the required networks that worked, and Plugged the ports that had a carrier meanwhile.
+	Passed  []string `json:"passed,omitempty"`
+	Plugged []string `json:"plugged,omitempty"`
+}
+
+func historyOf(node kube.Node) history {
+	var h history
+	if json.Unmarshal([]byte(node.Metadata.Annotations[historyKey]), &h) != nil {
+		return nil
+	}
+	return h
+}
+
+func (h history) index(id string) int {
+	return slices.IndexFunc(h, func(d deployment) bool { return d.ID == id })
+}
+
+// excuse says why a network's failure is not the fault of deployment id, and is empty if it is.
+func (h history) excuse(id, network string, unplugged []string) string {
+	if h.index(id) >= 0 {
+		return "this deployment has been healthy before"
+	}
+	if len(h) == 0 || !slices.Contains(h[0].Passed, network) {
+		return "the previous deployment did not pass this probe"
+	}
+	// This catches a cable behind a bond, or one whose port never joined its bridge.
+	for _, port := range unplugged {
+		if slices.Contains(h[0].Plugged, port) {
+			return port + " has lost its carrier since the previous deployment"
+		}
+	}
+	return ""
+}
+
+// with puts a healthy boot first, keeping what its deployment has shown in other boots.
+func (h history) with(boot deployment) history {
+	rest := slices.Clone(h)
+	if i := h.index(boot.ID); i >= 0 {
+		boot.Passed, boot.Plugged = union(boot.Passed, h[i].Passed), union(boot.Plugged, h[i].Plugged)
+		rest = slices.Delete(rest, i, i+1)
+	}
+	return append(history{boot}, rest[:min(len(rest), historyLength-1)]...)
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// deploymentID names the booted ostree commit and the layer. Without ostree, the layer alone decides.
+func deploymentID(layer *installed.Layer) (string, error) {
+	sum := sha256.New()
+	for _, path := range []string{device.DescriptionPath, device.ObjectsPath} {
+		content, err := os.ReadFile(layer.Path(path))
+		if err != nil {
+			return "", err
+		}
+		sum.Write(content)
+	}
+	cmdline, _ := os.ReadFile(layer.Path("/proc/cmdline"))
+	for argument := range strings.FieldsSeq(string(cmdline)) {
+		if link, ok := strings.CutPrefix(argument, "ostree="); ok {
+			// It leads to a folder named COMMIT.SERIAL.
+			target, _ := os.Readlink(layer.Path(link))
+			commit, _, _ := strings.Cut(filepath.Base(target), ".")
+			sum.Write([]byte(commit))
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8]), nil
+}

@@ -1,0 +1,93 @@
+package selftest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/output"
+)
+
+// Report is what selftest prints as JSON.
+type Report struct {
+	Networks []Result `json:"networks"`
+	Denials  []string `json:"selinuxDenials"`
+}
+
+// Command is netlayer-node selftest.
+func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
+	flags := flag.NewFlagSet("selftest", flag.ContinueOnError)
+	format := output.Flag(flags)
+	only := flags.String("network", "", "test only the network with this `[namespace/]name`")
+	timeout := flags.Duration("timeout", DefaultTimeout, "how long to wait for each network's gateway or DHCP server")
+	if err := command.Parse(flags, args, stdout); err != nil {
+		return err
+	}
+	layer, err := installed.LoadAsRoot()
+	if err != nil {
+		return err
+	}
+	nads, err := choose(layer, *only)
+	if err != nil {
+		return err
+	}
+
+	start, report, failed := time.Now(), Report{Networks: []Result{}}, 0
+	for _, nad := range nads {
+		result, err := Test(ctx, layer, nad, *timeout)
+		if err != nil {
+			return err
+		}
+		if result.Outcome == Failed {
+			failed++
+		}
+		report.Networks = append(report.Networks, result)
+		if *format == output.Text {
+			fmt.Fprintf(stdout, "%-8s %s: %s\n", result.Outcome, result.Network, result.Detail)
+		}
+	}
+	report.Denials = denials(start, installed.BootTime())
+	if *format == output.JSON {
+		err = output.WriteJSON(stdout, report)
+	} else {
+		printDenials(stdout, report.Denials)
+	}
+	if failed > 0 {
+		err = errors.Join(err, fmt.Errorf("%d of %d networks failed", failed, len(nads)))
+	}
+	return err
+}
+
+func choose(layer *installed.Layer, id string) ([]device.Object, error) {
+	if id == "" {
+		return layer.NADs, nil
+	}
+	if !strings.Contains(id, "/") {
+		id = "default/" + id
+	}
+	nad, ok := layer.NAD(id)
+	if !ok {
+		return nil, fmt.Errorf("%w: the image has no network %s; netlayer-node status lists those it has", command.ErrUsage, id)
+	}
+	return []device.Object{nad}, nil
+}
+
+func printDenials(w io.Writer, denials []string) {
+	_, err := os.Stat("/sys/fs/selinux/enforce")
+	switch {
+	case len(denials) > 0:
+		fmt.Fprintf(w, "SELinux denials:\n  %s\n", strings.Join(denials, "\n  "))
+	case err == nil:
+		fmt.Fprintln(w, "SELinux denied nothing.")
+	default:
+		fmt.Fprintln(w, "SELinux is off.")
+	}
+}

@@ -1,0 +1,275 @@
+// Package selftest attaches the image's networks to a scratch namespace, to see whether they work on this device.
+package selftest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/containernetworking/cni/libcni"
+	"github.com/containernetworking/cni/pkg/invoke"
+	"github.com/containernetworking/cni/pkg/types"
+	types100 "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/node/primary"
+)
+
+const (
+	runDir        = device.RunDir + "/selftest"
+	pluginTimeout = 2 * time.Minute
+	// DefaultTimeout outlasts a switch port's spanning tree, and the DHCP daemon's patience.
+	DefaultTimeout = time.Minute
+)
+
+// Outcome is the verdict on one network.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed Outcome = "passed"
+	Failed Outcome = "failed"
+	// Skipped networks cannot be tested without a pod, or without disturbing one.
+	Skipped Outcome = "skipped"
+)
+
+// Result is what became of one network.
+type Result struct {
+	Network string  `json:"network"`
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail"`
+	// Probed means that a gateway or a DHCP server answered.
+	Probed bool `json:"probed"`
+	// Unplugged means that the network failed while its link had no carrier.
+	Unplugged bool `json:"unplugged"`
+}
+
+// Test attaches, probes and detaches one network. An error means that it could not even try.
+func Test(ctx context.Context, layer *installed.Layer, nad device.Object, timeout time.Duration) (Result, error) {
+	unlock, err := lock(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	plan, err := newPlan(nad, layer.NADs)
+	if err != nil {
+		return Result{Network: nad.ID(), Outcome: Skipped, Detail: err.Error()}, nil
+	}
+	bootID, err := layer.BootID()
+	if err != nil {
+		return Result{}, err
+	}
+	scratch, err := newScratch()
+	if err != nil {
+		return Result{}, err
+	}
+	defer scratch.close()
+	t := trial{
+		plan: plan, scratch: scratch,
+		// The default would pass the plugins' logs on to our stderr.
+		cni: libcni.NewCNIConfigWithCacheDir(primary.Locate(layer.Platform).PluginPath(), runDir, &invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
+		// The ID is also the DHCP client's, so it must differ between devices.
+		runtime: &libcni.RuntimeConf{ContainerID: "selftest-" + bootID, NetNS: scratch.path(), IfName: plan.ifName, Args: [][2]string{
+			{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", nad.Metadata.Namespace}, {"K8S_POD_NAME", "netlayer-selftest"},
+		}},
+	}
+	result := t.run(ctx, timeout)
+	result.Network = nad.ID()
+	return result, ctx.Err()
+}
+
+// lock keeps two runs apart, as they share a container ID.
+func lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(runDir, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(runDir)
+	if err != nil {
+		return nil, err
+	}
+	for err = unix.EWOULDBLOCK; errors.Is(err, unix.EWOULDBLOCK); time.Sleep(100 * time.Millisecond) {
+		if err = ctx.Err(); err != nil {
+			break
+		}
+		if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			return func() { dir.Close() }, nil
+		}
+	}
+	dir.Close()
+	return nil, err
+}
+
+type trial struct {
+	*plan
+	scratch *scratch
+	cni     *libcni.CNIConfig
+	runtime *libcni.RuntimeConf
+}
+
+func (t trial) run(ctx context.Context, timeout time.Duration) Result {
+	_ = t.detach(ctx) // This frees the address of a run that was killed, and usually finds nothing.
+
+	result, err := t.attachAndProbe(ctx, timeout)
+	if err != nil {
+		result = Result{Outcome: Failed, Detail: err.Error(), Unplugged: t.isUnplugged()}
+		if result.Unplugged {
+			result.Detail += "; the link has no carrier, so check the cable"
+		}
+		// Errors reach us from a plugin as text only.
+		if strings.Contains(err.Error(), "no IP addresses available") {
+			result = Result{Outcome: Skipped, Detail: "pods have all of its addresses"}
+		}
+	}
+	if detachErr := t.detach(ctx); detachErr != nil && err == nil {
+		result = Result{Outcome: Failed, Detail: "detach: " + detachErr.Error()}
+	}
+	return result
+}
+
+// attach interrupts only a wait for DHCP, as a plugin that is killed midway may lose a device.
+func (t trial) attach(ctx context.Context, timeout time.Duration) (types.Result, error) {
+	late := errors.New("no DHCP server answered in time")
+	if t.main.IPAM.Type != "dhcp" {
+		ctx, timeout, late = context.WithoutCancel(ctx), pluginTimeout, errors.New("attach: the plugin hangs")
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	added, err := t.cni.AddNetworkList(ctx, t.list, t.runtime)
+	switch {
+	case err == nil:
+		return added, nil
+	case ctx.Err() != nil:
+		return nil, late
+	}
+	return nil, fmt.Errorf("attach: %w", err)
+}
+
+func (t trial) attachAndProbe(ctx context.Context, timeout time.Duration) (Result, error) {
+	added, err := t.attach(ctx, timeout)
+	if err != nil {
+		return Result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	own, gateways := addressesOf(added)
+	story := []string{"attached"}
+	if t.withheld {
+		own, story[0] = nil, "attached without its "+t.main.IPAM.Type+" address"
+	}
+	for _, address := range own {
+		story[0] += " " + address.String()
+	}
+
+	probed := false
+	switch isGateway := t.main.Type == "bridge" && (t.main.IsGateway || t.main.IsDefaultGateway); {
+	case t.main.IPAM.Type == "dhcp":
+		probed, story, gateways = true, append(story, "a DHCP server answered"), nil
+	case t.main.DisableContainerInterface || t.main.Type == "dummy":
+		gateways = nil
+	case !isGateway:
+		gateways = t.main.IPAM.Gateways()
+	}
+	for _, gateway := range gateways {
+		if gateway.Is6() && t.isRouted() {
+			continue
+		}
+		if err := t.probe(ctx, own, gateway); err != nil {
+			return Result{}, fmt.Errorf("%s, but gateway %s: %w", story[0], gateway, err)
+		}
+		probed, story = true, append(story, "gateway "+gateway.String()+" answered")
+	}
+	if !probed {
+		story = append(story, "no gateway to probe")
+	}
+	return Result{Outcome: Passed, Detail: strings.Join(story, "; "), Probed: probed}, nil
+}
+
+// addressesOf is empty for a result of an old version that holds no address, as that cannot be converted.
+func addressesOf(added types.Result) (own, gateways []netip.Addr) {
+	result, err := types100.NewResultFromResult(added)
+	if err != nil {
+		return nil, nil
+	}
+	for _, config := range result.IPs {
+		if address, ok := netip.AddrFromSlice(config.Address.IP); ok {
+			own = append(own, address.Unmap())
+		}
+		if gateway, ok := netip.AddrFromSlice(config.Gateway); ok {
+			gateways = append(gateways, gateway.Unmap())
+		}
+	}
+	return own, gateways
+}
+
+// isRouted is true of ipvlan's L3 modes, in which a pod has no neighbours.
+func (t trial) isRouted() bool {
+	return t.main.Type == "ipvlan" && strings.HasPrefix(t.main.Mode, "l3")
+}
+
+func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) error {
+	link, err := t.scratch.LinkByName(t.ifName)
+	if err != nil {
+		return err
+	}
+	if err := t.scratch.LinkSetUp(link); err != nil {
+		return err
+	}
+	if gateway.Is6() {
+		return askNeighbour(ctx, t.scratch.Handle, link, gateway)
+	}
+	var socket int
+	from := netip.IPv4Unspecified()
+	if t.main.Type == "ipvlan" && (t.withheld || t.isRouted()) && t.host.Link != nil {
+		// An answer would not reach the ipvlan link. Its master has the same MAC and segment.
+		link = t.host.Link
+		socket, err = arpSocket()
+	} else {
+		for _, address := range own {
+			if address.Is4() {
+				from = address
+			}
+		}
+		err = t.scratch.do(func() (err error) {
+			socket, err = arpSocket()
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	return askARP(ctx, socket, link, from, gateway)
+}
+
+func (t trial) isUnplugged() bool {
+	if host := t.main.Interface(); host != nil && host.Link != nil {
+		return host.State == netconf.Unplugged
+	}
+	link, err := t.scratch.LinkByName(t.ifName)
+	return err == nil && netconf.HasNoCarrier(link)
+}
+
+// detach goes on after an interrupt, since it returns the device and the address.
+func (t trial) detach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pluginTimeout)
+	defer cancel()
+	err := errors.Join(dhcp.Release(ctx, t.runtime.ContainerID), t.cni.DelNetworkList(ctx, t.list, t.runtime))
+	if t.main.Type != "host-device" || t.host.Link == nil || t.host.State == netconf.Down {
+		return err
+	}
+	// host-device always hands its link back switched off.
+	link, upErr := netlink.LinkByName(t.host.Link.Attrs().Name)
+	if upErr == nil {
+		upErr = netlink.LinkSetUp(link)
+	}
+	return errors.Join(err, upErr)
+}

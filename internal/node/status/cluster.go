@@ -1,0 +1,178 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+const resync = "run systemctl restart netlayer-sync"
+
+func (r *Report) inspectCluster(ctx context.Context, layer *installed.Layer) {
+	node := kube.New(layer.NodeKubeconfig())
+	defer node.Close()
+	var err error
+	if r.Node, err = node.NodeName(ctx); err != nil {
+		r.addUnreachable(err)
+		return
+	}
+	r.inspectSync(layer)
+	r.inspectNode(ctx, layer, node)
+	r.inspectNADs(ctx, layer, node)
+	r.inspectPods(ctx, node)
+
+	var admin *kube.Client
+	if path, exists := layer.AdminKubeconfig(); exists {
+		admin = kube.New(path)
+		defer admin.Close()
+		r.inspectDropped(ctx, layer, admin)
+	}
+	r.inspectLeftoverWorkloads(ctx, layer, node, admin)
+}
+
+// addUnreachable blames the image only on a server, whose API server the image brings.
+func (r *Report) addUnreachable(err error) {
+	f := fault.Fault{
+		Kind: "api-unreachable", Severity: fault.Error, Transient: true,
+		Message: "the node cannot use the API server: " + err.Error(), Cure: "check the server, and the way to it",
+	}
+	if plugged, unplugged := netconf.Ports(); len(plugged) == 0 && len(unplugged) > 0 {
+		f.Cure = "no interface has a carrier, so check the cables"
+	} else if r.Server {
+		f.FailsHealth, f.Cure = true, "see why the control plane has not started, in journalctl -b"
+	}
+	r.add(f)
+}
+
+func (r *Report) inspectSync(layer *installed.Layer) {
+	reason, err := os.ReadFile(layer.Path(nadsync.WaitingPath))
+	const cure = "see journalctl -b -u netlayer-sync"
+	switch waiting := err == nil; {
+	case !r.Synced && waiting:
+		r.add(fault.Fault{
+			Kind: "not-synced", Severity: fault.Error, Transient: true, FailsHealth: r.Server, Cure: cure,
+			Message: "pods that ask for a network are waiting for sync: " + string(reason),
+		})
+	case !r.Synced:
+		r.add(fault.Fault{
+			Kind: "not-synced", Severity: fault.Error, Transient: true, FailsHealth: true, Cure: resync,
+			Message: "pods that ask for a network are waiting for sync, which has not run",
+		})
+	case waiting:
+		r.add(fault.Fault{Kind: "sync-unfinished", Severity: fault.Warning, Message: "sync has not finished: " + string(reason), Cure: cure})
+	}
+}
+
+func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client *kube.Client) {
+	f := fault.Fault{
+		Kind: "node-not-ready", Severity: fault.Error, Transient: true,
+		Message: "the kubelet has not reported in this boot", Cure: "see kubectl describe node " + r.Node,
+	}
+	node, err := client.Node(ctx, r.Node)
+	bootID, bootErr := layer.BootID()
+	if err := errors.Join(err, bootErr); err != nil {
+		f.Message = err.Error()
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type != "Ready" || node.Status.NodeInfo.BootID != bootID {
+			continue
+		}
+		if condition.Status == "True" {
+			return
+		}
+		f.Message = "the node is not ready: " + condition.Message
+		// With the primary network in place, what the runtime misses is ours.
+		f.FailsHealth = strings.Contains(condition.Message, "NetworkReady=false") &&
+			!slices.ContainsFunc(r.Faults, func(other fault.Fault) bool { return other.Kind == "primary-missing" })
+	}
+	r.add(f)
+}
+
+func (r *Report) inspectNADs(ctx context.Context, layer *installed.Layer, node *kube.Client) {
+	cure := resync + " to restore the image's version"
+	if !r.Server {
+		cure = "boot the servers into this node's image, or this node into theirs"
+	}
+	found, err := nadsync.Read(ctx, node, layer.NADs)
+	if errors.Is(err, nadsync.ErrForbidden) {
+		r.add(fault.Fault{Kind: "nads-forbidden", Severity: fault.Error, Message: err.Error(), Cure: "on a server that has netlayer, " + resync})
+		return
+	} else if err != nil {
+		r.addUnreadable(err)
+		return
+	}
+	for i := range r.Networks {
+		network := &r.Networks[i]
+		baked, _ := layer.NAD(network.ID)
+		switch live, exists := found[network.ID]; {
+		case !exists:
+			network.Cluster = NoCopy
+			r.add(fault.Fault{Kind: "nad-missing", Severity: fault.Error, Network: network.ID, Message: "the cluster has no such NAD", Cure: cure})
+		case nadsync.Matches(baked, live):
+			network.Cluster = Same
+		default:
+			change := nadsync.LastChange(baked, live)
+			network.Cluster, network.Changed = Drifted, &change
+			message := "the cluster's NAD differs from the image's; it was changed by " + change.By
+			if change.At != "" {
+				message += " at " + change.At
+			}
+			r.add(fault.Fault{Kind: "drift", Severity: fault.Warning, Network: network.ID, Message: message, Cure: cure})
+		}
+	}
+}
+
+// inspectPods finds pods that the runtime started in this boot without calling the shim.
+func (r *Report) inspectPods(ctx context.Context, node *kube.Client) {
+	pods, err := node.PodsOn(ctx, r.Node)
+	// Read second, so that a pod that is running above has its record here.
+	attachments, listErr := state.Attachments(state.AttachmentDir).List()
+	if err != nil || listErr != nil {
+		r.addUnreadable(err)
+		return
+	}
+	attached := map[string]bool{}
+	for _, attachment := range attachments {
+		attached[attachment.Pod.String()] = true
+	}
+	boot := installed.BootTime()
+	var bypassed []string
+	for _, pod := range pods {
+		if !pod.Spec.HostNetwork && pod.Metadata.DeletionTimestamp == "" && pod.RunsSince().After(boot) && !attached[pod.Metadata.ID()] {
+			bypassed = append(bypassed, pod.Metadata.ID())
+		}
+	}
+	if len(bypassed) > 0 {
+		r.add(fault.Fault{
+			Kind: "pods-bypassed", Severity: fault.Error, Transient: true, FailsHealth: true,
+			Message: fmt.Sprintf("the runtime started pod %s without netlayer", strings.Join(bypassed, ", ")),
+			Cure:    "reboot if the layer is new; else see which setting leads the runtime to another CNI config",
+		})
+	}
+}
+
+func (r *Report) inspectDropped(ctx context.Context, layer *installed.Layer, admin *kube.Client) {
+	dropped, err := nadsync.FindDropped(ctx, admin, layer)
+	if !kube.IsNotFound(err) { // Before the first sync there is no CRD.
+		r.addUnreadable(err)
+	}
+	for _, nad := range dropped {
+		f := fault.Fault{Kind: "dropped", Severity: fault.Warning, Network: nad.Network, Message: "the image no longer has this network", Cure: resync + " to remove it"}
+		if reason := nad.KeptFor(); reason != "" {
+			f.Message += ", and it is kept, as it is " + reason
+			f.Cure = "once nothing needs it, reboot or " + f.Cure
+		}
+		r.Dropped = append(r.Dropped, nad)
+		r.add(f)
+	}
+}

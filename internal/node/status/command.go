@@ -1,0 +1,94 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/output"
+)
+
+// Command is netlayer-node status.
+func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
+	flags := flag.NewFlagSet("status", flag.ContinueOnError)
+	format := output.Flag(flags)
+	timeout := flags.Duration("timeout", 30*time.Second, "the most time to wait for the API server's answers")
+	if err := command.Parse(flags, args, stdout); err != nil {
+		return err
+	}
+	layer, err := installed.LoadAsRoot()
+	if err != nil {
+		return err
+	}
+	report := NewInspector(ctx, layer).Report(ctx, *timeout)
+	if *format == output.JSON {
+		err = output.WriteJSON(stdout, report)
+	} else {
+		err = report.writeText(stdout, layer.Title())
+	}
+	if slices.ContainsFunc(report.Faults, func(f fault.Fault) bool { return f.Severity == fault.Error }) {
+		err = errors.Join(err, errors.New("there are faults that affect pods"))
+	}
+	return err
+}
+
+func (r *Report) writeText(w io.Writer, title string) error {
+	role, synced := "worker", "not synced"
+	if r.Server {
+		role = "server"
+	}
+	if r.Synced {
+		synced = "synced"
+	}
+	var components []string
+	for _, component := range r.Components {
+		components = append(components, component.Name+" "+component.Version)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Layer:\t%s (%s)\n", title, strings.Join(components, ", "))
+	fmt.Fprintf(table, "Node:\t%s (%s %s, %s), %s\n\n", cmp.Or(r.Node, "unknown"), r.Platform, role, r.Runtime, synced)
+	if len(r.Networks) > 0 {
+		fmt.Fprintln(table, "NETWORK\tPLUGINS\tMODULES\tINTERFACE\tCLUSTER\tPODS")
+		for _, network := range r.Networks {
+			host := "-"
+			if network.Interface != nil {
+				host = fmt.Sprintf("%s (%s)", network.Interface.Name, network.Interface.State)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", network.ID, needs(network.Plugins), needs(network.Modules), host, network.Cluster, len(network.Pods))
+		}
+		fmt.Fprintln(table)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if len(r.Faults) == 0 {
+		fmt.Fprintln(w, "No faults.")
+	}
+	for _, f := range r.Faults {
+		fmt.Fprintln(w, f)
+	}
+	return nil
+}
+
+// needs marks only those that are not plainly present.
+func needs(all []Need) string {
+	var words []string
+	for _, need := range all {
+		if need.State == Present {
+			words = append(words, need.Name)
+		} else {
+			words = append(words, fmt.Sprintf("%s (%s)", need.Name, need.State))
+		}
+	}
+	return cmp.Or(strings.Join(words, ", "), "-")
+}

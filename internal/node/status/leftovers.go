@@ -1,0 +1,48 @@
+package status
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/leftovers"
+)
+
+func (r *Report) addLeftover(layer *installed.Layer, what, byHand string) {
+	cure := "set remove_leftovers = true under [multus] in a later image, or " + byHand
+	if layer.RemoveLeftovers {
+		cure = "see in journalctl -b -u netlayer-sync why sync kept it, or " + byHand
+	}
+	r.add(fault.Fault{Kind: "leftover", Severity: fault.Warning, Message: what + " is left from an earlier Multus", Cure: cure})
+}
+
+func (r *Report) inspectLeftoverFiles(layer *installed.Layer) {
+	for _, path := range leftovers.Installers(layer) {
+		r.add(fault.Fault{
+			Kind: "leftover", Severity: fault.Warning, Message: path + " has MicroShift deploy its own Multus",
+			Cure: "take microshift-multus out of the base image, and set network.multus.status to Disabled",
+		})
+	}
+	for _, path := range leftovers.Files(layer) {
+		r.addLeftover(layer, path, "delete it once that Multus's pods are gone")
+	}
+}
+
+// inspectLeftoverWorkloads names the DaemonSets. With no admin, it names their pods on this node.
+func (r *Report) inspectLeftoverWorkloads(ctx context.Context, layer *installed.Layer, node, admin *kube.Client) {
+	if admin == nil {
+		pods, err := leftovers.Pods(ctx, node, r.Node)
+		r.addUnreadable(err)
+		for _, pod := range pods {
+			r.addLeftover(layer, "pod "+pod, "delete its DaemonSet once every node runs netlayer")
+		}
+		return
+	}
+	sets, err := leftovers.DaemonSets(ctx, admin)
+	r.addUnreadable(err)
+	for _, set := range sets {
+		r.addLeftover(layer, "DaemonSet "+set.ID(), fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer", set.Namespace, set.Name))
+	}
+}

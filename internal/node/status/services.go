@@ -1,0 +1,81 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/hookup"
+	"github.com/netlayer/netlayer/internal/node/installed"
+)
+
+// systemctl returns the lines that it prints, or none where systemd does not run.
+func systemctl(ctx context.Context, args ...string) []string {
+	out, err := exec.CommandContext(ctx, "systemctl", args...).Output()
+	if err != nil {
+		return nil
+	}
+	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
+}
+
+// Idle says why no cluster is meant to run on this node, and is empty if one is.
+func Idle(ctx context.Context, layer *installed.Layer) string {
+	units := []string{"microshift.service"}
+	switch layer.Platform {
+	case device.K3s:
+		units = []string{"k3s.service", "k3s-agent.service"}
+	case device.Kubeadm:
+		if !layer.IsServer() && !layer.Has(layer.Platform.Layout().NodeKubeconfig) {
+			return "the node has not joined a cluster"
+		}
+		units = []string{"kubelet.service"}
+	}
+	properties := systemctl(ctx, append([]string{"show", "--property=ActiveState,WantedBy,RequiredBy"}, units...)...)
+	if len(properties) == 0 || slices.ContainsFunc(properties, func(p string) bool { return p != "ActiveState=inactive" && !strings.HasSuffix(p, "=") }) {
+		return ""
+	}
+	return strings.Join(units, " or ") + " is not enabled"
+}
+
+func (r *Report) inspectServices(ctx context.Context, layer *installed.Layer) {
+	unit := string(layer.Runtime) + ".service"
+	if layer.Platform == device.K3s {
+		unit = "k3s.service"
+		if !r.Server {
+			unit = "k3s-agent.service"
+		}
+	}
+	// k3s is not "active" until it has reached a server, which may be another machine.
+	state := systemctl(ctx, "show", "--property=ActiveState", "--value", unit)
+	if layer.Platform != device.K3s && len(state) > 0 && state[0] != "active" {
+		r.add(fault.Fault{
+			Kind: "runtime-down", Severity: fault.Error, Transient: true, FailsHealth: true,
+			Message: fmt.Sprintf("%s is %s", unit, state[0]), Cure: "see journalctl -b -u " + unit,
+		})
+	} else if !hookup.Done(layer.Description) {
+		r.add(fault.Fault{
+			Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
+			Message: unit + " has not started with netlayer's settings in this boot",
+			Cure:    "reboot if the layer is new; else see that systemctl cat " + unit + " shows netlayer's drop-in, and that no later one undoes it",
+		})
+	}
+
+	usesDHCP := slices.ContainsFunc(layer.Networks, func(n device.Network) bool { return slices.Contains(n.Plugins, "dhcp") })
+	// Connecting would start the daemon.
+	if usesDHCP && !layer.Has(dhcp.SocketPath) {
+		r.add(fault.Fault{
+			Kind: "dhcp-socket-missing", Severity: fault.Error, Transient: true, FailsHealth: true,
+			Message: "no pod can get a DHCP lease, as " + dhcp.SocketPath + " is missing", Cure: "run systemctl restart netlayer-dhcp.socket",
+		})
+	}
+
+	for _, line := range systemctl(ctx, "list-units", "--state=failed", "--plain", "--no-legend", "netlayer-*") {
+		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		r.add(fault.Fault{Kind: "unit-failed", Severity: fault.Warning, Message: unit + " has failed", Cure: "see journalctl -b -u " + unit})
+	}
+}

@@ -1,0 +1,222 @@
+//go:build linux
+
+package netns
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/cluster"
+)
+
+const greenbootCheck = "/usr/lib/greenboot/check/required.d/30-netlayer.sh"
+
+func healthy(t *testing.T, text ...string) {
+	t.Helper()
+	wantText(t, operate(t, 0, "health", "--timeout", "1ms"), text...)
+}
+
+func unhealthy(t *testing.T, text ...string) {
+	t.Helper()
+	wantText(t, operate(t, 1, "health", "--timeout", "1ms"), text...)
+}
+
+// patched lays files, by their paths under /usr, over a layer.
+func patched(t *testing.T, files layer, changes map[string]string) layer {
+	dir := testenv.WriteFiles(t, changes)
+	testenv.Run(t, "chmod", "-R", "755", dir)
+	return append(layer{dir}, files...)
+}
+
+func testHealth(t *testing.T, n *node) {
+	files := built(t, "[[network]]\nname = 'lan'\ntype = 'ipvlan'\nmaster = 'absent0'\nipam = { type = 'host-local', subnet = '10.2.0.0/24' }\n")
+	release := strings.TrimSpace(testenv.Run(t, "uname", "-r"))
+	multus := testenv.ReadFile(t, filepath.Join(filepath.Dir(filepath.Dir(files[0])), "multus", device.BinDir, "multus"))
+
+	t.Run("a broken layer fails with no wait", func(t *testing.T) {
+		for want, changes := range map[string]map[string]string{
+			"cni/multus":                {"libexec/netlayer/cni/multus": multus[:4096]},
+			"cni/host-local":            {"libexec/netlayer/cni/host-local": ""},
+			"does not answer as a CNI":  {"libexec/netlayer/cni/ipvlan": "#!/bin/sh\n"},
+			"CNI config cannot be used": {"lib/netlayer/net.d/" + device.ConfName: "{"},
+		} {
+			n.powerOn(t, patched(t, files, changes))
+			wantText(t, operate(t, 1, "health"), "[layer-broken]", want)
+		}
+	})
+
+	t.Run("a kernel module", func(t *testing.T) {
+		n.powerOn(t, files)
+		description, err := device.ReadDescription(device.DescriptionPath)
+		must(t, err)
+		// No running kernel has this one loaded.
+		description.Networks[0].Modules = []string{"some_link"}
+		described, err := json.Marshal(description)
+		must(t, err)
+		withModules := func(modules string) layer {
+			return patched(t, files, map[string]string{
+				"lib/netlayer/layer.json":                     string(described),
+				"lib/modules/" + release + "/modules.builtin": "kernel/net/bridge/bridge.ko\n",
+				"lib/modules/" + release + "/modules.dep":     modules,
+			})
+		}
+		lacking, having := withModules("kernel/net/not_some_link.ko.xz:\n"), withModules("kernel/net/some-link.ko.xz:\n")
+		n.bootReady(t, lacking)
+		unhealthy(t, "has no module some_link")
+		n.bootReady(t, having)
+		healthy(t)
+	})
+
+	n.bootReady(t, files)
+	t.Run("a missing NIC and a thin Multus's config pass", func(t *testing.T) {
+		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
+		// The Rust greenboot runs a check with noclobber.
+		wantText(t, testenv.Run(t, "bash", "-C", greenbootCheck), "for up to 10m0s", "[interface-missing]", "[leftover]", "healthy")
+	})
+
+	t.Run("waits for sync and the kubelet", func(t *testing.T) {
+		must(t, os.Remove(device.SyncedPath))
+		n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName, `{"nodeInfo":{"bootID":"the last boot"}}`)
+		unhealthy(t, "sync, which has not run")
+
+		cmd := exec.Command(device.NodeBinary, "health", "--timeout", "3m")
+		stdout, err := cmd.StdoutPipe()
+		must(t, err)
+		must(t, cmd.Start())
+		lines := bufio.NewScanner(stdout)
+		awaitLine := func(text string) {
+			for lines.Scan() {
+				if strings.Contains(lines.Text(), text) {
+					return
+				}
+			}
+			t.Fatalf("health never said %q", text)
+		}
+		awaitLine("waiting: pods that ask for a network")
+		operate(t, 0, "sync", "--timeout", "3m")
+		awaitLine("waiting: the kubelet has not reported")
+		n.reportReady(t, "True", "")
+		awaitLine("healthy")
+		must(t, cmd.Wait())
+	})
+
+	t.Run("a node that is not ready", func(t *testing.T) {
+		defer n.reportReady(t, "True", "")
+		n.reportReady(t, "False", "PLEG is not healthy")
+		healthy(t, "PLEG")
+		n.reportReady(t, "False", "container runtime network not ready: NetworkReady=false")
+		unhealthy(t, "[node-not-ready]")
+		replace(t, n.primaryPath(), "")
+		healthy(t, "[primary-missing]")
+		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"hidden"}]}`)
+		unhealthy(t, "[primary-missing]")
+	})
+
+	t.Run("a runtime that goes around the shim", func(t *testing.T) {
+		running := func(p *pod, since time.Time) {
+			n.cluster.ReportStatus(t, kube.PodPath(p.namespace, p.name), fmt.Sprintf(
+				`{"containerStatuses":[{"name":"app","state":{"running":{"startedAt":%q}}}]}`, since.Format(time.RFC3339)))
+		}
+		attached, bypassed := n.newPod(t, "").start(t), n.newPod(t, "")
+		running(attached, time.Now())
+		running(bypassed, time.Unix(1e9, 0))
+		healthy(t)
+		running(bypassed, time.Now())
+		unhealthy(t, "started pod default/"+bypassed.name+" without netlayer")
+		n.cluster.DeletePod(t, "default", attached.name)
+		n.cluster.DeletePod(t, "default", bypassed.name)
+	})
+
+	// systemd does not run here, so a script gives its answers. test/vm has the real one.
+	t.Run("services", func(t *testing.T) {
+		answer := func(t *testing.T, cluster, runtime string) {
+			dir := patched(t, nil, map[string]string{"systemctl": fmt.Sprintf(
+				"#!/bin/sh\ncase $* in *microshift*) printf %q;; *crio*) echo %s;; *list-units*) echo netlayer-x.service loaded failed;; esac\n", cluster, runtime)})
+			t.Setenv("PATH", dir[0]+":"+os.Getenv("PATH"))
+		}
+		answer(t, "WantedBy=multi-user.target\nActiveState=inactive\n", "failed")
+		unhealthy(t, "crio.service is failed", "netlayer-x.service has failed")
+		answer(t, "WantedBy=\nActiveState=inactive\n", "inactive")
+		healthy(t, "microshift.service is not enabled")
+	})
+
+	t.Run("a boot in which nothing starts", func(t *testing.T) {
+		n.powerOn(t, files)
+		unhealthy(t, "[runtime-bypasses]")
+	})
+
+	n.cluster.Stop()
+	t.Run("a server with no API server", func(t *testing.T) {
+		testenv.Run(t, device.NodeBinary, "prepare")
+		unhealthy(t, "[api-unreachable]")
+	})
+	t.Run("a worker is not rolled back for its server", func(t *testing.T) {
+		n.powerOn(t, built(t, "platform = 'kubeadm'\nruntime = 'crio'\n"))
+		healthy(t, "the node has not joined a cluster")
+		testenv.Run(t, device.NodeBinary, "prepare")
+		testenv.WriteFile(t, device.Kubeadm.Layout().NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
+		operate(t, 1, "sync", "--timeout", "300ms")
+		wantText(t, testenv.ReadFile(t, nadsync.WaitingPath), "the API server")
+		healthy(t, "[api-unreachable]")
+	})
+}
+
+// testRequired has an update put a network on the wrong segment, which is what a wrong VLAN does.
+func testRequired(t *testing.T, n *node) {
+	onSegment := func(version, master string) layer {
+		return built(t, fmt.Sprintf(`version = %q
+			[[network]]
+			name = "plc"
+			required = true
+			type = "macvlan"
+			master = %q
+			ipam = { type = "host-local", subnet = "10.2.0.0/24", gateway = "10.2.0.1" }`, version, master))
+	}
+	good, wrong, next := onSegment("1.0.0", "lan0"), onSegment("2.0.0", "other0"), onSegment("3.0.0", "lan0")
+	// Each boot has a new /run, and so new neighbours.
+	boot := func(name string, files layer, router string, check func(t *testing.T, lan string)) {
+		t.Run(name, func(t *testing.T) {
+			n.bootReady(t, files)
+			plugIn(t, "other0", "10.9.0.1/24")
+			check(t, plugIn(t, "lan0", router))
+		})
+	}
+	const up, away = "10.2.0.1/24", "10.2.0.77/24"
+	passes := func(t *testing.T, _ string) {
+		wantText(t, operate(t, 0, "health"), "required network default/plc passed")
+	}
+	excused := func(reason string) func(*testing.T, string) {
+		return func(t *testing.T, _ string) {
+			wantText(t, operate(t, 0, "health", "--timeout", "300ms"), "[probe-failed]", reason)
+		}
+	}
+
+	boot("a first image has nothing to be compared with", wrong, up, excused("did not pass this probe"))
+	boot("a good image", good, up, passes)
+	for _, attempt := range []string{"first", "second"} {
+		boot("a wrong image fails at the "+attempt+" attempt", wrong, up, func(t *testing.T, _ string) {
+			wantText(t, operate(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
+		})
+	}
+	boot("the image rolled back to stays, even with its gateway away", good, away, excused("has been healthy before"))
+	boot("a gateway that boots late is waited for", next, away, func(t *testing.T, lan string) {
+		late := time.AfterFunc(time.Second, func() { _ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run() })
+		defer late.Stop()
+		passes(t, lan)
+	})
+	boot("an unplugged cable rolls nothing back", onSegment("4.0.0", "lan0"), up, func(t *testing.T, lan string) {
+		testenv.Run(t, "ip", "-netns", lan, "link", "set", "port", "down")
+		excused("no image cures a link with no carrier")(t, lan)
+	})
+}

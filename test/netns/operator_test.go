@@ -1,0 +1,64 @@
+//go:build linux
+
+package netns
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/cluster"
+)
+
+// TestOperator runs status, selftest and health as a person or greenboot would.
+func TestOperator(t *testing.T) {
+	requireIsolation(t)
+	files := built(t, testenv.ReadFile(t, "testdata/operator.toml"))
+	api := cluster.Start(t, cluster.Options{})
+	n := newNode(t, device.MicroShift)
+	n.cluster = api
+
+	t.Run("selftest", func(t *testing.T) { testSelftest(t, n, files) })
+	t.Run("status", func(t *testing.T) { testStatus(t, n, files) })
+	t.Run("a dropped network", func(t *testing.T) { testDropped(t, n) })
+	t.Run("required networks", func(t *testing.T) { testRequired(t, n) })
+	t.Run("health", func(t *testing.T) { testHealth(t, n) })
+}
+
+// bootReady is a boot in which the kubelet has reported the node ready.
+func (n *node) bootReady(t *testing.T, files layer) {
+	t.Helper()
+	n.boot(t, files)
+	n.reportReady(t, "True", "")
+}
+
+func (n *node) reportReady(t *testing.T, ready, message string) {
+	t.Helper()
+	bootID := strings.TrimSpace(testenv.ReadFile(t, "/proc/sys/kernel/random/boot_id"))
+	n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName, fmt.Sprintf(
+		`{"nodeInfo":{"bootID":%q},"conditions":[{"type":"Ready","status":%q,"message":%q}]}`, bootID, ready, message))
+}
+
+// operate runs netlayer-node, wants an exit status, and returns its standard output.
+func operate(t *testing.T, want int, args ...string) string {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.Command(device.NodeBinary, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != want {
+		t.Fatalf("%s: %v, want exit status %d\n%s%s", cmd, err, want, &stdout, &stderr)
+	}
+	return stdout.String()
+}
+
+func operateJSON[Report any](t *testing.T, want int, args ...string) (report Report) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(operate(t, want, append(args, "--format", "json")...)), &report))
+	return report
+}

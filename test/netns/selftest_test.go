@@ -1,0 +1,157 @@
+//go:build linux
+
+package netns
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/selftest"
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+func wantResults(t *testing.T, report selftest.Report, want map[string]string) {
+	t.Helper()
+	if len(report.Networks) != len(want) {
+		t.Errorf("got %d results, want %d", len(report.Networks), len(want))
+	}
+	for _, result := range report.Networks {
+		outcome, detail, _ := strings.Cut(want[result.Network], ": ")
+		if string(result.Outcome) != outcome || !strings.Contains(result.Detail, detail) {
+			t.Errorf("got %+v, want %s", result, want[result.Network])
+		}
+	}
+}
+
+// selftestLeases are the addresses that host-local holds for selftest.
+func selftestLeases() (found []string) {
+	paths, _ := filepath.Glob("/var/lib/cni/networks/*/*")
+	for _, path := range paths {
+		if content, _ := os.ReadFile(path); strings.Contains(string(content), "selftest") {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+func testSelftest(t *testing.T, n *node, files layer) {
+	n.bootReady(t, files)
+	router, camera := plugIn(t, "lan0", "10.2.0.1/24"), plugIn(t, "nic0", "10.3.0.1/24")
+	testenv.Run(t, "ip", "-netns", router, "address", "add", "fd00:2::1/64", "dev", "port", "nodad")
+	ip(t, "link property add dev lan0 altname alias0")
+	server := startDHCPServer(t, "100")
+	activateDHCP(t)
+	want := map[string]string{
+		"default/lan":     "passed: gateway 10.2.0.1 answered",
+		"default/pinned":  "passed: attached without its static address; gateway 10.2.0.1 answered; gateway fd00:2::1 answered",
+		"plant/routed":    "passed: gateway 10.1.0.1 answered; gateway fd00:1::1 answered",
+		"default/single":  "passed: attached 10.4.0.9; no gateway to probe",
+		"default/leased":  "passed: a DHCP server answered",
+		"default/whole":   "passed: gateway 10.3.0.1 answered",
+		"default/plain":   "passed: attached; no gateway to probe",
+		"default/greedy":  "skipped: alias0 also carries network default/",
+		"default/foreign": "skipped: plugin acme-cni may need a real pod",
+	}
+	one := func(t *testing.T, status int, network, timeout, result string) selftest.Result {
+		t.Helper()
+		report := operateJSON[selftest.Report](t, status, "selftest", "--network", network, "--timeout", timeout)
+		wantResults(t, report, map[string]string{"default/" + network: result})
+		return report.Networks[0]
+	}
+
+	t.Run("passes and leaves nothing", func(t *testing.T) {
+		wantResults(t, operateJSON[selftest.Report](t, 0, "selftest"), want)
+		wantText(t, testenv.Run(t, "ip", "link", "show", "nic0"), ",UP")
+		if ports := testenv.Run(t, "ip", "link", "show", "master", "br-routed"); ports != "" || selftestLeases() != nil {
+			t.Errorf("left: %s %v", ports, selftestLeases())
+		}
+		awaitThat(t, "the DHCP lease is released", func() bool { return server.leases(t) == 0 })
+		if log := testenv.ReadFile(t, server.dir+"/log"); strings.Contains(log, "camera") {
+			t.Errorf("the pod's host name was used:\n%s", log)
+		}
+	})
+
+	t.Run("disturbs no pod", func(t *testing.T) {
+		p := n.newPod(t, "pinned,single,leased,whole").start(t, "net1", "net2", "net3", "net4")
+		p.reaches(t, "net1", "10.2.0.1")
+		before := p.links(t)
+		want["default/single"], want["default/whole"] = "skipped: pods have all of its addresses", "skipped: a pod has nic0"
+		wantResults(t, operateJSON[selftest.Report](t, 0, "selftest"), want)
+		for name, after := range p.links(t) {
+			if diff := cmp.Diff(before[name].ips(), after.ips()); diff != "" {
+				t.Errorf("%s changed:\n%s", name, diff)
+			}
+		}
+		wantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"), "02:00:00:00:00:50")
+		wantText(t, testenv.ReadFile(t, server.dir+"/leases"), p.address(t, "net3")+" camera")
+		p.reaches(t, "net1", "10.2.0.1")
+		p.reaches(t, "net4", "10.3.0.1")
+		p.stop(t)
+	})
+
+	t.Run("leaves the node its device", func(t *testing.T) {
+		ip(t, "address add 10.3.0.7/24 dev nic0")
+		one(t, 0, "whole", "1m", "skipped: the node uses nic0")
+		ip(t, "address delete 10.3.0.7/24 dev nic0")
+	})
+
+	t.Run("tells a silent network from a loose cable", func(t *testing.T) {
+		testenv.Run(t, "ip", "-netns", router, "address", "flush", "dev", "port")
+		if result := one(t, 1, "lan", "300ms", "failed: gateway 10.2.0.1: does not answer"); result.Unplugged {
+			t.Errorf("got %+v", result)
+		}
+		server.stop()
+		one(t, 1, "leased", "1s", "failed: no DHCP server answered")
+		testenv.Run(t, "ip", "-netns", camera, "link", "set", "port", "down")
+		if result := one(t, 1, "whole", "300ms", "failed: check the cable"); !result.Unplugged {
+			t.Errorf("got %+v", result)
+		}
+		testenv.Run(t, "ip", "link", "show", "nic0")
+	})
+
+	t.Run("frees its address after a signal", func(t *testing.T) {
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			cmd := exec.Command(device.NodeBinary, "selftest", "--network", "lan")
+			must(t, cmd.Start())
+			awaitThat(t, "selftest is attached", func() bool {
+				results, _ := filepath.Glob(device.RunDir + "/selftest/results/lan-*")
+				return len(results) > 0
+			})
+			must(t, cmd.Process.Signal(signal))
+			if err := cmd.Wait(); err == nil || (selftestLeases() != nil) != (signal == syscall.SIGKILL) {
+				t.Fatalf("after %v: %v, with leases %v", signal, err, selftestLeases())
+			}
+		}
+		testenv.Run(t, "ip", "-netns", router, "address", "add", "10.2.0.1/24", "dev", "port")
+		one(t, 0, "lan", "1m", want["default/lan"])
+		if left := selftestLeases(); left != nil {
+			t.Errorf("left: %v", left)
+		}
+	})
+
+	// There is no SELinux here, so the log is written in auditd's form.
+	t.Run("reports denials", func(t *testing.T) {
+		n.mount(t, "log", "/var/log", "tmpfs", 0, "")
+		denial := func(at time.Time, command string) string {
+			return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { execute } for  pid=1 comm=%q tclass=file permissive=0\n", at.Unix(), command)
+		}
+		earlier := time.Now().Add(-2 * time.Second)
+		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-of-old")+
+			denial(earlier, "httpd")+denial(earlier, "multus")+denial(time.Now().Add(time.Hour), "bridge"))
+		text := operate(t, 0, "selftest", "--network", "plain")
+		wantText(t, text, "passed   default/plain: attached", "SELinux denials:", `comm="multus"`, `comm="bridge"`)
+		if strings.Contains(text, "httpd") || strings.Contains(text, "of-old") {
+			t.Errorf("unrelated denials:\n%s", text)
+		}
+	})
+	operate(t, 2, "selftest", "--network", "nonesuch")
+}

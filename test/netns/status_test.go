@@ -1,0 +1,136 @@
+//go:build linux
+
+package netns
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/status"
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// wantFaults runs status, and wants exactly these faults, each as its kind and its network if it has one.
+func wantFaults(t *testing.T, exit int, want ...string) status.Report {
+	t.Helper()
+	report := operateJSON[status.Report](t, exit, "status")
+	var got []string
+	for _, f := range report.Faults {
+		if f.Message == "" || f.Cure == "" {
+			t.Errorf("%+v lacks its message or its cure", f)
+		}
+		if f.Network != "" {
+			f.Kind += " " + f.Network
+		}
+		got = append(got, f.Kind)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !cmp.Equal(want, got) {
+		t.Fatalf("got %q, want %q:\n%v", got, want, report.Faults)
+	}
+	return report
+}
+
+func networkIn(report status.Report, id string) status.Network {
+	return report.Networks[slices.IndexFunc(report.Networks, func(n status.Network) bool { return n.ID == id })]
+}
+
+func testStatus(t *testing.T, n *node, files layer) {
+	n.bootReady(t, files)
+	wantFaults(t, 1, "dhcp-socket-missing", "plugin-missing default/foreign", "interface-missing default/lan",
+		"interface-missing default/pinned", "interface-missing default/greedy", "interface-missing default/whole")
+	wantText(t, operate(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
+
+	activateDHCP(t)
+	testenv.WriteFile(t, n.layout.PluginDirs[0]+"/acme-cni", "")
+	router, uplink := plugIn(t, "lan0", "10.2.0.1/24"), plugIn(t, "uplink0", "10.4.0.1/24")
+	plugIn(t, "nic0", "10.3.0.1/24")
+	ip(t, "link property add dev lan0 altname alias0")
+	p := n.newPod(t, "single,whole").start(t, "net1", "net2")
+	ip(t, "link set uplink0 master br-single")
+
+	t.Run("all well", func(t *testing.T) {
+		report := wantFaults(t, 0)
+		whole := networkIn(report, "default/whole")
+		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.Same || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
+			t.Errorf("got %+v in %+v", whole, report)
+		}
+		wantText(t, operate(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
+	})
+
+	t.Run("cables", func(t *testing.T) {
+		for _, peer := range []string{router, uplink} {
+			testenv.Run(t, "ip", "-netns", peer, "link", "set", "port", "down")
+			defer testenv.Run(t, "ip", "-netns", peer, "link", "set", "port", "up")
+		}
+		wantFaults(t, 1, "interface-unplugged default/lan", "interface-unplugged default/pinned", "interface-unplugged default/greedy", "interface-unplugged default/single")
+		ip(t, "link set lan0 down")
+		defer ip(t, "link set lan0 up")
+		wantFaults(t, 1, "interface-down default/lan", "interface-down default/pinned", "interface-unplugged default/single")
+	})
+
+	t.Run("drift and its cure", func(t *testing.T) {
+		n.cluster.Kubectl(t, "", "patch", "net-attach-def", "lan", "--type=merge", "-p", `{"spec":{"config":"{}"}}`)
+		n.cluster.Kubectl(t, "", "label", "net-attach-def", "lan", "harmless=yes")
+		if changed := networkIn(wantFaults(t, 0, "drift default/lan"), "default/lan").Changed; changed.By != "kubectl-patch" || changed.At == "" {
+			t.Errorf("changed by %+v", changed)
+		}
+		must(t, n.cluster.Admin.Delete(t.Context(), kube.NADPath("default", "plain"), ""))
+		wantFaults(t, 1, "drift default/lan", "nad-missing default/plain")
+		operate(t, 0, "sync", "--timeout", "3m")
+		wantFaults(t, 0)
+	})
+
+	t.Run("leftovers", func(t *testing.T) {
+		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
+		replace(t, "/etc/microshift/config.d/00-enable-multus.yaml", "network: {multus: {status: Enabled}}")
+		const sets = "/apis/apps/v1/namespaces/kube-system/daemonsets"
+		must(t, n.cluster.Admin.Create(t.Context(), sets, json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
+			"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"registry.example.com/c"}]}}}}`), nil))
+		wantFaults(t, 0, "leftover", "leftover", "leftover")
+		wantText(t, operate(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds")
+		must(t, n.cluster.Admin.Delete(t.Context(), sets+"/kube-multus-ds", ""))
+	})
+
+	t.Run("what the shim and the DHCP daemon recorded", func(t *testing.T) {
+		attachments, pod := state.Attachments(state.AttachmentDir), state.Pod{Namespace: "shop", Name: "till"}
+		record := state.Attachment{ContainerID: "c", Pod: pod, Complete: true, FailedDels: 2, WithoutAPI: "refused", Skipped: []state.Skipped{{Network: "shop/pay", Reason: "not baked"}}}
+		lease := dhcp.Lease{ContainerID: "c", Pod: pod, Problem: "the lease is lost"}
+		must(t, attachments.Put(record))
+		must(t, dhcp.Leases().Put(lease))
+		wantFaults(t, 1, "pod-without-api", "pod-lacks-network shop/pay", "lease-lost", "detach-failing")
+		must(t, attachments.Delete(record.Key()))
+		must(t, dhcp.Leases().Delete(lease.Key()))
+	})
+
+	t.Run("a frozen API server", func(t *testing.T) {
+		n.cluster.Freeze(t)
+		defer n.cluster.Thaw(t)
+		wantText(t, operate(t, 1, "status", "--timeout", "300ms"), "[api-unreachable]", "nic0 (in-pod)")
+	})
+	operate(t, 2, "status", "--format", "yaml")
+}
+
+// testDropped goes on to an image with no networks.
+func testDropped(t *testing.T, n *node) {
+	pods, err := kube.List[kube.Pod](t.Context(), n.cluster.Admin, kube.Pods, nil)
+	must(t, err)
+	for _, pod := range pods {
+		n.cluster.DeletePod(t, pod.Metadata.Namespace, pod.Metadata.Name)
+	}
+	n.cluster.CreatePod(t, "default", "user", map[string]string{selection.Networks: "plant/routed"})
+	n.bootReady(t, built(t, ""))
+	if dropped := wantFaults(t, 0, "dropped plant/routed").Dropped; !slices.Equal(dropped[0].Pods, []string{"default/user"}) {
+		t.Errorf("got %+v", dropped)
+	}
+	n.cluster.DeletePod(t, "default", "user")
+	operate(t, 0, "sync", "--timeout", "3m")
+	wantFaults(t, 0)
+}
