@@ -4,37 +4,100 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"regexp"
-	"sort"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// YAML yields each document of a file, or its fault. Like kubectl, it parses
-// the documents apart, so that one's fault hides nothing in the next.
+// batchSize is how much text shares a decoder, which costs as much to set up as a NAD does to parse.
+const batchSize = 32 << 10
+
+// YAML yields each document of a file, or its fault. As with kubectl, one
+// document's fault hides nothing in the next.
 func YAML(file, text string) iter.Seq2[*source.Node, *Error] {
 	return func(yield func(*source.Node, *Error) bool) {
 		c := converter{file: file}
-		for text != "" {
-			chunk := text[:documentEnd(text)]
-			text = text[len(chunk):]
-			nodes, err := c.parse(chunk)
-			for _, node := range nodes {
-				if node.Kind != source.Null && !yield(node, nil) {
-					return
-				}
-			}
-			if err != nil && (!yield(nil, err) || err.OverLimit) {
+		for b := range batches(text) {
+			if !c.emit(b, yield) {
 				return
 			}
-			c.linesBefore += strings.Count(chunk, "\n")
 		}
 	}
+}
+
+// batch is whole documents, and what the library made of them.
+type batch struct {
+	text      string
+	documents []*yaml.Node
+	failure   error
+}
+
+func decodeBatch(text string) batch {
+	if err := checkSize(text, source.Position{}); err != nil {
+		return batch{text: text, failure: err}
+	}
+	documents, failure := decodeAll(text)
+	return batch{text, documents, failure}
+}
+
+// batches decodes the next batch while the caller works on one.
+func batches(text string) iter.Seq[batch] {
+	return func(yield func(batch) bool) {
+		next := make(chan batch, 1)
+		decode := func(text string) { next <- decodeBatch(text[:batchEnd(text)]) }
+		for decode(text); text != ""; {
+			current := <-next
+			text = text[len(current.text):]
+			if text != "" {
+				go decode(text)
+			}
+			if !yield(current) {
+				return
+			}
+		}
+	}
+}
+
+func batchEnd(text string) int {
+	if len(text) <= batchSize {
+		return len(text)
+	}
+	end := documentEnd(text)
+	for end < len(text) {
+		longer := end + documentEnd(text[end:])
+		if longer > batchSize {
+			break
+		}
+		end = longer
+	}
+	return end
+}
+
+// emit yields a batch's documents and faults, and reports whether to go on.
+func (c *converter) emit(b batch, yield func(*source.Node, *Error) bool) bool {
+	if b.failure != nil && documentEnd(b.text) < len(b.text) {
+		for text := b.text; text != ""; text = text[documentEnd(text):] {
+			if !c.emit(decodeBatch(text[:documentEnd(text)]), yield) {
+				return false
+			}
+		}
+		return true
+	}
+	fail := func(err *Error) bool { return yield(nil, err) && !err.OverLimit }
+	if b.failure != nil && !fail(c.syntaxError(b.text, b.failure)) {
+		return false
+	}
+	for _, document := range b.documents {
+		clear(c.anchors)
+		node, err := c.convert(document.Content[0], 0)
+		if err != nil && !fail(err) || err == nil && node.Kind != source.Null && !yield(node, nil) {
+			return false
+		}
+	}
+	c.linesBefore += strings.Count(b.text, "\n")
+	return true
 }
 
 // documentEnd finds the first --- line that has content before it.
@@ -53,26 +116,6 @@ func documentEnd(text string) int {
 	return offset
 }
 
-func (c *converter) parse(chunk string) ([]*source.Node, *Error) {
-	if err := checkSize(chunk, c.position(1, 1)); err != nil {
-		return nil, err
-	}
-	documents, failure := decodeAll(chunk)
-	if failure != nil {
-		return nil, c.syntaxError(chunk, failure)
-	}
-	var nodes []*source.Node
-	for _, document := range documents {
-		clear(c.anchors)
-		node, err := c.convert(document.Content[0], 0)
-		if err != nil {
-			return nodes, err
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes, nil
-}
-
 func decodeAll(text string) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -83,55 +126,5 @@ func decodeAll(text string) ([]*yaml.Node, error) {
 			return nil, err
 		}
 		documents = append(documents, document)
-	}
-}
-
-var yamlFailure = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-
-// maxSearch is the largest document in which a fault is searched for by parsing it again.
-const maxSearch = 64 << 10
-
-// syntaxError finds the fault's place. The library tells only a line, often that
-// of the enclosing block, so this looks for the shortest text that fails alike.
-func (c *converter) syntaxError(chunk string, failure error) *Error {
-	parts := yamlFailure.FindStringSubmatch(failure.Error())
-	line, _ := strconv.Atoi(parts[1])
-	pos, problem := c.position(min(max(line, 1), 1+strings.Count(chunk, "\n")), 1), parts[2]
-	if strings.Contains(problem, "exceeded max depth") {
-		return tooDeep(pos)
-	}
-	if len(chunk) <= maxSearch {
-		offset := sort.Search(len(chunk)-1, func(last int) bool {
-			// A cut inside a character or an escape would be a fault of its own.
-			for last+1 < len(chunk) && (chunk[last] == '\\' || !utf8.RuneStart(chunk[last+1])) {
-				last++
-			}
-			_, err := decodeAll(chunk[:last+1])
-			return err != nil && err.Error() == failure.Error()
-		})
-		pos = (&textCursor{text: chunk, pos: c.position(1, 1)}).at(offset)
-		if strings.HasSuffix(strings.TrimRight(chunk[:offset+1], " "), "\t") {
-			return &Error{Pos: pos, Message: "YAML does not allow a tab here; indent with spaces"}
-		}
-	}
-	return &Error{Pos: pos, Message: problem + "; " + yamlCure(problem)}
-}
-
-func yamlCure(problem string) string {
-	switch {
-	case strings.Contains(problem, "tab character"):
-		return "indent with spaces"
-	case strings.Contains(problem, "unknown anchor"):
-		return "define it earlier in the same document, or quote the value"
-	case strings.Contains(problem, "end of stream"), strings.Contains(problem, "document indicator"):
-		return "close the quotation mark"
-	case strings.Contains(problem, "expected ','"):
-		return "add the missing comma or closing bracket"
-	case strings.Contains(problem, "control characters"):
-		return "remove the character"
-	case strings.Contains(problem, "escape"):
-		return `write a backslash as \\, or use single quotes`
-	default:
-		return "check the indentation, and quote a value that holds punctuation"
 	}
 }

@@ -48,7 +48,7 @@ func TestYAMLFaultsArePlacedExactly(t *testing.T) {
 		{"a: 1\né: b: c\n", "f:2:5", "quote a value"},
 		{"a: 1\nb: 'open\nc: 2\n", "f:2:4", "close the quotation mark"},
 		{"a: 1\nb: *nowhere\n", "f:2:", "define it earlier"},
-		{"a: &x 1\n---\nb: *x\n", "f:3:", "same document"},
+		{"a: &x 1\n---\nb: *x\n", "f:3:4", "another document"},
 		{`a: "\n\n\n\n\n\n\q"`, "f:1:17", "backslash"},
 		{"a: &x [*x]\n", "f:1:8", "its own anchor"},
 		{"a: 1\nb: \x1b\n", "f:2:4", "remove the character"},
@@ -147,4 +147,23 @@ func FuzzYAML(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(staysInside)
+}
+
+func TestLinesStayRightAcrossBatchesAndFaults(t *testing.T) {
+	const good, bad = "---\n# a comment to fill the batch\na: 1\n", "---\n\n\ta: 1\n"
+	text := strings.Repeat(strings.Repeat(good, 1500)+bad, 3)
+	count := 0
+	for document, err := range YAML("f", text) {
+		count++
+		pos := document.At()
+		if err != nil {
+			pos = err.Pos
+		}
+		if pos.Line != 3*count || (err != nil) != (count%1501 == 0) {
+			t.Fatalf("document %d is at %s, with the error %v", count, pos, err)
+		}
+	}
+	if count != 3*1501 {
+		t.Errorf("got %d documents", count)
+	}
 }
