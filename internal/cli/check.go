@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -98,7 +99,7 @@ func (o *checkOptions) inputs(args []string) (specs, paths []string, err error) 
 	return []string{spec.DefaultFile}, nil, nil
 }
 
-func isSpecName(path string) bool { return filepath.Ext(path) == ".toml" }
+func isSpecName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 // check takes the paths together and each spec alone. What specs share is reported once.
 func (o *checkOptions) check(cmd *cobra.Command, files *source.Files, specs, paths []string) (networks int, findings source.Findings) {

@@ -14,6 +14,8 @@ import (
 type converter struct {
 	file        string
 	linesBefore int
+	searched    int
+	nodes       nodes
 	anchors     map[*yaml.Node]anchor
 	// total counts every value so far, and aliased those that aliases stand for.
 	total, aliased extent
@@ -74,7 +76,7 @@ func (c *converter) alias(in *yaml.Node, depth int) (*source.Node, *Error) {
 }
 
 func (c *converter) value(in *yaml.Node, depth int) (*source.Node, *Error) {
-	out := &source.Node{Pos: c.position(in.Line, in.Column)}
+	out := c.nodes.at(c.position(in.Line, in.Column))
 	c.total.add(extent{1, len(in.Value)})
 	if in.Kind == yaml.ScalarNode {
 		out.Kind, out.Text = scalar(in)

@@ -59,6 +59,7 @@ type jsonParser struct {
 	text   string
 	offset int
 	place  cursor
+	nodes  nodes
 	// The members of open lists and maps wait here, to be copied out at their final size.
 	items  []*source.Node
 	fields []source.Field
@@ -81,7 +82,7 @@ func (p *jsonParser) value(depth int) (*source.Node, *Error) {
 	if p.offset == len(p.text) {
 		return nil, p.unexpected("a value")
 	}
-	node := &source.Node{Pos: p.place.at(p.offset)}
+	node := p.nodes.at(p.place.at(p.offset))
 	var err *Error
 	switch char := p.peek(); {
 	case char == '"':

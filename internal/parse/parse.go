@@ -15,12 +15,12 @@ import (
 const (
 	// MaxDepth is how deep lists and maps may nest.
 	MaxDepth = 200
-	// MaxSeparators bounds the values of one document before it is parsed.
+	// MaxSeparators bounds the values of one file before it is parsed.
 	MaxSeparators = 1_000_000
 	// MaxAliasValues is how many values the aliases of one file may stand for.
 	MaxAliasValues = 250_000
 	// MaxAliasBytes is how much text they may stand for.
-	MaxAliasBytes = source.MaxFileSize
+	MaxAliasBytes = 4 << 20
 )
 
 // Error is the first fault of a document.
@@ -58,6 +58,18 @@ func Documents(name, text string) iter.Seq2[*source.Node, *Error] {
 	}
 }
 
+// nodes hands out nodes from blocks, which spares the allocator and the collector.
+type nodes []source.Node
+
+func (free *nodes) at(pos source.Position) *source.Node {
+	if len(*free) == 0 {
+		*free = make(nodes, 32)
+	}
+	node := &(*free)[0]
+	*free, node.Pos = (*free)[1:], pos
+	return node
+}
+
 func tooDeep(pos source.Position) *Error {
 	return &Error{pos, fmt.Sprintf("values nest more than %d deep; flatten them", MaxDepth), true}
 }
@@ -82,5 +94,5 @@ func checkSize(text string, pos source.Position) *Error {
 	if count <= MaxSeparators {
 		return nil
 	}
-	return &Error{pos, fmt.Sprintf("the document has more than %d separators (commas, colons, brackets and list dashes); split it into several documents", MaxSeparators), true}
+	return &Error{pos, fmt.Sprintf("the text has more than %d separators (commas, colons, brackets and list dashes); split it into several files", MaxSeparators), true}
 }

@@ -130,6 +130,12 @@ func (c *scalarCursor) open() {
 
 func (c *scalarCursor) at(offset int) source.Position {
 	for c.offset < offset && !c.lost {
+		// Most text between two tokens is spelt as it is.
+		if ahead := c.content[c.offset:offset]; c.quote == 0 && strings.HasPrefix(c.rest, ahead) {
+			c.advance(len(ahead))
+			c.offset = offset
+			break
+		}
 		want, size := utf8.DecodeRuneInString(c.content[c.offset:])
 		c.offset += size
 		if isSpace(want) {

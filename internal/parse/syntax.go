@@ -1,7 +1,6 @@
 package parse
 
 import (
-	"errors"
 	"regexp"
 	"sort"
 	"strconv"
@@ -11,23 +10,20 @@ import (
 
 var yamlFailure = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
-// maxSearch is the largest document in which a fault is searched for by parsing it again.
-const maxSearch = 64 << 10
+// maxSearch is how much of a file's text is searched for faults by parsing it again.
+const maxSearch = 256 << 10
 
 // syntaxError finds the fault's place. The library tells only a line, often that
 // of the enclosing block, so this looks for the shortest text that fails alike.
 func (c *converter) syntaxError(chunk string, failure error) *Error {
-	if err, overLimit := errors.AsType[*Error](failure); overLimit {
-		err.Pos = c.position(1, 1)
-		return err
-	}
 	parts := yamlFailure.FindStringSubmatch(failure.Error())
 	line, _ := strconv.Atoi(parts[1])
 	pos, problem := c.position(min(max(line, 1), 1+strings.Count(chunk, "\n")), 1), parts[2]
 	if strings.Contains(problem, "exceeded max depth") {
 		return tooDeep(pos)
 	}
-	if len(chunk) <= maxSearch {
+	if c.searched+len(chunk) <= maxSearch {
+		c.searched += len(chunk)
 		offset := sort.Search(len(chunk)-1, func(last int) bool {
 			// A cut inside a character or an escape would be a fault of its own.
 			for last+1 < len(chunk) && (chunk[last] == '\\' || !utf8.RuneStart(chunk[last+1])) {
@@ -37,11 +33,26 @@ func (c *converter) syntaxError(chunk string, failure error) *Error {
 			return err != nil && err.Error() == failure.Error()
 		})
 		pos = (&textCursor{text: chunk, pos: c.position(1, 1)}).at(offset)
-		if strings.HasSuffix(strings.TrimRight(chunk[:offset+1], " "), "\t") {
-			return &Error{Pos: pos, Message: "YAML does not allow a tab here; indent with spaces"}
+		if cause := unseenCause(chunk[:offset+1]); cause != "" {
+			return &Error{Pos: pos, Message: cause}
 		}
 	}
 	return &Error{Pos: pos, Message: problem + "; " + yamlCure(problem)}
+}
+
+// unseenCause names what editors and pasting leave in the text up to a fault.
+func unseenCause(text string) string {
+	lines := strings.Split(strings.TrimRight(text, " \n"), "\n")
+	last := lines[len(lines)-1]
+	switch {
+	case strings.HasSuffix(last, "\t"):
+		return "a tab is not allowed here; indent with spaces"
+	case last == "`":
+		return "this line is a Markdown fence; remove it"
+	case strings.Contains(last, "\u00a0") || len(lines) > 1 && strings.Contains(lines[len(lines)-2], "\u00a0"):
+		return "this line or the one above has a no-break space (U+00A0), as text from a web page often does; use a plain space"
+	}
+	return ""
 }
 
 func yamlCure(problem string) string {

@@ -19,6 +19,10 @@ const batchSize = 32 << 10
 func YAML(file, text string) iter.Seq2[*source.Node, *Error] {
 	return func(yield func(*source.Node, *Error) bool) {
 		c := converter{file: file}
+		if err := checkSize(text, c.position(1, 1)); err != nil {
+			yield(nil, err)
+			return
+		}
 		for b := range batches(text) {
 			if !c.emit(b, yield) {
 				return
@@ -35,9 +39,6 @@ type batch struct {
 }
 
 func decodeBatch(text string) batch {
-	if err := checkSize(text, source.Position{}); err != nil {
-		return batch{text: text, failure: err}
-	}
 	documents, failure := decodeAll(text)
 	return batch{text, documents, failure}
 }

@@ -91,14 +91,17 @@ func BenchmarkCheck(b *testing.B) {
 	}
 	var small, large, parsed cost
 	for b.Loop() {
-		small.add(b, checking(smallText, 1000))
+		// Ten runs take as long as the large one, and so meet as much noise.
+		for range 10 {
+			small.add(b, checking(smallText, 1000))
+		}
 		large.add(b, checking(largeText, 10000))
 		parsed.add(b, parsing)
 	}
 	b.ReportMetric(large.wall/float64(b.N), "ns/op")
-	b.ReportMetric(large.wall/small.wall, "time/1000")
-	b.ReportMetric(large.cpu/small.cpu, "cpu/1000")
-	b.ReportMetric(large.bytes/small.bytes, "memory/1000")
+	b.ReportMetric(10*large.wall/small.wall, "time/1000")
+	b.ReportMetric(10*large.cpu/small.cpu, "cpu/1000")
+	b.ReportMetric(10*large.bytes/small.bytes, "memory/1000")
 	b.ReportMetric(large.wall/parsed.wall, "time/yaml")
 	b.ReportMetric(large.cpu/parsed.cpu, "cpu/yaml")
 }

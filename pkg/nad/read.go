@@ -96,6 +96,7 @@ func (r *reader) readInput(in input) {
 }
 
 func (r *reader) readText(in input, text string) {
+	mentionsNetworks := strings.Contains(text, "cni.cncf.io")
 	for document, err := range parse.Documents(in.path, text) {
 		if err == nil {
 			r.readDocument(document)
@@ -103,8 +104,9 @@ func (r *reader) readText(in input, text string) {
 		}
 		r.documents++
 		finding := r.syntaxFinding(err)
-		// A folder may hold charts for other things, which are none of our business.
-		if in.named || r.baking || finding.Rule != ruleTemplate.Name || strings.Contains(text, nadGroup) {
+		// A folder may hold charts and JSON for other things, which are none of our business.
+		foreign := finding.Rule == ruleTemplate.Name || finding.Rule == ruleJSON.Name && !strings.Contains(text, "apiVersion")
+		if in.named || r.baking || !foreign || mentionsNetworks {
 			r.report(finding)
 		}
 	}

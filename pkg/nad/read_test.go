@@ -171,6 +171,7 @@ func TestFolderIsReadInOrderAndOnce(t *testing.T) {
 		"d/b.yaml.orig":              manifest("backup"),
 		"d/out/.netlayer-output":     "",
 		"d/out/rootfs/networks.json": "not read",
+		"d/tsconfig.json":            "{ // not strict JSON\n}",
 		"d/values.yaml":              "replicas: 1\n",
 		"d/secret.yaml":              "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n",
 		"d/chart/service.yaml":       "kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n",

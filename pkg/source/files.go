@@ -92,6 +92,9 @@ func decode(name string, raw []byte) ([]byte, Findings) {
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
+	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
+		return text, nil
+	}
 	for offset := 0; offset < len(text); {
 		char, size := utf8.DecodeRune(text[offset:])
 		if char == 0 || char == utf8.RuneError && size == 1 {
