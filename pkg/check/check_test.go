@@ -115,3 +115,40 @@ func TestPublicFilesHaveErrorsOnlyIfBroken(t *testing.T) {
 }
 
 const specHead = "name = \"site\"\nbase = \"registry.example.com/os:1\"\n"
+
+func readText(tb testing.TB, text string) (*source.Files, *nad.Set, source.Findings) {
+	files := &source.Files{}
+	set, findings := nad.FromPaths(tb.Context(), files, []string{"-"}, nad.Options{Stdin: strings.NewReader(text)})
+	return files, set, findings
+}
+
+func runText(tb testing.TB, text string) source.Findings {
+	files, set, findings := readText(tb, text)
+	return check.Run(files, set, nil, findings)
+}
+
+func TestOverlaysAreCheckedApart(t *testing.T) {
+	const config = `{"cniVersion":"1.0.0","type":"bridge","ipam":{"type":"host-local","subnet":"10.1.0.0/24"}}`
+	findings := run(t, map[string]string{
+		"base/kustomization.yaml": "resources: [a.yaml]\n", "base/a.yaml": nadText("a", config),
+		"east/kustomization.yaml": "resources: [../base]\n",
+		"west/kustomization.yaml": "resources: [../base, b.yaml]\n", "west/b.yaml": nadText("b", config),
+	})
+	if len(findings) != 1 || findings[0].Rule != "pool-overlap" || findings[0].Severity != source.Error {
+		t.Errorf("want only the overlap within west, as an error, got:%s", lines(findings))
+	}
+}
+
+func TestKernelModules(t *testing.T) {
+	for config, want := range map[string][]string{
+		`{"type":"vlan"}`:        {"8021q"},
+		`{"type":"host-device"}`: nil,
+		`{"plugins":[{"type":"bridge"},{"type":"bandwidth","ingressRate":8}]}`: {"bridge", "sch_tbf", "veth"},
+		`not JSON`: nil,
+	} {
+		_, set, _ := readText(t, nadText("a", config))
+		if got := check.KernelModules(set.Networks[0]); !slices.Equal(got, want) {
+			t.Errorf("%s needs %v, want %v", config, got, want)
+		}
+	}
+}

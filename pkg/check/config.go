@@ -40,7 +40,7 @@ func checkConfigs(c *checker) {
 		if top.str("type") != "" && len(top.list("plugins")) > 0 {
 			c.errorf(ruleTypeBeside, top.keyAt("plugins"), "with a type beside it, Multus never reads this list and runs only %q with the keys at the top; remove the type at %s", top.str("type"), top.keyAt("type"))
 		}
-		if name := top.Field("name"); name != nil && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
+		if name := top.Field("name"); name != nil && name.Value.Str() != n.Name && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
 			c.errorf(ruleConfigName, name.Value.Pos, "libcni refuses the network name %s, so pods would not start; start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's", name.Value.JSON())
 		}
 		if n.isList {

@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ var (
 
 var (
 	aMasqBackend = oneOf("iptables", "nftables")
-	pciAddress   = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+	pciAddress   = lazyRegexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 func checkBridge(c *checker, _ *network, p plugin) {
@@ -135,7 +134,7 @@ func checkHostDevice(c *checker, n *network, p plugin) {
 
 func (c *checker) checkPCIAddress(n *network, p plugin, key string) {
 	// Multus overwrites the key with the resource's device.
-	if address := p.str(key); address != "" && !pciAddress.MatchString(address) && n.Annotations[resourceNameAnnotation] == "" {
+	if address := p.str(key); address != "" && !pciAddress().MatchString(address) && n.Annotations[resourceNameAnnotation] == "" {
 		c.errorf(ruleValueChoice, p.at(key), "no device has the PCI address %q, so pods would not start; write it in full and in lower case, such as 0000:3b:02.0", address)
 	}
 }

@@ -40,6 +40,8 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 	case a.typ == "static":
 		a = c.checkStaticRequest(s, n, certain)
 	case len(ips) == 0:
+	case first.is(ovnOverlay) && first.str("subnets") != "":
+		c.reportf(certain && first.str("role") != "primary", ruleRequest, s.keyAt("ips"), "OVN-Kubernetes refuses ips on %s, which has subnets, so the pod would not start; remove one of the two", n.ID())
 	case a.typ == "host-local":
 		c.checkHostLocalRequest(ips, n, certain)
 	case a.typ == "whereabouts":

@@ -10,7 +10,7 @@ import (
 
 var (
 	ruleGateway = source.Rule{Name: "gateway-outside-subnet", Doc: "A gateway is in none of the pod's subnets. That is an error where host-local refuses it or a route goes through it, and a warning where nothing uses it yet."}
-	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route: it is given twice, its gateway is of the other family, or its scope allows no gateway."}
+	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route: it is given twice (`isDefaultGateway` gives one), its gateway is of the other family, or its scope allows no gateway."}
 
 	routeRules = []source.Rule{ruleGateway, ruleRoute}
 )
@@ -85,6 +85,16 @@ func (c *checker) checkRoute(r *router, entry config) {
 		c.reportf(certain, ruleRoute, entry.Pos, "the route to %s is given twice and the kernel refuses the second, so pods would not start; remove one", dst)
 	}
 	r.added[key] = true
+	// The plugin looks only for a default route that names its gateway, and otherwise adds its own.
+	if r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway") && via.IsValid() && key == (route{dst: netip.PrefixFrom(dst.Addr(), 0).Masked(), via: via}) && !r.namesDefaultGateway(dst) {
+		c.errorf(ruleRoute, entry.Pos, "isDefaultGateway adds this route too and the kernel refuses the second, so pods would not start; remove one of the two")
+	}
+}
+
+func (r *router) namesDefaultGateway(dst netip.Prefix) bool {
+	return slices.ContainsFunc(r.ipam.list("routes"), func(entry *source.Node) bool {
+		return parseCIDR(config{entry}.str("dst")) == dst && config{entry}.str("gw") != ""
+	})
 }
 
 // defaultGateway is the one that a route without gw gets.

@@ -61,6 +61,17 @@ func (n *network) segment() segment {
 	return segment{}
 }
 
+// wire follows a bridge that the spec joins to an uplink, whose segment it then is.
+func (c *checker) wire(s segment) segment {
+	if c.spec == nil {
+		return s
+	}
+	if bridge := c.spec.Bridges[s.link]; bridge.Uplink != "" && (bridge.VLAN == 0 || s.vlan == 0) {
+		return segment{bridge.Uplink, max(int64(bridge.VLAN), s.vlan)}
+	}
+	return s
+}
+
 // leaseStore is equal for the subnets whose leases are kept together.
 type leaseStore struct {
 	typ, place, name string
@@ -92,7 +103,7 @@ type leasePool struct {
 func checkPools(c *checker) {
 	pools := map[segment][]*leasePool{}
 	for order, n := range c.networks {
-		on := n.segment()
+		on := c.wire(n.segment())
 		if on.link == "" || n.isDuplicate {
 			continue
 		}
@@ -174,7 +185,7 @@ func checkSharedNames(c *checker) {
 			first[store] = n
 			continue
 		}
-		onPurpose := earlier.segment() == n.segment() && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
+		onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
 		if !onPurpose {
 			c.warnf(ruleSharedName, n.cniNamePos(), "%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one folder, where each can use up or free the other's; give each config its own name", earlier.ID(), earlier.cniNamePos(), n.cniName)
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/netlayer/netlayer/pkg/source"
@@ -37,9 +38,14 @@ var (
 	aHardwareAddr = stringThat(checkHardwareAddr)
 	anMTU         = &shape{kind: source.Number, check: checkMTU}
 
-	udevName    = regexp.MustCompile(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
-	leadingZero = regexp.MustCompile(`(^|[.-])0+([0-9])`)
+	udevName    = lazyRegexp(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
+	leadingZero = lazyRegexp(`(^|[.-])0+([0-9])`)
 )
+
+// lazyRegexp keeps the compiling out of the program's start.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 func checkMTU(c *checker, s setting) {
 	if mtu, _ := wholeNumber(s.Node); mtu != 0 && (mtu < minLinkMTU || mtu > maxLinkMTU) {
@@ -59,7 +65,7 @@ func checkLinkName(c *checker, s setting) {
 }
 
 func checkExistingLinkName(c *checker, s setting) {
-	if len(s.Text) > maxLinkNameLength && udevName.MatchString(s.Text) {
+	if len(s.Text) > maxLinkNameLength && udevName().MatchString(s.Text) {
 		c.warnf(ruleInterfaceName, s.Pos, "%q is too long for an interface's name, so pods start only where it is an alternative name; use the name that ip link shows first", s.Text)
 		return
 	}
@@ -138,7 +144,10 @@ func withUsualLength(addr netip.Addr) string {
 
 func (c *checker) reportBadAddress(s setting, form string) {
 	cure := "write " + form
-	tidy := leadingZero.ReplaceAllString(strings.TrimSpace(s.Text), "$1$2")
+	if s.Text == "default" && s.key == "dst" {
+		cure = `write "0.0.0.0/0" or "::/0"`
+	}
+	tidy := leadingZero().ReplaceAllString(strings.TrimSpace(s.Text), "$1$2")
 	if parseIPOrCIDR(tidy).IsValid() {
 		cure = didYouMean(tidy)
 		if s.reader == "whereabouts" && s.Text == strings.TrimSpace(s.Text) {

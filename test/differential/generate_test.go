@@ -152,7 +152,11 @@ func (g generator) addIPAM(plugin, selection object) {
 		addresses = append(addresses, object{"address": l.cidr(40), "gateway": l.host(1)})
 		requested = append(requested, l.cidr(41))
 		if g.oneIn(2) {
-			routes = append(routes, g.some(2, object{"dst": pick(g, l.anywhere, l.far)}, object{"gw": l.host(1), "priority": 50}))
+			dst := l.far
+			if plugin["isDefaultGateway"] == nil {
+				dst = pick(g, l.anywhere, l.far)
+			}
+			routes = append(routes, g.some(2, object{"dst": dst}, object{"gw": l.host(1), "priority": 50}))
 		}
 	}
 	if routes != nil {

@@ -1,0 +1,39 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+func TestManualListsEveryRuleAndPlugin(t *testing.T) {
+	var rules, plugins strings.Builder
+	seen := map[string]bool{}
+	for _, group := range ruleGroups() {
+		fmt.Fprintf(&rules, "\n### %s\n\n| rule | what it finds |\n|---|---|\n", group.title)
+		for _, rule := range group.rules {
+			if seen[rule.Name] || !isDNSLabel(rule.Name) || !strings.HasSuffix(rule.Doc, ".") {
+				t.Errorf("the rule %q needs a name of its own, in lower case, and a sentence", rule.Name)
+			}
+			seen[rule.Name] = true
+			fmt.Fprintf(&rules, "| `%s` | %s |\n", rule.Name, strings.ReplaceAll(rule.Doc, "|", `\|`))
+		}
+	}
+	places := map[role]string{makesInterface: "first", adjustsInterface: "after the first", assignsAddresses: "in `ipam`", standsAlone: "anywhere"}
+	for _, name := range slices.Sorted(maps.Keys(pluginTypes)) {
+		known := pluginTypes[name]
+		var own []string
+		for _, key := range slices.Sorted(maps.Keys(known.keys)) {
+			if key != "type" && (known.role == assignsAddresses || !commonKeys.has(key)) {
+				own = append(own, "`"+key+"`")
+			}
+		}
+		fmt.Fprintf(&plugins, "| %s | %s | %s |\n", name, places[known.role], strings.Join(own, ", "))
+	}
+	page := strings.NewReplacer("RULES\n", rules.String(), "PLUGINS\n", plugins.String()).Replace(testenv.ReadFile(t, "testdata/rules.md.in"))
+	testenv.Golden(t, testenv.Repo(t, "docs", "rules.md"), page)
+}

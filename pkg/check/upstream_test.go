@@ -1,0 +1,186 @@
+package check
+
+import (
+	"cmp"
+	"encoding/json"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// upstreamStructs names the struct that each plugin decodes its config into, by folder and type.
+var upstreamStructs = map[string][2]string{
+	"bandwidth": {"meta/bandwidth", "PluginConf"}, "bridge": {"main/bridge", "NetConf"}, "dhcp": {"ipam/dhcp", "IPAMConfig"},
+	"dummy": {"main/dummy", "types.NetConf"}, "firewall": {"meta/firewall", "FirewallNetConf"}, "host-device": {"main/host-device", "NetConf"},
+	"host-local": {"ipam/host-local/backend/allocator", "IPAMConfig"}, "ipvlan": {"main/ipvlan", "NetConf"},
+	"loopback": {"main/loopback", "types.NetConf"}, "macvlan": {"main/macvlan", "NetConf"}, "portmap": {"meta/portmap", "PortMapConf"},
+	"ptp": {"main/ptp", "NetConf"}, "sbr": {"meta/sbr", "PluginConf"}, "static": {"ipam/static", "IPAMConfig"}, "tap": {"main/tap", "NetConf"},
+	"tuning": {"meta/tuning", "TuningConf"}, "vlan": {"main/vlan", "NetConf"}, "vrf": {"meta/vrf", "VRFNetConf"},
+}
+
+func moduleDir(t *testing.T, module string) string {
+	testenv.Tools(t, "go")
+	download := exec.Command("go", "mod", "download", "-json", module)
+	download.Dir = t.TempDir()
+	var found struct{ Dir string }
+	if err := json.Unmarshal([]byte(testenv.Output(t, download)), &found); err != nil {
+		t.Fatal(err)
+	}
+	return found.Dir
+}
+
+// goPackage is the types of a folder of upstream source, and its text.
+type goPackage struct {
+	types map[string]ast.Expr
+	text  string
+	// cni is the package that upstream imports as types.
+	cni *goPackage
+}
+
+func readPackage(t *testing.T, dir string, cni *goPackage) *goPackage {
+	p := &goPackage{types: map[string]ast.Expr{}}
+	p.cni = cmp.Or(cni, p)
+	names, _ := filepath.Glob(filepath.Join(dir, "*.go"))
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		text := testenv.ReadFile(t, name)
+		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.text += text
+		for node := range ast.Preorder(file) {
+			if declared, isType := node.(*ast.TypeSpec); isType {
+				p.types[declared.Name.Name] = declared.Type
+			}
+		}
+	}
+	return p
+}
+
+// describe records the JSON kind of every key under a Go type, by its path.
+func (p *goPackage) describe(kinds map[string]source.Kind, path string, expr ast.Expr) {
+	switch expr := expr.(type) {
+	case *ast.StarExpr:
+		p.describe(kinds, path, expr.X)
+	case *ast.ArrayType:
+		kinds[path] = source.List
+		p.describe(kinds, path+"[]", expr.Elt)
+	case *ast.MapType:
+		kinds[path] = source.Map
+		p.describe(kinds, path+"[]", expr.Value)
+	case *ast.StructType:
+		kinds[path] = source.Map
+		for _, field := range expr.Fields.List {
+			if len(field.Names) == 0 {
+				p.describe(kinds, path, field.Type)
+			} else if field.Tag != nil {
+				key, _, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ",")
+				if !slices.Contains([]string{"-", "prevResult", "cni.dev/valid-attachments"}, key) {
+					p.describe(kinds, path+"."+key, field.Type)
+				}
+			}
+		}
+	default:
+		p.describeNamed(kinds, path, types.ExprString(expr))
+	}
+}
+
+func (p *goPackage) describeNamed(kinds map[string]source.Kind, path, name string) {
+	_, foreign, isForeign := strings.Cut(name, "types.")
+	switch {
+	case slices.Contains([]string{"string", "net.IP", "IPNet"}, name):
+		kinds[path] = source.String
+	case name == "bool":
+		kinds[path] = source.Bool
+	case strings.HasPrefix(strings.TrimPrefix(name, "u"), "int"):
+		kinds[path] = source.Number
+	case isForeign:
+		// Route decodes itself through route.
+		p.cni.describeNamed(kinds, path, strings.Replace(foreign, "Route", "route", 1))
+	case p.types[name] != nil:
+		p.describe(kinds, path, p.types[name])
+	default:
+		kinds[path] = source.Null
+	}
+}
+
+// describeShape is describe for the table. Below a value that the table leaves open, it takes upstream's word.
+func describeShape(kinds, upstream map[string]source.Kind, path string, s *shape) {
+	kinds[path] = s.kind
+	for key, value := range s.keys {
+		describeShape(kinds, upstream, path+"."+key, value)
+	}
+	if s.item != nil {
+		describeShape(kinds, upstream, path+"[]", s.item)
+	}
+	if s == anyObject {
+		delete(kinds, path)
+		for key, kind := range upstream {
+			if key == path && kind == source.Map || strings.HasPrefix(key, path+".") {
+				kinds[key] = kind
+			}
+		}
+	}
+}
+
+func compareKeys(t *testing.T, name string, upstream map[string]source.Kind) {
+	table := map[string]source.Kind{}
+	describeShape(table, upstream, "", objectOf(pluginTypes[name].keys))
+	if changes := gocmp.Diff(table, upstream); changes != "" {
+		t.Errorf("the keys of %s differ (-table +upstream):\n%s", name, changes)
+	}
+}
+
+func TestTableMatchesThePinnedSource(t *testing.T) {
+	pin := regexp.MustCompile(`pluginsVersion += "(.+)"`).FindStringSubmatch(testenv.ReadFile(t, "../cniassets/recipe.go"))
+	if pin == nil {
+		t.Fatal("pkg/cniassets no longer says which plugins it pins")
+	}
+	plugins := moduleDir(t, "github.com/containernetworking/plugins@"+pin[1])
+	library := regexp.MustCompile(`github.com/containernetworking/cni v\S+`).FindString(testenv.ReadFile(t, filepath.Join(plugins, "go.mod")))
+	cniDir := moduleDir(t, strings.Replace(library, " ", "@", 1))
+	cni := readPackage(t, filepath.Join(cniDir, "pkg/types"), nil)
+
+	if all := `PluginSupports("` + strings.Join(cniVersions, `", "`) + `")`; !strings.Contains(readPackage(t, filepath.Join(cniDir, "pkg/version"), nil).text, all) {
+		t.Errorf("%s does not have the versions %v", library, cniVersions)
+	}
+	for _, name := range cniassets.ReferencePlugins() {
+		if pluginTypes[name] == nil {
+			t.Fatalf("%s is not in the table", name)
+		}
+		p, upstream := readPackage(t, filepath.Join(plugins, "plugins", upstreamStructs[name][0]), cni), map[string]source.Kind{}
+		p.describeNamed(upstream, "", upstreamStructs[name][1])
+		compareKeys(t, name, upstream)
+
+		since := ""
+		if match := regexp.MustCompile(`VersionsStartingFrom\("(.+?)"\)`).FindStringSubmatch(p.text); match != nil {
+			since = match[1]
+		}
+		if since != pluginTypes[name].since {
+			t.Errorf("%s takes cniVersion from %q, and the table says %q", name, since, pluginTypes[name].since)
+		}
+		folder := map[role]string{makesInterface: "main/", standsAlone: "main/", adjustsInterface: "meta/", assignsAddresses: "ipam/"}
+		if !strings.HasPrefix(upstreamStructs[name][0], folder[pluginTypes[name].role]) {
+			t.Errorf("the role of %s does not fit its folder", name)
+		}
+	}
+
+	whereabouts := readPackage(t, filepath.Join(moduleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
+	upstream := map[string]source.Kind{}
+	whereabouts.describeNamed(upstream, "", "IPAMConfigAlias")
+	compareKeys(t, "whereabouts", upstream)
+}
