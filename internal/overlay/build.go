@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
@@ -116,12 +117,14 @@ func (k *Kustomization) blameReference(message string) source.Position {
 	return pos
 }
 
-var faultyKey = regexp.MustCompile(`unknown field "([^"]+)"|Go struct field \S*?(\w+) of type`)
+var faultyKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`unknown field "([^"]+)"|Go struct field \S*?(\w+) of type`)
+})
 
 // blameKey finds the key that a decoder's error names.
 func (k *Kustomization) blameKey(err error) source.Position {
 	pos := k.start()
-	if match := faultyKey.FindStringSubmatch(err.Error()); match != nil && k.tree() != nil {
+	if match := faultyKey().FindStringSubmatch(err.Error()); match != nil && k.tree() != nil {
 		walk(k.tree(), source.Field{}, func(field source.Field, _ *source.Node) {
 			if field.Key == match[1]+match[2] {
 				pos = field.Pos

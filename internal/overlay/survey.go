@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -14,7 +15,9 @@ import (
 )
 
 // remote matches all that kustomize would hand to HTTP or to git, in lower case.
-var remote = regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
+var remote = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
+})
 
 // role is what a kustomization wants of a path.
 type role uint8
@@ -154,7 +157,7 @@ func (s surveyor) survey() {
 	}
 }
 
-func isRemote(reference string) bool { return remote.MatchString(strings.ToLower(reference)) }
+func isRemote(reference string) bool { return remote().MatchString(strings.ToLower(reference)) }
 
 // follow surveys the file or folder that a string names.
 func (s surveyor) follow(reference *source.Node, as role) {

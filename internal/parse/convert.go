@@ -15,6 +15,7 @@ type converter struct {
 	file        string
 	linesBefore int
 	searched    int
+	faults      int
 	nodes       nodes
 	anchors     map[*yaml.Node]anchor
 	// total counts every value so far, and aliased those that aliases stand for.
@@ -178,7 +179,7 @@ func scalar(in *yaml.Node) (source.Kind, string) {
 			return source.String, text
 		}
 	case "!!int", "!!float":
-		if jsonNumber.MatchString(in.Value) {
+		if isJSONNumber(in.Value) {
 			return source.Number, in.Value
 		}
 		var number float64

@@ -3,14 +3,11 @@ package parse
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
-
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 
 // JSON parses a file of JSON values, one after another as kubectl takes them.
 // It returns the values before the first fault too.
@@ -193,13 +190,17 @@ func (p *jsonParser) literal(node *source.Node) *Error {
 		return nil
 	case word == "true" || word == "false":
 		node.Kind, node.Text = source.Bool, word
-	case jsonNumber.MatchString(word):
+	case isJSONNumber(word):
 		node.Kind, node.Text = source.Number, word
 	default:
 		return p.unexpected("a value (text goes in double quotes; true, false and null in lower case; numbers without leading zeros)")
 	}
 	p.offset += len(node.Text)
 	return nil
+}
+
+func isJSONNumber(text string) bool {
+	return strings.IndexAny(text, "-0123456789") == 0 && json.Valid([]byte(text))
 }
 
 // word is the run of unquoted text at the offset.

@@ -21,6 +21,8 @@ const (
 	MaxAliasValues = 250_000
 	// MaxAliasBytes is how much text they may stand for.
 	MaxAliasBytes = 4 << 20
+	// MaxFaults is how many faulty documents one file may have before the rest is given up.
+	MaxFaults = 1000
 )
 
 // Error is the first fault of a document.

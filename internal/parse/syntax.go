@@ -5,10 +5,13 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
-var yamlFailure = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var yamlFailure = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+})
 
 // maxSearch is how much of a file's text is searched for faults by parsing it again.
 const maxSearch = 256 << 10
@@ -16,7 +19,7 @@ const maxSearch = 256 << 10
 // syntaxError finds the fault's place. The library tells only a line, often that
 // of the enclosing block, so this looks for the shortest text that fails alike.
 func (c *converter) syntaxError(chunk string, failure error) *Error {
-	parts := yamlFailure.FindStringSubmatch(failure.Error())
+	parts := yamlFailure().FindStringSubmatch(failure.Error())
 	line, _ := strconv.Atoi(parts[1])
 	pos, problem := c.position(min(max(line, 1), 1+strings.Count(chunk, "\n")), 1), parts[2]
 	if strings.Contains(problem, "exceeded max depth") {
@@ -33,23 +36,24 @@ func (c *converter) syntaxError(chunk string, failure error) *Error {
 			return err != nil && err.Error() == failure.Error()
 		})
 		pos = (&textCursor{text: chunk, pos: c.position(1, 1)}).at(offset)
-		if cause := unseenCause(chunk[:offset+1]); cause != "" {
+		if cause := unseenCause(chunk, offset); cause != "" {
 			return &Error{Pos: pos, Message: cause}
 		}
 	}
 	return &Error{Pos: pos, Message: problem + "; " + yamlCure(problem)}
 }
 
-// unseenCause names what editors and pasting leave in the text up to a fault.
-func unseenCause(text string) string {
-	lines := strings.Split(strings.TrimRight(text, " \n"), "\n")
-	last := lines[len(lines)-1]
+// unseenCause names what editors and pasting leave at a fault.
+func unseenCause(text string, offset int) string {
+	lineStart := strings.LastIndexByte(text[:offset], '\n') + 1
+	aboveStart := strings.LastIndexByte(text[:max(lineStart-1, 0)], '\n') + 1
+	line, _, _ := strings.Cut(text[lineStart:], "\n")
 	switch {
-	case strings.HasSuffix(last, "\t"):
+	case strings.HasSuffix(strings.TrimRight(text[:offset+1], " "), "\t"):
 		return "a tab is not allowed here; indent with spaces"
-	case last == "`":
+	case strings.HasPrefix(line, "```"):
 		return "this line is a Markdown fence; remove it"
-	case strings.Contains(last, "\u00a0") || len(lines) > 1 && strings.Contains(lines[len(lines)-2], "\u00a0"):
+	case strings.Contains(text[aboveStart:lineStart+len(line)], "\u00a0"):
 		return "this line or the one above has a no-break space (U+00A0), as text from a web page often does; use a plain space"
 	}
 	return ""

@@ -2,6 +2,7 @@ package parse
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"strings"
@@ -86,7 +87,12 @@ func (c *converter) emit(b batch, yield func(*source.Node, *Error) bool) bool {
 		}
 		return true
 	}
-	fail := func(err *Error) bool { return yield(nil, err) && !err.OverLimit }
+	fail := func(err *Error) bool {
+		if c.faults++; c.faults > MaxFaults {
+			err = &Error{err.Pos, fmt.Sprintf("more than %d documents are faulty, so the rest is not read; is this a manifest?", MaxFaults), true}
+		}
+		return yield(nil, err) && !err.OverLimit
+	}
 	if b.failure != nil && !fail(c.syntaxError(b.text, b.failure)) {
 		return false
 	}

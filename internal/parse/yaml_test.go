@@ -170,3 +170,9 @@ func TestLinesStayRightAcrossBatchesAndFaults(t *testing.T) {
 		t.Errorf("got %d documents", count)
 	}
 }
+
+func TestEndlessFaultsAreGivenUp(t *testing.T) {
+	if got := len(outcomes("f", strings.Repeat("---\n\ta\n", 100*MaxFaults))); got != MaxFaults+1 {
+		t.Errorf("got %d faults", got)
+	}
+}

@@ -78,7 +78,7 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 		return nil
 	}
 	if strings.Contains(config.Text, "{{") || strings.Contains(config.Text, "${") || strings.Contains(config.Text, "%") {
-		if span := placeholder.FindStringIndex(config.Text); span != nil {
+		if span := placeholder().FindStringIndex(config.Text); span != nil {
 			r.report(ruleTemplate.Warnf(r.strings.At(config, span[0]), templateMessage, config.Text[span[0]:span[1]]))
 		}
 	}

@@ -18,6 +18,7 @@ var (
 	ruleLeftOut    = source.Rule{Name: "manifest-left-out", Doc: "A spec's manifests hold something other than NADs and Namespaces. It is not baked, so apply it some other way."}
 	ruleSecret     = source.Rule{Name: "manifest-secret", Doc: "A spec's manifests hold a Secret. Anyone who can pull an image can read it, so none is baked."}
 	ruleNothing    = source.Rule{Name: "manifest-empty", Doc: "A file, a folder or standard input holds no Kubernetes object, which usually means a wrong path or a failed command before the pipe."}
+	ruleMissing    = source.Rule{Name: "manifest-missing", Doc: "A path in a spec's `manifests` does not exist."}
 	ruleOverlays   = source.Rule{Name: "kustomize-overlays", Doc: "Two kustomizations among a spec's manifests define one object differently. Name one overlay in `manifests`, not the folder that holds them all."}
 	ruleRequired   = source.Rule{Name: "required-network-unknown", Doc: "`health.required` names a network that the spec does not bake."}
 )
@@ -26,6 +27,6 @@ var (
 func Rules() []source.Rule {
 	return append([]source.Rule{
 		ruleYAML, ruleJSON, ruleConfigJSON, ruleLimit, ruleTemplate, ruleShape, ruleKey, ruleRepeated,
-		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleRequired, ruleOverlays,
+		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleMissing, ruleRequired, ruleOverlays,
 	}, overlay.Rules()...)
 }

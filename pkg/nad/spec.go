@@ -3,6 +3,9 @@ package nad
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -24,20 +27,28 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 	for _, table := range s.Networks {
 		r.set.Networks = append(r.set.Networks, fromTable(table))
 	}
-	paths := make([]string, len(s.Manifests))
+	var paths []string
 	for i, path := range s.Manifests {
-		paths[i] = string(path)
+		if _, err := os.Stat(string(path)); errors.Is(err, fs.ErrNotExist) {
+			r.report(ruleMissing.Errorf(itemAt(s.Tree, i, "manifests"), "there is no %s; correct the path, which is relative to the spec that names it", path))
+		} else {
+			paths = append(paths, string(path))
+		}
 	}
 	r.readPaths(ctx, paths)
 	r.dropOverridden(s.Networks)
 	for i, name := range s.Health.Required {
-		pos := s.Tree.At("health", "required")
-		if items := s.Tree.Get("health", "required").Elements(); i < len(items) {
-			pos = items[i].Pos
-		}
-		r.require(name, pos)
+		r.require(name, itemAt(s.Tree, i, "health", "required"))
 	}
 	return &r.set, r.findings
+}
+
+// itemAt is the place of an item of the list under the keys.
+func itemAt(tree *source.Node, i int, keys ...string) source.Position {
+	if items := tree.Get(keys...).Elements(); i < len(items) {
+		return items[i].Pos
+	}
+	return tree.At(keys...)
 }
 
 // dropOverridden removes the inherited NADs that a site's own [[network]] replaces.

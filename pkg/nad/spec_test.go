@@ -59,7 +59,7 @@ type = "ovn-k8s-cni-overlay"
 }
 
 func TestSpecTakesOnlyWhatBelongsInAnImage(t *testing.T) {
-	set, findings := readSpec(t, `manifests = ["."]
+	set, findings := readSpec(t, `manifests = [".", "absent"]
 [health]
 required = ["lan", "lna", "lab/lan"]
 `, map[string]string{
@@ -73,6 +73,7 @@ required = ["lan", "lna", "lab/lan"]
 		"netlayer.schema.json": `{"$schema": "https://json-schema.org/draft/2020-12/schema"}`,
 	})
 	wantFindings(t, findings,
+		"netlayer.toml:3:19 error manifest-missing",
 		"netlayer.toml:5:20 error required-network-unknown",
 		"netlayer.toml:5:27 error required-network-unknown",
 		"secret.yaml:3:26 error manifest-secret",
