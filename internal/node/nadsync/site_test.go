@@ -17,7 +17,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
-	"github.com/netlayer/netlayer/internal/testenv/machine"
+	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
 const patience = 3 * time.Minute
@@ -35,8 +35,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func (s site) server(t *testing.T) *machine.Machine {
-	return machine.New(t, device.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
+func (s site) server(t *testing.T) *devicedir.Machine {
+	return devicedir.New(t, device.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
 }
 
 // join adds a node for the length of a test, and returns its kubeconfig.
@@ -45,10 +45,10 @@ func (s site) join(t *testing.T, name string) string {
 	return s.AddNode(t, name)
 }
 
-func boot(t *testing.T, m *machine.Machine, version string, nads configs) *installed.Layer {
+func boot(t *testing.T, m *devicedir.Machine, version string, nads configs) *installed.Layer {
 	var objects []device.Object
 	for id, config := range nads {
-		objects = append(objects, machine.NAD(id, config))
+		objects = append(objects, devicedir.NAD(id, config))
 	}
 	return m.Boot(t, device.Description{Name: "plant", Version: version}, objects...)
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
-	"github.com/netlayer/netlayer/internal/testenv/machine"
+	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
 func TestSync(t *testing.T) {
@@ -49,7 +49,7 @@ func (s site) firstBoot(t *testing.T) {
 	}
 
 	namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: "first", Labels: map[string]string{"team": "video"}}}
-	nad := machine.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
+	nad := devicedir.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
 	nad.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
 	layer := s.server(t).Boot(t, device.Description{Name: "plant"}, namespace, nad)
 	wantText(t, sync(t, layer), "created NAD first/cameras")
@@ -71,8 +71,8 @@ func (s site) firstBoot(t *testing.T) {
 func (s site) updateAndRollback(t *testing.T) {
 	m := s.server(t)
 	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
-	s.createByHand(t, machine.NAD("update/mine", "m"))
-	copied := machine.NAD("update/copy", "c")
+	s.createByHand(t, devicedir.NAD("update/mine", "m"))
+	copied := devicedir.NAD("update/copy", "c")
 	copied.Metadata = s.nad(t, "update", "dropped").Metadata.Metadata
 	copied.Metadata.Name = "copy"
 	s.createByHand(t, copied)
@@ -128,7 +128,7 @@ func (s site) droppedInUse(t *testing.T) {
 
 func (s site) adoption(t *testing.T) {
 	m := s.server(t)
-	s.createByHand(t, machine.NAD("adopt/lan", "theirs"))
+	s.createByHand(t, devicedir.NAD("adopt/lan", "theirs"))
 	wantText(t, sync(t, boot(t, m, "1", configs{"adopt/lan": "one"})), "adopted NAD adopt/lan")
 	sync(t, boot(t, m, "2", configs{"adopt/lan": ""}))
 	s.wantNADs(t, "adopt", configs{"adopt/lan": ""})
@@ -142,7 +142,7 @@ func (s site) adoption(t *testing.T) {
 }
 
 func (s site) twoServers(t *testing.T) {
-	first, second := s.server(t), machine.New(t, device.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
+	first, second := s.server(t), devicedir.New(t, device.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
 	old, updated := configs{"two/lan": "old", "two/dropped": "d"}, configs{"two/lan": "new"}
 	sync(t, boot(t, second, "1", old))
 	wantText(t, sync(t, boot(t, first, "2", updated)), "in the image of server node-2")
@@ -152,7 +152,7 @@ func (s site) twoServers(t *testing.T) {
 	layer := second.Reboot(t)
 	sync(t, layer)
 	s.wantNADs(t, "two", old)
-	if change := nadsync.LastChange(machine.NAD("two/lan", "new"), s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
+	if change := nadsync.LastChange(devicedir.NAD("two/lan", "new"), s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
 		t.Errorf("changed by %+v", change)
 	}
 	bootID, err := layer.BootID()
@@ -167,7 +167,7 @@ func (s site) twoServers(t *testing.T) {
 }
 
 func (s site) workerOnAnotherImage(t *testing.T) {
-	server, worker := s.server(t), machine.New(t, device.K3s, s.join(t, "agent"), "")
+	server, worker := s.server(t), devicedir.New(t, device.K3s, s.join(t, "agent"), "")
 	sync(t, boot(t, server, "1", configs{"work/lan": "old"}))
 
 	layer := boot(t, worker, "2", configs{"work/lan": "new"})
@@ -186,7 +186,7 @@ func (s site) lateAdmin(t *testing.T) {
 		device.K3s:        "/var/lib/rancher/k3s/server/tls/server-ca.crt",
 		device.Kubeadm:    "/etc/kubernetes/manifests/kube-apiserver.yaml",
 	} {
-		m, nads := machine.New(t, platform, "", ""), configs{"late/lan": string(platform)}
+		m, nads := devicedir.New(t, platform, "", ""), configs{"late/lan": string(platform)}
 		layer := boot(t, m, "1", nads)
 		finish := start(t, layer, 0)
 		awaitObstacle(t, layer, "no such file", false)
@@ -218,7 +218,7 @@ func (s site) refused(t *testing.T) {
 func (s site) cutShort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	m := s.server(t)
-	s.createByHand(t, machine.NAD("cut/n0", "theirs"))
+	s.createByHand(t, devicedir.NAD("cut/n0", "theirs"))
 	image := func(version int) (baked, cluster configs) {
 		baked, cluster = configs{}, configs{"cut/n0": "theirs"}
 		for i := range 6 {
@@ -256,7 +256,7 @@ func (s site) takeOver(t *testing.T) {
 	s.CreatePod(t, "openshift-multus", "multus-abcde", nil)
 	must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
 		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`), nil))
-	m := machine.New(t, device.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
+	m := devicedir.New(t, device.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
 	m.Write(t, "/etc/cni/net.d/00-multus.conf", `{"type":"multus"}`)
 	m.Write(t, "/etc/cni/net.d/multus.d/multus.kubeconfig", "")
 	m.Write(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"type":"ovn-k8s-cni-overlay"}`)
@@ -276,7 +276,7 @@ func (s site) takeOver(t *testing.T) {
 	m.Write(t, "/etc/microshift/config.yaml", "network: {multus: {status: Enabled}}")
 	wantText(t, untouched(remove), "MicroShift still wants it: see /etc/microshift/config.yaml")
 	m.Write(t, "/etc/microshift/config.d/10-off.yaml", "network: {multus: {status: Disabled}}")
-	worker := machine.New(t, device.Kubeadm, s.join(t, "behind"), "")
+	worker := devicedir.New(t, device.Kubeadm, s.join(t, "behind"), "")
 	wantText(t, untouched(remove), "node behind does not run netlayer")
 	sync(t, worker.Boot(t, remove))
 
@@ -295,8 +295,8 @@ func (s site) takeOver(t *testing.T) {
 }
 
 func (s site) cleanUp(t *testing.T) {
-	s.createByHand(t, machine.NAD("clean/mine", "m"))
-	s.createByHand(t, machine.NAD("clean/adopted", "a"))
+	s.createByHand(t, devicedir.NAD("clean/mine", "m"))
+	s.createByHand(t, devicedir.NAD("clean/adopted", "a"))
 	nads := configs{"clean/baked": "b", "clean/adopted": "a"}
 	sync(t, boot(t, s.server(t), "1", nads))
 
@@ -315,7 +315,7 @@ func (s site) cleanUp(t *testing.T) {
 			break
 		}
 	}
-	layer := boot(t, machine.New(t, device.Kubeadm, s.join(t, "worker"), ""), "1", nads)
+	layer := boot(t, devicedir.New(t, device.Kubeadm, s.join(t, "worker"), ""), "1", nads)
 	finish := start(t, layer, 0)
 	awaitObstacle(t, layer, "nodes may not read NADs", false)
 	sync(t, boot(t, s.server(t), "1", nads))

@@ -6,7 +6,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/testenv/machine"
+	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
 func TestPlanLeavesOutWhatIsAPods(t *testing.T) {
@@ -17,7 +17,7 @@ func TestPlanLeavesOutWhatIsAPods(t *testing.T) {
 		`{"type":"ipvlan","master":"m","ipam":{"type":"static"}}`:                                                          `{"ipam":` + placeholderIPAM + `,"master":"m","type":"ipvlan"}`,
 		`{"type":"bridge","ipam":{"type":"dhcp","provide":[{"option":"61","value":"a"},{"option":"60","value":"b"}]}}`:     `{"ipam":{"provide":[{"option":"60","value":"b"}],"type":"dhcp"},"type":"bridge"}`,
 	} {
-		p, err := newPlan(machine.NAD("default/lan", config), nil)
+		p, err := newPlan(devicedir.NAD("default/lan", config), nil)
 		if err != nil {
 			t.Fatalf("%s: %v", config, err)
 		}
@@ -28,7 +28,7 @@ func TestPlanLeavesOutWhatIsAPods(t *testing.T) {
 }
 
 func TestPlanRefuses(t *testing.T) {
-	pooled := machine.NAD("default/lan", `{"type":"host-device"}`)
+	pooled := devicedir.NAD("default/lan", `{"type":"host-device"}`)
 	pooled.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
 	nads := map[string]device.Object{"device plugin": pooled}
 	for want, config := range map[string]string{
@@ -41,7 +41,7 @@ func TestPlanRefuses(t *testing.T) {
 		"chosen by the pod":     `{"type":"host-device"}`,
 		"ptp needs an address":  `{"type":"ptp","ipam":{"type":"static"}}`,
 	} {
-		nads[want] = machine.NAD("default/lan", config)
+		nads[want] = devicedir.NAD("default/lan", config)
 	}
 	for want, nad := range nads {
 		if _, err := newPlan(nad, nil); err == nil || !strings.Contains(err.Error(), want) {
