@@ -183,7 +183,12 @@ func testRequired(t *testing.T, n *node) {
 			master = %q
 			ipam = { type = "host-local", subnet = "10.2.0.0/24", gateway = "10.2.0.1" }`, version, master))
 	}
-	good, wrong, next := onSegment("1.0.0", "lan0"), onSegment("2.0.0", "other0"), onSegment("3.0.0", "lan0")
+	good, wrong := onSegment("1.0.0", "lan0"), onSegment("2.0.0", "other0")
+	n.powerOn(t, good)
+	described := testenv.ReadFile(t, device.DescriptionPath)
+	goodAs := func(version string) layer {
+		return patched(t, good, map[string]string{"lib/netlayer/layer.json": strings.Replace(described, "1.0.0", version, 1)})
+	}
 	// Each boot has a new /run, and so new neighbours.
 	boot := func(name string, files layer, router string, check func(t *testing.T, lan string)) {
 		t.Run(name, func(t *testing.T) {
@@ -210,12 +215,12 @@ func testRequired(t *testing.T, n *node) {
 		})
 	}
 	boot("the image rolled back to stays, even with its gateway away", good, away, excused("has been healthy before"))
-	boot("a gateway that boots late is waited for", next, away, func(t *testing.T, lan string) {
+	boot("a gateway that boots late is waited for", goodAs("3.0.0"), away, func(t *testing.T, lan string) {
 		late := time.AfterFunc(time.Second, func() { _ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run() })
 		defer late.Stop()
 		passes(t, lan)
 	})
-	boot("an unplugged cable rolls nothing back", onSegment("4.0.0", "lan0"), up, func(t *testing.T, lan string) {
+	boot("an unplugged cable rolls nothing back", goodAs("4.0.0"), up, func(t *testing.T, lan string) {
 		testenv.Run(t, "ip", "-netns", lan, "link", "set", "port", "down")
 		excused("no image cures a link with no carrier")(t, lan)
 	})

@@ -192,6 +192,7 @@ func testLenientOutages(t *testing.T, n *node) {
 			running, a, b := n.newPod(t, "red").startWithAPI(t, "net1"), n.newPod(t, "red"), n.newPod(t, "red")
 			end := outage.begin(t, n)
 			a.start(t, "net1").wantWithoutAPI(t, outage.reason)
+			wantText(t, operate(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
 			b.start(t, "net1").reaches(t, "net1", a.address(t, "net1"))
 			running.stop(t)
 			a.stop(t)

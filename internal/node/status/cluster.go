@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/installed"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -27,9 +28,11 @@ func (r *Report) inspectCluster(ctx context.Context, layer *installed.Layer) {
 		return
 	}
 	r.inspectSync(layer)
-	r.inspectNode(ctx, layer, node)
+	// Until the node is ready, its pods' statuses may be those of the last boot.
+	if r.inspectNode(ctx, layer, node) {
+		r.inspectPods(ctx, node)
+	}
 	r.inspectNADs(ctx, layer, node)
-	r.inspectPods(ctx, node)
 
 	var admin *kube.Client
 	if path, exists := layer.AdminKubeconfig(); exists {
@@ -56,6 +59,8 @@ func (r *Report) addUnreachable(err error) {
 
 func (r *Report) inspectSync(layer *installed.Layer) {
 	reason, err := os.ReadFile(layer.Path(nadsync.WaitingPath))
+	// sync may have ended since the report began.
+	r.Synced = layer.Has(device.SyncedPath)
 	const cure = "see journalctl -b -u netlayer-sync"
 	switch waiting := err == nil; {
 	case !r.Synced && waiting:
@@ -73,7 +78,7 @@ func (r *Report) inspectSync(layer *installed.Layer) {
 	}
 }
 
-func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client *kube.Client) {
+func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client *kube.Client) (ready bool) {
 	f := fault.Fault{
 		Kind: "node-not-ready", Severity: fault.Error, Transient: true,
 		Message: "the kubelet has not reported in this boot", Cure: "see kubectl describe node " + r.Node,
@@ -88,7 +93,7 @@ func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client
 			continue
 		}
 		if condition.Status == "True" {
-			return
+			return true
 		}
 		f.Message = "the node is not ready: " + condition.Message
 		// With the primary network in place, what the runtime misses is ours.
@@ -96,6 +101,7 @@ func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client
 			!slices.ContainsFunc(r.Faults, func(other fault.Fault) bool { return other.Kind == "primary-missing" })
 	}
 	r.add(f)
+	return false
 }
 
 func (r *Report) inspectNADs(ctx context.Context, layer *installed.Layer, node *kube.Client) {
