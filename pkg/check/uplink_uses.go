@@ -36,13 +36,20 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 	if len(c.spec.Uplinks) == 0 {
 		return
 	}
-	named := map[string]bool{}
+	named, trunked := map[string]bool{}, map[linkUse]bool{}
+	// Many networks may trunk the same thousands of VLANs.
+	isRepeatedTrunk := func(use linkUse) bool {
+		key := linkUse{uplink: use.uplink, vlan: use.vlan, kind: use.kind}
+		repeated := use.kind == asTrunk && trunked[key]
+		trunked[key] = true
+		return repeated
+	}
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
 			key := cmp.Or(map[string]string{"bridge": "bridge", "host-device": "device"}[p.typ], "master")
 			if link := p.str(key); link != "" && !p.isTrue("linkInContainer") {
 				named[link] = true
-				uses = append(uses, c.usesOfPlugin(p, key, "the network "+n.ID())...)
+				uses = append(uses, slices.DeleteFunc(c.usesOfPlugin(p, key, "the network "+n.ID()), isRepeatedTrunk)...)
 			}
 		}
 	}
