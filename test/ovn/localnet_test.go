@@ -71,7 +71,10 @@ func TestLocalnetExample(t *testing.T) {
 		m.Sh("ovs-vsctl remove open . external_ids ovn-bridge-mappings")
 		m.Await("test $(ovs-vsctl list-ports breth0 | wc -l) = 1")
 		m.Sh("ovs-vsctl set open . external_ids:ovn-bridge-mappings=physnet:breth0")
+		const status = "netlayer-node status --timeout 60s | grep 'bridge mapping' || true"
+		s.expect(status, "error: bridge mapping tenantblue: it is not in Open vSwitch [mapping-missing]")
 		m.Unit("netlayer-ovn-refresh.service", "ExecStart")
+		s.expect(status, "")
 		s.expectMappings(both)
 		m.Await("ip netns exec pod123 ping -c1 -W1 192.100.200.1")
 

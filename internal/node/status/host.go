@@ -3,11 +3,17 @@ package status
 import (
 	"context"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/ovn"
+	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
 // hostFaults are those of the node's side of the networks: its uplinks and bridge mappings.
-func hostFaults(context.Context, *installed.Layer) []fault.Fault {
-	return nil
+func hostFaults(ctx context.Context, layer *installed.Layer) []fault.Fault {
+	return append(
+		uplink.Faults(ctx, layer.Host, layer.Path(device.RunDir)),
+		ovn.Faults(ctx, layer.Path(ovn.Socket), layer.BridgeMappings)...,
+	)
 }

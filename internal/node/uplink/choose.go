@@ -107,7 +107,7 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 func (p planner) inventory() string {
 	var found []string
 	for _, l := range p.links {
-		if ids := l.identities; l.kind == "device" {
+		if ids := l.identities; l.isPort() && l.kind != "veth" {
 			found = append(found, fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Concat(ids.MACs, ids.Paths, ids.Drivers), " ")))
 		}
 	}

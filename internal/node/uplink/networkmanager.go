@@ -101,10 +101,12 @@ func (p profile) fits(l *link) bool {
 		if parent := p["pppoe.parent"]; parent != "" {
 			return parent == l.name
 		}
-		return l.wired && (l.kind == "device" || l.kind == "veth") && (name == "" || name == l.name) && (mac == "" || hasMAC) &&
+		return l.wired && l.isPort() && (name == "" || name == l.name) && (mac == "" || hasMAC) &&
 			matchList(p["match.interface-name"], []string{l.name}) &&
 			matchList(p["match.driver"], l.identities.Drivers) &&
 			matchList(p["match.path"], l.identities.Paths)
+	case "802-11-wireless", "gsm", "cdma", "infiniband":
+		return l.isPort() && !l.wired
 	default:
 		return name == l.name
 	}

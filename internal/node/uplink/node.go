@@ -52,6 +52,10 @@ type link struct {
 	networkFile string
 }
 
+// isPort reports whether the link ends in a cable. A board's own switch has dsa
+// ports, and a node in a container has a veth.
+func (l *link) isPort() bool { return l.kind == "device" || l.kind == "dsa" || l.kind == "veth" }
+
 func (n *node) find(test func(*link) bool) *link {
 	if i := slices.IndexFunc(n.links, test); i >= 0 {
 		return n.links[i]
@@ -132,7 +136,7 @@ func describe(raw netlink.Link) *link {
 		l.lower = attrs.ParentIndex
 	}
 	// Bridges, bonds and VLANs borrow a MAC, and only a name tells them from its owner.
-	if l.kind == "device" || l.kind == "veth" {
+	if l.isPort() {
 		l.sysfs, _ = filepath.EvalSymlinks(folder + "/device") // empty for a veth
 		l.identifyHardware(attrs, valueIn(udev, "E:ID_PATH="))
 	}

@@ -5,7 +5,8 @@ import "github.com/netlayer/netlayer/internal/testenv"
 // StartBus starts the machine's own system bus.
 func (m *Machine) StartBus() {
 	m.t.Helper()
-	m.Sh("mkdir -p /run/dbus")
+	// With no services to activate, no dispatcher script of the real machine runs.
+	m.Sh("mkdir -p /run/dbus; mount -t tmpfs tmpfs /usr/share/dbus-1/system-services")
 	m.Start("dbus-daemon --system --nofork --nopidfile --nosyslog")
 	m.Await("busctl list")
 }
@@ -14,7 +15,15 @@ func (m *Machine) StartBus() {
 // automatic DHCP profile for each wired interface that has no other.
 func (m *Machine) StartNetworkManager() (stop func()) {
 	m.t.Helper()
-	testenv.WriteFile(m.t, "/etc/NetworkManager/NetworkManager.conf", "[main]\nplugins=keyfile\ndns=none\nhostname-mode=none\nauth-polkit=root-only\n")
+	testenv.WriteFile(m.t, "/etc/NetworkManager/NetworkManager.conf", `[main]
+plugins=keyfile
+dns=none
+hostname-mode=none
+auth-polkit=root-only
+# Pods' links, which a udev rule exempts on a real machine.
+[keyfile]
+unmanaged-devices=interface-name:veth*
+`)
 	stop = m.Start("NetworkManager --debug")
 	m.Await("nmcli general status")
 	return stop
