@@ -20,24 +20,22 @@ var (
 	addressRules = []source.Rule{ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved}
 )
 
-func checkAddresses(c *checker) {
-	for _, n := range c.networks {
-		a := n.addressing
-		switch a.typ {
-		case "host-local":
-			c.checkHostLocal(a)
-		case "whereabouts":
-			c.checkWhereabouts(a)
-			c.checkStatic(a)
-		case "static":
-			c.checkStatic(a)
-		default:
-			continue
-		}
-		c.checkOwnOverlaps(a)
-		c.checkRoutes(a)
-		c.checkIPv6MTU(n)
+func checkAddresses(c *checker, n *network) {
+	a := n.addressing
+	switch a.typ {
+	case "host-local":
+		c.checkHostLocal(a)
+	case "whereabouts":
+		c.checkWhereabouts(a)
+		c.checkStatic(a)
+	case "static":
+		c.checkStatic(a)
+	default:
+		return
 	}
+	c.checkOwnOverlaps(a)
+	c.checkRoutes(a)
+	c.checkIPv6MTU(n)
 }
 
 func (c *checker) checkHostLocal(a addressing) {

@@ -4,6 +4,7 @@ package check
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/parse"
@@ -20,7 +21,7 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 		set = &nad.Set{}
 	}
 	parts := map[string]*nad.Set{"": set}
-	if s == nil {
+	if s == nil && slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }) {
 		parts = byOverlay(set)
 	}
 	findings, silenced := slices.Clone(earlier), newSilencer()
@@ -35,14 +36,25 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 }
 
 func (c *checker) run() {
+	// One pass does all that needs a network's config, which is then read from memory only once.
+	for i := range c.set.Networks {
+		n := newNetwork(&c.set.Networks[i])
+		c.networks = append(c.networks, n)
+		for _, check := range []func(*checker, *network){
+			checkObject,
+			checkDuplicate,
+			checkConfig,
+			checkAddresses,
+			checkSharedName,
+			checkLinks,
+			gatherPools,
+		} {
+			check(c, n)
+		}
+	}
 	for _, check := range []func(*checker){
-		checkObjects,
-		checkDuplicates,
-		checkConfigs,
-		checkAddresses,
+		checkNamespaces,
 		checkPools,
-		checkSharedNames,
-		checkLinks,
 		checkWorkloads,
 		checkInstalled,
 		checkPlatform,
@@ -85,13 +97,19 @@ type checker struct {
 	networks   []*network
 	findings   source.Findings
 
-	strings  *parse.Strings
-	silenced *silencer
-	// byID and byName hold the first network of each, once checkDuplicates has run.
-	byID       map[scoped[networkID]]*network
-	byName     map[string]*network
-	requests   map[request]source.Position
+	strings    *parse.Strings
+	silenced   *silencer
 	meantTypes map[string]string
+
+	// These hold what earlier networks and pods have taken.
+	byID     map[scoped[networkID]]*network
+	byName   map[string]*network
+	folders  map[leaseFolder]*network
+	pools    map[segment][]*leasePool
+	masters  claims[string, string]
+	mtus     claims[string, int64]
+	gateways claims[segment, netip.Prefix]
+	requests map[request]source.Position
 }
 
 type networkID struct{ namespace, name string }
@@ -103,15 +121,14 @@ type scoped[K comparable] struct {
 }
 
 func newChecker(set *nad.Set, s *spec.Spec) *checker {
-	c := &checker{
-		set: set, spec: s, networks: make([]*network, len(set.Networks)),
-		byID: map[scoped[networkID]]*network{}, byName: map[string]*network{},
-		requests: map[request]source.Position{}, meantTypes: map[string]string{},
+	count := len(set.Networks)
+	return &checker{
+		set: set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
+		byID: make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
+		folders: make(map[leaseFolder]*network, count), pools: map[segment][]*leasePool{},
+		masters: claims[string, string]{}, mtus: claims[string, int64]{}, gateways: claims[segment, netip.Prefix]{},
+		requests: map[request]source.Position{},
 	}
-	for i := range set.Networks {
-		c.networks[i] = newNetwork(&set.Networks[i])
-	}
-	return c
 }
 
 func (c *checker) errorf(rule source.Rule, pos source.Position, format string, args ...any) {

@@ -28,30 +28,28 @@ var listKeys = keys{
 	"disableCheck": aBool, "disableGC": aBool, "loadOnlyInlinedPlugins": nil,
 }
 
-func checkConfigs(c *checker) {
-	for _, n := range c.networks {
-		if n.Config == "" {
-			c.checkEmptyConfig(n)
-		}
-		if n.ConfigTree == nil || n.ConfigTree.Kind != source.Map {
-			continue
-		}
-		top := config{n.ConfigTree}
-		if top.str("type") != "" && len(top.list("plugins")) > 0 {
-			c.errorf(ruleTypeBeside, top.keyAt("plugins"), "with a type beside it, Multus never reads this list and runs only %q with the keys at the top; remove the type at %s", top.str("type"), top.keyAt("type"))
-		}
-		if name := top.Field("name"); name != nil && name.Value.Str() != n.Name && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
-			c.errorf(ruleConfigName, name.Value.Pos, "libcni refuses the network name %s, so pods would not start; start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's", name.Value.JSON())
-		}
-		if n.isList {
-			c.checkList(n)
-		}
-		for _, p := range n.plugins {
-			c.checkPlugin(n, p)
-		}
-		c.checkVersion(n)
-		c.checkChain(n)
+func checkConfig(c *checker, n *network) {
+	if n.Config == "" {
+		c.checkEmptyConfig(n)
 	}
+	if n.ConfigTree == nil || n.ConfigTree.Kind != source.Map {
+		return
+	}
+	top := config{n.ConfigTree}
+	if top.str("type") != "" && len(top.list("plugins")) > 0 {
+		c.errorf(ruleTypeBeside, top.keyAt("plugins"), "with a type beside it, Multus never reads this list and runs only %q with the keys at the top; remove the type at %s", top.str("type"), top.keyAt("type"))
+	}
+	if name := top.Field("name"); name != nil && name.Value.Str() != n.Name && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
+		c.errorf(ruleConfigName, name.Value.Pos, "libcni refuses the network name %s, so pods would not start; start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's", name.Value.JSON())
+	}
+	if n.isList {
+		c.checkList(n)
+	}
+	for _, p := range n.plugins {
+		c.checkPlugin(n, p)
+	}
+	c.checkVersion(n)
+	c.checkChain(n)
 }
 
 // checkEmptyConfig spares a NAD with no spec at all, the usual way to name a config on the node.

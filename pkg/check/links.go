@@ -37,22 +37,19 @@ func (all claims[K, V]) rival(thing K, mine claim[V]) (rival claim[V], found boo
 	return rival, found
 }
 
-func checkLinks(c *checker) {
-	masters, mtus, gateways := claims[string, string]{}, claims[string, int64]{}, claims[segment, netip.Prefix]{}
-	for _, n := range c.networks {
-		if len(n.plugins) == 0 || n.isDuplicate {
-			continue
-		}
-		if p := n.plugins[0]; p.is("bridge") {
-			c.claimMTU(mtus, n, p)
-			c.claimGateways(gateways, n, p)
-		} else {
-			c.claimMaster(masters, n, p)
-		}
+func checkLinks(c *checker, n *network) {
+	if len(n.plugins) == 0 || n.isDuplicate {
+		return
+	}
+	if p := n.plugins[0]; p.is("bridge") {
+		c.claimMTU(n, p)
+		c.claimGateways(n, p)
+	} else {
+		c.claimMaster(n, p)
 	}
 }
 
-func (c *checker) claimMaster(masters claims[string, string], n *network, p plugin) {
+func (c *checker) claimMaster(n *network, p plugin) {
 	key, use := "master", p.typ
 	switch {
 	case p.isTrue("linkInContainer"):
@@ -68,18 +65,18 @@ func (c *checker) claimMaster(masters claims[string, string], n *network, p plug
 		return
 	}
 	link, pos := cmp.Or(p.str(key), defaultLink), p.placeOfMissing(key)
-	if other, found := masters.rival(link, claim[string]{use, n, pos}); found {
+	if other, found := c.masters.rival(link, claim[string]{use, n, pos}); found {
 		c.reportf(c.spec != nil, ruleMasterConflict, pos, "%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; give each its own interface or VLAN, or make them alike", link, use, other.value, other.network.ID(), other.pos)
 	}
 }
 
-func (c *checker) claimMTU(mtus claims[string, int64], n *network, p plugin) {
+func (c *checker) claimMTU(n *network, p plugin) {
 	const ethernetMTU = 1500
 	mtu, pos := cmp.Or(p.integer("mtu"), ethernetMTU), p.at("bridge")
 	if p.has("mtu") {
 		pos = p.at("mtu")
 	}
-	other, found := mtus.rival(p.bridgeName(), claim[int64]{mtu, n, pos})
+	other, found := c.mtus.rival(p.bridgeName(), claim[int64]{mtu, n, pos})
 	if !found {
 		return
 	}
@@ -88,7 +85,7 @@ func (c *checker) claimMTU(mtus claims[string, int64], n *network, p plugin) {
 	c.reportf(certain, ruleBridgeMTU, pos, "the bridge %s has MTU %d here and %d for %s (%s), so frames too large for the smaller are dropped; give both the same mtu", p.bridgeName(), mtu, other.value, other.network.ID(), other.pos)
 }
 
-func (c *checker) claimGateways(gateways claims[segment, netip.Prefix], n *network, p plugin) {
+func (c *checker) claimGateways(n *network, p plugin) {
 	if !p.isGateway() {
 		return
 	}
@@ -97,7 +94,7 @@ func (c *checker) claimGateways(gateways claims[segment, netip.Prefix], n *netwo
 		if !address.Addr().Is4() {
 			continue
 		}
-		other, found := gateways.rival(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
+		other, found := c.gateways.rival(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
 		if !found {
 			continue
 		}

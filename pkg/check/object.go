@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/netlayer/netlayer/pkg/nad"
@@ -25,16 +24,17 @@ const (
 	qualifiedNameForm = "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 )
 
-func checkObjects(c *checker) {
-	for _, n := range c.networks {
-		if n.Name == "" {
-			c.errorf(ruleName, n.Tree.At("metadata", "name"), "the network has no name, so the API server refuses it; add one")
-		} else if !isSubdomain(n.Name) {
-			c.errorf(ruleName, n.Tree.At("metadata", "name"), "the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
-		}
-		c.checkNamespace(n.Namespace, n.Tree.At("metadata", "namespace"))
-		c.checkMetadata(&n.Object)
+func checkObject(c *checker, n *network) {
+	if n.Name == "" {
+		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the network has no name, so the API server refuses it; add one")
+	} else if !isSubdomain(n.Name) {
+		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
 	}
+	c.checkNamespace(n.Namespace, n.Tree.At("metadata", "namespace"))
+	c.checkMetadata(&n.Object)
+}
+
+func checkNamespaces(c *checker) {
 	for i := range c.set.Namespaces {
 		namespace := &c.set.Namespaces[i]
 		c.checkNamespace(namespace.Name, namespace.Tree.At("metadata", "name"))
@@ -70,19 +70,18 @@ func (c *checker) checkMetadata(object *nad.Object) {
 	}
 }
 
-func checkDuplicates(c *checker) {
-	for _, n := range c.networks {
-		id, pos := networkID{n.Namespace, n.Name}, n.Tree.At("metadata", "name")
-		if earlier := c.nearestNetwork(id, pos.File); earlier != nil && n.Name != "" {
-			other := earlier.Tree.At("metadata", "name")
-			n.isDuplicate = c.inOneCluster(pos, other)
-			c.clashf(ruleDuplicate, pos, other, "the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
-		}
-		for _, key := range []scoped[networkID]{{"", id}, {pos.File, id}} {
-			c.byID[key] = cmp.Or(c.byID[key], n)
-		}
-		c.byName[n.Name] = cmp.Or(c.byName[n.Name], n)
+func checkDuplicate(c *checker, n *network) {
+	id, pos := networkID{n.Namespace, n.Name}, n.Tree.At("metadata", "name")
+	earlier := c.nearestNetwork(id, pos.File)
+	if earlier == nil || n.Name == "" {
+		c.byID[scoped[networkID]{"", id}] = n
+		return
 	}
+	other := earlier.Tree.At("metadata", "name")
+	if n.isDuplicate = c.inOneCluster(pos, other); !n.isDuplicate {
+		c.byID[scoped[networkID]{pos.File, id}] = n
+	}
+	c.clashf(ruleDuplicate, pos, other, "the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
 }
 
 // nameCure proposes a valid name where one is near.

@@ -84,11 +84,18 @@ func (n *network) leaseStore(s subnet) leaseStore {
 	case s.isStatic():
 		return leaseStore{typ: "static", place: n.Namespace, name: n.Name}
 	case n.addressing.typ == "host-local":
-		return leaseStore{typ: "host-local", place: path.Clean(cmp.Or(ipam.str("dataDir"), "/var/lib/cni/networks")), name: n.cniName}
+		return leaseStore{typ: "host-local", place: dataDir(ipam), name: n.cniName}
 	case ipam.has("enable_overlapping_ranges") && !ipam.isTrue("enable_overlapping_ranges"):
 		return leaseStore{typ: "whereabouts", name: ipam.str("network_name"), pool: s.prefix.Masked()}
 	}
 	return leaseStore{typ: "whereabouts", name: ipam.str("network_name")}
+}
+
+func dataDir(ipam config) string {
+	if dir := ipam.str("dataDir"); dir != "" {
+		return path.Clean(dir)
+	}
+	return "/var/lib/cni/networks"
 }
 
 // leasePool is a run of addresses that a network can give out.
@@ -100,20 +107,20 @@ type leasePool struct {
 	order   int
 }
 
-func checkPools(c *checker) {
-	pools := map[segment][]*leasePool{}
-	for order, n := range c.networks {
-		on := c.wire(n.segment())
-		if on.link == "" || n.isDuplicate {
-			continue
-		}
-		for _, s := range n.addressing.subnets {
-			for _, free := range s.free() {
-				pools[on] = append(pools[on], &leasePool{free, n, s.pos(), n.leaseStore(s), order})
-			}
+func gatherPools(c *checker, n *network) {
+	on := c.wire(n.segment())
+	if on.link == "" || n.isDuplicate {
+		return
+	}
+	for _, s := range n.addressing.subnets {
+		for _, free := range s.free() {
+			c.pools[on] = append(c.pools[on], &leasePool{free, n, s.pos(), n.leaseStore(s), len(c.networks)})
 		}
 	}
-	for on, all := range pools {
+}
+
+func checkPools(c *checker) {
+	for on, all := range c.pools {
 		slices.SortFunc(all, func(a, b *leasePool) int { return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.order, b.order)) })
 		reported := map[*network]bool{}
 		// Overlaps within a file are errors, so they must not hide behind those between files.
@@ -172,23 +179,23 @@ func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported 
 	c.reportf(certain, rulePoolOverlap, later.pos, "%s (%s) also gives out %s on %s, so two pods can get the same address; %s", earlier.network.ID(), earlier.pos, common, on, cure)
 }
 
-func checkSharedNames(c *checker) {
-	first := map[leaseStore]*network{}
-	for _, n := range c.networks {
-		a := n.addressing
-		if a.typ != "host-local" || !a.whole || n.isDuplicate {
-			continue
-		}
-		store := n.leaseStore(a.subnets[0])
-		earlier, taken := first[store]
-		if !taken {
-			first[store] = n
-			continue
-		}
-		onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
-		if !onPurpose {
-			c.warnf(ruleSharedName, n.cniNamePos(), "%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one folder, where each can use up or free the other's; give each config its own name", earlier.ID(), earlier.cniNamePos(), n.cniName)
-		}
+// leaseFolder is where host-local keeps a network's leases.
+type leaseFolder struct{ dataDir, name string }
+
+func checkSharedName(c *checker, n *network) {
+	a := n.addressing
+	if a.typ != "host-local" || !a.whole || n.isDuplicate {
+		return
+	}
+	folder := leaseFolder{dataDir(a.ipam), n.cniName}
+	earlier, taken := c.folders[folder]
+	if !taken {
+		c.folders[folder] = n
+		return
+	}
+	onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
+	if !onPurpose {
+		c.warnf(ruleSharedName, n.cniNamePos(), "%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one folder, where each can use up or free the other's; give each config its own name", earlier.ID(), earlier.cniNamePos(), n.cniName)
 	}
 }
 

@@ -28,6 +28,12 @@ type pod struct {
 }
 
 func checkWorkloads(c *checker) {
+	if len(c.set.Others) == 0 {
+		return
+	}
+	for _, n := range slices.Backward(c.networks) {
+		c.byName[n.Name] = n
+	}
 	for i := range c.set.Others {
 		object := &c.set.Others[i]
 		if object.Kind == "Pod" {
