@@ -33,6 +33,8 @@ func Run(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, 
 		// With these two, Multus without a kubeconfig would take itself for a pod.
 		"KUBERNETES_SERVICE_HOST=",
 		"KUBERNETES_SERVICE_PORT=",
+		// Multus lives for a moment on a few megabytes, and would spend part of it collecting them.
+		"GOGC=400",
 	)
 	// A runtime that gives up kills only us, and its DEL must not race with an orphan.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -1,0 +1,105 @@
+//go:build linux
+
+package netns
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/containernetworking/cni/libcni"
+	"github.com/containernetworking/cni/pkg/invoke"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/cluster"
+)
+
+func benchmarkNode(b *testing.B, flags ...string) *node {
+	requireIsolation(b)
+	files := built(b, testenv.ReadFile(b, "testdata/networks.toml"), flags...)
+	api := cluster.Start(b, cluster.Options{})
+	n := newNode(b, device.MicroShift)
+	n.cluster = api
+	n.boot(b, files)
+	startJournal(b)
+	return n
+}
+
+// timings are of one way to attach a pod.
+type timings struct{ wall, cpu []time.Duration }
+
+func (ts *timings) measure(b *testing.B, cni *libcni.CNIConfig, list *libcni.NetworkConfigList, p *pod) {
+	await(b, func() error {
+		began, used := time.Now(), childrenCPU(b)
+		_, err := cni.AddNetworkList(b.Context(), list, &p.RuntimeConf)
+		if err == nil {
+			ts.wall, ts.cpu = append(ts.wall, time.Since(began)), append(ts.cpu, childrenCPU(b)-used)
+		}
+		must(b, cni.DelNetworkList(b.Context(), list, &p.RuntimeConf))
+		return err
+	})
+}
+
+func childrenCPU(b *testing.B) time.Duration {
+	var usage unix.Rusage
+	must(b, unix.Getrusage(unix.RUSAGE_CHILDREN, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func medianSeconds(durations []time.Duration) float64 {
+	return slices.Sorted(slices.Values(durations))[len(durations)/2].Seconds()
+}
+
+// BenchmarkAdd attaches a pod through the shim and through bare Multus in turn, and reports the ratio of the medians.
+func BenchmarkAdd(b *testing.B) {
+	n := benchmarkNode(b)
+	_, shim := runtimeCNI(b)
+	// This one drops what Multus logs.
+	cni := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
+	bare, err := libcni.NetworkConfFromBytes(fmt.Appendf(nil,
+		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,"cniDir":"/run/bare","delegates":[%s]}]}`,
+		n.layout.NodeKubeconfig, device.BinDir, primaryConfig))
+	must(b, err)
+	info, err := os.Stat(device.NodeBinary)
+	must(b, err)
+
+	for _, c := range []struct{ name, networks string }{{"one-extra-network", "red"}, {"primary-only", ""}} {
+		b.Run(c.name, func(b *testing.B) {
+			p := n.newPod(b, c.networks)
+			var ours, theirs timings
+			for b.Loop() {
+				ours.measure(b, cni, shim, p)
+				theirs.measure(b, cni, bare, p)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(medianSeconds(theirs.wall)*1000, "multus-ms")
+			b.ReportMetric(medianSeconds(ours.wall)/medianSeconds(theirs.wall), "x-multus")
+			b.ReportMetric(medianSeconds(ours.cpu)/medianSeconds(theirs.cpu), "x-multus-cpu")
+			b.ReportMetric(float64(info.Size())/1e6, "node-MB")
+		})
+	}
+}
+
+// BenchmarkAddWithoutAPI reports the slowest ADD under ignore_k8s_api, which must be within 3 s.
+func BenchmarkAddWithoutAPI(b *testing.B) {
+	n := benchmarkNode(b, "--ignore-k8s-api")
+	cni, shim := runtimeCNI(b)
+	run := func(b *testing.B) {
+		p := n.newSandbox(b, "default", map[string]string{selection.Networks: "red"})
+		var ours timings
+		for b.Loop() {
+			ours.measure(b, cni, shim, p)
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(slices.Max(ours.wall).Seconds(), "worst-s")
+	}
+	n.cluster.Freeze(b)
+	b.Run("frozen", run)
+	n.cluster.Stop()
+	b.Run("stopped", run)
+}

@@ -1,0 +1,245 @@
+//go:build linux
+
+package netns
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/BurntSushi/toml"
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/image"
+)
+
+// hostFeatures calls for every optional unit.
+const hostFeatures = `
+[ovn.bridge_mappings]
+tenantblue = "breth0"
+[uplinks.plant]
+match = { names = ["enp2s0"] }
+`
+
+// TestRuntimes checks each platform's layer against its runtime, as far as that can be had.
+func TestRuntimes(t *testing.T) {
+	requireIsolation(t)
+	for _, c := range []struct {
+		name, spec string
+		platform   device.Platform
+		units      []string
+		run        func(*testing.T, *node, layer)
+	}{
+		{"microshift", hostFeatures, device.MicroShift, []string{"crio"}, testMicroShift},
+		{"kubeadm with CRI-O", "runtime = \"crio\"\n", device.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
+		{"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, device.Kubeadm, []string{"containerd"}, testContainerd},
+		{"k3s", hostFeatures, device.K3s, []string{"k3s", "k3s-agent"}, testK3s},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			files := built(t, "platform = \""+string(c.platform)+"\"\n"+c.spec)
+			n := newNode(t, c.platform)
+			n.powerOn(t, files)
+			t.Run("systemd-analyze", func(t *testing.T) { verifyUnits(t, files, c.units) })
+			t.Run("netlayer-node is under 10 MB", func(t *testing.T) {
+				info, err := os.Stat(device.NodeBinary)
+				if must(t, err); info.Size() >= 10e6 {
+					t.Errorf("it has %d bytes", info.Size())
+				}
+			})
+			c.run(t, n, files)
+		})
+	}
+}
+
+// verifyUnits has systemd load every unit of the layer, and the runtime's with our drop-in.
+func verifyUnits(t *testing.T, files layer, runtimes []string) {
+	testenv.Tools(t, "systemd-analyze", "containerd")
+	var units []string
+	for _, usr := range files {
+		paths, _ := filepath.Glob(usr + "/lib/systemd/system/*")
+		for _, path := range paths {
+			if name := filepath.Base(path); !strings.HasSuffix(name, ".wants") {
+				units = append(units, strings.TrimSuffix(name, ".d"))
+			}
+		}
+	}
+	for _, runtime := range runtimes {
+		unit := "/etc/systemd/system/" + runtime + ".service"
+		replace(t, unit, "[Service]\nExecStart=/bin/true\n")
+		replace(t, unit+".d/override.conf", "[Service]\nExecStart=\nExecStart=/bin/false\n")
+		dump := exec.Command("systemd-analyze", "verify", runtime+".service")
+		dump.Env = append(os.Environ(), "SYSTEMD_LOG_LEVEL=debug")
+		loaded, _ := dump.Output()
+		wantText(t, string(loaded), device.NodeBinary+" prepare")
+		if runtime == "containerd" {
+			wantText(t, string(loaded), "containerd --config /run/netlayer/containerd.toml")
+		}
+	}
+	// Only its complaints about our units count, and the machine has others.
+	output, _ := exec.Command("systemd-analyze", append([]string{"verify", "--man=no", "multi-user.target"}, units...)...).CombinedOutput()
+	for line := range strings.Lines(string(output)) {
+		if strings.Contains(line, "netlayer") || slices.ContainsFunc(units, func(unit string) bool { return strings.Contains(line, unit) }) {
+			t.Error(line)
+		}
+	}
+	if !slices.Contains(units, "netlayer-dhcp.socket") || !exists(unitDir+"/sockets.target.wants/netlayer-dhcp.socket") {
+		t.Errorf("the DHCP socket is not enabled, or not among %v", units)
+	}
+}
+
+// testMicroShift has the drop-ins that MicroShift's RPMs install, and the config that CRI-O's does.
+func testMicroShift(t *testing.T, n *node, _ layer) {
+	testenv.WriteFile(t, "/etc/crio/crio.conf.d/11-microshift-ovn.conf", "[crio.network]\ncni_default_network = \"ovn-kubernetes\"\n")
+	testenv.WriteFile(t, "/etc/crio/crio.conf.d/12-microshift-multus.conf",
+		"[crio.network]\ncni_default_network = \"multus-cni-network\"\nplugin_dirs = [\"/run/cni/bin\"]\n")
+	testenv.WriteFile(t, "/etc/cni/net.d/100-crio-bridge.conflist", `{"cniVersion":"1.0.0","name":"crio","plugins":[{"type":"bridge"}]}`)
+	testenv.Run(t, device.NodeBinary, "prepare")
+	wantText(t, testenv.ReadFile(t, unitFile(t, "crio.service.d/zz-netlayer.conf", "EnvironmentFile")),
+		`CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/cni/bin`, `CONTAINER_CNI_DEFAULT_NETWORK="netlayer"`)
+
+	// The OVN pod writes its config and its plugin after CRI-O has started.
+	cni, list := runtimeCNI(t)
+	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, `no config named "ovn-kubernetes"`)
+	testenv.WriteFile(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"cniVersion":"0.4.0","name":"ovn-kubernetes","type":"probe"}`)
+	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, "failed to find plugin")
+	installProbe(t, n.layout.PluginDirs[0])
+	must(t, cni.GetStatusNetworkList(t.Context(), list))
+}
+
+func unitFile(tb testing.TB, unit, key string) string {
+	return strings.TrimPrefix(unitSetting(tb, unit, key), "-")
+}
+
+func isTmpfs(tb testing.TB, dir string) bool {
+	var own, parent unix.Stat_t
+	must(tb, unix.Stat(dir, &own))
+	must(tb, unix.Stat(filepath.Dir(dir), &parent))
+	return own.Dev != parent.Dev
+}
+
+// testLeasesOnRunningNode installs the RPM's files under running pods, and then reboots.
+func testLeasesOnRunningNode(t *testing.T, n *node, files layer) {
+	const dir, lease = "/var/lib/cni/networks", "/var/lib/cni/networks/cluster/10.42.0.2"
+	testenv.WriteFile(t, lease, "running-pod")
+	ip(t, "netns add 6f1c5d0e-8f6a-4d1b-9a57-0c2b3e4f5a6b")
+	testenv.Run(t, device.NodeBinary, "prepare")
+	if isTmpfs(t, dir) || !exists(lease) {
+		t.Fatal("a running pod's lease was hidden")
+	}
+
+	n.powerOn(t, files)
+	ip(t, "netns add not-a-pod")
+	testenv.Run(t, device.NodeBinary, "prepare")
+	if !isTmpfs(t, dir) || exists(lease) {
+		t.Fatal("the leases are on disk after a reboot")
+	}
+	testenv.WriteFile(t, lease, "new-pod")
+	testenv.Run(t, device.NodeBinary, "prepare")
+	if !exists(lease) {
+		t.Error("a restart of the runtime hid a lease")
+	}
+
+	n.powerOn(t, nil)
+	if exists(lease) {
+		t.Error("a lease is taken after the layer has gone")
+	}
+}
+
+func testContainerd(t *testing.T, _ *node, _ layer) {
+	testenv.WriteFile(t, "/etc/containerd/config.toml", `version = 2
+imports = ["/etc/containerd/conf.d/*.toml"]
+disabled_plugins = ["io.containerd.snapshotter.v1.aufs"]
+`)
+	testenv.WriteFile(t, "/etc/containerd/conf.d/site.toml", `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "registry.example.com/pause:1"
+cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
+`)
+	testenv.WriteFile(t, "/etc/site/net.d/10-site.conflist", probedPrimary)
+	installProbe(t, "/opt/site/bin")
+	testenv.Run(t, device.NodeBinary, "prepare")
+
+	command := strings.Fields(os.Expand(unitSetting(t, "containerd.service.d/zz-netlayer.conf", "ExecStart"), func(string) string { return "" }))
+	effective := func(edit *strings.Replacer, flags ...string) (config map[string]any) {
+		must(t, toml.Unmarshal([]byte(edit.Replace(testenv.Run(t, "containerd", append(flags, "config", "dump")...))), &config))
+		delete(config, "imports")
+		return config
+	}
+	want := effective(strings.NewReplacer("/opt/site/bin", device.BinDir, "/etc/site/net.d", device.ConfDir))
+	if changes := cmp.Diff(want, effective(strings.NewReplacer(), command[1:]...)); changes != "" {
+		t.Errorf("more than the CNI folders changed (-want +got):\n%s", changes)
+	}
+
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	must(t, err)
+	defer log.Close()
+	containerd := exec.Command(command[0], command[1:]...)
+	containerd.Stderr = log
+	background(t, containerd)
+	awaitThat(t, "containerd boots", func() bool { return strings.Contains(testenv.ReadFile(t, log.Name()), "successfully booted") })
+	wantText(t, testenv.ReadFile(t, log.Name()), device.ConfDir, "registry.example.com/pause:1")
+
+	// The shim finds the primary and its plugin where containerd would have.
+	must(t, loadAsContainerd(t, device.ConfDir, device.BinDir).Status())
+	probeInput(t, "cluster", "STATUS")
+}
+
+func testK3s(t *testing.T, n *node, files layer) {
+	const root = "/var/lib/rancher/k3s"
+	confDir, binDir := n.layout.PrimaryConfDir, n.layout.PluginDirs[0]
+	// k3s writes this at each start, after ExecStartPre.
+	startK3s := func() { testenv.WriteFile(t, confDir+"/10-flannel.conflist", probedPrimary) }
+	first := func() string { return loadAsContainerd(t, confDir, binDir).GetConfig().Networks[1].Config.Name }
+
+	n.powerOn(t, nil)
+	installProbe(t, binDir)
+	startK3s()
+	testenv.WriteFile(t, confDir+"/00-multus.conflist", `{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus"}]}`)
+	before := image.Listing(t, root)
+
+	n.powerOn(t, files)
+	for range 2 {
+		testenv.Run(t, device.NodeBinary, "prepare")
+		startK3s()
+	}
+	if got := first(); got != device.NetworkName {
+		t.Errorf("containerd takes the network %s", got)
+	}
+	must(t, loadAsContainerd(t, confDir, binDir).Status())
+	probeInput(t, "cluster", "STATUS")
+	if mounts := strings.Count(testenv.ReadFile(t, "/proc/self/mountinfo"), " "+confDir+" "); mounts != 1 {
+		t.Errorf("%d mounts after two starts", mounts)
+	}
+
+	// k3s-killall.sh unmounts it, and the next start must bring it back.
+	must(t, unix.Unmount(confDir, 0))
+	testenv.Run(t, device.NodeBinary, "prepare")
+	if got := first(); got != device.NetworkName {
+		t.Errorf("after k3s-killall.sh containerd takes the network %s", got)
+	}
+
+	n.powerOn(t, nil)
+	after := image.Listing(t, root)
+	if _, err := os.Stat(binDir + "/netlayer"); err == nil {
+		t.Error("the link to the shim still leads somewhere")
+	}
+	delete(after, "/data/cni/netlayer")
+	if changes := cmp.Diff(before, after); changes != "" {
+		t.Errorf("removal leaves more than the link (-before +after):\n%s", changes)
+	}
+
+	t.Run("first boot ever", func(t *testing.T) {
+		must(t, os.RemoveAll(root))
+		n.powerOn(t, files)
+		testenv.Run(t, device.NodeBinary, "prepare")
+		if got := first(); got != device.NetworkName {
+			t.Errorf("containerd takes the network %s", got)
+		}
+	})
+}
