@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: radio
+  annotations:
+    k8s.v1.cni.cncf.io/networks: fronthaul
+spec:
+  containers:
+    - name: shell
+      image: registry.example.com/library/busybox:1.37
+      command: [sleep, infinity]
+      resources:
+        limits:
+          example.com/fronthaul: 1
