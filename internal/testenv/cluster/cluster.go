@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -15,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -123,6 +126,12 @@ func (c *Cluster) Restart(tb testing.TB) {
 func (c *Cluster) Freeze(tb testing.TB) {
 	tb.Helper()
 	check(tb, c.apiServer.cmd.Process.Signal(syscall.SIGSTOP))
+	// On a loaded machine, its threads could serve one more request before they stop.
+	err := error(unix.EINTR)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, c.apiServer.cmd.Process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	check(tb, err)
 }
 
 // Thaw undoes Freeze, and waits until the API server is ready.
