@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
 )
 
 const (
@@ -49,6 +50,7 @@ func (c *checker) readOVNMappings() map[string]string {
 func (c *checker) checkOVNMapping(name, bridge string) {
 	pos := c.spec.Tree.At("ovn", "bridge_mappings", name)
 	switch {
+	case c.spec.Tree.Get("ovn", "bridge_mappings", name).Kind != source.String: // refused with the spec
 	case name == ovnOwnNetwork:
 		c.errorf(ruleOVNMapping, pos, "OVN-Kubernetes maps %q itself, and overwrites any other entry for it; remove this one, or choose another name", name)
 	case !fitsMapping(name):

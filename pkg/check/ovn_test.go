@@ -105,6 +105,7 @@ func TestOVNRulesOnSpecs(t *testing.T) {
 			physnet = "br0" #! error ovn-mapping-invalid itself
 			"a,b" = "br0" #! error ovn-mapping-invalid cannot hold
 			c = "br0,d:br1" #! error ovn-mapping-invalid
+			d = 3
 			e = "" #! error ovn-mapping-invalid
 			f = "a-very-long-bridge" #! error ovn-mapping-invalid
 			g = "br-int" #! error ovn-mapping-invalid`,

@@ -31,7 +31,7 @@ var (
 const maxLinkName = 15
 
 func checkUplinks(c *checker) {
-	if c.spec == nil {
+	if c.spec == nil || !c.hasUplinkTables() {
 		return
 	}
 	c.checkSelectors(c.spec.Tree.Get("protected"))
@@ -45,6 +45,19 @@ func checkUplinks(c *checker) {
 		uses = append(uses, c.checkJoinedBridge(name)...)
 	}
 	c.checkUplinkUses(uses)
+}
+
+// hasUplinkTables is false where the spec has been refused for a value in place
+// of a table, which the rules would take for an empty one.
+func (c *checker) hasUplinkTables() bool {
+	var tables []*source.Node
+	for name := range c.spec.Uplinks {
+		tables = append(tables, c.spec.Tree.Get("uplinks", name), c.spec.Tree.Get("uplinks", name, "match"))
+	}
+	for name := range c.spec.Bridges {
+		tables = append(tables, c.spec.Tree.Get("bridges", name))
+	}
+	return !slices.ContainsFunc(tables, func(n *source.Node) bool { return n != nil && n.Kind != source.Map })
 }
 
 // tableAt is the place of a name under one of the spec's tables.

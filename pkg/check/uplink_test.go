@@ -31,6 +31,7 @@ func TestUplinkRules(t *testing.T) {
 
 		"name":            "[uplinks.'a.b'] #! error uplink-name #! warning uplink-unused\nmatch.names = ['eth1']",
 		"no match":        "[uplinks.plant] #! error uplink-match\n" + macvlan("'plant'"),
+		"wrong types":     "uplinks.a = 3\nuplinks.b.match = 'eth0'\nbridges.c = 'a'",
 		"bad pattern":     matching("names = ['eth['] #! error uplink-match"),
 		"list in one":     matching("names = ['eth1,eth2'] #! error uplink-match"),
 		"MAC as name":     matching("names = ['00:1b:21:3a:4f:10'] #! error uplink-match macs"),
