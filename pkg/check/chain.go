@@ -1,13 +1,11 @@
 package check
 
 import (
-	"slices"
-
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
-	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place: one that adjusts an interface comes first, a second one makes the same interface again, or an IPAM plugin and a main plugin have swapped places."}
+	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place: one that adjusts an interface comes first, a second one does the same work again, or an IPAM plugin and a main plugin have swapped places."}
 	ruleChainNeeds = source.Rule{Name: "chain-mismatch", Doc: "A plugin needs something that the earlier ones do not give: a veth for bandwidth, an address for sbr, an interface with its own MAC address for tuning."}
 
 	chainRules = []source.Rule{ruleChainOrder, ruleChainNeeds}
@@ -26,12 +24,15 @@ func (c *checker) checkChain(n *network) {
 			}
 			maker = p.typ
 		case adjustsInterface:
+			if i > 0 && p.typ != "tuning" && p.typ == n.plugins[i-1].typ {
+				c.warnf(ruleChainOrder, p.at("type"), "%s runs twice, and pods do not start if it finds its own work done; merge the two", p.typ)
+			}
 			if i == 0 {
 				c.errorf(ruleChainOrder, p.at("type"), "%s adjusts the interface of an earlier plugin and has none here, so pods would not start; in a list of plugins, put it after one such as bridge or macvlan", p.typ)
 			}
 		case assignsAddresses:
-			// ipvlan, and perhaps plugins unknown here, take the addresses of an earlier result.
-			if !slices.ContainsFunc(n.plugins[i+1:], func(next plugin) bool { return next.known == nil || next.is("ipvlan") }) {
+			// ipvlan, and perhaps plugins unknown here, take the addresses of the result before them.
+			if rest := n.plugins[i+1:]; len(rest) == 0 || rest[0].known != nil && !rest[0].is("ipvlan") {
 				c.errorf(ruleChainOrder, p.at("type"), `%s only chooses addresses and sets up no interface; name it inside a main plugin, as "ipam": {"type": %q}`, p.typ, p.typ)
 			}
 		case standsAlone:

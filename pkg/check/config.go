@@ -1,8 +1,6 @@
 package check
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +13,7 @@ import (
 var (
 	ruleTypeMissing = source.Rule{Name: "type-missing", Doc: "A config has neither `type` nor a list of `plugins`, or a plugin in the list has no `type`."}
 	ruleTypeBeside  = source.Rule{Name: "type-beside-plugins", Doc: "A config has both `type` and `plugins`. Multus runs that one type and never reads the list."}
-	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a slip for a known plugin, or cannot be the name of a binary. Other unknown types pass, as anyone can write a plugin."}
+	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a slip for a known plugin, by its spelling or by the keys beside it, or cannot be the name of a binary. Other unknown types pass, as anyone can write a plugin."}
 	ruleConfigEmpty = source.Rule{Name: "config-empty", Doc: "`spec.config` is empty or, with a spec, absent. Multus then looks for a config of the NAD's name on the node, and netlayer bakes none."}
 	ruleConfigName  = source.Rule{Name: "config-name-invalid", Doc: "The config's own `name` has characters that libcni refuses."}
 
@@ -69,13 +67,19 @@ func (c *checker) checkList(n *network) {
 		if commonKeys.has(key) {
 			return "move it into the plugin that it is for"
 		}
-		for _, p := range n.plugins {
-			if p.known != nil && p.known.keys.has(key) {
-				return "move it into the " + p.typ + " plugin"
-			}
-		}
-		return ""
+		return n.pluginFor(key)
 	})
+}
+
+// pluginFor is the cure for a key that another plugin of the list has, or empty.
+func (n *network) pluginFor(key string) string {
+	const longestUsualList = 8
+	for _, p := range n.plugins[:min(len(n.plugins), longestUsualList)] {
+		if p.known != nil && p.known.keys.has(key) {
+			return "move it into the " + p.typ + " plugin"
+		}
+	}
+	return ""
 }
 
 func (c *checker) checkPlugin(n *network, p plugin) {
@@ -83,7 +87,7 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		c.reportMissingType(n, p)
 		return
 	}
-	c.checkTypeName(p.value("type"))
+	c.checkTypeName(p.config)
 	if p.known == nil || p.known.role == assignsAddresses {
 		// libcni and Multus read these keys, whatever the plugin does.
 		for _, key := range []string{"cniVersion", "name", "capabilities", "ipam"} {
@@ -122,10 +126,8 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 	if synonymIn(p.known.keys, key) != "" {
 		return ""
 	}
-	for _, other := range n.plugins {
-		if other.known != nil && other.known.keys.has(key) {
-			return "move it into the " + other.typ + " plugin"
-		}
+	if cure := n.pluginFor(key); cure != "" {
+		return cure
 	}
 	switch {
 	case !n.isList && listKeys.has(key):
@@ -157,25 +159,4 @@ func (c *checker) reportMissingType(n *network, p plugin) {
 		}
 	}
 	c.errorf(ruleTypeMissing, p.at("type"), `the config names no plugin to run, so pods would not start; add a type, such as "type": "bridge"`)
-}
-
-func (c *checker) checkTypeName(typ *source.Node) {
-	if strings.Contains(typ.Text, "/") {
-		c.errorf(ruleTypeUnknown, typ.Pos, "libcni refuses the type %q, so pods would not start; give the binary's name without a folder", typ.Text)
-	} else if meant := c.meantType(typ.Text); meant != "" {
-		c.warnf(ruleTypeUnknown, typ.Pos, "pods start only if the node has a plugin named %q; %s", typ.Text, didYouMean(meant))
-	}
-}
-
-// meantType is the known plugin that name is a slip for, or empty.
-func (c *checker) meantType(name string) string {
-	if pluginTypes[name] != nil || renamedTypes[name] != "" || slices.Contains(otherTypes, name) || c.spec != nil && c.canBake(name) {
-		return ""
-	}
-	meant, cached := c.meantTypes[name]
-	if !cached {
-		meant = cmp.Or(mistakenTypes[name], suggest.Closest(strings.TrimSpace(name), slices.Sorted(maps.Keys(pluginTypes))))
-		c.meantTypes[name] = meant
-	}
-	return meant
 }

@@ -48,7 +48,7 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 		c.checkWithoutIPAM(n, p)
 		return
 	}
-	c.checkTypeName(ipam.value("type"))
+	c.checkTypeName(ipam)
 	known := pluginTypes[typ]
 	if known == nil {
 		return

@@ -148,17 +148,5 @@ var pluginTypes = map[string]*pluginType{
 // renamedTypes are reference plugins as OpenShift Virtualization installs them.
 var renamedTypes = map[string]string{"cnv-bridge": "bridge", "cnv-tuning": "tuning"}
 
-// otherTypes are real plugins that would pass for slips of those above.
-var otherTypes = []string{
-	"bond", "dhcp6", "dpdk", "ib-sriov", "ipoib", "ipvtap", "macvtap", "ovs-dpdk", "rdma", "sriovdp", "veth", "vfio", "vpc", "vpp", "vxlan", "wlan",
-}
-
-// mistakenTypes are what people call a plugin, where that is too far from its name to be guessed.
-var mistakenTypes = map[string]string{
-	"linux-bridge": "bridge", "linuxbridge": "bridge", "openvswitch": "ovs", "ovs-cni": "ovs", "sriov-cni": "sriov",
-	"ovn": ovnOverlay, "ovn-k8s": ovnOverlay, "ovn-k8s-cni": ovnOverlay, "ovn-kubernetes": ovnOverlay, "localnet": ovnOverlay,
-	"local": "host-local", "host": "host-device", "portmapping": "portmap", "portMappings": "portmap", "sysctl": "tuning",
-}
-
 // rewritesIPAM names the plugins that complete or replace ipam before they pass it on.
 var rewritesIPAM = []string{"antrea", "calico", "cilium-cni", "flannel", "multus", "weave-net"}

@@ -84,11 +84,11 @@ func (c *checker) checkRoute(r *router, entry config) {
 	if r.added[key] {
 		c.reportf(certain, ruleRoute, entry.Pos, "the route to %s is given twice and the kernel refuses the second, so pods would not start; remove one", dst)
 	}
-	r.added[key] = true
 	// The plugin looks only for a default route that names its gateway, and otherwise adds its own.
-	if r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway") && via.IsValid() && key == (route{dst: netip.PrefixFrom(dst.Addr(), 0).Masked(), via: via}) && !r.namesDefaultGateway(dst) {
+	if r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway") && via.IsValid() && !r.added[key] && key == (route{dst: netip.PrefixFrom(dst.Addr(), 0).Masked(), via: via}) && !r.namesDefaultGateway(dst) {
 		c.errorf(ruleRoute, entry.Pos, "isDefaultGateway adds this route too and the kernel refuses the second, so pods would not start; remove one of the two")
 	}
+	r.added[key] = true
 }
 
 func (r *router) namesDefaultGateway(dst netip.Prefix) bool {

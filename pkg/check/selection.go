@@ -18,7 +18,7 @@ var (
 	selectionRules = []source.Rule{ruleSelection, ruleNetworkUnknown, ruleInterfaceTaken}
 )
 
-// maxSuggestions bounds the names that are searched for a near one, to keep the cost linear.
+// maxSuggestions bounds the searches for a near name or an exact column, to keep the cost linear.
 const maxSuggestions = 500
 
 var (

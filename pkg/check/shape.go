@@ -207,6 +207,12 @@ func kindCure(got *source.Node, want *shape) string {
 // checkKeys checks an object's keys and values. If a key is unknown, elsewhere
 // may know where it belongs.
 func (c *checker) checkKeys(object config, reader string, known keys, elsewhere func(key string) string) {
+	// Cures cost a search each, and after so many nobody reads them.
+	const maxKeys = 200
+	if len(object.Fields) > maxKeys {
+		c.warnf(ruleKeyUnknown, object.Fields[maxKeys].Pos, "%s has nowhere near %d keys, and these are not checked; remove those that are not its own", reader, len(object.Fields))
+		return
+	}
 	for i := range object.Fields {
 		field := &object.Fields[i]
 		want, isKnown := known.find(field.Key)

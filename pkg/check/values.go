@@ -158,9 +158,10 @@ func (c *checker) reportBadAddress(s setting, form string) {
 	c.errorf(ruleAddress, s.Pos, "%s cannot read %q as %s, so pods would not start; %s", s.reader, s.Text, s.key, cure)
 }
 
+// checkHardwareAddr only warns for tap, which may pass the address to ip link or drop it.
 func checkHardwareAddr(c *checker, s setting) {
 	if _, err := net.ParseMAC(s.Text); err != nil && s.Text != "" {
-		c.errorf(ruleMAC, s.Pos, "%s cannot read %q as %s, so pods would not start; write pairs of hex digits, such as 02:00:00:00:00:01", s.reader, s.Text, s.key)
+		c.reportf(s.reader != "tap", ruleMAC, s.Pos, "%s cannot read %q as %s, so pods would not start; write pairs of hex digits, such as 02:00:00:00:00:01", s.reader, s.Text, s.key)
 	}
 }
 
@@ -173,8 +174,8 @@ func checkUnicastMAC(c *checker, s setting) {
 		// InfiniBand's addresses are longer, and have no multicast bit.
 	case mac[0]&1 != 0:
 		mac[0] = mac[0]&^1 | 2
-		c.errorf(ruleMAC, s.Pos, "%s is a multicast address, which no interface can have, so pods would not start; make the first byte even, as in %q", s.Text, mac.String())
+		c.reportf(s.reader != "tap", ruleMAC, s.Pos, "%s is a multicast address, which no interface can have, so pods would not start; make the first byte even, as in %q", s.Text, mac.String())
 	case bytes.Equal(mac, make([]byte, 6)):
-		c.errorf(ruleMAC, s.Pos, "no interface can have the address %s, so pods would not start; leave it out to get a random one", s.Text)
+		c.reportf(s.reader != "tap", ruleMAC, s.Pos, "no interface can have the address %s, so pods would not start; leave it out to get a random one", s.Text)
 	}
 }

@@ -4,6 +4,7 @@ package differential
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -289,7 +290,28 @@ func inspect(s scene) (string, error) {
 	if len(mtus) > 0 && !slices.Contains(mtus, any(float64(links[0].mtu))) {
 		return fmt.Sprintf("the pod's MTU is %d", links[0].mtu), nil
 	}
+	if skipped, err := inspectCache(s); skipped != "" || err != nil {
+		return skipped, err
+	}
 	return inspectBridges(s)
+}
+
+// inspectCache asks Multus's record of the pod whether it ran each list of plugins.
+func inspectCache(s scene) (string, error) {
+	record, err := os.ReadFile("/var/lib/cni/multus/pod")
+	if err != nil {
+		return "", err
+	}
+	var delegates []struct{ ConfList struct{ Plugins list } }
+	if err := json.Unmarshal(record, &delegates); err != nil {
+		return "", err
+	}
+	for i, config := range s.configs {
+		if written, _ := config["plugins"].(list); len(written) > len(delegates[i+1].ConfList.Plugins) {
+			return "Multus did not run the list of plugins", nil
+		}
+	}
+	return "", nil
 }
 
 func inspectBridges(s scene) (string, error) {
