@@ -1,0 +1,226 @@
+package publish
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/image"
+)
+
+const (
+	craneCommand = "github.com/google/go-containerregistry/cmd/crane@v0.20.3"
+	baseLayers   = 10
+	baseMB       = 210
+)
+
+// randomLayer is gzip that stores its data as it is, which podman unpacks faster
+// than any real layer.
+func randomLayer(seed string, megabytes int) (layer v1.Layer, diffID v1.Hash) {
+	var key [32]byte
+	copy(key[:], seed)
+	var compressed bytes.Buffer
+	zipper, hash := must(gzip.NewWriterLevel(&compressed, gzip.NoCompression)), sha256.New()
+	archive, random := tar.NewWriter(io.MultiWriter(zipper, hash)), rand.NewChaCha8(key)
+	const size = 100_000
+	for i := range megabytes * 1_000_000 / size {
+		must(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprintf("usr/share/%s/%d", seed, i), Mode: 0o644, Size: size}))
+		must(io.CopyN(archive, random, size))
+	}
+	must(0, errors.Join(archive.Close(), zipper.Close()))
+	return static.NewLayer(compressed.Bytes(), types.DockerLayer), v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(hash.Sum(nil))}
+}
+
+// sentLayer stands for a layer that the registry has, so that one is in memory at a time.
+type sentLayer struct {
+	v1.Layer
+	digest, diffID v1.Hash
+	size           int64
+}
+
+func (l sentLayer) Digest() (v1.Hash, error) { return l.digest, nil }
+func (l sentLayer) DiffID() (v1.Hash, error) { return l.diffID, nil }
+func (l sentLayer) Size() (int64, error)     { return l.size, nil }
+
+func pushBase(b *testing.B, repository string, megabytes int) string {
+	var layers []v1.Layer
+	for i := range baseLayers {
+		layer, diffID := randomLayer(fmt.Sprintf("%d-%d", megabytes, i), megabytes/baseLayers)
+		succeed(b, crane.Upload(layer, repository))
+		layers = append(layers, sentLayer{static.NewLayer(nil, types.DockerLayer), must(layer.Digest()), diffID, must(layer.Size())})
+	}
+	return push(b, repository+":1", bootcImage(runtime.GOARCH, layers...))
+}
+
+// cost is what some commands took, one after the other.
+type cost struct {
+	seconds, cpuSeconds, peakMB float64
+}
+
+func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
+	// A child's own rusage would count this process's memory.
+	peak := filepath.Join(b.TempDir(), "peak")
+	for _, cmd := range commands {
+		cmd, started := wrap(cmd, "time", "--format=%M", "--output="+peak), time.Now()
+		testenv.Output(b, cmd)
+		total.seconds += time.Since(started).Seconds()
+		total.cpuSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+		total.peakMB = max(total.peakMB, must(strconv.ParseFloat(strings.TrimSpace(testenv.ReadFile(b, peak)), 64))*1024/1e6)
+	}
+	return total
+}
+
+func median(costs []cost) cost {
+	middle := func(field func(cost) float64) float64 {
+		return field(slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(field(a), field(b)) })[len(costs)/2])
+	}
+	return cost{
+		middle(func(c cost) float64 { return c.seconds }),
+		middle(func(c cost) float64 { return c.cpuSeconds }),
+		middle(func(c cost) float64 { return c.peakMB }),
+	}
+}
+
+// race runs two contenders in turns, and returns the median of each.
+func race(rounds int, ours, theirs func() cost) (cost, cost) {
+	var first, second []cost
+	for range rounds {
+		first, second = append(first, ours()), append(second, theirs())
+	}
+	return median(first), median(second)
+}
+
+func reportAlone(b *testing.B, ours cost) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.seconds, "netlayer-s")
+	b.ReportMetric(ours.peakMB, "netlayer-MB")
+}
+
+func reportRatio(b *testing.B, peer string, ours, theirs cost) {
+	reportAlone(b, ours)
+	b.ReportMetric(theirs.seconds, peer+"-s")
+	b.ReportMetric(theirs.seconds/ours.seconds, "times-as-fast")
+	b.ReportMetric(theirs.cpuSeconds/ours.cpuSeconds, "times-less-CPU")
+}
+
+// track is a site whose base is in the registry, and whose caches are warm.
+type track struct {
+	*site
+	registry     string
+	repositories int
+}
+
+func newTrack(b *testing.B) *track {
+	testenv.Tools(b, "time")
+	registry := startRegistry(b, "", "")
+	t := &track{site: newSite(b, pushBase(b, registry+"/os", baseMB)), registry: registry}
+	t.publish(plainHTTP, t.fresh())
+	return t
+}
+
+// fresh names a repository that has no blob yet.
+func (t *track) fresh() string {
+	t.repositories++
+	return fmt.Sprintf("%s/site%d:1", t.registry, t.repositories)
+}
+
+func (t *track) timePublish(b *testing.B, destination string) cost {
+	return measure(b, t.command(plainHTTP, destination))
+}
+
+// timePodman leaves out netlayer build, which that route needs as well.
+func (t *track) timePodman(b *testing.B, p *image.Podman, destination string) cost {
+	return measure(b, online(p, "build", "--tag", destination, filepath.Join(t.dir, "out")), online(p, "push", destination))
+}
+
+// Each part runs once, whatever -benchtime says, and takes the median of its own rounds.
+func BenchmarkPublish(b *testing.B) {
+	t := newTrack(b)
+	testenv.Output(b, t.netlayer("build"))
+
+	b.Run("podman", func(b *testing.B) {
+		ours, theirs := race(3,
+			func() cost { return t.timePublish(b, t.fresh()) },
+			func() cost { return t.timePodman(b, image.NewPodman(b), t.fresh()) })
+		reportRatio(b, "podman", ours, theirs)
+	})
+
+	b.Run("crane", func(b *testing.B) {
+		install, layer := exec.Command("go", "install", craneCommand), filepath.Join(b.TempDir(), "layer.tar.gz")
+		install.Env = append(os.Environ(), "GOBIN="+filepath.Dir(layer))
+		testenv.Output(b, install)
+		testenv.Run(b, "sh", "-ec", `cd "$1/out/rootfs"; tar -czf "$2" -C multus usr -C ../plugins usr -C ../node usr -C ../networks usr`, "sh", t.dir, layer)
+		ours, theirs := race(5,
+			func() cost { return t.timePublish(b, t.fresh()) },
+			func() cost {
+				return measure(b, exec.Command(filepath.Join(filepath.Dir(layer), "crane"), "append", "--base", t.base, "--new_layer", layer, "--new_tag", t.fresh()))
+			})
+		reportRatio(b, "crane", ours, theirs)
+	})
+
+	b.Run("edit", func(b *testing.B) {
+		p, published, built, vlan := image.NewPodman(b), t.fresh(), t.fresh(), 100
+		t.timePublish(b, published)
+		t.timePodman(b, p, built)
+		ours, theirs := race(5,
+			func() cost {
+				vlan++
+				t.editNetwork(vlan)
+				testenv.Output(b, t.netlayer("build"))
+				return t.timePublish(b, published)
+			},
+			func() cost { return t.timePodman(b, p, built) })
+		reportRatio(b, "podman", ours, theirs)
+	})
+
+	b.Run("ten-times-the-base", func(b *testing.B) {
+		large := newSite(b, pushBase(b, t.registry+"/large", 10*baseMB))
+		onLarge, onSmall := race(5,
+			func() cost { return measure(b, large.command(plainHTTP, t.fresh())) },
+			func() cost { return t.timePublish(b, t.fresh()) })
+		reportAlone(b, onLarge)
+		b.ReportMetric(onLarge.seconds/onSmall.seconds, "times-the-time")
+		b.ReportMetric(onLarge.peakMB/onSmall.peakMB, "times-the-memory")
+	})
+
+	b.Run("layers-not-yet-compressed", func(b *testing.B) {
+		s := newSite(b, t.base)
+		s.useOwnCache()
+		reportAlone(b, measure(b, s.command(plainHTTP, t.fresh())))
+	})
+}
+
+// The very first run downloads and compiles the binaries. Its memory is the compiler's.
+func BenchmarkFirstPublish(b *testing.B) {
+	t := newTrack(b)
+	t.env = append(t.env, "NETLAYER_CACHE="+b.TempDir(), "GOCACHE="+b.TempDir(), "GOMODCACHE="+b.TempDir())
+	b.Cleanup(func() {
+		// Go makes its modules read-only.
+		clean := exec.Command("go", "clean", "-modcache")
+		clean.Env = append(os.Environ(), t.env...)
+		testenv.Output(b, clean)
+	})
+	reportAlone(b, t.timePublish(b, t.fresh()))
+}

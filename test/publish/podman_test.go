@@ -1,0 +1,150 @@
+package publish
+
+import (
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/image"
+)
+
+// online is a podman command that can reach the registry on loopback.
+func online(p *image.Podman, verb string, args ...string) *exec.Cmd {
+	cmd := p.Command(append([]string{verb, "--quiet", plainHTTP}, args...)...)
+	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return arg == "--net" })
+	return cmd
+}
+
+// build runs netlayer build, and then podman build.
+func (s *site) build(p *image.Podman, tag string, flags ...string) {
+	s.Helper()
+	testenv.Output(s, s.netlayer("build"))
+	testenv.Output(s, online(p, "build", append(flags, "--tag", tag, filepath.Join(s.dir, "out"))...))
+}
+
+// pair is one spec made into an image twice, and a podman that has both.
+type pair struct {
+	*site
+	podman           *image.Podman
+	registry         string
+	built, published string
+	// files are those of the built image.
+	files map[string]string
+}
+
+// The checks share a test, as each build by podman takes seconds.
+func TestBesidePodman(t *testing.T) {
+	s, registry := onRegistry(t)
+	p := pair{site: s, podman: image.NewPodman(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1"}
+	p.build(p.podman, p.built)
+	testenv.Output(t, online(p.podman, "push", p.built))
+	p.files = image.Listing(t, p.podman.Export(p.built))
+	if p.files[device.BinDir+"/multus"] == "" || p.files["/usr/lib/os-release"] == "" {
+		t.Fatalf("podman built %v", p.files)
+	}
+	p.publish(plainHTTP, p.published)
+	testenv.Output(t, online(p.podman, "pull", p.published))
+
+	p.wantSameFiles(p.published)
+	p.wantMultusToRun()
+	p.wantLayerOnlyToBeCopied()
+	p.wantStorageToServe()
+	p.wantBuiltLayerRemoved()
+
+	p.editNetwork(20)
+	p.build(p.podman, registry+"/built:2")
+	testenv.Output(t, online(p.podman, "push", registry+"/built:2"))
+	wantOneSmallLayerChanged(t, layersOf(p.built), layersOf(registry+"/built:2"))
+}
+
+func (p pair) wantSameFiles(tag string) {
+	p.Helper()
+	if diff := cmp.Diff(p.files, image.Listing(p, p.podman.Export(tag))); diff != "" {
+		p.Errorf("files (-built by podman +%s):\n%s", tag, diff)
+	}
+}
+
+func (p pair) wantMultusToRun() {
+	// podman's default limits are higher than a sandboxed runner may grant.
+	got := p.podman.Run("run", "--rm", "--network=none", "--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024",
+		"--env=CNI_COMMAND=VERSION", p.published, device.BinDir+"/multus")
+	if !strings.Contains(got, `"supportedVersions"`) {
+		p.Errorf("Multus said %q", got)
+	}
+}
+
+func (p pair) wantLayerOnlyToBeCopied() {
+	p.publish(plainHTTP, "--layer-only", p.registry+"/layer:1")
+	dir := testenv.WriteFiles(p, map[string]string{"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.registry + "/layer:1 /usr/ /usr/\n"})
+	testenv.Output(p, online(p.podman, "build", "--tag=localhost/own:1", dir))
+	p.wantSameFiles("localhost/own:1")
+}
+
+func (p pair) wantStorageToServe() {
+	store := "containers-storage:" + p.podman.Run("info", "--format", "[{{.Store.GraphDriverName}}@{{.Store.GraphRoot}}+{{.Store.RunRoot}}]")
+	publish := func(base string, vlan int, destination string) string {
+		s := newSite(p, base)
+		s.editNetwork(vlan)
+		// The store's driver would leave a mount behind.
+		return s.digestFrom(wrap(s.command(plainHTTP, destination), "unshare", "--mount"))
+	}
+	digest := publish(p.base, 30, store+"localhost/stored:1")
+	if got := p.podman.Run("image", "inspect", "--format={{.Digest}}", "localhost/stored:1"); got != digest {
+		p.Errorf("podman has %s, and publish printed %s", got, digest)
+	}
+	publish(store+"localhost/stored:1", 10, store+"localhost/stored:2")
+	p.wantSameFiles("localhost/stored:2")
+
+	// The store holds this base unpacked, and the registry as it was pulled.
+	if got, want := publish(store+p.base, 10, p.registry+"/published:2"), must(crane.Digest(p.published)); got != want {
+		p.Errorf("on the pulled base the digest is %s, and on the registry's %s", got, want)
+	}
+	// No registry has seen this one.
+	publish(store+image.Base, 10, p.registry+"/published:3")
+	succeed(p, validate.Image(must(crane.Pull(p.registry+"/published:3"))))
+}
+
+func (p pair) wantBuiltLayerRemoved() {
+	filesOn := func(base, tag string) map[string]string {
+		// With this platform the layer has none of CRI-O's files.
+		s := newSite(p, base)
+		s.write("netlayer.toml", "platform = \"k3s\"\n"+specText("next", base, 20))
+		s.publish(plainHTTP, tag)
+		testenv.Output(p, online(p.podman, "pull", tag))
+		return withoutFolders(image.Listing(p, p.podman.Export(tag)))
+	}
+	clean := filesOn(p.base, p.registry+"/published:clean")
+	if diff := cmp.Diff(clean, filesOn(p.built, p.registry+"/published:onto")); diff != "" {
+		p.Errorf("files (-on the base +on podman's image):\n%s", diff)
+	}
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutFolders(p.files))), func(path string) bool { return clean[path] == "" }) {
+		p.Error("the new layer replaces every file of the old, so no removal was shown")
+	}
+}
+
+func withoutFolders(listing map[string]string) map[string]string {
+	files := maps.Clone(listing)
+	maps.DeleteFunc(files, func(_, mode string) bool { return mode[0] == 'd' })
+	return files
+}
+
+// A CI runner starts with an empty store, and so with no build cache.
+func TestPodmanKeepsTheLargeLayersWithoutItsCache(t *testing.T) {
+	s, registry := onRegistry(t)
+	for vlan, tag := range []string{registry + "/built:1", registry + "/built:2"} {
+		p := image.NewPodman(t)
+		s.editNetwork(vlan + 1)
+		s.build(p, tag, "--timestamp=1760000000")
+		testenv.Output(t, online(p, "push", tag))
+	}
+	wantOneSmallLayerChanged(t, layersOf(registry+"/built:1"), layersOf(registry+"/built:2"))
+}

@@ -1,0 +1,168 @@
+package publish
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+const passphrase = "key-Pa55phrase"
+
+// newKey returns a folder with cosign.key and cosign.pub.
+func newKey(t *testing.T) string {
+	t.Helper()
+	testenv.Tools(t, "cosign")
+	cmd := exec.Command("cosign", "generate-key-pair")
+	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "COSIGN_PASSWORD="+passphrase)
+	testenv.Output(t, cmd)
+	return cmd.Dir
+}
+
+// verifier is a device that has the files of docs/signing.md, with skopeo for bootc.
+type verifier struct {
+	*testing.T
+	skopeo, home string
+}
+
+// findSkopeo passes over Debian 12's, which has sigstore patched out.
+func findSkopeo(t *testing.T) string {
+	t.Helper()
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		skopeo := filepath.Join(dir, "skopeo")
+		if help, _ := exec.Command(skopeo, "--help").Output(); strings.Contains(string(help), "generate-sigstore-key") {
+			return skopeo
+		}
+	}
+	testenv.Missing(t, "a skopeo with sigstore, 1.11 or later")
+	return ""
+}
+
+func newVerifier(t *testing.T, registry, mirror, key string) verifier {
+	t.Helper()
+	page := strings.NewReplacer(
+		"registry.example.com", registry, "mirror.example.com", mirror, "/usr/share/pki/edge.pub", filepath.Join(key, "cosign.pub"),
+	).Replace(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))
+	block := func(language string) string {
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)[1]
+	}
+	return verifier{t, findSkopeo(t), testenv.WriteFiles(t, map[string]string{
+		".config/containers/policy.json":            block("json"),
+		".config/containers/registries.d/edge.yaml": block("yaml"),
+		"mirror.conf": block("ini"),
+	})}
+}
+
+func (v verifier) copy(args ...string) *exec.Cmd {
+	cmd := exec.Command(v.skopeo, append([]string{"copy", "--quiet", "--src-tls-verify=false", "--dest-tls-verify=false"}, args...)...)
+	cmd.Env = append(os.Environ(), "HOME="+v.home)
+	return cmd
+}
+
+func (v verifier) pull(reference string, flags ...string) *exec.Cmd {
+	return v.copy(append(flags, "docker://"+reference, "dir:"+v.TempDir())...)
+}
+
+func TestSignature(t *testing.T) {
+	s, registry := onRegistry(t)
+	var unreachable atomic.Bool
+	origin := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
+		return unreachable.Load() && answer(http.StatusServiceUnavailable)(w, r)
+	}).host
+	mirror, key, wrongKey := startRegistry(t, "", ""), newKey(t), newKey(t)
+	device := newVerifier(t, origin, mirror, key)
+	sign := "--sign-by-sigstore-private-key=" + filepath.Join(key, "cosign.key")
+	signed, mirrored := origin+"/edge/factory:1", mirror+"/edge/factory:1"
+
+	stderr := fails(t, s.command(plainHTTP, sign, "--sign-passphrase-file", s.write("wrong", "not-"+passphrase), signed), 1, "load the key")
+	if strings.Contains(stderr, passphrase) {
+		t.Errorf("the passphrase was printed:\n%s", stderr)
+	}
+	unsigned := s.publish(plainHTTP, signed)
+	fails(t, device.pull(signed), 1, "A signature was required")
+
+	if got := s.publish(plainHTTP, sign, "--sign-passphrase-file", s.write("right", passphrase+"\r\n"), signed); got != unsigned {
+		t.Errorf("signing changed the digest from %s to %s", unsigned, got)
+	}
+	testenv.Output(t, device.pull(signed))
+	testenv.Output(t, device.pull(origin+"/edge/factory@"+unsigned))
+	fails(t, newVerifier(t, origin, mirror, wrongKey).pull(signed), 1, "Source image rejected", "invalid signature")
+
+	testenv.Output(t, device.copy("--all", "--preserve-digests", "docker://"+signed, "docker://"+mirrored))
+	unreachable.Store(true)
+	testenv.Output(t, device.pull(mirrored))
+	fails(t, newVerifier(t, origin, mirror, wrongKey).pull(mirrored), 1, "invalid signature")
+	succeed(t, os.Rename(filepath.Join(device.home, "mirror.conf"), filepath.Join(device.home, ".config/containers/registries.conf")))
+	testenv.Output(t, device.pull(signed))
+}
+
+func TestSignedIndex(t *testing.T) {
+	s, registry := onRegistry(t)
+	pushIndex(t, s.base)
+	key, signed := newKey(t), registry+"/edge/factory:1"
+	sign := "--sign-by-sigstore-private-key=" + filepath.Join(key, "cosign.key")
+	s.env = append(s.env, "COSIGN_PASSWORD="+passphrase)
+
+	unmoved := guardTag(t, signed)
+	refusing := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".sig") && answer(http.StatusForbidden)(w, r)
+	}).host
+	fails(t, s.command(plainHTTP, sign, refusing+"/edge/factory:1"), 1, "sign: ")
+	unmoved()
+
+	// The pipeline knows the registry by another name than the devices do.
+	inside := startProxy(t, registry, false, nil).host
+	digest := s.publish(plainHTTP, sign, "--arch=amd64,arm64", "--sign-identity="+signed, inside+"/edge/factory:1")
+	device := newVerifier(t, registry, refusing, key)
+	testenv.Output(t, device.pull(signed, "--all"))
+	if _, err := crane.Digest(registry + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig"); err != nil {
+		t.Errorf("the index itself has no signature: %v", err)
+	}
+
+	// As a base, an image passes that policy only if it is signed.
+	next := newSite(t, signed)
+	next.env = append(next.env, goEnvironment(t)...)
+	next.env = append(next.env, "HOME="+device.home)
+	next.publish(plainHTTP, registry+"/edge/factory:2")
+	next.base = registry + "/edge/factory:2"
+	next.editNetwork(10)
+	fails(t, next.command(plainHTTP, "oci:site"), 1, "policy.json does not accept it", "signature was required")
+}
+
+// goEnvironment keeps Go's folders where they are when HOME changes.
+func goEnvironment(t *testing.T) (env []string) {
+	for _, name := range []string{"GOPATH", "GOCACHE", "GOENV"} {
+		env = append(env, name+"="+strings.TrimSpace(testenv.Run(t, "go", "env", name)))
+	}
+	return env
+}
+
+// go install, with no tags, makes such a build.
+func TestBuildWithoutTags(t *testing.T) {
+	s, registry := onRegistry(t)
+	want := s.publish(plainHTTP, registry+"/site:1")
+	s.binary = filepath.Join(t.TempDir(), "netlayer")
+	build := exec.Command("go", "build", "-trimpath", "-tags=", "-o", s.binary, "./cmd/netlayer")
+	build.Dir, build.Env = testenv.Repo(t), append(os.Environ(), "CGO_ENABLED=0")
+	testenv.Output(t, build)
+
+	policy := func(requirement string) string {
+		return "--signature-policy=" + s.write("policy.json", fmt.Sprintf(
+			`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"docker": {%q: [%s]}}}`, registry, requirement))
+	}
+	if got := s.publish(plainHTTP, policy(`{"type": "insecureAcceptAnything"}`), registry+"/site:1"); got != want {
+		t.Errorf("the digest is %s, want %s", got, want)
+	}
+	fails(t, s.command(plainHTTP, policy(`{"type": "sigstoreSigned", "keyPath": "/key"}`), "oci:site"), 1, "policy.json", testenv.BuildTags)
+	fails(t, s.command(plainHTTP, "--sign-by-sigstore-private-key=key", registry+"/site:1"), 1, "cannot sign", testenv.BuildTags)
+	fails(t, s.command(plainHTTP, "containers-storage:localhost/site:1"), 1, testenv.BuildTags)
+}

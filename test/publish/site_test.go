@@ -1,0 +1,162 @@
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+const plainHTTP = "--tls-verify=false"
+
+// must is for the steps of a test that are not under test.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func succeed(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func bootcImage(arch string, layers ...v1.Layer) v1.Image {
+	if len(layers) == 0 {
+		layers = []v1.Layer{must(crane.Layer(map[string][]byte{"usr/lib/os-release": []byte("ID=test\nARCH=" + arch + "\n")}))}
+	}
+	return must(mutate.AppendLayers(must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: arch, Created: v1.Time{Time: time.Unix(1750000000, 0)}, RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
+	})), layers...))
+}
+
+func push(tb testing.TB, reference string, img remote.Taggable, options ...remote.Option) string {
+	tb.Helper()
+	succeed(tb, remote.Push(must(name.ParseReference(reference)), img, options...))
+	return reference
+}
+
+func layersOf(reference string) []v1.Descriptor {
+	return must(must(crane.Pull(reference)).Manifest()).Layers
+}
+
+func specText(name, base string, vlan int) string {
+	return fmt.Sprintf(`name = %q
+version = "1.0.0"
+base = %q
+
+[[network]]
+name = "cameras"
+type = "bridge"
+bridge = "br-cam"
+vlan = %d
+ipam = { type = "dhcp" }
+`, name, base, vlan)
+}
+
+// site is a user with a spec in a folder, and no settings for containers.
+type site struct {
+	testing.TB
+	dir, base, binary string
+	env               []string
+}
+
+func newSite(tb testing.TB, base string) *site {
+	tb.Helper()
+	s := &site{TB: tb, dir: tb.TempDir(), base: base, binary: testenv.Netlayer(tb)}
+	s.env = []string{"NETLAYER_CACHE=" + sharedCache(), "SOURCE_DATE_EPOCH=", "COSIGN_PASSWORD="}
+	s.editNetwork(10)
+	return s
+}
+
+// onRegistry is newSite with a base in a registry of its own.
+func onRegistry(t *testing.T) (s *site, registry string) {
+	t.Helper()
+	t.Parallel()
+	registry = startRegistry(t, "", "")
+	return newSite(t, push(t, registry+"/os:1", bootcImage(runtime.GOARCH))), registry
+}
+
+func sharedCache() string {
+	return cmp.Or(os.Getenv("NETLAYER_CACHE"), filepath.Join(must(os.UserCacheDir()), "netlayer"))
+}
+
+// useOwnCache gives the site an empty cache of layers, and returns its folder. The
+// binaries stay shared, as they take minutes to build.
+func (s *site) useOwnCache() string {
+	root, assets := s.TempDir(), filepath.Join(sharedCache(), "assets")
+	succeed(s, os.MkdirAll(assets, 0o755))
+	succeed(s, os.Symlink(assets, filepath.Join(root, "assets")))
+	s.env = append(s.env, "NETLAYER_CACHE="+root)
+	return filepath.Join(root, "layers")
+}
+
+func (s *site) write(name, content string) string {
+	testenv.WriteFile(s, filepath.Join(s.dir, name), content)
+	return filepath.Join(s.dir, name)
+}
+
+func (s *site) editNetwork(vlan int) { s.write("netlayer.toml", specText("factory", s.base, vlan)) }
+
+func (s *site) netlayer(args ...string) *exec.Cmd {
+	cmd := exec.Command(s.binary, args...)
+	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), s.env...)
+	return cmd
+}
+
+// command is netlayer publish, with no time lost between retries.
+func (s *site) command(args ...string) *exec.Cmd {
+	return s.netlayer(append([]string{"publish", "--retry-delay=1ms"}, args...)...)
+}
+
+// publish must succeed. It returns the digest.
+func (s *site) publish(args ...string) string {
+	s.Helper()
+	return s.digestFrom(s.command(args...))
+}
+
+func (s *site) digestFrom(cmd *exec.Cmd) string {
+	s.Helper()
+	stdout, destination := testenv.Output(s, cmd), cmd.Args[len(cmd.Args)-1]
+	digest, ok := strings.CutPrefix(strings.TrimSuffix(stdout, "\n"), destination+"@")
+	if _, err := v1.NewHash(digest); !ok || err != nil {
+		s.Fatalf("publish printed %q, want %s@DIGEST alone", stdout, destination)
+	}
+	return digest
+}
+
+// fails runs a command that must end with the status, print nothing on stdout, and
+// have each part on stderr, which it returns.
+func fails(tb testing.TB, cmd *exec.Cmd, status int, parts ...string) string {
+	tb.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status || stdout.Len() > 0 {
+		tb.Errorf("%s: got %v, want status %d and no output\n%s%s", cmd, err, status, &stdout, &stderr)
+	}
+	for _, part := range parts {
+		if !strings.Contains(stderr.String(), part) {
+			tb.Errorf("%s: stderr lacks %q:\n%s", cmd, part, &stderr)
+		}
+	}
+	return stderr.String()
+}
