@@ -52,6 +52,15 @@ func in(dir, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+func copyOfExample(t *testing.T, name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(testenv.Repo(t, "examples", name))); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // glob returns the matches of a pattern that must have some.
 func glob(t testing.TB, elem ...string) []string {
 	t.Helper()

@@ -23,15 +23,24 @@ func TestGoldenExamples(t *testing.T) {
 		name := strings.TrimSuffix(example+"-"+filepath.Base(spec), "-netlayer.toml")
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			glob(t, filepath.Dir(spec), "pod.yaml")
-			out := filepath.Join(t.TempDir(), "out")
-			r := netlayer(t, filepath.Dir(spec), "build", "-f", filepath.Base(spec), "-o", out, "--strict", "--arch", "amd64")
+			dir := copyOfExample(t, example)
+			glob(t, dir, "pod.yaml")
+			if example == "sriov" {
+				// sriov-cni is not among the pinned modules, so another plugin stands in for it.
+				standIn := filepath.Join(testenv.Build(t, specHead, "--arch", "amd64"), "rootfs/plugins", device.BinDir, "host-device")
+				testenv.WriteFile(t, filepath.Join(dir, "bin/amd64/sriov"), testenv.ReadFile(t, standIn))
+			}
+			out := filepath.Join(dir, "out")
+			r := netlayer(t, dir, "build", "-f", filepath.Base(spec), "--strict", "--arch", "amd64")
 			for _, next := range []string{"podman build", "bootc switch", "image-builder build"} {
 				if r.status != 0 || !strings.Contains(r.stdout, next) {
 					t.Fatalf("no %q in %v", next, r)
 				}
 			}
-			golden := testenv.ReadFile(t, filepath.Join(out, "Containerfile"))
+			golden := testenv.ReadFile(t, filepath.Join(out, "Containerfile")) + "\n"
+			for _, plugin := range glob(t, out, "rootfs/plugins", device.BinDir, "*") {
+				golden += "plugin " + filepath.Base(plugin) + "\n"
+			}
 			for _, nad := range bakedNADs(t, out) {
 				golden += fmt.Sprintf("\n%s: %s\n", nad.ID(), strings.TrimSpace(nad.Spec.Config))
 			}

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"debug/elf"
 	"debug/macho"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -72,10 +71,7 @@ func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 // assertBuildsOutsideTheCheckout runs an installed netlayer in a folder of its own.
 func assertBuildsOutsideTheCheckout(t *testing.T, binary string) {
 	t.Helper()
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS(testenv.Repo(t, "examples", "bridge"))); err != nil {
-		t.Fatal(err)
-	}
+	dir := copyOfExample(t, "bridge")
 	testenv.Output(t, withOnlyGo(t, in(dir, binary, "build")))
 	assertWorkingOutput(t, filepath.Join(dir, "out"))
 }

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -187,14 +186,11 @@ func TestBuildsAreIdenticalToTheByte(t *testing.T) {
 	testenv.Tools(t, "sh", "sleep")
 	var listings []map[string]string
 	for _, script := range []string{
-		`umask 022; "$0" build -f site/netlayer.toml`,
+		`umask 022; "$0" build`,
 		// The clock must be seen to move.
-		`umask 077; sleep 1; cd site; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f "$PWD/netlayer.toml" -o ../out`,
+		`umask 077; sleep 1; cd north; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f "$PWD/../netlayer.toml" -o ../out`,
 	} {
-		dir := t.TempDir()
-		if err := os.CopyFS(filepath.Join(dir, "site"), os.DirFS(testenv.Repo(t, "examples", "kustomize"))); err != nil {
-			t.Fatal(err)
-		}
+		dir := copyOfExample(t, "kustomize")
 		testenv.Output(t, in(dir, "sh", "-c", script, testenv.Netlayer(t)))
 		glob(t, dir, "out", "repo", "*.rpm")
 		listings = append(listings, image.Listing(t, filepath.Join(dir, "out")))

@@ -1,0 +1,190 @@
+package docs_test
+
+import (
+	"io"
+	"log"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// workplace is a user's folder with all that the docs' commands name. An
+// in-process registry stands in for registry.example.com; test/publish uses a real one.
+type workplace struct {
+	t         *testing.T
+	dir, host string
+	env       []string
+}
+
+func newWorkplace(t *testing.T) *workplace {
+	t.Helper()
+	testenv.Tools(t, "bash", "cosign")
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	t.Cleanup(server.Close)
+	w := &workplace{t: t, host: server.Listener.Addr().String()}
+	w.pushBase("edge/microshift-bootc:4.20", "edge/os:stable")
+
+	example := func(name string) string { return w.local(testenv.ReadFile(t, testenv.Repo(t, "examples", name))) }
+	files := map[string]string{"registries.conf": "[[registry]]\nlocation = \"" + w.host + "\"\ninsecure = true\n"}
+	for _, file := range []string{"netlayer.toml", "pod.yaml"} {
+		files["work/"+file], files["main/"+file], files["work/examples/bridge/"+file] = example("sites/"+file), example("bridge/"+file), example("bridge/"+file)
+	}
+	for _, file := range []string{"netlayer.toml", "pod.yaml", "north.toml", "south.toml"} {
+		files["work/sites/"+file] = example("sites/" + file)
+	}
+	files["work/deploy/cameras.yaml"] = example("kustomize/base/cameras.yaml")
+	root := testenv.WriteFiles(t, files)
+	w.dir = filepath.Join(root, "work")
+	w.env = append(os.Environ(),
+		"PATH="+filepath.Dir(testenv.Netlayer(t))+":"+os.Getenv("PATH"), "CONTAINERS_REGISTRIES_CONF="+filepath.Join(root, "registries.conf"),
+		"COSIGN_PASSWORD=secret", "TMPDIR="+root,
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")
+	w.run("cosign generate-key-pair")
+	return w
+}
+
+func (w *workplace) pushBase(names ...string) {
+	w.t.Helper()
+	layer, err := random.Layer(64, "application/vnd.docker.image.rootfs.diff.tar.gzip")
+	w.must(err)
+	var index v1.ImageIndex = empty.Index
+	for _, arch := range []string{"amd64", "arm64"} {
+		img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
+		})
+		w.must(err)
+		img, err = mutate.AppendLayers(img, layer)
+		w.must(err)
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+	}
+	for _, repository := range names {
+		reference, err := name.ParseReference(w.host + "/" + repository)
+		w.must(err)
+		w.must(remote.WriteIndex(reference, index))
+	}
+}
+
+func (w *workplace) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *workplace) local(text string) string {
+	return strings.ReplaceAll(text, "registry.example.com", w.host)
+}
+
+func (w *workplace) command(script string) *exec.Cmd {
+	cmd := exec.Command("bash", "-e", "-o", "pipefail", "-c", w.local(script))
+	cmd.Dir, cmd.Env = w.dir, w.env
+	return cmd
+}
+
+func (w *workplace) run(script string) string {
+	w.t.Helper()
+	return testenv.Output(w.t, w.command(script))
+}
+
+func TestNetlayerCommandsInTheDocsRun(t *testing.T) {
+	command := regexp.MustCompile(`(?m)^ *netlayer (?:.*\\\n)*.*`)
+	for _, page := range pages(t) {
+		commands := command.FindAllString(strings.Join(blocks(t, page, "sh"), ""), -1)
+		if len(commands) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			w := newWorkplace(t)
+			for _, line := range commands {
+				if strings.Contains(line, "netlayer init") {
+					line = `cd "$(mktemp -d)"; ` + line
+				}
+				w.run(line)
+			}
+		})
+	}
+}
+
+// proposeAChange leaves the workplace a repository whose last commit edits a VLAN.
+func (w *workplace) proposeAChange() (baseCommit string) {
+	w.t.Helper()
+	testenv.Tools(w.t, "git", "sed")
+	return strings.TrimSpace(w.run(`
+		netlayer lock --arch ` + runtime.GOARCH + ` >&2
+		git init --quiet && git add netlayer.toml netlayer.lock pod.yaml && git commit --quiet --message before
+		git rev-parse HEAD
+		sed -i.bak 's/vlan = 50/vlan = 51/' netlayer.toml && git commit --quiet --all --message after`))
+}
+
+func (w *workplace) wantReviewedAndSigned(report string) {
+	w.t.Helper()
+	if text := testenv.ReadFile(w.t, filepath.Join(w.dir, report)); !strings.Contains(text, "vlan: 51") {
+		w.t.Errorf("the report is\n%s", text)
+	}
+	digest, err := crane.Digest(w.host + "/edge/factory:stable")
+	w.must(err)
+	_, err = crane.Digest(w.host + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig")
+	w.must(err)
+}
+
+func TestTheGitHubWorkflow(t *testing.T) {
+	testenv.Tools(t, "actionlint", "shellcheck")
+	path := testenv.Repo(t, "examples/ci/github-actions.yml")
+	testenv.Run(t, "actionlint", path)
+	var workflow struct {
+		Env  map[string]string
+		Jobs map[string]struct{ Steps []struct{ Run string } }
+	}
+	w := newWorkplace(t)
+	w.must(yaml.Unmarshal([]byte(testenv.ReadFile(t, path)), &workflow))
+	w.env = append(w.env, "BASE_COMMIT="+w.proposeAChange(), "IMAGE="+w.local(workflow.Env["IMAGE"]), "RUNNER_TEMP="+t.TempDir(),
+		"GITHUB_STEP_SUMMARY=summary.md", "REGISTRY_AUTH={}", "COSIGN_KEY="+testenv.ReadFile(t, filepath.Join(w.dir, "cosign.key")))
+	for _, step := range workflow.Jobs["netlayer"].Steps {
+		if !strings.Contains(step.Run, "go install") {
+			w.run(step.Run)
+		}
+	}
+	w.wantReviewedAndSigned("summary.md")
+}
+
+func TestTheGitLabPipeline(t *testing.T) {
+	var pipeline struct {
+		Variables       map[string]string
+		Review, Publish struct{ Script []string }
+	}
+	w := newWorkplace(t)
+	w.must(yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))), &pipeline))
+	w.env = append(w.env, "CI_MERGE_REQUEST_DIFF_BASE_SHA="+w.proposeAChange(), "IMAGE="+w.local(pipeline.Variables["IMAGE"]), "COSIGN_KEY_FILE=cosign.key")
+	w.run(strings.Join(pipeline.Review.Script, "\n"))
+	w.run(strings.Join(pipeline.Publish.Script, "\n"))
+	w.wantReviewedAndSigned("changes.txt")
+}
+
+func TestThePreCommitHook(t *testing.T) {
+	testenv.Tools(t, "git", "pre-commit")
+	w := newWorkplace(t)
+	w.env = append(w.env, "HOOKS="+testenv.Repo(t, ".pre-commit-hooks.yaml"), "PRE_COMMIT_HOME="+t.TempDir())
+	const hook = "git add . && pre-commit try-repo ../hooks netlayer-check"
+	w.run(`git init --quiet ../hooks && (cd ../hooks && cp "$HOOKS" . && git add . && git commit --quiet --message hooks); git init --quiet; ` + hook)
+	if output, err := w.command("sed -i.bak 's/vlan = 50/vlan = 5000/' netlayer.toml; " + hook).Output(); err == nil || !strings.Contains(string(output), "netlayer.toml:11:8: error") {
+		t.Errorf("got %v and\n%s", err, output)
+	}
+}
