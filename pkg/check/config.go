@@ -1,6 +1,8 @@
 package check
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -88,13 +90,10 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		return
 	}
 	c.checkTypeName(p.config)
+	c.checkTypes(p.config, commonKeys, "prevResult")
 	if p.known == nil || p.known.role == assignsAddresses {
 		// libcni and Multus read these keys, whatever the plugin does.
-		for _, key := range []string{"cniVersion", "name", "capabilities", "ipam"} {
-			if value := p.value(key); value != nil {
-				c.checkShape(setting{value, key, "Multus"}, commonKeys[key])
-			}
-		}
+		c.checkTypes(p.config, commonKeys, "cniVersion", "name", "capabilities", "ipam", "dns")
 	} else {
 		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string { return misplacedInPlugin(n, p, key) })
 		if p.known.check != nil {
@@ -102,6 +101,20 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		}
 	}
 	c.checkIPAM(n, p)
+}
+
+// checkTypes checks the keys' values, but leaves any further keys in them to the plugin.
+func (c *checker) checkTypes(holder config, known keys, names ...string) {
+	for _, key := range names {
+		value, want := holder.value(key), cmp.Or(known[key], anyObject)
+		switch {
+		case value == nil:
+		case want.keys != nil && value.Kind == source.Map:
+			c.checkTypes(config{value}, want.keys, slices.Collect(maps.Keys(want.keys))...)
+		default:
+			c.checkShape(setting{value, key, "Multus"}, want)
+		}
+	}
 }
 
 // withoutReported leaves out the unknown keys that need no key-unknown: a list
@@ -153,7 +166,7 @@ func (c *checker) reportMissingType(n *network, p plugin) {
 		return
 	}
 	for _, field := range p.Fields {
-		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key && !commonKeys.has(field.Key) && !(n.isList && near == "plugins") {
+		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key && !commonKeys.has(field.Key) && (!n.isList || near == "type") {
 			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s", didYouMean(near))
 			return
 		}

@@ -59,8 +59,6 @@ var (
 
 func objectOf(k keys) *shape { return &shape{kind: source.Map, keys: k} }
 
-func mapOf(item *shape) *shape { return &shape{kind: source.Map, item: item} }
-
 func listOf(item *shape) *shape { return &shape{kind: source.List, item: item} }
 
 func stringThat(check func(*checker, setting)) *shape {

@@ -24,7 +24,7 @@ var (
 
 // trial is a scene, what check says of it, and what really happens.
 type trial struct {
-	scene
+	scene    scene
 	findings source.Findings
 	outcome  outcome
 }
