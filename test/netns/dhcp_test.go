@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -98,6 +99,8 @@ func activateDHCP(tb testing.TB) *activator {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		defer close(ended)
+		// The service dies with the thread that started it.
+		runtime.LockOSThread()
 		for restart := false; ctx.Err() == nil; {
 			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket.Fd()), Events: unix.POLLIN}}, 50); ready <= 0 && !restart {
 				continue

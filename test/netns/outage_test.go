@@ -20,18 +20,9 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// startWithAPI is start, repeated if the machine was so slow that the API seemed away.
 func (p *pod) startWithAPI(tb testing.TB, extra ...string) *pod {
 	tb.Helper()
-	await(tb, func() error {
-		_, err := p.add(tb)
-		must(tb, err)
-		if record, _ := p.record(); record.WithoutAPI != "" {
-			must(tb, p.del(tb))
-			return fmt.Errorf("started without the API: %s", record.WithoutAPI)
-		}
-		return nil
-	})
+	must(tb, p.addWithAPI(tb))
 	p.wantLinks(tb, append(extra, "eth0")...)
 	return p
 }

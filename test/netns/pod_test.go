@@ -98,6 +98,20 @@ func (p *pod) add(tb testing.TB) (result types.Result, err error) {
 	return result, err
 }
 
+// addWithAPI is add, repeated if the machine was so slow that under ignore_k8s_api the API seemed away.
+func (p *pod) addWithAPI(tb testing.TB) (err error) {
+	tb.Helper()
+	await(tb, func() error {
+		_, err = p.add(tb)
+		if record, _ := p.record(); record.WithoutAPI != "" {
+			must(tb, p.del(tb))
+			return fmt.Errorf("started without the API: %s", record.WithoutAPI)
+		}
+		return nil
+	})
+	return err
+}
+
 func (p *pod) del(tb testing.TB) error {
 	cni, list := runtimeCNI(tb)
 	return cni.DelNetworkList(context.Background(), list, &p.RuntimeConf)
@@ -123,8 +137,7 @@ func (p *pod) stop(tb testing.TB) {
 // refused wants ADD to fail with the code and the text, and to have attached nothing.
 func (p *pod) refused(tb testing.TB, code uint, text ...string) {
 	tb.Helper()
-	_, err := p.add(tb)
-	wantCode(tb, err, code, text...)
+	wantCode(tb, p.addWithAPI(tb), code, text...)
 	p.wantLinks(tb)
 	must(tb, p.del(tb))
 	p.wantNoTrace(tb)
