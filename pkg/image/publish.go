@@ -3,8 +3,6 @@ package image
 import (
 	"context"
 	"fmt"
-
-	"github.com/containers/image/v5/docker/reference"
 )
 
 // Publish sends what the destination lacks and returns the image's digest. The
@@ -18,11 +16,7 @@ func (p *Publication) Publish(ctx context.Context) (string, error) {
 }
 
 func (p *Publication) publish(ctx context.Context) (top document, err error) {
-	to := upload{Client: p.client, takesUnpacked: p.destination.transport == storageTransport}
-	err = p.client.retry(ctx, func(ctx context.Context) (err error) {
-		to.target, err = p.client.openTarget(ctx, p.destination)
-		return err
-	})
+	to, err := p.client.openUpload(ctx, p.destination)
 	if err != nil {
 		return top, err
 	}
@@ -51,14 +45,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 			return top, err
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return top, err
-	}
-	// Only a registry's faults pass, and unpacking into a store may rightly be silent for long.
-	if p.destination.transport != registryTransport {
-		return top, to.target.commit(ctx, top)
-	}
-	return top, p.client.retry(ctx, func(ctx context.Context) error { return to.target.commit(ctx, top) })
+	return top, to.commit(ctx, top)
 }
 
 // stage stores a manifest without a name, and signs it if there is a key.
@@ -67,13 +54,7 @@ func (p *Publication) stage(ctx context.Context, to target, manifest document) e
 	if err != nil || p.key == nil {
 		return err
 	}
-	stored, err := reference.WithDigest(reference.TrimNamed(p.destination.ref.DockerReference()), manifest.digest())
-	if err != nil {
-		return err
-	}
-	p.client.progress.Printf("Signing %s as %s", manifest.digest(), p.identity)
-	err = p.client.retry(ctx, func(ctx context.Context) error { return p.key.sign(ctx, *p.client.system, stored, p.identity) })
-	if err != nil {
+	if err := p.sign(ctx, manifest.digest()); err != nil {
 		return fmt.Errorf("sign: %w", err)
 	}
 	return nil

@@ -19,9 +19,29 @@ const parallelBlobs = 6
 // upload brings blobs to one target.
 type upload struct {
 	*Client
-	target target
-	// takesUnpacked is true of containers-storage, which unpacks layers anyway.
-	takesUnpacked bool
+	target    target
+	transport string
+}
+
+// openUpload's caller must close the target.
+func (c *Client) openUpload(ctx context.Context, dest destination) (upload, error) {
+	u := upload{Client: c, transport: dest.transport}
+	err := c.retry(ctx, func(ctx context.Context) (err error) {
+		u.target, err = c.openTarget(ctx, dest)
+		return err
+	})
+	return u, err
+}
+
+func (u upload) commit(ctx context.Context, top document) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Only a registry's faults pass, and unpacking into a store may rightly be silent for long.
+	if u.transport != registryTransport {
+		return u.target.commit(ctx, top)
+	}
+	return u.retry(ctx, func(ctx context.Context) error { return u.target.commit(ctx, top) })
 }
 
 // image sends an image's blobs and returns its manifest.
@@ -59,7 +79,8 @@ func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) 
 }
 
 func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
-	if b.unpacked && !u.takesUnpacked {
+	// containers-storage would only unpack it again.
+	if b.unpacked && u.transport != storageTransport {
 		return u.repack(ctx, b)
 	}
 	if b.unpacked {
@@ -78,7 +99,7 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 		_, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
 		return err
 	}
-	if b.isConfig() {
+	if b.diffID == "" { // Only layers are worth a line.
 		return b.Descriptor, put()
 	}
 	label := fmt.Sprintf("Sending %s (%s)", b.title(), units.CustomSize("%.1f %s", float64(b.Size), 1000, []string{"B", "kB", "MB", "GB"}))
@@ -153,6 +174,8 @@ func (b blob) title() string {
 		return "the " + b.group + " layer"
 	case b.isConfig():
 		return "the config"
+	case b.MediaType == payloadMediaType:
+		return "the signature"
 	default:
 		return "the base's layer " + b.Digest.Encoded()[:12]
 	}

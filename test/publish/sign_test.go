@@ -72,6 +72,10 @@ func (v verifier) pull(reference string, flags ...string) *exec.Cmd {
 	return v.copy(append(flags, "docker://"+reference, "dir:"+v.TempDir())...)
 }
 
+func attachment(registry, digest string) string {
+	return registry + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig"
+}
+
 func TestSignature(t *testing.T) {
 	s, registry := onRegistry(t)
 	var unreachable atomic.Bool
@@ -96,6 +100,18 @@ func TestSignature(t *testing.T) {
 	testenv.Output(t, device.pull(signed))
 	testenv.Output(t, device.pull(origin+"/edge/factory@"+unsigned))
 	fails(t, newVerifier(t, origin, mirror, wrongKey).pull(signed), 1, "Source image rejected", "invalid signature")
+
+	// Another tag gets a signature beside the first, and the same tag gets no second one.
+	s.env = append(s.env, "COSIGN_PASSWORD="+passphrase)
+	s.publish(plainHTTP, origin+"/edge/factory:stable")
+	fails(t, device.pull(origin+"/edge/factory:stable"), 1, "is not accepted")
+	for _, tag := range []string{signed, origin + "/edge/factory:stable"} {
+		s.publish(plainHTTP, sign, tag)
+	}
+	testenv.Output(t, device.pull(origin+"/edge/factory:stable"))
+	if signatures := layersOf(attachment(origin, unsigned)); len(signatures) != 2 {
+		t.Errorf("the image has %d signatures, want one for each tag", len(signatures))
+	}
 
 	testenv.Output(t, device.copy("--all", "--preserve-digests", "docker://"+signed, "docker://"+mirrored))
 	unreachable.Store(true)
@@ -124,12 +140,13 @@ func TestSignedIndex(t *testing.T) {
 	digest := s.publish(plainHTTP, sign, "--arch=amd64,arm64", "--sign-identity="+signed, inside+"/edge/factory:1")
 	device := newVerifier(t, registry, refusing, key)
 	testenv.Output(t, device.pull(signed, "--all"))
-	if _, err := crane.Digest(registry + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig"); err != nil {
+	if _, err := crane.Digest(attachment(registry, digest)); err != nil {
 		t.Errorf("the index itself has no signature: %v", err)
 	}
 
 	// As a base, an image passes that policy only if it is signed.
 	next := newSite(t, signed)
+	next.editNetwork(20)
 	next.env = append(next.env, goEnvironment(t)...)
 	next.env = append(next.env, "HOME="+device.home)
 	next.publish(plainHTTP, registry+"/edge/factory:2")
@@ -163,6 +180,5 @@ func TestBuildWithoutTags(t *testing.T) {
 		t.Errorf("the digest is %s, want %s", got, want)
 	}
 	fails(t, s.command(plainHTTP, policy(`{"type": "sigstoreSigned", "keyPath": "/key"}`), "oci:site"), 1, "policy.json", testenv.BuildTags)
-	fails(t, s.command(plainHTTP, "--sign-by-sigstore-private-key=key", registry+"/site:1"), 1, "cannot sign", testenv.BuildTags)
 	fails(t, s.command(plainHTTP, "containers-storage:localhost/site:1"), 1, testenv.BuildTags)
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/containers/image/v5/docker/reference"
 	"github.com/containers/image/v5/types"
 )
 
@@ -39,16 +38,4 @@ func enforcePolicy(_ context.Context, file string, img types.UnparsedImage) erro
 		return errNeedsTags("check what " + file + " demands")
 	}
 	return nil
-}
-
-// Key is a sigstore private key, as cosign and skopeo generate them.
-type Key struct{}
-
-// LoadKey fails in a build without the tag containers_image_openpgp.
-func LoadKey(string, []byte) (*Key, error) {
-	return nil, errNeedsTags("sign")
-}
-
-func (*Key) sign(context.Context, types.SystemContext, reference.Canonical, reference.Named) error {
-	return errNeedsTags("sign")
 }

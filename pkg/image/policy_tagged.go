@@ -1,0 +1,28 @@
+//go:build containers_image_openpgp
+
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/containers/image/v5/signature"
+	"github.com/containers/image/v5/types"
+)
+
+func enforcePolicy(ctx context.Context, file string, img types.UnparsedImage) error {
+	policy, err := signature.NewPolicyFromFile(file)
+	if err != nil {
+		return err
+	}
+	judge, err := signature.NewPolicyContext(policy)
+	if err != nil {
+		return err
+	}
+	allowed, err := judge.IsRunningImageAllowed(ctx, img)
+	if !allowed || err != nil {
+		err = fmt.Errorf("%s does not accept it: %w", file, err)
+	}
+	return errors.Join(err, judge.Destroy())
+}

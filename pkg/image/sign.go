@@ -1,0 +1,107 @@
+package image
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/containers/image/v5/docker"
+	"github.com/containers/image/v5/image"
+	"github.com/containers/image/v5/types"
+	"github.com/opencontainers/go-digest"
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// A sigstore attachment is an image with one layer for each signature. It is written
+// here because containers/image signs only in its copy package, which would add gRPC
+// and more to the start of every command.
+const (
+	payloadMediaType    = "application/vnd.dev.cosign.simplesigning.v1+json"
+	signatureAnnotation = "dev.cosignproject.cosign/signature"
+	// A reference and a digest hold nothing that JSON escapes.
+	payloadFormat = `{"critical":{"identity":{"docker-reference":%q},"image":{"docker-manifest-digest":%q},` +
+		`"type":"cosign container image signature"},"optional":{"creator":"netlayer"}}`
+)
+
+// sign adds a signature to those that a manifest has in the destination's repository.
+func (p *Publication) sign(ctx context.Context, manifest digest.Digest) error {
+	payload := fmt.Appendf(nil, payloadFormat, p.identity.String(), manifest.String())
+	signature, err := p.key.sign(payload)
+	if err != nil {
+		return err
+	}
+	signed := memoryBlob(payloadMediaType, payload)
+	signed.Annotations = map[string]string{signatureAnnotation: base64.StdEncoding.EncodeToString(signature)}
+
+	name := fmt.Sprintf("docker://%s:%s-%s.sig", p.destination.ref.DockerReference().Name(), manifest.Algorithm(), manifest.Encoded())
+	attachment, err := p.client.parseTransport(name)
+	if err != nil {
+		return err
+	}
+	signatures, err := p.client.readSignatures(ctx, attachment.ref)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(signatures, func(old v1.Descriptor) bool {
+		return old.Digest == signed.Digest && maps.Equal(old.Annotations, signed.Annotations)
+	}) {
+		return nil
+	}
+	p.client.progress.Printf("Signing %s as %s", manifest, p.identity)
+	return p.client.writeSignatures(ctx, attachment, signatures, signed)
+}
+
+func (c *Client) readSignatures(ctx context.Context, attachment types.ImageReference) ([]v1.Descriptor, error) {
+	// Only this call passes over mirrors, whose copy may lack a signature.
+	var current digest.Digest
+	err := c.retry(ctx, func(ctx context.Context) (err error) {
+		current, err = docker.GetDigest(ctx, c.system, attachment)
+		return err
+	})
+	if err != nil && httpStatus(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var manifest v1.Manifest
+	from := Source{Name: attachment.DockerReference().String(), Digest: current.String()}
+	err = c.withSource(ctx, from, func(ctx context.Context, source types.ImageSource) error {
+		data, _, err := image.UnparsedInstance(source, nil).Manifest(ctx)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(data, &manifest)
+	})
+	return manifest.Layers, err
+}
+
+func (c *Client) writeSignatures(ctx context.Context, attachment destination, present []v1.Descriptor, added blob) error {
+	signatures := append(present, added.Descriptor)
+	config := v1.Image{RootFS: v1.RootFS{Type: "layers"}}
+	for _, signature := range signatures {
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, signature.Digest)
+	}
+	data, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	img := draft{config: memoryBlob(v1.MediaTypeImageConfig, data)}
+	manifest, err := img.manifest(signatures)
+	if err != nil {
+		return err
+	}
+	to, err := c.openUpload(ctx, attachment)
+	if err != nil {
+		return err
+	}
+	defer to.target.Close()
+	if _, err := to.all(ctx, []blob{added, img.config}); err != nil {
+		return err
+	}
+	return to.commit(ctx, manifest)
+}

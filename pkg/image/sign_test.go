@@ -1,0 +1,52 @@
+//go:build containers_image_openpgp
+
+package image
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/secure-systems-lab/go-securesystemslib/encrypted"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// Each signature joins the same attachment, and containers/image must accept them all.
+func TestKindsOfKey(t *testing.T) {
+	w := newWorld(t)
+	request := Request{Destination: w.name("site:1")}
+	var folders []string
+	for _, private := range []crypto.Signer{
+		must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
+		must(rsa.GenerateKey(rand.Reader, 2048)),
+		ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)),
+	} {
+		sealed := must(encrypted.EncryptWithCustomKDFParameters(must(x509.MarshalPKCS8PrivateKey(private)), nil, encrypted.Legacy))
+		dir := testenv.WriteFiles(t, map[string]string{
+			"key":          string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED SIGSTORE PRIVATE KEY", Bytes: sealed})),
+			"pub":          string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(private.Public()))})),
+			"default.yaml": "default-docker: {use-sigstore-attachments: true}",
+		})
+		request.Key, folders = must(LoadKey(filepath.Join(dir, "key"), nil)), append(folders, dir)
+		w.publish(request)
+	}
+	for i, dir := range folders {
+		testenv.WriteFile(t, w.options.PolicyFile, fmt.Sprintf(`{"default": [{"type": "sigstoreSigned", "keyPath": %q}]}`, filepath.Join(dir, "pub")))
+		client := w.client()
+		client.system.RegistriesDirPath = dir
+		if _, err := client.Open(t.Context(), Source{Name: request.Destination}); err != nil {
+			t.Errorf("key %d: %v", i, err)
+		}
+	}
+	_, err := LoadKey(filepath.Join(folders[0], "pub"), nil)
+	wantError(t, err, "not a sigstore private key")
+}
