@@ -2,6 +2,7 @@ package cniassets
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"go/version"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -254,11 +256,20 @@ func TestLockAndWarmCacheNeedNoGo(t *testing.T) {
 	}
 }
 
+// moduleDir downloads outside the checkout, whose go.sum would grow otherwise.
+func moduleDir(t *testing.T, module string) string {
+	t.Helper()
+	cmd := exec.Command("go", "mod", "download", "-json", module)
+	cmd.Dir = t.TempDir()
+	var downloaded goModule
+	must(t, json.Unmarshal([]byte(testenv.Output(t, cmd)), &downloaded))
+	return downloaded.Dir
+}
+
 func TestMinimumGoSuitsEveryDefault(t *testing.T) {
-	realSet(t, "amd64")
 	paths := []string{testenv.Repo(t, "go.mod")}
 	for _, module := range []string{multusModule + "@" + multusVersion, pluginsModule + "@" + pluginsVersion} {
-		paths = append(paths, strings.TrimSpace(testenv.Run(t, "go", "list", "-m", "-f", "{{.GoMod}}", module)))
+		paths = append(paths, filepath.Join(moduleDir(t, module), "go.mod"))
 	}
 	highest := ""
 	for _, path := range paths {
@@ -301,8 +312,7 @@ func TestOnlyNeededPluginsArePlanned(t *testing.T) {
 }
 
 func TestReferencePluginsAreUpstreams(t *testing.T) {
-	testenv.Run(t, "go", "mod", "download", pluginsModule+"@"+pluginsVersion)
-	dir := strings.TrimSpace(testenv.Run(t, "go", "list", "-m", "-f", "{{.Dir}}", pluginsModule+"@"+pluginsVersion))
+	dir := moduleDir(t, pluginsModule+"@"+pluginsVersion)
 	folders, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
 	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "plugins/main/windows" })
 	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(folders, want) {
