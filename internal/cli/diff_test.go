@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -96,6 +99,17 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 	}
 	if got := run("diff", "--format", "markdown", olds[1], news[1]); !strings.Contains(got, "```diff\n! default/lan (changed)\n-   vlan: 10\n+   vlan: 20\n```") {
 		t.Errorf("Markdown: %s", got)
+	}
+
+	plain, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := crane.Push(plain, repository+":plain", crane.Insecure); err != nil {
+		t.Fatal(err)
+	}
+	if got := run("diff", repository+":plain", news[1]); !strings.Contains(got, "+ default/lan (added)") || !strings.Contains(got, "MB (multus ") {
+		t.Errorf("from an image without netlayer: %s", got)
 	}
 
 	mutex.Lock()

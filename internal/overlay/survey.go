@@ -135,10 +135,10 @@ func (s surveyor) survey() {
 	each(resource, s.follow, slices.Concat(settings.Resources, settings.Components)...)
 	each(plugin, s.inlineOrFollow, slices.Concat(settings.Generators, settings.Transformers, settings.Validators)...)
 	each(edit, s.follow, slices.Concat(settings.Configurations, settings.Crds, []string{settings.OpenAPI["path"]})...)
-	for _, patch := range settings.PatchesStrategicMerge {
+	for _, patch := range settings.PatchesStrategicMerge { //nolint:staticcheck // kustomize still follows it
 		each(edit, s.inlineOrFollow, string(patch))
 	}
-	for _, patch := range slices.Concat(settings.Patches, settings.PatchesJson6902) {
+	for _, patch := range slices.Concat(settings.Patches, settings.PatchesJson6902) { //nolint:staticcheck // kustomize still follows it
 		each(edit, s.follow, patch.Path)
 		each(edit, s.inline, patch.Patch)
 	}

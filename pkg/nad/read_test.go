@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -210,4 +211,31 @@ func FuzzManifest(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A config that libcni refuses has no Plugins, so it must never reach a build.
+func TestWhatMultusCannotDecodeIsAnError(t *testing.T) {
+	refused := 0
+	for _, form := range []string{
+		`{"cniVersion": "1.0.0", "type": "vendor", %s}`,
+		`{"cniVersion": "1.0.0", "plugins": [{"type": "vendor"}], %s}`,
+		`{"cniVersion": "1.0.0", "plugins": [{"type": "vendor", %s}]}`,
+	} {
+		for _, key := range []string{"name", "type", "cniVersion", "plugins", "ipam", "IPAM", "dns", "capabilities", "prevResult", "disableCheck", "disableGC"} {
+			for _, value := range []string{`1`, `"true"`, `true`, `[]`, `[1]`, `{"type": 1}`, `{"nameservers": "x"}`} {
+				text := fmt.Sprintf(form, fmt.Sprintf("%q: %s", key, value))
+				files := &source.Files{}
+				set, findings := nad.FromPaths(t.Context(), files, []string{"-"}, nad.Options{Stdin: strings.NewReader(strings.Replace(manifest("lan"), config, text, 1))})
+				if len(set.Networks[0].Plugins) > 0 {
+					continue
+				}
+				if refused++; check.Run(files, set, nil, findings).Count(source.Error) == 0 {
+					t.Errorf("%s passes", text)
+				}
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no config was refused")
+	}
 }
