@@ -256,7 +256,7 @@ func TestLockAndWarmCacheNeedNoGo(t *testing.T) {
 	}
 }
 
-// moduleDir downloads outside the checkout, whose go.sum would grow otherwise.
+// moduleDir downloads outside the checkout, so that its go.mod and go.sum play no part.
 func moduleDir(t *testing.T, module string) string {
 	t.Helper()
 	cmd := exec.Command("go", "mod", "download", "-json", module)
