@@ -221,6 +221,9 @@ func (o *obtainer) cached(ctx context.Context, r *recipe, origin string, key fun
 	}
 	o.working.Lock()
 	defer o.working.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	waiting := func() { o.progress.Printf("Waiting for another netlayer that is at work on %s", r.name) }
 	return records, o.cache.exclusively(ctx, origin, waiting, func(dir string) error {
 		missing, damaged := o.load(r, key, records)
