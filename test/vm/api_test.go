@@ -35,7 +35,8 @@ type object struct {
 			}
 		}
 	}
-	Message string
+	Message       string
+	LastTimestamp time.Time
 }
 
 func (c *cluster) client(t *testing.T, pemFile string) *http.Client {

@@ -16,8 +16,6 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-const baseImage = "localhost/base:latest"
-
 // base is the device before netlayer: an image in a container store of its
 // own, and a disk that holds it as a commit. Both are cached by their recipe.
 type base struct{ dir string }
@@ -39,6 +37,7 @@ func newBase(t *testing.T) base {
 	if _, err := os.Stat(b.path("disk.raw")); errors.Is(err, fs.ErrNotExist) {
 		b.build(t)
 	}
+	t.Cleanup(func() { b.forgetImages(t) })
 	return b
 }
 
@@ -76,7 +75,7 @@ func (b base) build(t *testing.T) {
 
 // command runs a program that sees the base's container store.
 func (b base) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
+	cmd := exec.Command("unshare", append([]string{"--mount", name}, args...)...)
 	cmd.Env = append(os.Environ(), "CONTAINERS_STORAGE_CONF="+b.path("storage.conf"))
 	return cmd
 }

@@ -23,6 +23,7 @@ import (
 
 const (
 	nodeName   = "edge"
+	adminGroup = "kubeadm:cluster-admins"
 	apiAddress = "127.0.0.1:6443"
 )
 
@@ -61,7 +62,7 @@ func newCluster(t *testing.T, s *site) *cluster {
 		return err
 	})
 
-	c.kubectl(t, "create", "clusterrolebinding", "kubeadm:cluster-admins", "--clusterrole=cluster-admin", "--group=kubeadm:cluster-admins")
+	c.admitAdmins(t)
 	s.start(t, "kube-controller-manager", "--kubeconfig="+c.path("super-admin.conf"), "--master=https://"+apiAddress,
 		"--leader-elect=false", "--secure-port=0",
 		"--controllers=serviceaccount-controller,certificatesigningrequest-signing-controller",
@@ -79,6 +80,17 @@ func (c *cluster) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
 	flags := []string{"--kubeconfig=" + c.path("super-admin.conf"), "--server=https://" + apiAddress, "--cache-dir=" + c.path("kubectl")}
 	return testenv.Output(t, c.site.command("kubectl", append(flags, args...)...))
+}
+
+// admitAdmins gives the node's admin.conf its rights, and refuseAdmins takes them away.
+func (c *cluster) admitAdmins(t *testing.T) {
+	t.Helper()
+	c.kubectl(t, "create", "clusterrolebinding", adminGroup, "--clusterrole=cluster-admin", "--group="+adminGroup)
+}
+
+func (c *cluster) refuseAdmins(t *testing.T) {
+	t.Helper()
+	c.kubectl(t, "delete", "clusterrolebinding", adminGroup)
 }
 
 func (c *cluster) makeCredentials(t *testing.T) {

@@ -8,30 +8,62 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// TestDevice takes one device through its life. Each scene also runs alone.
+// TestDevice takes one device through its life. A scene goes on in the boot that
+// the one before it left, where it can, and also runs alone. Between scenes the
+// cluster has two pods: workload, and sensor, which asks for the network pool.
 func TestDevice(t *testing.T) {
 	n := newNode(t)
-	if !n.play(t, "Install", sceneInstall) {
-		return
+	n.play(t, install)
+	for _, scene := range []struct {
+		name string
+		play func(*testing.T, *node)
+	}{
+		{"Add", sceneAdd},
+		{"Networks", sceneNetworks},
+		{"UplinkOnFirstMachine", sceneUplink(firstMachine)},
+		{"DHCPDaemon", sceneDHCPDaemon},
+		{"CertificateRotation", sceneCertificateRotation},
+		{"UpdateAndRollback", sceneUpdateAndRollback},
+		{"BootRace", sceneBootRace},
+		{"UplinkOnSecondMachine", sceneUplink(secondMachine)},
+		{"PowerCuts", scenePowerCuts},
+		{"Remove", sceneRemove},
+		{"RPMOverThinMultus", sceneRPMOverThinMultus},
+		{"BrokenLayer", sceneBrokenLayer},
+	} {
+		// After a failure the device's state is unknown.
+		if !t.Run(scene.name, func(t *testing.T) { n.play(t, scene.play) }) {
+			return
+		}
 	}
 }
 
-func (n *node) play(t *testing.T, name string, scene func(*testing.T, *node)) bool {
-	return t.Run(name, func(t *testing.T) {
-		defer func() {
-			if t.Failed() {
-				n.explain(t)
-			}
-		}()
-		scene(t, n)
-	})
+func (n *node) play(t *testing.T, scene func(*testing.T, *node)) {
+	defer func() {
+		if t.Failed() {
+			n.explain(t)
+		}
+	}()
+	scene(t, n)
 }
 
-func sceneInstall(t *testing.T, n *node) {
+// install starts the cluster's life, with no Multus.
+func install(t *testing.T, n *node) {
 	n.boot(t)
-	n.sh(t, "systemctl start containerd.service")
-	n.feed(t, "ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
+	n.feed(t, "systemctl start containerd.service; ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
 	n.createPod(t, "workload", "")
-	n.waitForPods(t, "workload")
-	n.sh(t, inPod("workload")+"ping -c 1 10.244.0.1")
+	n.createPod(t, "sensor", "pool")
+	n.waitForPods(t, "workload", "sensor")
+	if got := n.startedWith(t, "sensor"); len(got) != 1 {
+		t.Fatalf("with no Multus, sensor has %v", got)
+	}
+}
+
+// waitForResidents waits for the two lasting pods, which must have started with all their networks.
+func (n *node) waitForResidents(t *testing.T) {
+	t.Helper()
+	n.waitForPods(t, "workload", "sensor")
+	sensor := n.startedWith(t, "sensor")
+	sensor.in(t, "net1", "10.20.0.0/24")
+	n.sh(t, ping("workload", "eth0", sensor.in(t, "eth0", "10.244.0.0/24"))+ping("sensor", "net1", "10.20.0.1"))
 }

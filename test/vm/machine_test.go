@@ -181,8 +181,8 @@ func (m *machine) explain(t *testing.T) {
 	t.Logf("console:\n%s", m.qemu.tail())
 	if m.client != nil {
 		out, err := m.try(`set +e; exec 2>&1; systemctl --failed; ip -br address; netlayer-node status
-			journalctl -b -o short-monotonic | grep -E 'netlayer|NetworkManager' | tail -n 80 | cut -c -600
-			journalctl -b -o short-monotonic -n 60 | cut -c -600`)
+			journalctl -b -o short-monotonic | grep -E " netlayer[a-z-]*\[|: netlayer-" | tail -n 40 | cut -c -400
+			journalctl -b -o short-monotonic -n 30 | cut -c -400`)
 		t.Logf("device (%v):\n%s", err, out)
 	}
 	if os.Getenv("NETLAYER_VM_HOLD") != "" {

@@ -16,19 +16,27 @@ type node struct {
 	*machine
 	cluster *cluster
 	base    base
-	// image is the name of the image that the next boot runs, and images holds the layer folders of those built so far.
-	image  string
-	images map[string][]string
+	// image is the default deployment's, and layers has the folders of each image made so far.
+	image  image
+	layers map[image][]string
+	// plantSlot holds the card whose name differs between machines.
+	plantSlot int
 }
 
-// newNode returns a device that runs the base image and has joined the cluster.
+// The two machines differ in the slot, and so the name, of their card to the plant.
+const (
+	firstMachine  = 8
+	secondMachine = 9
+)
+
+// newNode returns a device, switched off, that has the base image and has joined the cluster.
 func newNode(t *testing.T) *node {
 	t.Helper()
 	s := newSite(t)
-	n := &node{machine: newMachine(t, s), base: newBase(t), images: map[string][]string{"base": nil}}
+	n := &node{machine: newMachine(t, s), base: newBase(t), layers: map[image][]string{}, plantSlot: firstMachine}
 	n.cluster = newCluster(t, s)
 	testenv.Run(t, "cp", "--sparse=always", n.base.path("disk.raw"), s.path("disk.raw"))
-	n.deploy(t, "base")
+	n.deploy(t, plain)
 	n.onDisk(t, "install_files", n.joinFiles(t))
 	return n
 }
@@ -36,14 +44,14 @@ func newNode(t *testing.T) *node {
 // joinFiles are what kubeadm, the primary network and an administrator leave on a server.
 func (n *node) joinFiles(t *testing.T) string {
 	t.Helper()
-	const first = "kubelet-client-first.pem"
+	const aged = "kubelet-client-first.pem"
 	dir := testenv.WriteFiles(t, map[string]string{
-		"etc/ssh/authorized_keys":      n.authorizedKey(),
-		"etc/kubernetes/admin.conf":    testenv.ReadFile(t, n.cluster.path("admin.conf")),
-		"etc/kubernetes/pki/ca.crt":    testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
-		"var/lib/kubelet/pki/" + first: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
+		"etc/ssh/authorized_keys":     n.authorizedKey(),
+		"etc/kubernetes/admin.conf":   testenv.ReadFile(t, n.cluster.path("admin.conf")),
+		"etc/kubernetes/pki/ca.crt":   testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
+		"var/lib/kubelet/pki/" + aged: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
 	})
-	must(t, os.Symlink(first, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
+	must(t, os.Symlink(aged, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
 	must(t, os.CopyFS(dir, os.DirFS("testdata/node")))
 	return dir
 }
@@ -54,12 +62,14 @@ func (n *node) onDisk(t *testing.T, action string, args ...string) {
 }
 
 // deploy shuts the device down and makes an image its default deployment.
-func (n *node) deploy(t *testing.T, image string) {
+func (n *node) deploy(t *testing.T, i image) {
 	t.Helper()
-	layers := n.layers(t, image)
+	if _, ok := n.layers[i]; !ok {
+		n.layers[i] = n.base.addedLayers(t, i)
+	}
 	n.shutDown(t)
-	n.onDisk(t, "deploy", layers...)
-	n.image = image
+	n.onDisk(t, "deploy", n.layers[i]...)
+	n.image = i
 	n.loadBootEntry(t)
 }
 
@@ -70,26 +80,27 @@ func (n *node) loadBootEntry(t *testing.T) {
 	n.onDisk(t, "load", n.site.dir)
 }
 
-func (n *node) start(t *testing.T, hardware ...string) {
+func (n *node) start(t *testing.T) {
 	t.Helper()
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
-	n.powerOn(t, append(hardware,
+	n.powerOn(t, append(nic("plant", n.plantSlot),
+		"-netdev", "stream,id=plant,server=off,addr.type=unix,addr.path="+n.site.path("trunk"),
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device", "virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
-		"-append", options+" rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 audit=0"))
+		"-append", options+" rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 audit=0 norandmaps nokaslr"))
 }
 
-func (n *node) boot(t *testing.T, hardware ...string) {
+func (n *node) boot(t *testing.T) {
 	t.Helper()
-	n.start(t, hardware...)
+	n.start(t)
 	n.logIn(t)
 }
 
 // run makes sure that the device runs an image, so that any scene can be the first.
-func (n *node) run(t *testing.T, image string) {
+func (n *node) run(t *testing.T, i image) {
 	t.Helper()
-	if n.image != image {
-		n.deploy(t, image)
+	if n.image != i {
+		n.deploy(t, i)
 	}
 	if n.qemu == nil {
 		n.boot(t)

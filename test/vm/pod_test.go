@@ -4,9 +4,11 @@ package vm
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
+	"net/netip"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -42,14 +44,6 @@ func (n *node) createPod(t *testing.T, name, networks string) {
 	n.cluster.do(t, http.MethodPost, podsPath, fmt.Sprintf(podManifest, name, networks))
 }
 
-// ensurePod is createPod for one that an earlier scene may have left.
-func (n *node) ensurePod(t *testing.T, name, networks string) {
-	t.Helper()
-	if _, ok := n.cluster.list(t, podsPath)[name]; !ok {
-		n.createPod(t, name, networks)
-	}
-}
-
 // waitForPods waits until each pod's container has started in this boot.
 func (n *node) waitForPods(t *testing.T, names ...string) {
 	t.Helper()
@@ -72,6 +66,11 @@ func (n *node) deletePods(t *testing.T, names ...string) {
 	for _, name := range names {
 		n.cluster.do(t, http.MethodDelete, podsPath+"/"+name, "")
 	}
+	n.waitUntilGone(t, names...)
+}
+
+func (n *node) waitUntilGone(t *testing.T, names ...string) {
+	t.Helper()
 	eventually(t, fmt.Sprint(names, " are gone"), func() error {
 		pods := n.cluster.list(t, podsPath)
 		for _, name := range names {
@@ -83,16 +82,66 @@ func (n *node) deletePods(t *testing.T, names ...string) {
 	})
 }
 
-// keepOnly deletes all other pods, since each one slows every boot.
-func (n *node) keepOnly(t *testing.T, names ...string) {
+// waitForEvent waits until kubectl describe would show the text for a pod, in this boot.
+func (n *node) waitForEvent(t *testing.T, pod, text string) {
 	t.Helper()
-	pods := n.cluster.list(t, podsPath)
-	for _, name := range names {
-		delete(pods, name)
+	eventually(t, fmt.Sprintf("%s is told %q", pod, text), func() error {
+		var others []string
+		for _, event := range n.cluster.list(t, "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name="+pod) {
+			if event.LastTimestamp.After(n.poweredOn) && strings.Contains(event.Message, text) {
+				return nil
+			}
+			others = append(others, event.Message)
+		}
+		return fmt.Errorf("its events are %q", others)
+	})
+}
+
+// wantNotStarted fails if a container of the pod has run in this boot.
+func (n *node) wantNotStarted(t *testing.T, pod string) {
+	t.Helper()
+	if seen, err := n.try("cat /run/witness/" + pod); err == nil {
+		t.Fatalf("%s has started, with\n%s", pod, seen)
 	}
-	if len(pods) > 0 {
-		n.deletePods(t, slices.Sorted(maps.Keys(pods))...)
+}
+
+// addresses are a pod's global addresses, by interface.
+type addresses map[string][]netip.Addr
+
+func parseAddresses(listing string) addresses {
+	found := addresses{}
+	for _, match := range regexp.MustCompile(`(?m)^\d+: (\w+) +inet6? (\S+)/.* scope global`).FindAllStringSubmatch(listing, -1) {
+		found[match[1]] = append(found[match[1]], netip.MustParseAddr(match[2]))
 	}
+	return found
+}
+
+// in returns the interface's address in a subnet, which it must have.
+func (a addresses) in(t *testing.T, ifName, subnet string) string {
+	t.Helper()
+	i := slices.IndexFunc(a[ifName], netip.MustParsePrefix(subnet).Contains)
+	if i < 0 {
+		t.Fatalf("%s has no address in %s: %v", ifName, subnet, a)
+	}
+	return a[ifName][i].String()
+}
+
+// startedWith returns the addresses that a pod's first container of this boot had at its first instruction.
+func (n *node) startedWith(t *testing.T, pod string) addresses {
+	t.Helper()
+	seen := n.sh(t, fmt.Sprintf("until grep -qs '^end' /run/witness/%s; do sleep 1; done; cat /run/witness/%[1]s", pod))
+	firstStart, _, _ := strings.Cut(seen, "\nend\n")
+	return parseAddresses(firstStart)
+}
+
+// ping is a line of script that fails unless the pod gets an answer through the interface.
+func ping(pod, ifName, address string, flags ...string) string {
+	return fmt.Sprintf("%sping -q -c 1 -w 120 -I %s %s %s\n", inPod(pod), ifName, strings.Join(flags, " "), address)
+}
+
+// silence is a line of script that fails if the pod gets an answer.
+func silence(pod, ifName, address string) string {
+	return fmt.Sprintf("test \"$(%sping -c 1 -w 3 -I %s %s | grep -c ' 0 received')\" = 1\n", inPod(pod), ifName, address)
 }
 
 // inPod is the start of a command that runs in a pod's network namespace.

@@ -33,7 +33,9 @@ var segments = map[string][]string{
 	"spare":      {"10.3.0.1/24"},
 	"office":     {"10.4.0.1/24"},
 	"plant":      {"10.5.0.1/24", "fd05::1/64"},
-	"plant42":    {"10.6.0.1/24", "fd06::1/64"},
+	"plant42":    {"10.42.0.1/24", "fd42::1/64"},
+	"plant43":    {"10.43.0.1/24", "fd43::1/64"},
+	"plant44":    {"10.44.0.1/24", "fd44::1/64"},
 }
 
 // site is the world around the device: a network namespace with no route out.
@@ -64,12 +66,17 @@ func newSite(t *testing.T) *site {
 	ip := s.command("ip", "-batch", "-")
 	ip.Stdin = strings.NewReader(script)
 	testenv.Output(t, ip)
+	// Or any segment would answer for all, and a frame on the wrong VLAN go unnoticed.
+	testenv.Output(t, s.command("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore"))
+	startTrunk(t, s)
 
 	s.dhcp = s.start(t, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",
 		"--dhcp-authoritative", "--dhcp-leasefile="+s.path("leases"),
 		"--dhcp-range=192.168.100.0,static", "--dhcp-host="+managementMAC+","+nodeAddress,
 		"--dhcp-range=10.1.0.100,10.1.0.199", "--dhcp-range=set:office,10.4.0.100,10.4.0.199",
-		"--dhcp-range=10.5.0.100,10.5.0.199", "--dhcp-range=10.6.0.100,10.6.0.199",
+		"--dhcp-range=10.5.0.100,10.5.0.199", "--dhcp-range=10.42.0.100,10.42.0.199",
+		"--dhcp-range=10.43.0.100,10.43.0.199", "--dhcp-range=10.44.0.100,10.44.0.199",
+		"--dhcp-range=::,constructor:plant*,ra-only", "--quiet-ra",
 		// Renewals on the office segment come soon enough to watch.
 		"--dhcp-option=tag:office,option:T1,10")
 	return s

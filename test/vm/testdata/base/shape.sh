@@ -14,8 +14,11 @@ systemctl --root="$root" --quiet mask getty.target serial-getty@.service systemd
 	systemd-sysusers.service systemd-firstboot.service systemd-binfmt.service systemd-pstore.service \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer fstrim.timer e2scrub_all.timer e2scrub_reap.service \
 	dev-hugepages.mount sys-kernel-debug.mount sys-kernel-tracing.mount sys-kernel-config.mount \
-	sys-fs-fuse-connections.mount modprobe@.service systemd-hostnamed.service sshd-keygen.service
+	sys-fs-fuse-connections.mount modprobe@.service systemd-hostnamed.service systemd-hostnamed.socket \
+	sshd-keygen.service systemd-udev-load-credentials.service systemd-journal-flush.service systemd-update-done.service \
+	systemd-user-sessions.service systemd-random-seed.service systemd-tmpfiles-setup-dev-early.service
 rm -f "$root"/usr/lib/systemd/system-generators/systemd-*-generator
+rm -f "$root"/usr/lib/udev/rules.d/[67]0-*
 : >"$root/etc/fstab"
 : >"$root/etc/resolv.conf"
 

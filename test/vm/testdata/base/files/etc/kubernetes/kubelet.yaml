@@ -10,3 +10,11 @@ localStorageCapacityIsolation: false
 volumePluginDir: /var/lib/kubelet/volumeplugins
 # The default of two minutes is too near to what a busy emulator needs.
 runtimeRequestTimeout: 10m
+# Less upkeep leaves more of the emulator to the pods.
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+imageGCHighThresholdPercent: 100
+containerLogMonitorInterval: 1h
+cpuManagerReconcilePeriod: 1h
+nodeStatusUpdateFrequency: 30s
+healthzPort: 0

@@ -1,0 +1,120 @@
+//go:build linux
+
+package vm
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/netlayer/netlayer/internal/device"
+)
+
+const handMadeNAD = `apiVersion: k8s.cni.cncf.io/v1
+kind: NetworkAttachmentDefinition
+metadata: {name: by-hand}
+spec:
+  config: '{"cniVersion": "1.0.0", "type": "bridge", "bridge": "br-hand"}'
+`
+
+func (n *node) waitForSync(t *testing.T) {
+	t.Helper()
+	n.until(t, "sync is done", "test -e "+device.SyncedPath)
+}
+
+// differences says what became of each NAD that was written to, or came, or went.
+func differences(before, after map[string]object) map[string]string {
+	found := map[string]string{}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+		was, is := before[name].Metadata, after[name].Metadata
+		switch {
+		case was.UID == "":
+			found[name] = "added"
+		case is.UID == "":
+			found[name] = "deleted"
+		case was.ResourceVersion != is.ResourceVersion:
+			found[name] = "changed"
+		}
+	}
+	return found
+}
+
+func configs(nads map[string]object) map[string]string {
+	found := map[string]string{}
+	for name, nad := range nads {
+		found[name] = nad.Spec.Config
+	}
+	return found
+}
+
+func sceneUpdateAndRollback(t *testing.T, n *node) {
+	n.run(t, first)
+	n.createPod(t, "user", "changed,dropped-in-use")
+	n.waitForPods(t, "user")
+	n.startedWith(t, "user").in(t, "net1", "10.31.0.0/24")
+	n.cluster.do(t, http.MethodPost, nadsPath, handMadeNAD)
+	before := n.cluster.list(t, nadsPath)
+
+	// With sync held back, the kubelet meets the old NAD for certain.
+	n.deploy(t, second)
+	n.cluster.refuseAdmins(t)
+	n.boot(t)
+	n.waitForPods(t, "workload")
+	n.waitForEvent(t, "user", "waiting for this image's networks")
+	n.wantNotStarted(t, "user")
+	n.cluster.admitAdmins(t)
+	n.waitForPods(t, "user")
+	n.startedWith(t, "user").in(t, "net1", "10.32.0.0/24")
+	n.startedWith(t, "user").in(t, "net2", "10.34.0.0/24")
+	want := map[string]string{"changed": "changed", "added": "added", "dropped": "deleted"}
+	if diff := cmp.Diff(want, differences(before, n.cluster.list(t, nadsPath))); diff != "" {
+		t.Errorf("the update did not do just what the image says (-want +got):\n%s", diff)
+	}
+	wantText(t, "status", n.sh(t, "netlayer-node status"), "default/dropped-in-use", "default/user")
+
+	n.sh(t, "ostree admin set-default 1")
+	n.shutDown(t)
+	n.loadBootEntry(t)
+	n.image = first
+	n.boot(t)
+	n.waitForPods(t, "user")
+	n.startedWith(t, "user").in(t, "net1", "10.31.0.0/24")
+	after := n.cluster.list(t, nadsPath)
+	if diff := cmp.Diff(configs(before), configs(after)); diff != "" {
+		t.Errorf("the rollback did not restore the NADs (-want +got):\n%s", diff)
+	}
+	if fate, touched := differences(before, after)["by-hand"]; touched {
+		t.Errorf("the NAD made by hand was %s", fate)
+	}
+	n.cluster.do(t, http.MethodDelete, nadsPath+"/by-hand", "")
+	n.deletePods(t, "user")
+}
+
+func sceneBootRace(t *testing.T, n *node) {
+	const primary = "/etc/cni/net.d/10-primary.conflist"
+	n.run(t, first)
+	n.sh(t, "mv "+primary+" /var/late.conflist")
+	n.shutDown(t)
+	n.cluster.gate.shut()
+	// Any machine will do, and this saves the next scene a boot.
+	n.plantSlot = secondMachine
+	n.boot(t)
+	n.until(t, "the kubelet runs with no API", "journalctl -b -u kubelet.service --grep 'connection refused' -n 1")
+
+	n.cluster.gate.open(t)
+	n.waitForEvent(t, "sensor", "primary network")
+	n.waitForSync(t)
+	n.wantNotStarted(t, "sensor")
+
+	// Now the kubelet knows the pod and the primary network is ready, but Multus cannot ask what the pod wants.
+	n.cluster.gate.shut()
+	n.sh(t, "mv /var/late.conflist "+primary)
+	n.until(t, "sensor is refused for want of the API", "journalctl -b -t netlayer --grep 'default/sensor.*cannot read the pod'")
+	n.wantNotStarted(t, "sensor")
+
+	n.cluster.gate.open(t)
+	n.waitForResidents(t)
+}
