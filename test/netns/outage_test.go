@@ -168,6 +168,18 @@ func testStrictOutages(t *testing.T, n *node) {
 			running.stop(t)
 		})
 	}
+	t.Run("slower than Multus allows", func(t *testing.T) {
+		p := n.newPod(t, "red")
+		n.cluster.Freeze(t)
+		added := make(chan error, 1)
+		go func() { added <- p.addOnce(t) }()
+		// The delay is the fault under test.
+		time.Sleep(2 * time.Second)
+		n.cluster.Thaw(t)
+		must(t, <-added)
+		p.wantStatus(t, "default/red")
+		p.stop(t)
+	})
 	running, interrupted, late := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red"), n.newPod(t, "")
 	t.Run("stopped in mid-ADD", func(t *testing.T) { fails(t, interrupted, interrupted.addAndLose(t, n.cluster.Stop)) })
 	t.Run("stopped", func(t *testing.T) {

@@ -22,6 +22,9 @@ import (
 // patience is half of the 3 s in which a pod must have its primary network.
 const patience = 1500 * time.Millisecond
 
+// strictPatience is for a pod that has nothing to fall back on.
+const strictPatience = 10 * time.Second
+
 // ErrNotSynced means that the API is up, and a NAD that the image lacks cannot be trusted yet.
 var ErrNotSynced = errors.New("the cluster does not hold this image's networks yet")
 
@@ -34,6 +37,15 @@ type Options struct {
 	Baked       []device.Object
 	// Synced says that the cluster's NADs are no older than the baked ones.
 	Synced bool
+	// Strict makes an outage an error. The relay then only hides how slow the API is.
+	Strict bool
+}
+
+func (o Options) patience() time.Duration {
+	if o.Strict {
+		return strictPatience
+	}
+	return patience
 }
 
 // Relay holds all that Multus will read, fetched ahead since Multus allows a request only 250 ms.
@@ -44,24 +56,24 @@ type Relay struct {
 	// outage says why the API is no longer asked.
 	outage string
 	pod    json.RawMessage
-	// podServed is set once Multus has had pod. Its later reads are for the status write, and must be fresh.
-	podServed bool
+	// writing is set once Multus tries to write the status. A later read follows a conflict, and must be fresh.
+	writing bool
 	// nads are by their paths.
 	nads map[string]json.RawMessage
 	// plan is nil if the API gave all that the pod needs.
 	plan *plan
 }
 
-// New reads the pod and its NADs. It fails only if the API is up and that is its answer.
+// New reads the pod and its NADs. Unless strict, it fails only if the API is up and that is its answer.
 func New(ctx context.Context, options Options) (*Relay, error) {
 	r := &Relay{options: options, nads: map[string]json.RawMessage{}}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, options.patience())
 	defer cancel()
 	annotations, err := r.fetchPod(ctx)
 	if err == nil {
 		err = r.fetchNADs(ctx, annotations)
 	}
-	if err == nil || !isOutage(err) {
+	if err == nil || options.Strict || !isOutage(err) {
 		return r, err
 	}
 	r.outage, r.plan = describe(err), newPlan(options.Pod, annotations, options.Baked)

@@ -83,15 +83,15 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 	if r.plan != nil {
 		return r.plan.podJSON()
 	}
-	if r.podServed && r.outage == "" {
+	r.writing = r.writing || request.Method == http.MethodPut
+	if r.writing && r.outage == "" {
 		body, err := r.forward(request)
-		if err == nil || !isOutage(err) {
+		if err == nil || r.options.Strict || !isOutage(err) {
 			return body, err
 		}
 		// The pod has its networks by now, and goes without only its network-status.
 		r.outage = describe(err)
 	}
-	r.podServed = true
 	return r.pod, nil
 }
 
@@ -101,7 +101,7 @@ func (r *Relay) forward(request *http.Request) ([]byte, error) {
 		return nil, err
 	}
 	// That Multus hangs up says nothing about the API.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), r.options.patience())
 	defer cancel()
 	return r.options.API.Send(ctx, request.Method, request.URL.EscapedPath(), request.Header.Get("Content-Type"), body)
 }

@@ -92,7 +92,7 @@ func (c *call) addStrictly(ctx context.Context, record *state.Attachment) ([]byt
 			return nil, notSynced()
 		}
 	}
-	output, err := c.multus(ctx, "ADD", record.Primary, kubeconfig)
+	output, err := c.addPatiently(ctx, record.Primary, kubeconfig)
 	return output, explain(err)
 }
 

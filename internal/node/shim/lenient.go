@@ -25,7 +25,7 @@ func (c *call) addLeniently(ctx context.Context, record *state.Attachment) ([]by
 	case err != nil:
 		return nil, unreadablePod(err.Error())
 	}
-	kubeconfig, stop, err := api.Serve(device.RunDir + "/relay")
+	kubeconfig, stop, err := api.Serve(relayDir)
 	if err != nil {
 		return nil, err
 	}

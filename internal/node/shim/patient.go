@@ -1,0 +1,60 @@
+package shim
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/relay"
+	"github.com/netlayer/netlayer/internal/node/state"
+)
+
+const (
+	relayDir = device.RunDir + "/relay"
+	// slowAPIPath spares the boot's later pods a run of Multus that would time out.
+	slowAPIPath = device.RunDir + "/slow-api"
+	relayTries  = 3
+)
+
+// addPatiently runs Multus's ADD. Multus gives up on reading the pod after 250 ms,
+// TLS handshake included, which a distant API or a busy device never meets. The
+// shim then reads the pod for it.
+func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
+	if _, err := os.Stat(slowAPIPath); err != nil {
+		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
+		if !isPodReadTimeout(err) {
+			return output, err
+		}
+		if err := state.WriteFile(slowAPIPath, nil, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	api, err := relay.New(ctx, relay.Options{API: kube.New(kubeconfig), Pod: c.pod, Synced: true, Strict: true})
+	if err != nil {
+		return nil, unreadablePod(err.Error())
+	}
+	relayed, stop, err := api.Serve(relayDir)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	for try := 1; ; try++ {
+		// On a busy device even loopback can be too slow.
+		output, err := c.multus(ctx, "ADD", primary, relayed)
+		if !isPodReadTimeout(err) || try == relayTries {
+			return output, err
+		}
+	}
+}
+
+// isPodReadTimeout reports a failure that comes before Multus runs any plugin.
+func isPodReadTimeout(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, cause, _ := strings.Cut(err.Error(), "error waiting for pod: ")
+	return strings.Contains(cause, "deadline") || strings.Contains(cause, "i/o timeout") || strings.Contains(cause, "timed out")
+}
