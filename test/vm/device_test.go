@@ -39,11 +39,7 @@ func TestDevice(t *testing.T) {
 }
 
 func (n *node) play(t *testing.T, scene func(*testing.T, *node)) {
-	defer func() {
-		if t.Failed() {
-			n.explain(t)
-		}
-	}()
+	defer n.explainFailure(t)
 	scene(t, n)
 }
 

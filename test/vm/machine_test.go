@@ -171,11 +171,11 @@ func (m *machine) until(t *testing.T, what, script string) (out string) {
 	return out
 }
 
-// explain logs what the device has to say about a failure. With NETLAYER_VM_HOLD
+// explainFailure logs what the device has to say about a failure. With NETLAYER_VM_HOLD
 // it then leaves the device up, to be looked at.
-func (m *machine) explain(t *testing.T) {
+func (m *machine) explainFailure(t *testing.T) {
 	t.Helper()
-	if m.qemu == nil {
+	if !t.Failed() || m.qemu == nil {
 		return
 	}
 	t.Logf("console:\n%s", m.qemu.tail())

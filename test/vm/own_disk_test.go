@@ -19,11 +19,7 @@ func TestOwnDisk(t *testing.T) {
 		t.Fatal("set NETLAYER_VM_DISK to the absolute path of a qcow2 or raw disk image")
 	}
 	m := newMachine(t, newSite(t))
-	defer func() {
-		if t.Failed() {
-			m.explain(t)
-		}
-	}()
+	defer m.explainFailure(t)
 	overlay := m.site.path("overlay.qcow2")
 	format := "raw"
 	if strings.HasSuffix(disk, ".qcow2") {

@@ -12,7 +12,7 @@ import (
 )
 
 // patience bounds every wait. It is many times what a quiet emulator needs.
-const patience = 6 * time.Minute
+const patience = 5 * time.Minute
 
 // eventually retries until attempt succeeds, and fails with its last error.
 func eventually(t *testing.T, what string, attempt func() error) {

@@ -66,10 +66,11 @@ func sceneNetworks(t *testing.T, n *node) {
 		n.sh(t, ping("other", "spare", "10.3.0.1")+"test ! -e /sys/class/net/ens6")
 	})
 	t.Run("Selftest", func(t *testing.T) {
-		t.Log(n.sh(t, "netlayer-node selftest"))
+		report := n.sh(t, "for name in aux aux-static vlan100 spare; do netlayer-node selftest --network $name; done")
+		wantText(t, "the report", report, "passed   default/aux:", "passed   default/aux-static:", "gateway 10.2.0.1 answered",
+			"passed   default/vlan100:", "skipped  default/spare:")
 		// The pods keep their addresses and devices.
-		n.sh(t, ping("other", "spare", "10.3.0.1")+ping("other", "office", "10.4.0.1")+ping("other", "apart", "10.21.0.1")+
-			ping("left", "aux_static", "10.2.0.1")+ping("right", "aux", "10.2.0.1"))
+		n.sh(t, ping("other", "spare", "10.3.0.1")+ping("left", "aux_static", "10.2.0.1")+ping("right", "aux", "10.2.0.1"))
 	})
 	if t.Failed() {
 		return
