@@ -112,7 +112,7 @@ func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 		}
 		c.errorf(ruleRangeEmpty, s.at(key), "the range starts at %s, after its end %s, so %s; put the lower address first", s.first, s.last, outcome)
 	case len(s.free()) == 0:
-		c.errorf(ruleRangeEmpty, s.pos(), "the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
+		c.reportf(!s.hasSiblings, ruleRangeEmpty, s.pos(), "the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
 	case s.key == "subnet" && s.first.Is4() && s.first == all.first:
 		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s", s.first, s.first.Next())
 	case s.key == "subnet" && s.last.Is4() && s.last == all.last:

@@ -33,7 +33,8 @@ type subnet struct {
 	// gateway is the zero value if there is none.
 	gateway netip.Addr
 	// set numbers the subnets of which a pod gets one address.
-	set int
+	set         int
+	hasSiblings bool
 }
 
 // span is the addresses from first to last, of one family.
@@ -93,12 +94,12 @@ func newAddressing(plugins []plugin) addressing {
 	switch a.typ {
 	case "host-local":
 		if a.ipam.has("subnet") {
-			a.addHostLocal(a.ipam, 0)
+			a.addHostLocal(a.ipam, 0, false)
 		}
 		for i, set := range a.ipam.list("ranges") {
 			a.whole = a.whole && set.Kind == source.List
 			for _, item := range set.Items {
-				a.addHostLocal(config{item}, i+1)
+				a.addHostLocal(config{item}, i+1, len(set.Items) > 1)
 			}
 		}
 	case "whereabouts":
@@ -128,8 +129,8 @@ func (a *addressing) add(s subnet) {
 	}
 }
 
-func (a *addressing) addHostLocal(entry config, set int) {
-	s := subnet{config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set}
+func (a *addressing) addHostLocal(entry config, set int, hasSiblings bool) {
+	s := subnet{config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set, hasSiblings: hasSiblings}
 	if s.prefix.IsValid() {
 		s.span = spanOf(s.prefix)
 		s.first = s.first.Next()
@@ -163,7 +164,10 @@ func (a *addressing) addWhereabouts(entry config) {
 
 func (a *addressing) addStatic(entry config) {
 	prefix := parseCIDR(entry.str("address"))
-	a.add(subnet{entry, "address", prefix, span{prefix.Addr(), prefix.Addr()}, parseIP(entry.str("gateway")), len(a.subnets)})
+	a.add(subnet{
+		config: entry, key: "address", prefix: prefix, span: span{prefix.Addr(), prefix.Addr()},
+		gateway: parseIP(entry.str("gateway")), set: len(a.subnets),
+	})
 }
 
 func (c config) addrOr(key string, fallback netip.Addr) netip.Addr {

@@ -70,19 +70,22 @@ func checkTuning(c *checker, n *network, p plugin) {
 	}
 }
 
-func checkBandwidth(c *checker, n *network, p plugin) {
+func checkBandwidth(c *checker, n *network, p plugin) { c.checkLimits(n, p, p.config) }
+
+// checkLimits judges the limits that a bandwidth plugin is given, by its own config or by a pod.
+func (c *checker) checkLimits(n *network, p plugin, limits config) {
 	limited := false
 	for _, way := range []string{"ingress", "egress"} {
 		rate, burst := way+"Rate", way+"Burst"
 		for _, pair := range [][2]string{{rate, burst}, {burst, rate}} {
-			if p.integer(pair[0]) > 0 && p.integer(pair[1]) == 0 && p.str(pair[1]) == "" {
-				c.errorf(ruleKeyRequired, p.keyAt(pair[0]), "bandwidth refuses %s without %s, so pods would not start; set both, in bits", pair[0], pair[1])
+			if limits.integer(pair[0]) > 0 && limits.integer(pair[1]) == 0 && limits.str(pair[1]) == "" {
+				c.errorf(ruleKeyRequired, limits.keyAt(pair[0]), "bandwidth refuses %s without %s, so pods would not start; set both, in bits", pair[0], pair[1])
 			}
 		}
-		if bits := p.integer(rate); 0 < bits && bits < 8 {
-			c.errorf(ruleValueRange, p.at(rate), "%s is in bits a second, and the kernel refuses less than a byte, so pods would not start; write 1000000 for 1 Mbit/s", rate)
+		if bits := limits.integer(rate); 0 < bits && bits < 8 {
+			c.errorf(ruleValueRange, limits.at(rate), "%s is in bits a second, and the kernel refuses less than a byte, so pods would not start; write 1000000 for 1 Mbit/s", rate)
 		}
-		limited = limited || p.integer(rate) > 0
+		limited = limited || limits.integer(rate) > 0
 	}
 	if maker := n.maker(p); limited && slices.ContainsFunc([]string{"macvlan", "ipvlan", "vlan", "dummy", "tap", "sriov", "host-device"}, maker.is) {
 		c.errorf(ruleChainNeeds, p.at("type"), "bandwidth shapes the node's end of a veth and %s makes none, so pods would not start; use it with bridge or ptp", maker.typ)

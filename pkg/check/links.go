@@ -103,7 +103,7 @@ func (c *checker) claimGateways(n *network, p plugin) {
 			outcome = "each new pod takes the gateway from the others"
 		}
 		// Within one range set, the second subnet is used only once the first is full.
-		certain := c.inOneCluster(s.pos(), other.pos) && n.addressing.certain && (other.network != n || n.addressing.hasSeveralInAFamily())
+		certain := c.inOneCluster(s.pos(), other.pos) && n.addressing.certain && (other.network != n || n.addressing.hasSeveralInAFamily() && !p.isTrue("forceAddress"))
 		c.reportf(certain, ruleBridgeGateway, s.pos(), "%s cannot be the gateway %s and also %s (%s), so %s; use another bridge or VLAN", n.segment(), address, other.value, other.pos, outcome)
 	}
 }

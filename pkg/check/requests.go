@@ -1,6 +1,7 @@
 package check
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 
@@ -8,7 +9,7 @@ import (
 )
 
 var (
-	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give."}
+	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give."}
 	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods ask for one address on one network: two pods name it, or a template with several replicas has it."}
 
 	requestRules = []source.Rule{ruleRequest, ruleRequestTwice}
@@ -35,6 +36,9 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 		hasTuning := slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.is("tuning") })
 		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"), "%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan", n.ID())
 	}
+	if certain {
+		c.checkPassedValues(s, n)
+	}
 	a := n.addressing
 	switch ips := s.list("ips"); {
 	case a.typ == "static":
@@ -53,6 +57,26 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 	for _, item := range s.list("default-route") {
 		if gateway := parseIP(item.Str()); gateway.IsValid() && a.whole && !a.reaches(gateway) {
 			c.reportOffLink(certain && a.certain, item.Pos, gateway, a)
+		}
+	}
+}
+
+// checkPassedValues judges what Multus passes on unseen, for each plugin that takes it.
+func (c *checker) checkPassedValues(s config, n *network) {
+	for _, p := range n.plugins {
+		switch {
+		case slices.ContainsFunc([]string{"bridge", "macvlan", "tuning", "ovs", "sriov"}, p.is) && s.str("mac") != "":
+			checkUnicastMAC(c, setting{s.value("mac"), "mac", "Multus"})
+		case p.is("bandwidth") && p.declares("bandwidth") && !p.has("ingressRate") && !p.has("egressRate"):
+			c.checkLimits(n, p, s.child("bandwidth"))
+		case p.is("portmap") && p.declares("portMappings"):
+			for _, item := range s.list("portMappings") {
+				for _, key := range []string{"hostPort", "containerPort"} {
+					if mapping := (config{item}); mapping.str(key) == "" && (mapping.integer(key) < 1 || mapping.integer(key) > math.MaxUint16) {
+						c.errorf(ruleRequest, mapping.at(key), "portmap needs a %s from 1 to 65535, so the pod would not start; give it one", key)
+					}
+				}
+			}
 		}
 	}
 }

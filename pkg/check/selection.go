@@ -22,12 +22,11 @@ var (
 const maxSuggestions = 500
 
 var (
-	aPort         = between(1, 65535)
 	selectionKeys = keys{
 		"name": aString, "namespace": aString, "interface": aNewLink, "interfaceRequest": aNewLink,
-		"ips": listOf(anIPOrCIDR), "mac": aMAC, "infiniband-guid": aHardwareAddr, "default-route": listOf(anIP),
-		"portMappings": listOf(objectOf(keys{"hostPort": aPort, "containerPort": aPort, "protocol": aString, "hostIP": aString})),
-		"bandwidth":    objectOf(keys{"ingressRate": aCount, "ingressBurst": aCount, "egressRate": aCount, "egressBurst": aCount}),
+		"ips": listOf(anIPOrCIDR), "mac": aHardwareAddr, "infiniband-guid": aHardwareAddr, "default-route": listOf(anIP),
+		"portMappings": listOf(objectOf(keys{"hostPort": anInteger, "containerPort": anInteger, "protocol": aString, "hostIP": aString})),
+		"bandwidth":    objectOf(keys{"ingressRate": anInteger, "ingressBurst": anInteger, "egressRate": anInteger, "egressBurst": anInteger}),
 		"deviceID":     aString, "cni-args": anyObject,
 		// OVN-Kubernetes reads this one from the same annotation.
 		"ipam-claim-reference": aString,

@@ -128,6 +128,7 @@ func TestAgainstRealPlugins(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(*seed, 0)), runnablePlugins(t, binDir)}
 	t.Run("generated configs work and pass", func(t *testing.T) { testOriginals(t, binDir, g) })
 	t.Run("spoilt configs", func(t *testing.T) { testMutants(t, binDir, g) })
+	t.Run("rare cases", func(t *testing.T) { testRareCases(t, binDir) })
 	t.Run("clashes between networks", func(t *testing.T) { testClashes(t, binDir) })
 }
 
