@@ -2,7 +2,10 @@ package check_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -106,6 +109,32 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestOddValuesGiveWellFormedFindings(t *testing.T) {
+	value := regexp.MustCompile(`\{[^{}]*\}|\[[^\[\]{}]*\]|"[^"]*"|[0-9]+`)
+	odd := []string{"null", `""`, "[]", "{}", "[null]", "[{}]", "-1", "1e99", "true", `"::/0"`, `"0.0.0.0/0"`, `"255.255.255.255/32"`, `"::ffff:10.1.0.0/120"`, `"-"`, `"."`}
+	random := rand.New(rand.NewPCG(1, 0))
+	for _, file := range readCases(t) {
+		text := strings.ReplaceAll(string(file.Data), caret, "")
+		for range 25 {
+			start := random.IntN(len(text))
+			start += strings.Index(text[start:], ":") + 1
+			if at := value.FindStringIndex(text[start:]); at != nil && !strings.HasPrefix(text, "spec") {
+				requireWellFormed(t, expand(text[:start+at[0]] + odd[random.IntN(len(odd))] + text[start+at[1]:])["nads/1.yaml"])
+			}
+		}
+	}
+}
+
+func requireWellFormed(t *testing.T, text string) {
+	for _, f := range runText(t, text) {
+		if f.File == "" || slices.ContainsFunc([]string{"%!", "invalid IP", "invalid Prefix"}, func(slip string) bool {
+			return strings.Contains(f.Message, slip) && !strings.Contains(text, slip)
+		}) {
+			t.Errorf("a malformed finding: %s\n%s", f, text)
+		}
+	}
+}
+
 // FuzzRun covers the parsers of the short annotation and of the marks, and every rule's reading of odd values.
 func FuzzRun(f *testing.F) {
 	for _, file := range readCases(f) {
@@ -113,11 +142,5 @@ func FuzzRun(f *testing.F) {
 			f.Add(files["nads/1.yaml"] + "# netlayer:ignore key-unknown, value-type -- why\n")
 		}
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, finding := range runText(t, text) {
-			if finding.File == "" || strings.Contains(finding.Message, "%!") && !strings.Contains(text, "%!") {
-				t.Errorf("a malformed finding: %s", finding)
-			}
-		}
-	})
+	f.Fuzz(requireWellFormed)
 }
