@@ -102,7 +102,7 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	if b.diffID == "" { // Only layers are worth a line.
 		return b.Descriptor, put()
 	}
-	label := fmt.Sprintf("Sending %s (%s)", b.title(), units.CustomSize("%.1f %s", float64(b.Size), 1000, []string{"B", "kB", "MB", "GB"}))
+	label := fmt.Sprintf("Sending %s (%s)", b.title(), units.HumanSize(float64(b.Size)))
 	if b.Size <= smallLayer {
 		u.progress.Printf("%s", label)
 		return b.Descriptor, put()

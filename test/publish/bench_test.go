@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -82,6 +83,8 @@ type cost struct {
 func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
 	// A child's own rusage would count this process's memory.
 	peak := filepath.Join(b.TempDir(), "peak")
+	// Else the registry's first fsync would pay for what the other contender wrote.
+	syscall.Sync()
 	for _, cmd := range commands {
 		cmd, started := wrap(cmd, "time", "--format=%M", "--output="+peak), time.Now()
 		testenv.Output(b, cmd)
