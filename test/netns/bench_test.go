@@ -55,6 +55,9 @@ func medianSeconds(durations []time.Duration) float64 {
 	return slices.Sorted(slices.Values(durations))[len(durations)/2].Seconds()
 }
 
+// rounds gives a median even with -benchtime 1x.
+const rounds = 25
+
 // BenchmarkAdd attaches a pod through the shim and through bare Multus in turn, and reports the ratio of the medians.
 func BenchmarkAdd(b *testing.B) {
 	n := benchmarkNode(b)
@@ -73,8 +76,12 @@ func BenchmarkAdd(b *testing.B) {
 			p := n.newPod(b, c.networks)
 			var ours, theirs timings
 			for b.Loop() {
-				ours.measure(b, cni, shim, p)
-				theirs.measure(b, cni, bare, p)
+				for range rounds {
+					// One slow moment of the machine must not send the rest another way.
+					must(b, os.RemoveAll(slowAPIPath))
+					ours.measure(b, cni, shim, p)
+					theirs.measure(b, cni, bare, p)
+				}
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(medianSeconds(theirs.wall)*1000, "multus-ms")

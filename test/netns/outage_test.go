@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +20,9 @@ import (
 	"github.com/netlayer/netlayer/internal/node/selection"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
+
+// slowAPIPath makes the shim read the pod for Multus.
+const slowAPIPath = device.RunDir + "/slow-api"
 
 func (p *pod) startWithAPI(tb testing.TB, extra ...string) *pod {
 	tb.Helper()
@@ -163,12 +167,19 @@ func testStrictOutages(t *testing.T, n *node) {
 	for _, outage := range outages() {
 		t.Run(outage.name, func(t *testing.T) {
 			running, p := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red")
+			replace(t, slowAPIPath, "")
 			defer outage.begin(t, n)()
 			fails(t, p, p.addOnce(t))
 			running.stop(t)
 		})
 	}
+	t.Run("lost in mid-ADD after it was slow", func(t *testing.T) {
+		replace(t, slowAPIPath, "yes")
+		p := n.newPod(t, "red")
+		fails(t, p, p.addAndLose(t, func() { replace(t, n.layout.NodeKubeconfig, "") }))
+	})
 	t.Run("slower than Multus allows", func(t *testing.T) {
+		replace(t, slowAPIPath, "")
 		p := n.newPod(t, "red")
 		n.cluster.Freeze(t)
 		added := make(chan error, 1)
@@ -249,6 +260,9 @@ func testBakedNetworks(t *testing.T, n *node) {
 		p := asking(t, "default", "pooled,unplugged,red").start(t, "net3")
 		p.wantWithoutAPI(t, "refused", "default/pooled: whereabouts itself needs", "default/unplugged: network")
 		awaitLog(t, "skipped default/pooled", p.inJournal(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
+		// It exits with 1 here, as the node has other faults.
+		status, _ := exec.Command(device.NodeBinary, "status").CombinedOutput()
+		wantText(t, string(status), "pod default/"+p.name+" started without the API", "whereabouts itself needs")
 		p.stop(t)
 		asking(t, "default", "[{").start(t).wantWithoutAPI(t, "refused", "not a JSON list")
 		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")

@@ -32,7 +32,7 @@ func (c *call) addLeniently(ctx context.Context, record *state.Attachment) ([]by
 	defer stop()
 
 	for {
-		output, err := c.multus(ctx, "ADD", record.Primary, kubeconfig)
+		output, err := c.addRelayed(ctx, record.Primary, kubeconfig)
 		if err == nil {
 			record.WithoutAPI, record.Skipped = api.Outcome()
 			return output, nil

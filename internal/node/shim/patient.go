@@ -41,9 +41,13 @@ func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeco
 		return nil, err
 	}
 	defer stop()
+	return c.addRelayed(ctx, primary, relayed)
+}
+
+// addRelayed runs Multus's ADD against a relay. On a busy device even loopback can be too slow for it.
+func (c *call) addRelayed(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	for try := 1; ; try++ {
-		// On a busy device even loopback can be too slow.
-		output, err := c.multus(ctx, "ADD", primary, relayed)
+		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
 		if !isPodReadTimeout(err) || try == relayTries {
 			return output, err
 		}
