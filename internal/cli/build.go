@@ -34,7 +34,7 @@ but an earlier output.`,
 		Example: `  netlayer build
 
   # For a Raspberry Pi, from any machine
-  netlayer build -f sites/north.toml -o out/north --arch arm64`,
+  netlayer build -f sites/north.toml -o out-north --arch arm64`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			arch, err := parseArch(archName)

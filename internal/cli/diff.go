@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/diff"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/internal/suggest"
-	"github.com/netlayer/netlayer/pkg/diff"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/spec"
 )

@@ -22,8 +22,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/netlayer/netlayer/internal/cli"
+	"github.com/netlayer/netlayer/internal/diff"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/pkg/diff"
 )
 
 const diffSpec = `name = "site"

@@ -60,7 +60,7 @@ func assertWorkingOutput(t *testing.T, out string) {
 
 func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 	dir := copyOfCheckout(t)
-	command := strings.Fields(regexp.MustCompile(`(?m)^go run .*`).FindString(testenv.ReadFile(t, filepath.Join(dir, "README.md"))))
+	command := strings.Fields(regexp.MustCompile(`(?m)^go run [^#\n]*`).FindString(testenv.ReadFile(t, filepath.Join(dir, "README.md"))))
 	if len(command) == 0 {
 		t.Fatal("the README has no go run command")
 	}
