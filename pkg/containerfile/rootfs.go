@@ -3,11 +3,14 @@ package containerfile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/pkg/layer"
 )
@@ -22,6 +25,13 @@ func writeGroup(ctx context.Context, root string, group layer.Group) error {
 		}
 		if err := writeFile(filepath.Join(root, file.Path), file); err != nil {
 			return err
+		}
+	}
+	// Last, as writing into a folder moves its time. podman puts these times into the layer's digest.
+	for _, file := range append([]layer.File{{Path: "/"}}, group.Files...) {
+		modified := unix.NsecToTimeval(contentTime(file).UnixNano())
+		if err := unix.Lutimes(filepath.Join(root, file.Path), []unix.Timeval{modified, modified}); err != nil {
+			return fmt.Errorf("set the time of %s: %w", file.Path, err)
 		}
 	}
 	return nil
@@ -44,16 +54,12 @@ func writeFile(path string, file layer.File) error {
 		return err
 	}
 	_, err = io.Copy(out, content)
-	if err = errors.Join(err, out.Chmod(file.Mode), out.Close()); err != nil {
-		return err
-	}
-	modified := contentTime(file)
-	return os.Chtimes(path, modified, modified)
+	return errors.Join(err, out.Chmod(file.Mode), out.Close())
 }
 
 // contentTime is a moment in 2001 to 2010 that follows from the content. One fixed
 // time would hide an edit of the same size from BuildKit and rsync, and the clock
 // would make two builds differ.
 func contentTime(file layer.File) time.Time {
-	return time.Unix(1e9+int64(crc32.ChecksumIEEE([]byte(file.SHA256))>>4), 0)
+	return time.Unix(1e9+int64(crc32.ChecksumIEEE([]byte(file.SHA256+file.Link))>>4), 0)
 }
