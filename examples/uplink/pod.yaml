@@ -1,0 +1,11 @@
+# Checked against the networks, and not baked.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: line-monitor
+  annotations:
+    k8s.v1.cni.cncf.io/networks: plant, cameras, sensors
+spec:
+  containers:
+    - name: app
+      image: registry.example.com/edge/app:1.0
