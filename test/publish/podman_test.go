@@ -25,10 +25,10 @@ func online(p *image.Podman, verb string, args ...string) *exec.Cmd {
 }
 
 // build runs netlayer build, and then podman build.
-func (s *site) build(p *image.Podman, tag string, flags ...string) {
+func (s *site) build(p *image.Podman, tag string) {
 	s.Helper()
 	testenv.Output(s, s.netlayer("build"))
-	testenv.Output(s, online(p, "build", append(flags, "--tag", tag, filepath.Join(s.dir, "out"))...))
+	testenv.Output(s, online(p, "build", "--tag", tag, filepath.Join(s.dir, "out")))
 }
 
 // pair is one spec made into an image twice, and a podman that has both.
@@ -143,7 +143,7 @@ func TestPodmanKeepsTheLargeLayersWithoutItsCache(t *testing.T) {
 	for vlan, tag := range []string{registry + "/built:1", registry + "/built:2"} {
 		p := image.NewPodman(t)
 		s.editNetwork(vlan + 1)
-		s.build(p, tag, "--timestamp=1760000000")
+		s.build(p, tag)
 		testenv.Output(t, online(p, "push", tag))
 	}
 	wantOneSmallLayerChanged(t, layersOf(registry+"/built:1"), layersOf(registry+"/built:2"))

@@ -107,7 +107,7 @@ func TestManySpecs(t *testing.T) {
 	destination := p.host + "/edge/{name}:{version}"
 
 	s.write("empty.toml", "")
-	s.write("typo.toml", "nmae = 1\n"+specText("typo", s.base, 10))
+	s.write("typo.toml", "names = 1\n"+specText("typo", s.base, 10))
 	fails(t, s.command(plainHTTP, "-f", north, "-f", "empty.toml", "-f", "typo.toml", destination), 1, "empty.toml", "typo.toml:1")
 	s.write("baseless.toml", specText("baseless", registry+"/absent:1", 10))
 	fails(t, s.command(plainHTTP, "-f", north, "baseless.toml", destination), 1, "baseless.toml", "absent:1")
