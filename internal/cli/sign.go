@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -41,5 +42,7 @@ func (f *signFlags) key(cmd *cobra.Command) (*image.Key, error) {
 		line, _, _ := bytes.Cut(content, []byte("\n"))
 		passphrase = bytes.TrimSuffix(line, []byte("\r"))
 	}
+	// scrypt takes 64 MiB, and the collector would let the heap grow to twice that.
+	defer debug.FreeOSMemory()
 	return image.LoadKey(f.keyFile, passphrase)
 }

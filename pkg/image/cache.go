@@ -21,7 +21,7 @@ type cache struct {
 	dir string
 	// scratch takes over when dir cannot be written.
 	scratch string
-	// One layer is compressed at a time: that uses every core, and bounds the memory.
+	// One layer is compressed at a time: that uses several cores, and bounds the memory.
 	sync.Mutex
 }
 

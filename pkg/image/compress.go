@@ -20,7 +20,7 @@ import (
 const (
 	gzipLevel      = 7
 	gzipBlock      = 1 << 20
-	maxGzipWorkers = 8
+	maxGzipWorkers = 4
 )
 
 // packed identifies a compressed layer.
