@@ -24,8 +24,8 @@ const (
 	idKey = "netlayer.github.io/network"
 	// replacedKey holds the config that an adopted NAD gets back.
 	replacedKey = "netlayer.github.io/replaced-config"
-	// appliedByKey names the image, the node and the boot. As it changes with each
-	// boot, another server that is about to delete the NAD gets a conflict.
+	// appliedByKey names the image, the node and the boot. With several servers each
+	// boot renews it, so that one that is about to delete the NAD gets a conflict.
 	appliedByKey = "netlayer.github.io/applied-by"
 )
 
@@ -44,6 +44,10 @@ func (s *syncer) apply(ctx context.Context, node string) error {
 	if err := s.applyClusterFiles(ctx); err != nil {
 		return err
 	}
+	alone, err := s.isOnlyServer(ctx, node)
+	if err != nil {
+		return err
+	}
 	// One object that is refused does not hold up the others.
 	var errs []error
 	for _, namespace := range s.layer.Namespaces {
@@ -52,7 +56,7 @@ func (s *syncer) apply(ctx context.Context, node string) error {
 		}
 	}
 	for _, nad := range s.layer.NADs {
-		if err := s.applyNAD(ctx, nad, node); err != nil {
+		if err := s.applyNAD(ctx, nad, node, alone); err != nil {
 			errs = append(errs, fmt.Errorf("apply NAD %s: %w", nad.ID(), err))
 		}
 	}
@@ -100,7 +104,7 @@ func (s *syncer) createIfAbsent(ctx context.Context, collection, name string, ob
 	return err
 }
 
-func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string) error {
+func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string, alone bool) error {
 	labels := map[string]string{}
 	annotations := map[string]string{}
 	maps.Copy(labels, baked.Metadata.Labels)
@@ -125,6 +129,10 @@ func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string)
 	}
 	if err != nil {
 		return err
+	}
+
+	if alone && origin(live) != "" && Matches(baked, live) {
+		annotations[appliedByKey] = live.Metadata.Annotations[appliedByKey]
 	}
 
 	metadata := kube.Metadata{Metadata: baked.Metadata, ResourceVersion: live.Metadata.ResourceVersion}

@@ -13,7 +13,8 @@ const recordKey = "netlayer.github.io/image"
 
 // record is the annotation by which a node tells the servers what it has booted.
 type record struct {
-	Layer string `json:"layer"`
+	Layer  string `json:"layer"`
+	Server bool   `json:"server,omitempty"`
 	// BootIDs are this boot and the one that the Node showed at the time, since the
 	// kubelet may report after us. When it reports any other, the record has lapsed:
 	// that boot either writes a new one or has no netlayer.
@@ -25,7 +26,7 @@ type record struct {
 func (s *syncer) record(ctx context.Context, name string, server bool) error {
 	node, err := s.node.Node(ctx, name)
 	if err == nil {
-		own := record{Layer: s.layer.Title(), BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID})}
+		own := record{Layer: s.layer.Title(), Server: server, BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID})}
 		if server {
 			for _, nad := range s.layer.NADs {
 				own.Networks = append(own.Networks, nad.ID())
@@ -37,6 +38,18 @@ func (s *syncer) record(ctx context.Context, name string, server bool) error {
 		return fmt.Errorf("record the image on node %s: %w", name, err)
 	}
 	return nil
+}
+
+// isOnlyServer reports whether no one else may be pruning. A server that starts later will see our record.
+func (s *syncer) isOnlyServer(ctx context.Context, name string) (bool, error) {
+	nodes, err := kube.List[kube.Node](ctx, s.admin, kube.Nodes, nil)
+	if err != nil {
+		return false, fmt.Errorf("list nodes: %w", err)
+	}
+	return !slices.ContainsFunc(nodes, func(node kube.Node) bool {
+		found, _ := recordOf(node)
+		return found.Server && node.Metadata.Name != name
+	}), nil
 }
 
 // recordOf returns a node's record, if it has one that holds for its present boot.

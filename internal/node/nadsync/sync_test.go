@@ -76,10 +76,13 @@ func (s site) updateAndRollback(t *testing.T) {
 	copied.Metadata = s.nad(t, "update", "dropped").Metadata.Metadata
 	copied.Metadata.Name = "copy"
 	s.createByHand(t, copied)
-	mine := s.nad(t, "update", "mine")
+	mine, same := s.nad(t, "update", "mine"), s.nad(t, "update", "same")
 
 	sync(t, boot(t, m, "2", configs{"update/same": "s", "update/changed": "new", "update/added": "a"}))
 	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "new", "update/added": "a", "update/mine": "m", "update/copy": "c"})
+	if diff := cmp.Diff(same, s.nad(t, "update", "same")); diff != "" {
+		t.Errorf("a NAD that did not change was written:\n%s", diff)
+	}
 
 	must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit", json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
 	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
@@ -149,8 +152,12 @@ func (s site) twoServers(t *testing.T) {
 	s.wantNADs(t, "two", configs{"two/lan": "new", "two/dropped": "d"})
 
 	// The last boot wins, and its record holds once its kubelet has reported that boot.
+	seen := s.nad(t, "two", "dropped").Metadata.ResourceVersion
 	layer := second.Reboot(t)
 	sync(t, layer)
+	if err := s.Admin.Delete(t.Context(), kube.NADPath("two", "dropped"), seen); kube.Code(err) != http.StatusConflict {
+		t.Fatalf("another server's delete, decided before this boot: %v", err)
+	}
 	s.wantNADs(t, "two", old)
 	if change := nadsync.LastChange(devicedir.NAD("two/lan", "new"), s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
 		t.Errorf("changed by %+v", change)
