@@ -92,6 +92,9 @@ func TestExamplesHaveASmallNetworksLayer(t *testing.T) {
 		t.Fatal("found no example")
 	}
 	for _, spec := range specs {
+		if strings.Contains(testenv.ReadFile(t, spec), "[assets.") {
+			continue // The user brings that binary.
+		}
 		digest := must(v1.NewHash(s.publish("--layer-only", "-f", spec, "oci:layout")))
 		img := must(must(layout.ImageIndexFromPath(filepath.Join(s.dir, "layout"))).Image(digest))
 		if size := must(img.Manifest()).Layers[3].Size; size >= 8000 {
