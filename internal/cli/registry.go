@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/cachedir"
 	"github.com/netlayer/netlayer/pkg/image"
 )
 
@@ -40,18 +41,10 @@ func (f *registryFlags) client(cmd *cobra.Command) (*image.Client, error) {
 		options.AuthFile = os.Getenv("REGISTRY_AUTH_FILE")
 	}
 	options.RegistriesConf = os.Getenv("CONTAINERS_REGISTRIES_CONF")
-	options.CacheDir = layerCacheDir()
+	// A user with no cache folder only compresses more often.
+	if root, err := cachedir.Root(); err == nil {
+		options.CacheDir = filepath.Join(root, "layers")
+	}
 	options.Progress = cmd.ErrOrStderr()
 	return image.NewClient(options)
-}
-
-// layerCacheDir is beside the assets' cache, or empty for a user who has none.
-func layerCacheDir() string {
-	if root := os.Getenv("NETLAYER_CACHE"); root != "" {
-		return filepath.Join(root, "layers")
-	}
-	if user, err := os.UserCacheDir(); err == nil {
-		return filepath.Join(user, "netlayer", "layers")
-	}
-	return ""
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	osbuild "github.com/osbuild/blueprint/pkg/blueprint"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -25,7 +24,7 @@ type Blueprint struct {
 
 // New returns a blueprint with nothing in it.
 func New(name, version string) (*Blueprint, error) {
-	text, err := encode(osbuild.Blueprint{Name: name, Version: cmp.Or(version, "0.0.0"), Description: "Extra pod networks, baked by netlayer"})
+	text, err := encode(document{Name: name, Version: cmp.Or(version, "0.0.0"), Description: "Extra pod networks, baked by netlayer"})
 	return &Blueprint{text: text}, err
 }
 
@@ -35,7 +34,7 @@ func (b *Blueprint) WithPackage(name, version string) ([]byte, error) {
 	if b.installsRPM {
 		return []byte(b.text), nil
 	}
-	added := osbuild.Package{Name: name, Version: version}
+	added := packageEntry{Name: name, Version: version}
 	merged, err := b.add(added)
 	if err != nil {
 		return nil, err
@@ -46,7 +45,7 @@ func (b *Blueprint) WithPackage(name, version string) ([]byte, error) {
 	return []byte(merged), nil
 }
 
-func (b *Blueprint) add(added osbuild.Package) (string, error) {
+func (b *Blueprint) add(added packageEntry) (string, error) {
 	if b.packagesAt.Line > 0 {
 		lines := strings.Split(b.text, "\n")
 		line := &lines[b.packagesAt.Line-1]
@@ -56,22 +55,22 @@ func (b *Blueprint) add(added osbuild.Package) (string, error) {
 			return strings.Join(lines, "\n"), nil
 		}
 	}
-	table, err := encode(osbuild.Blueprint{Packages: []osbuild.Package{added}})
+	table, err := encode(document{Packages: []packageEntry{added}})
 	return strings.TrimRight(b.text, "\n") + "\n\n" + table, err
 }
 
 // decode leaves the customizations to osbuild. Its types open the files that they
 // name, which may exist on the build host only.
-func decode(text string) (osbuild.Blueprint, error) {
-	var document struct {
-		osbuild.Blueprint
+func decode(text string) (document, error) {
+	var decoded struct {
+		document
 		Customizations toml.Primitive `toml:"customizations"`
 	}
-	_, err := toml.Decode(text, &document)
-	return document.Blueprint, err
+	_, err := toml.Decode(text, &decoded)
+	return decoded.document, err
 }
 
-func encode(b osbuild.Blueprint) (string, error) {
+func encode(b document) (string, error) {
 	var text strings.Builder
 	encoder := toml.NewEncoder(&text)
 	encoder.Indent = ""

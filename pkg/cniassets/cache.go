@@ -40,14 +40,10 @@ type record struct {
 
 func openCache(dir string) (cache, error) {
 	if dir == "" {
-		dir = os.Getenv("NETLAYER_CACHE")
-	}
-	if dir == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return cache{}, fmt.Errorf("find the cache folder: %w; set NETLAYER_CACHE to one", err)
+		var err error
+		if dir, err = cachedir.Root(); err != nil {
+			return cache{}, err
 		}
-		dir = filepath.Join(user, "netlayer")
 	}
 	dir, err := filepath.Abs(filepath.Join(dir, "assets"))
 	return cache{dir}, err

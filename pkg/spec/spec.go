@@ -43,7 +43,7 @@ type Spec struct {
 // Multus is the [multus] table.
 type Multus struct {
 	IgnoreK8sAPI    bool `json:"ignore_k8s_api" doc:"Start pods even when their data cannot be had from the Kubernetes API."`
-	RemoveLeftovers bool `json:"remove_leftovers" doc:"Have sync remove an earlier Multus installation's DaemonSets from the cluster."`
+	RemoveLeftovers bool `json:"remove_leftovers" doc:"Have sync delete an earlier Multus's DaemonSets from the cluster, and its config from each node."`
 }
 
 // Health is the [health] table.

@@ -32,7 +32,7 @@ func TestPodmanBuildsTheSameFiles(t *testing.T) {
 	if label := podman.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`, "localhost/whole"); label != "1" {
 		t.Errorf("the base's label became %q", label)
 	}
-	if version := podman.Run("run", "--rm", "--network", "none", "--ulimit", "host", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
+	if version := podman.Run("run", "--rm", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
 		t.Errorf("Multus says %q", version)
 	}
 
