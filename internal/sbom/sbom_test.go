@@ -17,19 +17,12 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // realLayer is the defaults, and a plugin that is not written in Go.
 func realLayer(t *testing.T) (*spec.Spec, *cniassets.Set) {
 	t.Helper()
 	dir := testenv.WriteFiles(t, map[string]string{"widget": tiny.Executable("amd64", 0)})
 	s := &spec.Spec{Name: "site", Version: "1.0.0", Assets: map[string]spec.Asset{"widget": {Path: spec.Path(filepath.Join(dir, "widget"))}}}
-	return s, must(cniassets.Obtain(t.Context(), cniassets.Request{Spec: s, Arch: "amd64"}))
+	return s, testenv.Value(cniassets.Obtain(t.Context(), cniassets.Request{Spec: s, Arch: "amd64"}))
 }
 
 // officialSchema is CycloneDX's own, as its Go library ships it.
@@ -40,28 +33,28 @@ func officialSchema(t *testing.T) *jsonschema.Schema {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
 	for _, name := range []string{"bom-1.6", "spdx", "jsf-0.82"} {
-		files := must(filepath.Glob(filepath.Join(dir, "schema", name+".schema*.json")))
-		document := must(jsonschema.UnmarshalJSON(strings.NewReader(testenv.ReadFile(t, files[0]))))
+		files := testenv.Value(filepath.Glob(filepath.Join(dir, "schema", name+".schema*.json")))
+		document := testenv.Value(jsonschema.UnmarshalJSON(strings.NewReader(testenv.ReadFile(t, files[0]))))
 		if err := compiler.AddResource(site+name+".schema.json", document); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return must(compiler.Compile(site + "bom-1.6.schema.json"))
+	return testenv.Value(compiler.Compile(site + "bom-1.6.schema.json"))
 }
 
 func TestValidAndReproducible(t *testing.T) {
 	s, set := realLayer(t)
 	other := *set
 	other.Arch = "arm64"
-	text := must(Encode(s, set, &other))
+	text := testenv.Value(Encode(s, set, &other))
 	schema := officialSchema(t)
-	if err := schema.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(text)))); err != nil {
+	if err := schema.Validate(testenv.Value(jsonschema.UnmarshalJSON(bytes.NewReader(text)))); err != nil {
 		t.Error(err)
 	}
-	if schema.Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(bytes.ReplaceAll(text, []byte("SHA-256"), []byte("SHA")))))) == nil {
+	if schema.Validate(testenv.Value(jsonschema.UnmarshalJSON(bytes.NewReader(bytes.ReplaceAll(text, []byte("SHA-256"), []byte("SHA")))))) == nil {
 		t.Error("the schema accepts anything")
 	}
-	if !bytes.Equal(text, must(Encode(s, &other, set))) {
+	if !bytes.Equal(text, testenv.Value(Encode(s, &other, set))) {
 		t.Error("the same sets gave other bytes")
 	}
 }
@@ -69,7 +62,7 @@ func TestValidAndReproducible(t *testing.T) {
 func TestHoldsEveryModuleThatGoSees(t *testing.T) {
 	s, set := realLayer(t)
 	var bom cdx.BOM
-	if err := json.Unmarshal(must(Encode(s, set)), &bom); err != nil {
+	if err := json.Unmarshal(testenv.Value(Encode(s, set)), &bom); err != nil {
 		t.Fatal(err)
 	}
 	components, needs := map[string]cdx.Component{}, map[string][]string{}

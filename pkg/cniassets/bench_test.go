@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // BenchmarkWarmObtain compares a warm cache, which is verified in full, with gzipping its binaries once.
@@ -16,12 +18,12 @@ func BenchmarkWarmObtain(b *testing.B) {
 	for _, asset := range set.Assets() {
 		for _, binary := range asset.Binaries {
 			content, err := os.ReadFile(binary.Path)
-			must(b, err)
+			testenv.Must(b, err)
 			_, err = zipped.Write(content)
-			must(b, err)
+			testenv.Must(b, err)
 		}
 	}
-	must(b, zipped.Close())
+	testenv.Must(b, zipped.Close())
 	gzipping := time.Since(started)
 	for b.Loop() {
 		realSet(b, "amd64")

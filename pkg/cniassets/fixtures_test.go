@@ -83,28 +83,12 @@ func wantFault(tb testing.TB, req Request, rule source.Rule, line int, words str
 	}
 }
 
-func wantError(tb testing.TB, err error, words ...string) {
-	tb.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			tb.Errorf("want an error with %q, got %v", word, err)
-		}
-	}
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func sha(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
 // overwrite changes a read-only file.
 func overwrite(tb testing.TB, path, content string) {
 	tb.Helper()
-	must(tb, os.Chmod(path, 0o644))
+	testenv.Must(tb, os.Chmod(path, 0o644))
 	testenv.WriteFile(tb, path, content)
 }
 
@@ -114,11 +98,11 @@ func zipOf(tb testing.TB, prefix string, files map[string]string) string {
 	archive := zip.NewWriter(&out)
 	for name, content := range files {
 		file, err := archive.Create(prefix + name)
-		must(tb, err)
+		testenv.Must(tb, err)
 		_, err = io.WriteString(file, content)
-		must(tb, err)
+		testenv.Must(tb, err)
 	}
-	must(tb, archive.Close())
+	testenv.Must(tb, archive.Close())
 	return out.String()
 }
 
@@ -136,9 +120,9 @@ func moduleProxy(t *testing.T) (dir, sum string) {
 		testenv.WriteFile(t, base+".mod", files["go.mod"])
 		testenv.WriteFile(t, base+".zip", zipOf(t, module+"@v1.0.0/", files))
 		sum, err := dirhash.HashZip(base+".zip", dirhash.Hash1)
-		must(t, err)
+		testenv.Must(t, err)
 		modSum, err := dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) { return os.Open(base + ".mod") })
-		must(t, err)
+		testenv.Must(t, err)
 		return sum, fmt.Sprintf("%s v1.0.0 %s\n%[1]s v1.0.0/go.mod %[3]s\n", module, sum, modSum)
 	}
 	_, goSum := serve("example.com/part", map[string]string{
@@ -169,6 +153,6 @@ func emptyModuleCache(t *testing.T) {
 	t.Setenv("GOMODCACHE", dir)
 	// Go leaves its folders read-only.
 	t.Cleanup(func() {
-		must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) }))
+		testenv.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) }))
 	})
 }

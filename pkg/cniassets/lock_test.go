@@ -26,7 +26,7 @@ func TestReleasedLockStillBuilds(t *testing.T) {
 			}
 		}
 		set, err := Obtain(t.Context(), Request{Arch: arch, Lock: &released})
-		must(t, err)
+		testenv.Must(t, err)
 		if set.Multus.Digest != lock.Assets[multusName].Digest || set.Plugins[0].Digest != lock.Assets[pluginsName].Digest {
 			t.Errorf("got %s and %s", set.Multus.Version, set.Plugins[0].Version)
 		}
@@ -41,7 +41,7 @@ func TestLockOutranksTheDefaultRelease(t *testing.T) {
 		nodeName:   {Source: defaultSource, Module: nodeModule, Version: "source-0", Digest: sum, SHA256: map[string]map[string]string{"amd64": {}}},
 	}}
 	recipes, err := plan(req)
-	must(t, err)
+	testenv.Must(t, err)
 	if multus := recipes[0]; multus.module != "example.com/widget" || multus.version != "v1.0.0" || multus.digest != sum {
 		t.Errorf("Multus is %+v", multus)
 	}
@@ -56,22 +56,22 @@ func TestLockMendsAForgedCache(t *testing.T) {
 	genuine, _ := mustObtain(t, req)
 
 	c, err := openCache(req.CacheDir)
-	must(t, err)
+	testenv.Must(t, err)
 	records, _ := filepath.Glob(c.recordPath("*"))
 	key := filepath.Base(records[0])
 	forged, err := c.load(key)
-	must(t, err)
+	testenv.Must(t, err)
 	forged.Binary, err = c.putText("widget", amd64)
-	must(t, err)
-	must(t, c.save(key, forged))
+	testenv.Must(t, err)
+	testenv.Must(t, c.save(key, forged))
 	if unlocked, _ := mustObtain(t, req); unlocked.Binaries[0].SHA256 != sha(amd64) {
 		t.Fatal("the forgery did not take")
 	}
 
 	tool, err := findToolchain(t.Context(), "")
-	must(t, err)
+	testenv.Must(t, err)
 	req.Lock, err = NewLock(spec.LockedBase{}, &Set{Arch: req.Arch, Go: tool.version, Plugins: []Asset{genuine}})
-	must(t, err)
+	testenv.Must(t, err)
 	if locked, _ := mustObtain(t, req); locked.Binaries[0] != genuine.Binaries[0] {
 		t.Errorf("got %+v", locked.Binaries)
 	}

@@ -99,7 +99,7 @@ func TestEditedModuleCacheIsRefused(t *testing.T) {
 		text := testenv.ReadFile(t, path)
 		overwrite(t, path, text+"func init() { println(1) }\n")
 		_, err := obtainOwn(t.Context(), request(t, widgetTable, nil))
-		wantError(t, err, "has been changed since Go downloaded it", "go clean -modcache")
+		testenv.WantError(t, err, "has been changed since Go downloaded it", "go clean -modcache")
 		overwrite(t, path, text)
 	}
 }
@@ -114,7 +114,7 @@ func TestDamagedCacheIsMended(t *testing.T) {
 	record := testenv.ReadFile(t, records[0])
 	for name, damage := range map[string]func(){
 		"a changed byte":    func() { overwrite(t, binary, good[:5000]+string([]byte{^good[5000]})+good[5001:]) },
-		"a lost binary":     func() { must(t, os.Remove(binary)) },
+		"a lost binary":     func() { testenv.Must(t, os.Remove(binary)) },
 		"an empty licence":  func() { overwrite(t, license, "") },
 		"a renamed licence": func() { overwrite(t, records[0], strings.Replace(record, `"LICENSE"`, `"LICENSF"`, 1)) },
 		"an empty record":   func() { overwrite(t, records[0], "") },
@@ -186,7 +186,7 @@ func TestSecondBuildWaitsForTheFirst(t *testing.T) {
 	var heard []string
 	req.Progress = onWrite(func(line string) { heard = append(heard, line); release() })
 	_, err := obtainOwn(t.Context(), req)
-	must(t, errors.Join(err, <-first))
+	testenv.Must(t, errors.Join(err, <-first))
 	if len(heard) != 1 || !strings.HasPrefix(heard[0], "Waiting for another netlayer") {
 		t.Errorf("the second build said %q", heard)
 	}
@@ -218,7 +218,7 @@ func pretendGo(t *testing.T, goVersion, mode string) {
 	dir := t.TempDir()
 	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$GOTOOLCHAIN\" ] || { echo \"no $GOTOOLCHAIN here\" >&2; exit 1; }\n"+
 		"echo '{\"GOVERSION\":%q,\"GOTOOLCHAIN\":%q}'\n", goVersion, mode)
-	must(t, os.WriteFile(filepath.Join(dir, "go"), []byte(script), 0o755))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "go"), []byte(script), 0o755))
 	t.Setenv("PATH", dir)
 	t.Setenv("GOTOOLCHAIN", "")
 }
@@ -234,23 +234,23 @@ func TestUnfitGoIsExplained(t *testing.T) {
 	} {
 		pretendGo(t, c.have, c.mode)
 		_, err := findToolchain(t.Context(), c.locked)
-		wantError(t, err, c.want, "--bundle")
+		testenv.WantError(t, err, c.want, "--bundle")
 	}
 	_, err := findToolchain(t.Context(), "go1.21.0")
-	wantError(t, err, "this netlayer needs "+minimumGo)
+	testenv.WantError(t, err, "this netlayer needs "+minimumGo)
 
 	t.Setenv("PATH", t.TempDir())
 	_, err = Obtain(t.Context(), Request{Arch: "amd64", CacheDir: t.TempDir()})
-	wantError(t, err, "there is no go on PATH", "https://go.dev/dl/", "--bundle")
+	testenv.WantError(t, err, "there is no go on PATH", "https://go.dev/dl/", "--bundle")
 }
 
 func TestLockAndWarmCacheNeedNoGo(t *testing.T) {
 	set := realSet(t, "amd64")
 	lock, err := NewLock(spec.LockedBase{}, set)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Setenv("PATH", t.TempDir())
 	again, err := Obtain(t.Context(), Request{Arch: "amd64", Lock: lock, Locked: true})
-	must(t, err)
+	testenv.Must(t, err)
 	if again.Multus.Binaries[0] != set.Multus.Binaries[0] || again.Go != set.Go {
 		t.Errorf("got %+v", again.Multus)
 	}
@@ -262,7 +262,7 @@ func moduleDir(t *testing.T, module string) string {
 	cmd := exec.Command("go", "mod", "download", "-json", module)
 	cmd.Dir = t.TempDir()
 	var downloaded goModule
-	must(t, json.Unmarshal([]byte(testenv.Output(t, cmd)), &downloaded))
+	testenv.Must(t, json.Unmarshal([]byte(testenv.Output(t, cmd)), &downloaded))
 	return downloaded.Dir
 }
 
@@ -274,7 +274,7 @@ func TestMinimumGoSuitsEveryDefault(t *testing.T) {
 	highest := ""
 	for _, path := range paths {
 		file, err := modfile.ParseLax(path, []byte(testenv.ReadFile(t, path)), nil)
-		must(t, err)
+		testenv.Must(t, err)
 		highest = slices.MaxFunc([]string{highest, "go" + file.Go.Version}, version.Compare)
 	}
 	if highest != minimumGo {
@@ -285,7 +285,7 @@ func TestMinimumGoSuitsEveryDefault(t *testing.T) {
 func TestNodeIsNamedByItsSourceAlone(t *testing.T) {
 	sum := func(extra string) string {
 		got, err := sourceSum(fstest.MapFS{"go.mod": {}, "node/main.go": {}, extra: {Data: []byte("x")}})
-		must(t, err)
+		testenv.Must(t, err)
 		return got
 	}
 	if sum("node/main_test.go") != sum("node/testdata/input.json") {
@@ -300,7 +300,7 @@ func TestOnlyNeededPluginsArePlanned(t *testing.T) {
 	req := request(t, "plugins = [\"sbr\"]\n[assets.bridge]\npath = \"bridge\"", nil)
 	req.Plugins = []string{"vlan", "sriov", "macvlan", "vlan"}
 	recipes, err := plan(req)
-	must(t, err)
+	testenv.Must(t, err)
 	var got []string
 	for _, r := range recipes {
 		got = append(got, r.name+": "+strings.Join(r.binaries, " "))

@@ -68,7 +68,7 @@ func TestPlainBinaryIsCopiedAndRuns(t *testing.T) {
 		map[string]string{"bin/amd64/cni": amd64, "bin/arm64/cni": arm64, "TERMS": "terms"})
 	req.Arch = runtime.GOARCH
 	asset, _ := mustObtain(t, req)
-	must(t, os.RemoveAll(filepath.Dir(req.Spec.File)))
+	testenv.Must(t, os.RemoveAll(filepath.Dir(req.Spec.File)))
 	if exit, ran := errors.AsType[*exec.ExitError](exec.Command(asset.Binaries[0].Path).Run()); !ran || exit.ExitCode() != 7 {
 		t.Errorf("the binary did not run: %v", exit)
 	}
@@ -92,7 +92,7 @@ func TestUpstreamReleaseLayouts(t *testing.T) {
 	mustObtain(t, req)
 	req.Plugins = []string{"vrf"}
 	assets, err := obtainOwn(t.Context(), req)
-	must(t, err)
+	testenv.Must(t, err)
 	if contents(t, assets[0].Binaries)["multus"] != amd64 || !slices.Equal(names(assets[1].Binaries), append(DefaultPlugins(), "vrf")) {
 		t.Fatalf("got %+v", assets)
 	}
@@ -155,13 +155,13 @@ func TestUnfitAssetsAreRefusedAtTheirLines(t *testing.T) {
 func TestPathMustBeAFileOrFolder(t *testing.T) {
 	req := request(t, fromFile, nil)
 	wantFault(t, req, ruleUnavailable, 4, "no such file")
-	must(t, syscall.Mkfifo(string(req.Spec.Assets["widget"].Path), 0o600))
+	testenv.Must(t, syscall.Mkfifo(string(req.Spec.Assets["widget"].Path), 0o600))
 	wantFault(t, req, ruleUnavailable, 4, "not a regular file")
 }
 
 func TestHugeFileIsRefusedUnread(t *testing.T) {
 	req := request(t, fromFile, map[string]string{"asset": amd64})
-	must(t, os.Truncate(string(req.Spec.Assets["widget"].Path), 1<<40))
+	testenv.Must(t, os.Truncate(string(req.Spec.Assets["widget"].Path), 1<<40))
 	wantFault(t, req, ruleUnavailable, 4, "larger than 4 GiB")
 }
 
@@ -195,7 +195,7 @@ func TestDynamicBinaryNeedsConsent(t *testing.T) {
 
 func TestEveryFaultyAssetIsReportedInOneRun(t *testing.T) {
 	_, err := obtainOwn(t.Context(), request(t, "[assets.a]\npath = \"a\"\n[assets.b]\npath = \"b\"", map[string]string{"b": arm64}))
-	wantError(t, err, "netlayer.toml:4:", "netlayer.toml:6:")
+	testenv.WantError(t, err, "netlayer.toml:4:", "netlayer.toml:6:")
 }
 
 func TestMutatedAssetsFailCleanlyOrStayWhole(t *testing.T) {
@@ -212,7 +212,7 @@ func TestMutatedAssetsFailCleanlyOrStayWhole(t *testing.T) {
 			for range 1 + random.IntN(3) {
 				mutant[random.IntN(min(len(mutant), 700))] = byte(random.Uint32())
 			}
-			must(t, os.WriteFile(string(req.Spec.Assets["widget"].Path), mutant, 0o644))
+			testenv.Must(t, os.WriteFile(string(req.Spec.Assets["widget"].Path), mutant, 0o644))
 			assets, err := obtainOwn(t.Context(), req)
 			if _, located := errors.AsType[*SpecError](err); err != nil && !located {
 				t.Fatalf("%q gave %v", mutant, err)
@@ -228,7 +228,7 @@ func TestUnwritableCacheIsNoFaultOfTheSpec(t *testing.T) {
 	req := request(t, fromFile, map[string]string{"asset": amd64})
 	req.CacheDir = req.Spec.File
 	_, err := obtainOwn(t.Context(), req)
-	wantError(t, err, "set NETLAYER_CACHE")
+	testenv.WantError(t, err, "set NETLAYER_CACHE")
 	if _, located := errors.AsType[*SpecError](err); located {
 		t.Error(err)
 	}

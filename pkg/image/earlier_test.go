@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -17,17 +18,17 @@ func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
 	files := map[string]string{}
 	for _, file := range l.Files() {
 		if !file.Mode.IsDir() {
-			content := must(file.Open())
-			files[file.Path[1:]] = string(must(io.ReadAll(content)))
+			content := testenv.Value(file.Open())
+			files[file.Path[1:]] = string(testenv.Value(io.ReadAll(content)))
 			content.Close()
 		}
 	}
-	img := must(mutate.Append(base, mutate.Addendum{
+	img := testenv.Value(mutate.Append(base, mutate.Addendum{
 		Layer: tarLayer(files), History: ggcr.History{CreatedBy: "/bin/sh -c #(nop) LABEL " + device.NameLabel + "=old"},
 	}))
-	config := must(img.ConfigFile()).DeepCopy().Config
+	config := testenv.Value(img.ConfigFile()).DeepCopy().Config
 	config.Labels[device.NameLabel] = "old"
-	return must(mutate.Config(img, config))
+	return testenv.Value(mutate.Config(img, config))
 }
 
 func TestEarlierLayerLeavesNoFile(t *testing.T) {
@@ -38,7 +39,7 @@ func TestEarlierLayerLeavesNoFile(t *testing.T) {
 	}
 	// A user's own files stay, even in netlayer's folders.
 	own := tarLayer(map[string]string{device.BinDir[1:] + "/own": "mine"})
-	withOwn := func(img ggcr.Image) ggcr.Image { return must(mutate.AppendLayers(img, own)) }
+	withOwn := func(img ggcr.Image) ggcr.Image { return testenv.Value(mutate.AppendLayers(img, own)) }
 	base := newBase("amd64")
 	old, older, current := newLayer(t, "amd64", "old", "sbr"), newLayer(t, "amd64", "older", "vrf"), newLayer(t, "amd64", "cameras")
 	want := publishOn(withOwn(base), current)
@@ -54,7 +55,7 @@ func TestEarlierLayerLeavesNoFile(t *testing.T) {
 			t.Errorf("%s (-on a clean base +on this one):\n%s", history, diff)
 		}
 	}
-	if got := publishOn(publishOn(withOwn(base), old), current); must(got.Digest()) != must(want.Digest()) {
-		t.Errorf("on a published image the manifest is\n%s\nand on its base\n%s", must(got.RawManifest()), must(want.RawManifest()))
+	if got := publishOn(publishOn(withOwn(base), old), current); testenv.Value(got.Digest()) != testenv.Value(want.Digest()) {
+		t.Errorf("on a published image the manifest is\n%s\nand on its base\n%s", testenv.Value(got.RawManifest()), testenv.Value(want.RawManifest()))
 	}
 }

@@ -22,14 +22,14 @@ import (
 func TestDamagedCache(t *testing.T) {
 	w := newWorld(t)
 	want := w.publish(Request{Destination: "oci:" + t.TempDir()})
-	entries := must(filepath.Glob(filepath.Join(w.options.CacheDir, "*")))
+	entries := testenv.Value(filepath.Glob(filepath.Join(w.options.CacheDir, "*")))
 	if len(entries) != 2 {
 		t.Fatalf("the cache holds %v, want the multus layer and its record", entries)
 	}
 	for kind, damage := range map[string]func(path, content string){
 		"emptied": func(path, _ string) { testenv.WriteFile(t, path, "") },
 		"cut":     func(path, content string) { testenv.WriteFile(t, path, content[:len(content)/2]) },
-		"removed": func(path, _ string) { succeed(t, os.Remove(path)) },
+		"removed": func(path, _ string) { testenv.Must(t, os.Remove(path)) },
 		"altered": func(path, content string) {
 			// In a record, this is a digit of the diffID.
 			digit := map[bool]string{true: "1", false: "0"}[content[100] == '0']
@@ -42,7 +42,7 @@ func TestDamagedCache(t *testing.T) {
 			if got := w.publish(Request{Destination: "oci:" + dir}); got != want {
 				t.Errorf("%s %s: the digest is %s, want %s", kind, entry, got, want)
 			}
-			succeed(t, validate.Index(must(layout.ImageIndexFromPath(dir))))
+			testenv.Must(t, validate.Index(testenv.Value(layout.ImageIndexFromPath(dir))))
 			if testenv.ReadFile(t, entry) != content {
 				t.Errorf("%s %s: it was not mended", kind, entry)
 			}
@@ -58,7 +58,7 @@ func TestAlteredBinaryIsNotPacked(t *testing.T) {
 	w := newWorld(t)
 	l := newLayer(t, "amd64", "cameras")
 	for _, file := range l.Groups[0].Files {
-		if content, ok := must(file.Open()).(*os.File); ok {
+		if content, ok := testenv.Value(file.Open()).(*os.File); ok {
 			testenv.WriteFile(t, content.Name(), noise("other"))
 			content.Close()
 		}
@@ -66,7 +66,7 @@ func TestAlteredBinaryIsNotPacked(t *testing.T) {
 	if _, err := w.try(Request{Layers: []*layer.Layer{l}, Destination: w.name("site:1")}); !errors.Is(err, errCorrupt) {
 		t.Errorf("got %v", err)
 	}
-	if left := must(os.ReadDir(w.options.CacheDir)); len(left) > 0 {
+	if left := testenv.Value(os.ReadDir(w.options.CacheDir)); len(left) > 0 {
 		t.Errorf("the cache keeps %v", left)
 	}
 }
@@ -75,7 +75,7 @@ func TestAlteredBaseIsNotCopied(t *testing.T) {
 	w := newWorld(t)
 	dir, base := t.TempDir(), newBase("amd64")
 	w.publish(Request{Base: w.push("base:1", base), Destination: "oci:" + dir})
-	path := filepath.Join(dir, "blobs/sha256", must(base.Manifest()).Layers[0].Digest.Hex)
+	path := filepath.Join(dir, "blobs/sha256", testenv.Value(base.Manifest()).Layers[0].Digest.Hex)
 	content := []byte(testenv.ReadFile(t, path))
 	content[5]++ // The time in the gzip header, which gzip itself does not check.
 	testenv.WriteFile(t, path, string(content))
@@ -83,7 +83,7 @@ func TestAlteredBaseIsNotCopied(t *testing.T) {
 	if _, err := w.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, errCorrupt) {
 		t.Errorf("publishing gave %v", err)
 	}
-	img := must(w.client().Open(t.Context(), Source{Name: "oci:" + dir}))
+	img := testenv.Value(w.client().Open(t.Context(), Source{Name: "oci:" + dir}))
 	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, errCorrupt) {
 		t.Errorf("reading gave %v", err)
 	}
@@ -102,7 +102,7 @@ func TestSilentRegistry(t *testing.T) {
 	client := w.client()
 	client.stallLimit = 100 * time.Millisecond
 	_, err := client.Digest(t.Context(), name)
-	wantError(t, err, "gone silent", "attempts: 2")
+	testenv.WantError(t, err, "gone silent", "attempts: 2")
 }
 
 func TestOnlyTransientAnswersAreRetried(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 func TestWalkAppliesWhiteouts(t *testing.T) {
@@ -22,8 +23,8 @@ func TestWalkAppliesWhiteouts(t *testing.T) {
 		tarLayer(map[string]string{"back": "3", "../../outside": "3"}),
 	))
 	got := map[string]string{}
-	succeed(t, must(w.client().Open(t.Context(), Source{Name: name})).Walk(t.Context(), func(path string, _ *tar.Header, content io.Reader) error {
-		got[path] += string(must(io.ReadAll(content)))
+	testenv.Must(t, testenv.Value(w.client().Open(t.Context(), Source{Name: name})).Walk(t.Context(), func(path string, _ *tar.Header, content io.Reader) error {
+		got[path] += string(testenv.Value(io.ReadAll(content)))
 		return nil
 	}))
 	want := map[string]string{"/kept": "1", "/changed": "2", "/opaque/new": "2", "/now-a-file": "2", "/back": "3", "/outside": "3"}
@@ -36,9 +37,9 @@ func TestReadFilesFetchesOnlyTheSmallLayer(t *testing.T) {
 	w := newWorld(t)
 	base := w.push("base:1", newBase("amd64"))
 	w.publish(Request{Base: base, Destination: w.name("site:1")})
-	img := must(w.client().Open(t.Context(), Source{Name: w.name("site:1")}))
+	img := testenv.Value(w.client().Open(t.Context(), Source{Name: w.name("site:1")}))
 	w.takeFetched()
-	files := must(img.ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
+	files := testenv.Value(img.ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
 	if !strings.Contains(string(files[device.ObjectsPath]), "cameras") || len(files) != 2 {
 		t.Errorf("read %q", files)
 	}
@@ -46,14 +47,14 @@ func TestReadFilesFetchesOnlyTheSmallLayer(t *testing.T) {
 		t.Errorf("fetched %v, want only %+v", fetched, networks)
 	}
 
-	img = must(w.client().Open(t.Context(), Source{Name: base}))
+	img = testenv.Value(w.client().Open(t.Context(), Source{Name: base}))
 	w.takeFetched()
 	if _, err := img.ReadFiles(t.Context(), device.ObjectsPath); !errors.Is(err, fs.ErrNotExist) || len(w.takeFetched()) > 0 {
 		t.Errorf("an image without netlayer gave %v, or its large layer was fetched", err)
 	}
 
 	squashed := w.push("squashed:1", built(newBase("amd64"), newLayer(t, "amd64", "cameras")))
-	again := must(must(w.client().Open(t.Context(), Source{Name: squashed})).ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
+	again := testenv.Value(testenv.Value(w.client().Open(t.Context(), Source{Name: squashed})).ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
 	if diff := cmp.Diff(files, again); diff != "" {
 		t.Errorf("files (-published +squashed):\n%s", diff)
 	}

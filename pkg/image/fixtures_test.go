@@ -39,35 +39,11 @@ import (
 
 var baseTime = time.Date(2025, 3, 4, 5, 6, 7, 0, time.UTC)
 
-// must is for the steps of a test that are not under test.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func succeed(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got the error %v, want one with %q", err, part)
-		}
-	}
-}
-
 // noise does not compress, and is larger than a small layer.
 func noise(seed string) string {
 	var key [32]byte
 	copy(key[:], seed)
-	return string(must(io.ReadAll(io.LimitReader(rand.NewChaCha8(key), smallLayer+1000))))
+	return string(testenv.Value(io.ReadAll(io.LimitReader(rand.NewChaCha8(key), smallLayer+1000))))
 }
 
 // newLayer has one network, and only its multus group is large.
@@ -85,18 +61,18 @@ func newLayer(t *testing.T, arch, network string, plugins ...string) *layer.Laye
 		assets.Plugins = append(assets.Plugins, asset(plugin, plugin+" for "+arch))
 	}
 	set := &nad.Set{Networks: []nad.Network{{Object: nad.Object{Namespace: "default", Name: network}}}}
-	return must(layer.New(&spec.Spec{Name: "site", Platform: "microshift", Runtime: "crio"}, set, assets))
+	return testenv.Value(layer.New(&spec.Spec{Name: "site", Platform: "microshift", Runtime: "crio"}, set, assets))
 }
 
 func tarLayer(files map[string]string, options ...tarball.LayerOption) ggcr.Layer {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		must(0, archive.WriteHeader(&tar.Header{Name: path, Mode: 0o644, Size: int64(len(files[path]))}))
-		must(io.WriteString(archive, files[path]))
+		testenv.Value(0, archive.WriteHeader(&tar.Header{Name: path, Mode: 0o644, Size: int64(len(files[path]))}))
+		testenv.Value(io.WriteString(archive, files[path]))
 	}
-	must(0, archive.Close())
-	return must(tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+	testenv.Value(0, archive.Close())
+	return testenv.Value(tarball.LayerFromOpener(func() (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(buffer.Bytes())), nil
 	}, options...))
 }
@@ -106,7 +82,7 @@ func newBase(arch string, layers ...ggcr.Layer) ggcr.Image {
 	if len(layers) == 0 {
 		layers = []ggcr.Layer{tarLayer(map[string]string{"usr/lib/os-release": "ID=" + arch, "usr/bin/large": noise("base")})}
 	}
-	return must(mutate.AppendLayers(must(mutate.ConfigFile(empty.Image, &ggcr.ConfigFile{
+	return testenv.Value(mutate.AppendLayers(testenv.Value(mutate.ConfigFile(empty.Image, &ggcr.ConfigFile{
 		OS: "linux", Architecture: arch, Created: ggcr.Time{Time: baseTime}, RootFS: ggcr.RootFS{Type: "layers"},
 		Config: ggcr.Config{
 			Cmd:         []string{"/sbin/init"},
@@ -161,8 +137,8 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) client() *Client {
-	client := must(NewClient(w.options))
-	w.Cleanup(func() { succeed(w.T, client.Close()) })
+	client := testenv.Value(NewClient(w.options))
+	w.Cleanup(func() { testenv.Must(w.T, client.Close()) })
 	return client
 }
 
@@ -178,15 +154,15 @@ func (w *world) takeFetched() []string {
 }
 
 func (w *world) push(repository string, img remote.Taggable) string {
-	succeed(w.T, remote.Push(must(name.ParseReference(w.name(repository))), img))
+	testenv.Must(w.T, remote.Push(testenv.Value(name.ParseReference(w.name(repository))), img))
 	return w.name(repository)
 }
 
 // pull fails unless every digest, size and diffID of the image is right.
 func (w *world) pull(reference string, options ...remote.Option) ggcr.Image {
 	w.Helper()
-	img := must(remote.Image(must(name.ParseReference(reference)), options...))
-	succeed(w.T, validate.Image(img))
+	img := testenv.Value(remote.Image(testenv.Value(name.ParseReference(reference)), options...))
+	testenv.Must(w.T, validate.Image(img))
 	return img
 }
 
@@ -205,7 +181,7 @@ func (w *world) try(request Request) (string, error) {
 func (w *world) publish(request Request) string {
 	w.Helper()
 	published, err := w.try(request)
-	succeed(w.T, err)
+	testenv.Must(w.T, err)
 	return published
 }
 
@@ -219,8 +195,8 @@ func flatten(img ggcr.Image) map[string]string {
 		if err == io.EOF {
 			return files
 		}
-		if must(header, err).Typeflag != tar.TypeDir {
-			files["/"+header.Name] = header.Linkname + must(digest.FromReader(archive)).Encoded()
+		if testenv.Value(header, err).Typeflag != tar.TypeDir {
+			files["/"+header.Name] = header.Linkname + testenv.Value(digest.FromReader(archive)).Encoded()
 		}
 	}
 }

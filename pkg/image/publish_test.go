@@ -30,7 +30,7 @@ import (
 func TestBaseSurvives(t *testing.T) {
 	files := map[string]string{"usr/lib/os-release": "ID=edge"}
 	annotated := func(l ggcr.Layer) ggcr.Image {
-		img := must(mutate.Append(asOCI(newBase("amd64")), mutate.Addendum{Layer: l, Annotations: map[string]string{"ostree.components": "kernel"}}))
+		img := testenv.Value(mutate.Append(asOCI(newBase("amd64")), mutate.Addendum{Layer: l, Annotations: map[string]string{"ostree.components": "kernel"}}))
 		return mutate.Annotations(img, map[string]string{"ostree.commit": "abc"}).(ggcr.Image)
 	}
 	for kind, base := range map[string]ggcr.Image{
@@ -42,22 +42,22 @@ func TestBaseSurvives(t *testing.T) {
 			w := newWorld(t)
 			published := w.publish(Request{Base: w.push("base:1", base), Destination: w.name("site:1")})
 			// The validator knows no zstd.
-			img := must(remote.Image(must(name.ParseReference(w.name("site:1")))))
+			img := testenv.Value(remote.Image(testenv.Value(name.ParseReference(w.name("site:1")))))
 			if kind != "oci zstd" {
-				succeed(t, validate.Image(img))
+				testenv.Must(t, validate.Image(img))
 			}
-			if got := must(img.Digest()).String(); got != published {
+			if got := testenv.Value(img.Digest()).String(); got != published {
 				t.Errorf("the tag is at %s, and Publish returned %s", got, published)
 			}
 
-			want, got := must(base.ConfigFile()).DeepCopy(), must(img.ConfigFile())
+			want, got := testenv.Value(base.ConfigFile()).DeepCopy(), testenv.Value(img.ConfigFile())
 			want.Config.Labels[device.NameLabel] = "site"
 			got.RootFS.DiffIDs, got.History = got.RootFS.DiffIDs[:len(got.RootFS.DiffIDs)-4], got.History[:len(got.History)-4]
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("config (-base +published):\n%s", diff)
 			}
 
-			before, after := must(base.Manifest()), must(img.Manifest())
+			before, after := testenv.Value(base.Manifest()), testenv.Value(img.Manifest())
 			for i, kept := range before.Layers {
 				if kept.MediaType == types.DockerLayer {
 					kept.MediaType = types.OCILayer
@@ -85,11 +85,11 @@ func TestCreated(t *testing.T) {
 		"given":              {base: newBase("amd64"), given: later.In(time.FixedZone("east", 7200)), want: later},
 		"given as zero":      {base: newBase("amd64"), given: time.Unix(0, 0), want: baseTime},
 		"the base's later":   {base: annotated, want: later},
-		"the base's is zero": {base: must(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: time.Unix(0, 0)})), want: time.Unix(undated, 0)},
+		"the base's is zero": {base: testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: time.Unix(0, 0)})), want: time.Unix(undated, 0)},
 	} {
 		w.publish(Request{Base: w.push("base:1", test.base), Destination: w.name("site:1"), Created: test.given})
 		img, want := w.pull(w.name("site:1")), test.want.UTC().Format(time.RFC3339)
-		config, annotation := must(img.ConfigFile()).Created.Format(time.RFC3339), must(img.Manifest()).Annotations[v1.AnnotationCreated]
+		config, annotation := testenv.Value(img.ConfigFile()).Created.Format(time.RFC3339), testenv.Value(img.Manifest()).Annotations[v1.AnnotationCreated]
 		if config != want || annotation != want {
 			t.Errorf("%s: the config says %s and the annotation %s, want %s", kind, config, annotation, want)
 		}
@@ -112,9 +112,9 @@ func TestIndex(t *testing.T) {
 	request := Request{Base: w.push("base:1", indexOf("s390x", "arm64", "amd64")), Layers: []*layer.Layer{arm64, amd64}, Destination: w.name("site:1")}
 	published := w.publish(request)
 
-	index := must(remote.Index(must(name.ParseReference(request.Destination))))
-	succeed(t, validate.Index(index))
-	entries := must(index.IndexManifest()).Manifests
+	index := testenv.Value(remote.Index(testenv.Value(name.ParseReference(request.Destination))))
+	testenv.Must(t, validate.Index(index))
+	entries := testenv.Value(index.IndexManifest()).Manifests
 	if len(entries) != 2 {
 		t.Fatalf("the index has %d images, want 2", len(entries))
 	}
@@ -133,8 +133,8 @@ func TestIndex(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	w := newWorld(t)
 	base, dest := w.push("base:1", newBase("amd64")), w.name("site:1")
-	plain := w.push("plain:1", must(mutate.Config(newBase("amd64"), ggcr.Config{})))
-	pin := must(newBase("arm64").Digest()).String()
+	plain := w.push("plain:1", testenv.Value(mutate.Config(newBase("amd64"), ggcr.Config{})))
+	pin := testenv.Value(newBase("arm64").Digest()).String()
 	folder := "oci:" + t.TempDir()
 	w.publish(Request{Base: base, Destination: folder})
 	for want, request := range map[string]Request{
@@ -153,9 +153,9 @@ func TestRefusals(t *testing.T) {
 		"a signature is kept in a registry":                         {Base: base, Destination: folder, Key: &Key{}},
 	} {
 		_, err := w.try(request)
-		wantError(t, err, want)
+		testenv.WantError(t, err, want)
 	}
-	if _, err := remote.Head(must(name.ParseReference(dest))); err == nil {
+	if _, err := remote.Head(testenv.Value(name.ParseReference(dest))); err == nil {
 		t.Error("a refused request made the tag")
 	}
 }
@@ -163,7 +163,7 @@ func TestRefusals(t *testing.T) {
 func TestPinOutlivesTheTag(t *testing.T) {
 	w := newWorld(t)
 	request := Request{Base: w.push("base:1", newBase("amd64")), Destination: w.name("site:1")}
-	pin, first := must(w.client().Digest(t.Context(), request.Base)), w.publish(request)
+	pin, first := testenv.Value(w.client().Digest(t.Context(), request.Base)), w.publish(request)
 	w.push("base:1", newBase("amd64", tarLayer(map[string]string{"usr/new": ""})))
 	if w.publish(request) == first {
 		t.Error("a new base gave the old digest")
@@ -182,11 +182,11 @@ func TestPolicy(t *testing.T) {
 		`{"default": [{"type": "reject"}], "transports": {"docker": {%q: [{"type": "insecureAcceptAnything"}]}}}`, w.name("trusted")))
 	w.publish(Request{Base: w.push("trusted/os:1", newBase("amd64")), Destination: w.name("site:1")})
 	_, err := w.try(Request{Base: w.push("other/os:1", newBase("amd64")), Destination: w.name("site:1")})
-	wantError(t, err, w.options.PolicyFile)
+	testenv.WantError(t, err, w.options.PolicyFile)
 
 	testenv.WriteFile(t, w.options.PolicyFile, "{}")
 	_, err = w.try(Request{Base: w.name("trusted/os:1"), Destination: w.name("site:1")})
-	wantError(t, err, w.options.PolicyFile)
+	testenv.WantError(t, err, w.options.PolicyFile)
 }
 
 func TestRegistriesConf(t *testing.T) {
@@ -205,7 +205,7 @@ registry = [
 		t.Errorf("through an alias and a mirror the digest is %s, want %s", got, want)
 	}
 	_, err := w.try(Request{Base: "edge-os:1", Destination: w.name("closed/site:1")})
-	wantError(t, err, "is blocked")
+	testenv.WantError(t, err, "is blocked")
 }
 
 func TestLayerOnly(t *testing.T) {
@@ -220,11 +220,11 @@ func TestLayerOnly(t *testing.T) {
 		}
 		delete(files, file.Path)
 	}
-	if config := must(img.ConfigFile()); len(files) > 0 || config.Architecture != "arm64" || config.Created.Unix() <= 0 {
+	if config := testenv.Value(img.ConfigFile()); len(files) > 0 || config.Architecture != "arm64" || config.Created.Unix() <= 0 {
 		t.Errorf("the image has the config %+v and the further files %v", config, files)
 	}
-	packed := must(w.client().Pack(t.Context(), l))
-	if diff := cmp.Diff(must(w.client().Open(t.Context(), Source{Name: w.name("layer:1")})).Layers(), packed); diff != "" {
+	packed := testenv.Value(w.client().Pack(t.Context(), l))
+	if diff := cmp.Diff(testenv.Value(w.client().Open(t.Context(), Source{Name: w.name("layer:1")})).Layers(), packed); diff != "" {
 		t.Errorf("layers (-published +Pack):\n%s", diff)
 	}
 }
@@ -240,10 +240,10 @@ func TestLayoutKeepsOtherTags(t *testing.T) {
 			return err
 		})
 	}
-	succeed(t, jobs.Wait())
-	index := must(layout.ImageIndexFromPath(dir))
-	succeed(t, validate.Index(index))
-	if entries := must(index.IndexManifest()).Manifests; len(entries) != 4 {
+	testenv.Must(t, jobs.Wait())
+	index := testenv.Value(layout.ImageIndexFromPath(dir))
+	testenv.Must(t, validate.Index(index))
+	if entries := testenv.Value(index.IndexManifest()).Manifests; len(entries) != 4 {
 		t.Errorf("the layout has %+v, want one entry for each of 4 tags", entries)
 	}
 }
@@ -257,7 +257,7 @@ func TestArchiveIsReproducible(t *testing.T) {
 	if testenv.ReadFile(t, first) != testenv.ReadFile(t, second) {
 		t.Error("the two archives differ")
 	}
-	if left := must(os.ReadDir(dir)); len(left) != 2 {
+	if left := testenv.Value(os.ReadDir(dir)); len(left) != 2 {
 		t.Errorf("the folder holds %v, want the two archives", left)
 	}
 }
@@ -265,10 +265,10 @@ func TestArchiveIsReproducible(t *testing.T) {
 func TestUnpackedBaseIsCompressed(t *testing.T) {
 	w := newWorld(t)
 	archive := filepath.Join(t.TempDir(), "base.tar")
-	succeed(t, tarball.WriteToFile(archive, must(name.NewTag("example.com/os:1")), newBase("amd64")))
+	testenv.Must(t, tarball.WriteToFile(archive, testenv.Value(name.NewTag("example.com/os:1")), newBase("amd64")))
 	request := Request{Base: "docker-archive:" + archive, Destination: w.name("site:1")}
 	first := w.publish(request)
-	if got := must(w.pull(request.Destination).Manifest()).Layers[0].MediaType; got != types.OCILayer {
+	if got := testenv.Value(w.pull(request.Destination).Manifest()).Layers[0].MediaType; got != types.OCILayer {
 		t.Errorf("the base's layer is %s", got)
 	}
 	if again := w.publish(request); again != first {

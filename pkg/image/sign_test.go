@@ -26,17 +26,17 @@ func TestKindsOfKey(t *testing.T) {
 	request := Request{Destination: w.name("site:1")}
 	var folders []string
 	for _, private := range []crypto.Signer{
-		must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
-		must(rsa.GenerateKey(rand.Reader, 2048)),
+		testenv.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
+		testenv.Value(rsa.GenerateKey(rand.Reader, 2048)),
 		ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)),
 	} {
-		sealed := must(encrypted.EncryptWithCustomKDFParameters(must(x509.MarshalPKCS8PrivateKey(private)), nil, encrypted.Legacy))
+		sealed := testenv.Value(encrypted.EncryptWithCustomKDFParameters(testenv.Value(x509.MarshalPKCS8PrivateKey(private)), nil, encrypted.Legacy))
 		dir := testenv.WriteFiles(t, map[string]string{
 			"key":          string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED SIGSTORE PRIVATE KEY", Bytes: sealed})),
-			"pub":          string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(private.Public()))})),
+			"pub":          string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testenv.Value(x509.MarshalPKIXPublicKey(private.Public()))})),
 			"default.yaml": "default-docker: {use-sigstore-attachments: true}",
 		})
-		request.Key, folders = must(LoadKey(filepath.Join(dir, "key"), nil)), append(folders, dir)
+		request.Key, folders = testenv.Value(LoadKey(filepath.Join(dir, "key"), nil)), append(folders, dir)
 		w.publish(request)
 	}
 	for i, dir := range folders {
@@ -48,5 +48,5 @@ func TestKindsOfKey(t *testing.T) {
 		}
 	}
 	_, err := LoadKey(filepath.Join(folders[0], "pub"), nil)
-	wantError(t, err, "not a sigstore private key")
+	testenv.WantError(t, err, "not a sigstore private key")
 }

@@ -63,28 +63,21 @@ func newWorkplace(t *testing.T) *workplace {
 func (w *workplace) pushBase(names ...string) {
 	w.t.Helper()
 	layer, err := random.Layer(64, "application/vnd.docker.image.rootfs.diff.tar.gzip")
-	w.must(err)
+	testenv.Must(w.t, err)
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range []string{"amd64", "arm64"} {
 		img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
 		})
-		w.must(err)
+		testenv.Must(w.t, err)
 		img, err = mutate.AppendLayers(img, layer)
-		w.must(err)
+		testenv.Must(w.t, err)
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
 	}
 	for _, repository := range names {
 		reference, err := name.ParseReference(w.host + "/" + repository)
-		w.must(err)
-		w.must(remote.WriteIndex(reference, index))
-	}
-}
-
-func (w *workplace) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
+		testenv.Must(w.t, err)
+		testenv.Must(w.t, remote.WriteIndex(reference, index))
 	}
 }
 
@@ -140,9 +133,9 @@ func (w *workplace) wantReviewedAndSigned(report string) {
 		w.t.Errorf("the report is\n%s", text)
 	}
 	digest, err := crane.Digest(w.host + "/edge/factory:stable")
-	w.must(err)
+	testenv.Must(w.t, err)
 	_, err = crane.Digest(w.host + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig")
-	w.must(err)
+	testenv.Must(w.t, err)
 }
 
 func TestTheGitHubWorkflow(t *testing.T) {
@@ -154,7 +147,7 @@ func TestTheGitHubWorkflow(t *testing.T) {
 		Jobs map[string]struct{ Steps []struct{ Run string } }
 	}
 	w := newWorkplace(t)
-	w.must(yaml.Unmarshal([]byte(testenv.ReadFile(t, path)), &workflow))
+	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, path)), &workflow))
 	w.env = append(w.env, "BASE_COMMIT="+w.proposeAChange(), "IMAGE="+w.local(workflow.Env["IMAGE"]), "RUNNER_TEMP="+t.TempDir(),
 		"GITHUB_STEP_SUMMARY=summary.md", "REGISTRY_AUTH={}", "COSIGN_KEY="+testenv.ReadFile(t, filepath.Join(w.dir, "cosign.key")))
 	for _, step := range workflow.Jobs["netlayer"].Steps {
@@ -171,7 +164,7 @@ func TestTheGitLabPipeline(t *testing.T) {
 		Review, Publish struct{ Script []string }
 	}
 	w := newWorkplace(t)
-	w.must(yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))), &pipeline))
+	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))), &pipeline))
 	w.env = append(w.env, "CI_MERGE_REQUEST_DIFF_BASE_SHA="+w.proposeAChange(), "IMAGE="+w.local(pipeline.Variables["IMAGE"]), "COSIGN_KEY_FILE=cosign.key")
 	w.run(strings.Join(pipeline.Review.Script, "\n"))
 	w.run(strings.Join(pipeline.Publish.Script, "\n"))

@@ -40,14 +40,14 @@ func (ts *timings) measure(b *testing.B, cni *libcni.CNIConfig, list *libcni.Net
 		if err == nil {
 			ts.wall, ts.cpu = append(ts.wall, time.Since(began)), append(ts.cpu, childrenCPU(b)-used)
 		}
-		must(b, cni.DelNetworkList(b.Context(), list, &p.RuntimeConf))
+		testenv.Must(b, cni.DelNetworkList(b.Context(), list, &p.RuntimeConf))
 		return err
 	})
 }
 
 func childrenCPU(b *testing.B) time.Duration {
 	var usage unix.Rusage
-	must(b, unix.Getrusage(unix.RUSAGE_CHILDREN, &usage))
+	testenv.Must(b, unix.Getrusage(unix.RUSAGE_CHILDREN, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
@@ -67,9 +67,9 @@ func BenchmarkAdd(b *testing.B) {
 	bare, err := libcni.NetworkConfFromBytes(fmt.Appendf(nil,
 		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,"cniDir":"/run/bare","delegates":[%s]}]}`,
 		n.layout.NodeKubeconfig, device.BinDir, primaryConfig))
-	must(b, err)
+	testenv.Must(b, err)
 	info, err := os.Stat(device.NodeBinary)
-	must(b, err)
+	testenv.Must(b, err)
 
 	for _, c := range []struct{ name, networks string }{{"one-extra-network", "red"}, {"primary-only", ""}} {
 		b.Run(c.name, func(b *testing.B) {
@@ -78,7 +78,7 @@ func BenchmarkAdd(b *testing.B) {
 			for b.Loop() {
 				for range rounds {
 					// One slow moment of the machine must not send the rest another way.
-					must(b, os.RemoveAll(slowAPIPath))
+					testenv.Must(b, os.RemoveAll(slowAPIPath))
 					ours.measure(b, cni, shim, p)
 					theirs.measure(b, cni, bare, p)
 				}

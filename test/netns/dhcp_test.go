@@ -89,11 +89,11 @@ func activateDHCP(tb testing.TB) *activator {
 	path := unitSetting(tb, "netlayer-dhcp.socket", "ListenStream")
 	command := strings.Fields(unitSetting(tb, "netlayer-dhcp.service", "ExecStart"))
 	idleStatus := unitSetting(tb, "netlayer-dhcp.service", "RestartPreventExitStatus")
-	must(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+	testenv.Must(tb, os.MkdirAll(filepath.Dir(path), 0o755))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	must(tb, err)
+	testenv.Must(tb, err)
 	socket, err := listener.File()
-	must(tb, err)
+	testenv.Must(tb, err)
 
 	a, ended := &activator{}, make(chan struct{})
 	ctx, cancel := context.WithCancel(context.Background())
@@ -150,7 +150,7 @@ func (a *activator) signal(tb testing.TB, pid int, signal unix.Signal) {
 	if pid <= 0 {
 		tb.Fatal("the service does not run")
 	}
-	must(tb, unix.Kill(pid, signal))
+	testenv.Must(tb, unix.Kill(pid, signal))
 	awaitThat(tb, "the service is back", func() bool {
 		now := a.pid.Load()
 		return now != 0 && now != before
@@ -185,7 +185,7 @@ func testDHCP(t *testing.T, n *node) {
 	server.start(t, "200")
 	t.Run("lost address is reported", func(t *testing.T) {
 		awaitLog(t, "the lease of "+address+" on net1 is lost", p.inJournal(), "PRIORITY=3")
-		wantText(t, p.lease(t).Problem, "delete the pod")
+		testenv.WantText(t, p.lease(t).Problem, "delete the pod")
 	})
 	t.Run("nothing stays resident", func(t *testing.T) {
 		p.stop(t)

@@ -24,12 +24,12 @@ const greenbootCheck = "/usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
 func healthy(t *testing.T, text ...string) {
 	t.Helper()
-	wantText(t, operate(t, 0, "health", "--timeout", "1ms"), text...)
+	testenv.WantText(t, operate(t, 0, "health", "--timeout", "1ms"), text...)
 }
 
 func unhealthy(t *testing.T, text ...string) {
 	t.Helper()
-	wantText(t, operate(t, 1, "health", "--timeout", "1ms"), text...)
+	testenv.WantText(t, operate(t, 1, "health", "--timeout", "1ms"), text...)
 }
 
 // patched lays files, by their paths under /usr, over a layer.
@@ -52,18 +52,18 @@ func testHealth(t *testing.T, n *node) {
 			"CNI config cannot be used": {"lib/netlayer/net.d/" + device.ConfName: "{"},
 		} {
 			n.powerOn(t, patched(t, files, changes))
-			wantText(t, operate(t, 1, "health"), "[layer-broken]", want)
+			testenv.WantText(t, operate(t, 1, "health"), "[layer-broken]", want)
 		}
 	})
 
 	t.Run("a kernel module", func(t *testing.T) {
 		n.powerOn(t, files)
 		description, err := device.ReadDescription(device.DescriptionPath)
-		must(t, err)
+		testenv.Must(t, err)
 		// No running kernel has this one loaded.
 		description.Networks[0].Modules = []string{"some_link"}
 		described, err := json.Marshal(description)
-		must(t, err)
+		testenv.Must(t, err)
 		withModules := func(modules string) layer {
 			return patched(t, files, map[string]string{
 				"lib/netlayer/layer.json":                     string(described),
@@ -82,18 +82,18 @@ func testHealth(t *testing.T, n *node) {
 	t.Run("a missing NIC and a thin Multus's config pass", func(t *testing.T) {
 		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
 		// The Rust greenboot runs a check with noclobber.
-		wantText(t, testenv.Run(t, "bash", "-C", greenbootCheck), "for up to 10m0s", "[interface-missing]", "[leftover]", "healthy")
+		testenv.WantText(t, testenv.Run(t, "bash", "-C", greenbootCheck), "for up to 10m0s", "[interface-missing]", "[leftover]", "healthy")
 	})
 
 	t.Run("waits for sync and the kubelet", func(t *testing.T) {
-		must(t, os.Remove(device.SyncedPath))
+		testenv.Must(t, os.Remove(device.SyncedPath))
 		n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName, `{"nodeInfo":{"bootID":"the last boot"}}`)
 		unhealthy(t, "sync, which has not run")
 
 		cmd := exec.Command(device.NodeBinary, "health", "--timeout", "3m")
 		stdout, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		testenv.Must(t, err)
+		testenv.Must(t, cmd.Start())
 		lines := bufio.NewScanner(stdout)
 		awaitLine := func(text string) {
 			for lines.Scan() {
@@ -108,7 +108,7 @@ func testHealth(t *testing.T, n *node) {
 		awaitLine("waiting: the kubelet has not reported")
 		n.reportReady(t, "True", "")
 		awaitLine("healthy")
-		must(t, cmd.Wait())
+		testenv.Must(t, cmd.Wait())
 	})
 
 	t.Run("a node that is not ready", func(t *testing.T) {
@@ -167,7 +167,7 @@ func testHealth(t *testing.T, n *node) {
 		testenv.Run(t, device.NodeBinary, "prepare")
 		testenv.WriteFile(t, device.Kubeadm.Layout().NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
 		operate(t, 1, "sync", "--timeout", "300ms")
-		wantText(t, testenv.ReadFile(t, nadsync.WaitingPath), "the API server")
+		testenv.WantText(t, testenv.ReadFile(t, nadsync.WaitingPath), "the API server")
 		healthy(t, "[api-unreachable]")
 	})
 }
@@ -199,11 +199,11 @@ func testRequired(t *testing.T, n *node) {
 	}
 	const up, away = "10.2.0.1/24", "10.2.0.77/24"
 	passes := func(t *testing.T, _ string) {
-		wantText(t, operate(t, 0, "health"), "required network default/plc passed")
+		testenv.WantText(t, operate(t, 0, "health"), "required network default/plc passed")
 	}
 	excused := func(reason string) func(*testing.T, string) {
 		return func(t *testing.T, _ string) {
-			wantText(t, operate(t, 0, "health", "--timeout", "300ms"), "[probe-failed]", reason)
+			testenv.WantText(t, operate(t, 0, "health", "--timeout", "300ms"), "[probe-failed]", reason)
 		}
 	}
 
@@ -211,7 +211,7 @@ func testRequired(t *testing.T, n *node) {
 	boot("a good image", good, up, passes)
 	for _, attempt := range []string{"first", "second"} {
 		boot("a wrong image fails at the "+attempt+" attempt", wrong, up, func(t *testing.T, _ string) {
-			wantText(t, operate(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
+			testenv.WantText(t, operate(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
 		})
 	}
 	boot("the image rolled back to stays, even with its gateway away", good, away, excused("has been healthy before"))

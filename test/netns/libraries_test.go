@@ -12,6 +12,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // testRuntimeLibraries starts and stops a pod through the code that CRI-O and containerd use for it.
@@ -27,8 +28,8 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 			return value
 		}
 		crio, err := ocicni.InitCNINoInotify(setting("DEFAULT_NETWORK"), setting("CONFIG_DIR"), "", strings.Split(setting("PLUGIN_DIR"), ",")...)
-		must(t, err)
-		must(t, crio.Status())
+		testenv.Must(t, err)
+		testenv.Must(t, crio.Status())
 		p := n.newPod(t, "red")
 		sandbox := ocicni.PodNetwork{
 			Name: p.name, Namespace: p.namespace, ID: p.ContainerID, NetNS: p.NetNS,
@@ -40,14 +41,14 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 		})
 		// CRI-O reads the address back after each ADD, and collects garbage when it starts.
 		status, err := crio.GetPodNetworkStatus(sandbox)
-		must(t, err)
+		testenv.Must(t, err)
 		if len(status) != 1 {
 			t.Errorf("CRI-O sees the networks %v", status)
 		}
-		must(t, crio.GC(ctx, []*ocicni.PodNetwork{&sandbox}))
+		testenv.Must(t, crio.GC(ctx, []*ocicni.PodNetwork{&sandbox}))
 		p.wantLinks(t, "eth0", "net1")
 		p.wantStatus(t, "default/red")
-		must(t, crio.TearDownPod(sandbox))
+		testenv.Must(t, crio.TearDownPod(sandbox))
 		p.wantLinks(t)
 		p.wantNoTrace(t)
 
@@ -58,7 +59,7 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 	})
 	t.Run("go-cni", func(t *testing.T) {
 		containerd := loadAsContainerd(t, device.ConfDir, device.BinDir)
-		must(t, containerd.Status())
+		testenv.Must(t, containerd.Status())
 		p := n.newPod(t, "red")
 		options := []gocni.NamespaceOpts{
 			gocni.WithLabels(map[string]string{"IgnoreUnknown": "1", "K8S_POD_NAMESPACE": p.namespace, "K8S_POD_NAME": p.name}),
@@ -73,9 +74,9 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 		if got, want := result.Interfaces["eth0"].IPConfigs[0].IP.String(), p.address(t, "eth0"); got != want {
 			t.Errorf("containerd sees the address %s, want %s", got, want)
 		}
-		wantText(t, probeInput(t, "cluster", "ADD"), "8080")
+		testenv.WantText(t, probeInput(t, "cluster", "ADD"), "8080")
 		p.wantStatus(t, "default/red")
-		must(t, containerd.Remove(ctx, p.ContainerID, p.NetNS, options...))
+		testenv.Must(t, containerd.Remove(ctx, p.ContainerID, p.NetNS, options...))
 		p.wantLinks(t)
 		p.wantNoTrace(t)
 	})
@@ -85,7 +86,7 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 func loadAsContainerd(tb testing.TB, confDir, binDir string) gocni.CNI {
 	tb.Helper()
 	cni, err := gocni.New(gocni.WithMinNetworkCount(2), gocni.WithPluginConfDir(confDir), gocni.WithPluginMaxConfNum(1), gocni.WithPluginDir([]string{binDir}))
-	must(tb, err)
-	must(tb, cni.Load(gocni.WithLoNetwork, gocni.WithDefaultConf))
+	testenv.Must(tb, err)
+	testenv.Must(tb, cni.Load(gocni.WithLoNetwork, gocni.WithDefaultConf))
 	return cni
 }

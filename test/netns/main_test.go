@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -74,10 +73,10 @@ func onMachineNetwork(tb testing.TB, build func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	isolated, err := os.Open("/proc/thread-self/ns/net")
-	must(tb, err)
+	testenv.Must(tb, err)
 	defer isolated.Close()
-	must(tb, unix.Setns(machineNetFD, unix.CLONE_NEWNET))
-	defer func() { must(tb, unix.Setns(int(isolated.Fd()), unix.CLONE_NEWNET)) }()
+	testenv.Must(tb, unix.Setns(machineNetFD, unix.CLONE_NEWNET))
+	defer func() { testenv.Must(tb, unix.Setns(int(isolated.Fd()), unix.CLONE_NEWNET)) }()
 	build()
 }
 
@@ -95,20 +94,13 @@ func background(tb testing.TB, cmd *exec.Cmd) (stop func()) {
 			_ = cmd.Wait()
 		}
 	}()
-	must(tb, <-started)
+	testenv.Must(tb, <-started)
 	stop = func() {
 		_ = cmd.Process.Kill()
 		<-ended
 	}
 	tb.Cleanup(stop)
 	return stop
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 // await repeats try until it succeeds.
@@ -136,13 +128,4 @@ func awaitThat(tb testing.TB, what string, holds func() bool) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func wantText(tb testing.TB, got string, parts ...string) {
-	tb.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			tb.Errorf("want %q in:\n%s", part, got)
-		}
-	}
 }

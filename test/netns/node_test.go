@@ -38,7 +38,7 @@ func built(tb testing.TB, spec string, flags ...string) (files layer) {
 	onMachineNetwork(tb, func() {
 		var err error
 		files, err = filepath.Glob(filepath.Join(testenv.Build(tb, specHeader+spec, flags...), "rootfs", "*", "usr"))
-		must(tb, err)
+		testenv.Must(tb, err)
 	})
 	return files
 }
@@ -71,7 +71,7 @@ func (n *node) powerOn(tb testing.TB, files layer) {
 	n.powerOff(tb)
 	fresh := !exists(n.disk + "/var")
 	for _, dir := range []string{"/var", "/etc", "/etc-work", "/opt", "/opt-work"} {
-		must(tb, os.MkdirAll(n.disk+dir, 0o755))
+		testenv.Must(tb, os.MkdirAll(n.disk+dir, 0o755))
 	}
 	if len(files) > 0 {
 		n.mount(tb, "usr", "/usr", "overlay", unix.MS_RDONLY, "lowerdir="+strings.Join(files, ":")+":/usr")
@@ -83,7 +83,7 @@ func (n *node) powerOn(tb testing.TB, files layer) {
 	n.mount(tb, "run", "/run", "tmpfs", 0, "mode=0755")
 	if fresh {
 		for _, dir := range []string{"/etc/cni", "/etc/crio", "/etc/containerd", "/etc/kubernetes", "/opt/cni"} {
-			must(tb, os.RemoveAll(dir))
+			testenv.Must(tb, os.RemoveAll(dir))
 		}
 	}
 }
@@ -91,7 +91,7 @@ func (n *node) powerOn(tb testing.TB, files layer) {
 // powerOff is a power cut: nothing is told, and every mount goes.
 func (n *node) powerOff(tb testing.TB) {
 	for _, target := range slices.Backward(n.mounts) {
-		must(tb, unix.Unmount(target, unix.MNT_DETACH))
+		testenv.Must(tb, unix.Unmount(target, unix.MNT_DETACH))
 	}
 	n.mounts = nil
 }
@@ -123,7 +123,7 @@ func (n *node) primaryPath() string { return n.layout.PrimaryConfDir + "/10-clus
 func replace(tb testing.TB, path, content string) (restore func()) {
 	tb.Helper()
 	put := func(present bool, content string) {
-		if must(tb, os.RemoveAll(path)); present {
+		if testenv.Must(tb, os.RemoveAll(path)); present {
 			testenv.WriteFile(tb, path, content)
 		}
 	}

@@ -59,6 +59,6 @@ func operate(t *testing.T, want int, args ...string) string {
 
 func operateJSON[Report any](t *testing.T, want int, args ...string) (report Report) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(operate(t, want, append(args, "--format", "json")...)), &report))
+	testenv.Must(t, json.Unmarshal([]byte(operate(t, want, append(args, "--format", "json")...)), &report))
 	return report
 }

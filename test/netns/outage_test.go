@@ -26,7 +26,7 @@ const slowAPIPath = device.RunDir + "/slow-api"
 
 func (p *pod) startWithAPI(tb testing.TB, extra ...string) *pod {
 	tb.Helper()
-	must(tb, p.addWithAPI(tb))
+	testenv.Must(tb, p.addWithAPI(tb))
 	p.wantLinks(tb, append(extra, "eth0")...)
 	return p
 }
@@ -35,24 +35,24 @@ func (p *pod) startWithAPI(tb testing.TB, extra ...string) *pod {
 func (p *pod) wantWithoutAPI(tb testing.TB, reason string, skipped ...string) {
 	tb.Helper()
 	record, err := p.record()
-	must(tb, err)
+	testenv.Must(tb, err)
 	if record.WithoutAPI == "" || len(record.Skipped) != len(skipped) {
 		tb.Fatalf("the record says %q, and skipped %v", record.WithoutAPI, record.Skipped)
 	}
 	// On a loaded machine, any outage can look like silence.
 	if !strings.Contains(record.WithoutAPI, "no answer") {
-		wantText(tb, record.WithoutAPI, reason)
+		testenv.WantText(tb, record.WithoutAPI, reason)
 	}
 	for i, want := range skipped {
-		wantText(tb, record.Skipped[i].Network+": "+record.Skipped[i].Reason, want)
+		testenv.WantText(tb, record.Skipped[i].Network+": "+record.Skipped[i].Reason, want)
 	}
 }
 
 func testLenientWithAPI(t *testing.T, n *node) {
-	wantText(t, testenv.ReadFile(t, device.ConfDir+"/"+device.ConfName), `"ignoreK8sAPI": true`)
+	testenv.WantText(t, testenv.ReadFile(t, device.ConfDir+"/"+device.ConfName), `"ignoreK8sAPI": true`)
 	setConfig := func(t *testing.T, name, subnet string) {
 		config := fmt.Sprintf(`{"cniVersion":"1.0.0","type":"bridge","bridge":"br-edited","ipam":{"type":"host-local","subnet":%q}}`, subnet)
-		must(t, n.cluster.Admin.Apply(context.Background(), kube.NADPath("default", name), device.Object{
+		testenv.Must(t, n.cluster.Admin.Apply(context.Background(), kube.NADPath("default", name), device.Object{
 			APIVersion: device.NADAPIVersion, Kind: device.KindNAD, Metadata: device.Metadata{Name: name}, Spec: device.NADSpec{Config: config},
 		}, nil))
 	}
@@ -61,7 +61,7 @@ func testLenientWithAPI(t *testing.T, n *node) {
 
 	t.Run("the cluster's NADs count", func(t *testing.T) {
 		p := n.newPod(t, "red,by-hand").startWithAPI(t, "net1", "net2")
-		wantText(t, p.address(t, "net1"), "10.8.0.")
+		testenv.WantText(t, p.address(t, "net1"), "10.8.0.")
 		p.wantStatus(t, "default/red", "default/by-hand")
 		p.stop(t)
 	})
@@ -73,7 +73,7 @@ func testLenientWithAPI(t *testing.T, n *node) {
 	t.Run("before sync the image's NADs count", func(t *testing.T) {
 		replace(t, device.SyncedPath, "")
 		p := n.newPod(t, "red").startWithAPI(t, "net1")
-		wantText(t, p.address(t, "net1"), "10.1.0.")
+		testenv.WantText(t, p.address(t, "net1"), "10.1.0.")
 		p.wantStatus(t, "default/red")
 		n.newPod(t, "by-hand").refused(t, types.ErrTryAgainLater, "waiting for this image's networks")
 	})
@@ -161,7 +161,7 @@ func testStrictOutages(t *testing.T, n *node) {
 		t.Helper()
 		wantCode(t, err, types.ErrTryAgainLater, "Kubernetes API")
 		p.wantLinks(t)
-		must(t, p.del(t))
+		testenv.Must(t, p.del(t))
 		p.wantNoTrace(t)
 	}
 	for _, outage := range outages() {
@@ -187,7 +187,7 @@ func testStrictOutages(t *testing.T, n *node) {
 		// The delay is the fault under test.
 		time.Sleep(2 * time.Second)
 		n.cluster.Thaw(t)
-		must(t, <-added)
+		testenv.Must(t, <-added)
 		p.wantStatus(t, "default/red")
 		p.stop(t)
 	})
@@ -206,7 +206,7 @@ func testLenientOutages(t *testing.T, n *node) {
 			running, a, b := n.newPod(t, "red").startWithAPI(t, "net1"), n.newPod(t, "red"), n.newPod(t, "red")
 			end := outage.begin(t, n)
 			a.start(t, "net1").wantWithoutAPI(t, outage.reason)
-			wantText(t, operate(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
+			testenv.WantText(t, operate(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
 			b.start(t, "net1").reaches(t, "net1", a.address(t, "net1"))
 			running.stop(t)
 			a.stop(t)
@@ -217,7 +217,7 @@ func testLenientOutages(t *testing.T, n *node) {
 	t.Run("frozen in mid-ADD", func(t *testing.T) {
 		p := n.newPod(t, "red")
 		began := time.Now()
-		must(t, p.addAndLose(t, func() { n.cluster.Freeze(t) }))
+		testenv.Must(t, p.addAndLose(t, func() { n.cluster.Freeze(t) }))
 		defer n.cluster.Thaw(t)
 		if waited := time.Since(began); waited >= time.Minute {
 			t.Errorf("ADD took %v, as if Multus had waited for the API", waited)
@@ -228,7 +228,7 @@ func testLenientOutages(t *testing.T, n *node) {
 	})
 	interrupted := n.newPod(t, "red")
 	t.Run("stopped in mid-ADD", func(t *testing.T) {
-		must(t, interrupted.addAndLose(t, n.cluster.Stop))
+		testenv.Must(t, interrupted.addAndLose(t, n.cluster.Stop))
 		interrupted.wantLinks(t, "eth0", "net1")
 		interrupted.wantWithoutAPI(t, "the API server")
 		interrupted.stop(t)
@@ -248,8 +248,8 @@ func testBakedNetworks(t *testing.T, n *node) {
 		p := asking(t, "default", `[{"name":"absent"},
 			{"name":"fixed","ips":["10.0.0.5/24"],"mac":"02:00:00:00:00:05","interface":"cam0","default-route":["10.0.0.1"]},
 			{"name":"blue","namespace":"plant"}]`).start(t, "cam0", "net3")
-		wantText(t, p.ip(t, "address", "show", "cam0"), "10.0.0.5/24", "02:00:00:00:00:05")
-		wantText(t, p.ip(t, "route", "show", "default"), "via 10.0.0.1 dev cam0")
+		testenv.WantText(t, p.ip(t, "address", "show", "cam0"), "10.0.0.5/24", "02:00:00:00:00:05")
+		testenv.WantText(t, p.ip(t, "route", "show", "default"), "via 10.0.0.1 dev cam0")
 		p.wantWithoutAPI(t, "refused", "default/absent: it is not in the image")
 		p.stop(t)
 	})
@@ -262,14 +262,14 @@ func testBakedNetworks(t *testing.T, n *node) {
 		awaitLog(t, "skipped default/pooled", p.inJournal(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
 		// It exits with 1 here, as the node has other faults.
 		status, _ := exec.Command(device.NodeBinary, "status").CombinedOutput()
-		wantText(t, string(status), "pod default/"+p.name+" started without the API", "whereabouts itself needs")
+		testenv.WantText(t, string(status), "pod default/"+p.name+" started without the API", "whereabouts itself needs")
 		p.stop(t)
 		asking(t, "default", "[{").start(t).wantWithoutAPI(t, "refused", "not a JSON list")
 		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")
 	})
 	t.Run("a NAD in place of the primary", func(t *testing.T) {
 		p := n.newSandbox(t, "default", map[string]string{selection.DefaultNetwork: "default/red"}).start(t)
-		wantText(t, p.address(t, "eth0"), "10.1.0.")
+		testenv.WantText(t, p.address(t, "eth0"), "10.1.0.")
 		p.stop(t)
 	})
 	t.Run("no annotations from the runtime", func(t *testing.T) {

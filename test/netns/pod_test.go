@@ -77,7 +77,7 @@ func (n *node) newSandbox(tb testing.TB, namespace string, annotations map[strin
 func runtimeCNI(tb testing.TB) (*libcni.CNIConfig, *libcni.NetworkConfigList) {
 	tb.Helper()
 	list, err := libcni.LoadNetworkConf(device.ConfDir, device.NetworkName)
-	must(tb, err)
+	testenv.Must(tb, err)
 	return libcni.NewCNIConfig([]string{device.BinDir}, nil), list
 }
 
@@ -104,7 +104,7 @@ func (p *pod) addWithAPI(tb testing.TB) (err error) {
 	await(tb, func() error {
 		_, err = p.add(tb)
 		if record, _ := p.record(); record.WithoutAPI != "" {
-			must(tb, p.del(tb))
+			testenv.Must(tb, p.del(tb))
 			return fmt.Errorf("started without the API: %s", record.WithoutAPI)
 		}
 		return nil
@@ -121,7 +121,7 @@ func (p *pod) del(tb testing.TB) error {
 func (p *pod) start(tb testing.TB, extra ...string) *pod {
 	tb.Helper()
 	_, err := p.add(tb)
-	must(tb, err)
+	testenv.Must(tb, err)
 	p.wantLinks(tb, append([]string{"eth0"}, extra...)...)
 	return p
 }
@@ -129,7 +129,7 @@ func (p *pod) start(tb testing.TB, extra ...string) *pod {
 // stop detaches the pod, and wants nothing to be left.
 func (p *pod) stop(tb testing.TB) {
 	tb.Helper()
-	must(tb, p.del(tb))
+	testenv.Must(tb, p.del(tb))
 	p.wantLinks(tb)
 	p.wantNoTrace(tb)
 }
@@ -139,7 +139,7 @@ func (p *pod) refused(tb testing.TB, code uint, text ...string) {
 	tb.Helper()
 	wantCode(tb, p.addWithAPI(tb), code, text...)
 	p.wantLinks(tb)
-	must(tb, p.del(tb))
+	testenv.Must(tb, p.del(tb))
 	p.wantNoTrace(tb)
 }
 
@@ -149,7 +149,7 @@ func wantCode(tb testing.TB, err error, code uint, text ...string) {
 	if !ok || reported.Code != code {
 		tb.Fatalf("want CNI error %d, got %#v: %v", code, reported, err)
 	}
-	wantText(tb, reported.Error(), text...)
+	testenv.WantText(tb, reported.Error(), text...)
 }
 
 func (p *pod) wantNoTrace(tb testing.TB) {
@@ -173,7 +173,7 @@ func (p *pod) record() (state.Attachment, error) {
 func (p *pod) lease(tb testing.TB) dhcp.Lease {
 	tb.Helper()
 	lease, err := dhcp.Leases().Get(state.Key(p.ContainerID, "net1"))
-	must(tb, err)
+	testenv.Must(tb, err)
 	return lease
 }
 
@@ -200,7 +200,7 @@ func (l link) ips() []string {
 func (p *pod) links(tb testing.TB) map[string]link {
 	tb.Helper()
 	var all []link
-	must(tb, json.Unmarshal([]byte(p.ip(tb, "-json", "address")), &all))
+	testenv.Must(tb, json.Unmarshal([]byte(p.ip(tb, "-json", "address")), &all))
 	links := map[string]link{}
 	for _, l := range all {
 		if l.Type == "ether" {
@@ -264,7 +264,7 @@ func (p *pod) wantStatus(tb testing.TB, networks ...string) {
 		want = append(want, status{network, l.Name, l.MAC, l.ips(), false})
 	}
 	var got []status
-	must(tb, json.Unmarshal([]byte(p.networkStatus(tb)), &got))
+	testenv.Must(tb, json.Unmarshal([]byte(p.networkStatus(tb)), &got))
 	if changes := cmp.Diff(want, got); changes != "" {
 		tb.Errorf("network-status (-want +got):\n%s", changes)
 	}

@@ -57,12 +57,12 @@ func testSmoke(t *testing.T, n *node) {
 	t.Run("bridge with static addresses", func(t *testing.T) {
 		a := n.newPod(t, `[{"name":"fixed","ips":["10.0.0.1/24"],"mac":"02:00:00:00:00:01"}]`).start(t, "net1")
 		b := n.newPod(t, `[{"name":"fixed","ips":["10.0.0.2/24"]}]`).start(t, "net1")
-		wantText(t, a.ip(t, "address", "show", "net1"), "10.0.0.1/24", "02:00:00:00:00:01")
+		testenv.WantText(t, a.ip(t, "address", "show", "net1"), "10.0.0.1/24", "02:00:00:00:00:01")
 		talk(t, "default/fixed", a, b)
 	})
 	t.Run("IPv6 on a bridge", func(t *testing.T) {
 		a, b := n.newPod(t, "six").start(t, "net1"), n.newPod(t, "six").start(t, "net1")
-		wantText(t, b.address(t, "net1"), "fd00:6::")
+		testenv.WantText(t, b.address(t, "net1"), "fd00:6::")
 		talk(t, "default/six", a, b)
 	})
 	t.Run("DHCP", func(t *testing.T) {
@@ -87,7 +87,7 @@ func testSmoke(t *testing.T, n *node) {
 	t.Run("macvlan", func(t *testing.T) {
 		plugIn(t, "lan0", "10.2.0.1/24")
 		a, b := n.newPod(t, "shared").start(t, "net1"), n.newPod(t, "shared").start(t, "net1")
-		wantText(t, a.ip(t, "-details", "link", "show", "net1"), "macvlan")
+		testenv.WantText(t, a.ip(t, "-details", "link", "show", "net1"), "macvlan")
 		a.reaches(t, "net1", "10.2.0.1")
 		talk(t, "default/shared", a, b)
 	})

@@ -57,8 +57,8 @@ func runProbe() {
 func installProbe(tb testing.TB, dir string) {
 	tb.Helper()
 	self, err := os.Executable()
-	must(tb, errors.Join(err, os.MkdirAll(dir, 0o755)))
-	must(tb, os.Symlink(self, filepath.Join(dir, probeType)))
+	testenv.Must(tb, errors.Join(err, os.MkdirAll(dir, 0o755)))
+	testenv.Must(tb, os.Symlink(self, filepath.Join(dir, probeType)))
 }
 
 // tellProbe makes a command on a network "fail" or "hold", until it is undone or the test ends.

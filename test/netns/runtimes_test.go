@@ -48,7 +48,7 @@ func TestRuntimes(t *testing.T) {
 			t.Run("systemd-analyze", func(t *testing.T) { verifyUnits(t, files, c.units) })
 			t.Run("netlayer-node is under 10 MB", func(t *testing.T) {
 				info, err := os.Stat(device.NodeBinary)
-				if must(t, err); info.Size() >= 10e6 {
+				if testenv.Must(t, err); info.Size() >= 10e6 {
 					t.Errorf("it has %d bytes", info.Size())
 				}
 			})
@@ -76,9 +76,9 @@ func verifyUnits(t *testing.T, files layer, runtimes []string) {
 		dump := exec.Command("systemd-analyze", "verify", runtime+".service")
 		dump.Env = append(os.Environ(), "SYSTEMD_LOG_LEVEL=debug")
 		loaded, _ := dump.Output()
-		wantText(t, string(loaded), device.NodeBinary+" prepare")
+		testenv.WantText(t, string(loaded), device.NodeBinary+" prepare")
 		if runtime == "containerd" {
-			wantText(t, string(loaded), "containerd --config /run/netlayer/containerd.toml")
+			testenv.WantText(t, string(loaded), "containerd --config /run/netlayer/containerd.toml")
 		}
 	}
 	// Only its complaints about our units count, and the machine has others.
@@ -100,7 +100,7 @@ func testMicroShift(t *testing.T, n *node, _ layer) {
 		"[crio.network]\ncni_default_network = \"multus-cni-network\"\nplugin_dirs = [\"/run/cni/bin\"]\n")
 	testenv.WriteFile(t, "/etc/cni/net.d/100-crio-bridge.conflist", `{"cniVersion":"1.0.0","name":"crio","plugins":[{"type":"bridge"}]}`)
 	testenv.Run(t, device.NodeBinary, "prepare")
-	wantText(t, testenv.ReadFile(t, unitFile(t, "crio.service.d/zz-netlayer.conf", "EnvironmentFile")),
+	testenv.WantText(t, testenv.ReadFile(t, unitFile(t, "crio.service.d/zz-netlayer.conf", "EnvironmentFile")),
 		`CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/cni/bin`, `CONTAINER_CNI_DEFAULT_NETWORK="netlayer"`)
 
 	// The OVN pod writes its config and its plugin after CRI-O has started.
@@ -109,7 +109,7 @@ func testMicroShift(t *testing.T, n *node, _ layer) {
 	testenv.WriteFile(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"cniVersion":"0.4.0","name":"ovn-kubernetes","type":"probe"}`)
 	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, "failed to find plugin")
 	installProbe(t, n.layout.PluginDirs[0])
-	must(t, cni.GetStatusNetworkList(t.Context(), list))
+	testenv.Must(t, cni.GetStatusNetworkList(t.Context(), list))
 }
 
 func unitFile(tb testing.TB, unit, key string) string {
@@ -118,8 +118,8 @@ func unitFile(tb testing.TB, unit, key string) string {
 
 func isTmpfs(tb testing.TB, dir string) bool {
 	var own, parent unix.Stat_t
-	must(tb, unix.Stat(dir, &own))
-	must(tb, unix.Stat(filepath.Dir(dir), &parent))
+	testenv.Must(tb, unix.Stat(dir, &own))
+	testenv.Must(tb, unix.Stat(filepath.Dir(dir), &parent))
 	return own.Dev != parent.Dev
 }
 
@@ -167,7 +167,7 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 
 	command := strings.Fields(os.Expand(unitSetting(t, "containerd.service.d/zz-netlayer.conf", "ExecStart"), func(string) string { return "" }))
 	effective := func(edit *strings.Replacer, flags ...string) (config map[string]any) {
-		must(t, toml.Unmarshal([]byte(edit.Replace(testenv.Run(t, "containerd", append(flags, "config", "dump")...))), &config))
+		testenv.Must(t, toml.Unmarshal([]byte(edit.Replace(testenv.Run(t, "containerd", append(flags, "config", "dump")...))), &config))
 		delete(config, "imports")
 		return config
 	}
@@ -177,16 +177,16 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 	}
 
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	testenv.Must(t, err)
 	defer log.Close()
 	containerd := exec.Command(command[0], command[1:]...)
 	containerd.Stderr = log
 	background(t, containerd)
 	awaitThat(t, "containerd boots", func() bool { return strings.Contains(testenv.ReadFile(t, log.Name()), "successfully booted") })
-	wantText(t, testenv.ReadFile(t, log.Name()), device.ConfDir, "registry.example.com/pause:1")
+	testenv.WantText(t, testenv.ReadFile(t, log.Name()), device.ConfDir, "registry.example.com/pause:1")
 
 	// The shim finds the primary and its plugin where containerd would have.
-	must(t, loadAsContainerd(t, device.ConfDir, device.BinDir).Status())
+	testenv.Must(t, loadAsContainerd(t, device.ConfDir, device.BinDir).Status())
 	probeInput(t, "cluster", "STATUS")
 }
 
@@ -211,14 +211,14 @@ func testK3s(t *testing.T, n *node, files layer) {
 	if got := first(); got != device.NetworkName {
 		t.Errorf("containerd takes the network %s", got)
 	}
-	must(t, loadAsContainerd(t, confDir, binDir).Status())
+	testenv.Must(t, loadAsContainerd(t, confDir, binDir).Status())
 	probeInput(t, "cluster", "STATUS")
 	if mounts := strings.Count(testenv.ReadFile(t, "/proc/self/mountinfo"), " "+confDir+" "); mounts != 1 {
 		t.Errorf("%d mounts after two starts", mounts)
 	}
 
 	// k3s-killall.sh unmounts it, and the next start must bring it back.
-	must(t, unix.Unmount(confDir, 0))
+	testenv.Must(t, unix.Unmount(confDir, 0))
 	testenv.Run(t, device.NodeBinary, "prepare")
 	if got := first(); got != device.NetworkName {
 		t.Errorf("after k3s-killall.sh containerd takes the network %s", got)
@@ -235,7 +235,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 	}
 
 	t.Run("first boot ever", func(t *testing.T) {
-		must(t, os.RemoveAll(root))
+		testenv.Must(t, os.RemoveAll(root))
 		n.powerOn(t, files)
 		testenv.Run(t, device.NodeBinary, "prepare")
 		if got := first(); got != device.NetworkName {

@@ -70,7 +70,7 @@ func testSelftest(t *testing.T, n *node, files layer) {
 
 	t.Run("passes and leaves nothing", func(t *testing.T) {
 		wantResults(t, operateJSON[selftest.Report](t, 0, "selftest"), want)
-		wantText(t, testenv.Run(t, "ip", "link", "show", "nic0"), ",UP")
+		testenv.WantText(t, testenv.Run(t, "ip", "link", "show", "nic0"), ",UP")
 		if ports := testenv.Run(t, "ip", "link", "show", "master", "br-routed"); ports != "" || selftestLeases() != nil {
 			t.Errorf("left: %s %v", ports, selftestLeases())
 		}
@@ -91,8 +91,8 @@ func testSelftest(t *testing.T, n *node, files layer) {
 				t.Errorf("%s changed:\n%s", name, diff)
 			}
 		}
-		wantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"), "02:00:00:00:00:50")
-		wantText(t, testenv.ReadFile(t, server.dir+"/leases"), p.address(t, "net3")+" camera")
+		testenv.WantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"), "02:00:00:00:00:50")
+		testenv.WantText(t, testenv.ReadFile(t, server.dir+"/leases"), p.address(t, "net3")+" camera")
 		p.reaches(t, "net1", "10.2.0.1")
 		p.reaches(t, "net4", "10.3.0.1")
 		p.stop(t)
@@ -121,12 +121,12 @@ func testSelftest(t *testing.T, n *node, files layer) {
 	t.Run("frees its address after a signal", func(t *testing.T) {
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 			cmd := exec.Command(device.NodeBinary, "selftest", "--network", "lan")
-			must(t, cmd.Start())
+			testenv.Must(t, cmd.Start())
 			awaitThat(t, "selftest is attached", func() bool {
 				results, _ := filepath.Glob(device.RunDir + "/selftest/results/lan-*")
 				return len(results) > 0
 			})
-			must(t, cmd.Process.Signal(signal))
+			testenv.Must(t, cmd.Process.Signal(signal))
 			if err := cmd.Wait(); err == nil || (selftestLeases() != nil) != (signal == syscall.SIGKILL) {
 				t.Fatalf("after %v: %v, with leases %v", signal, err, selftestLeases())
 			}
@@ -148,7 +148,7 @@ func testSelftest(t *testing.T, n *node, files layer) {
 		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-of-old")+
 			denial(earlier, "httpd")+denial(earlier, "multus")+denial(time.Now().Add(time.Hour), "bridge"))
 		text := operate(t, 0, "selftest", "--network", "plain")
-		wantText(t, text, "passed   default/plain: attached", "SELinux denials:", `comm="multus"`, `comm="bridge"`)
+		testenv.WantText(t, text, "passed   default/plain: attached", "SELinux denials:", `comm="multus"`, `comm="bridge"`)
 		if strings.Contains(text, "httpd") || strings.Contains(text, "of-old") {
 			t.Errorf("unrelated denials:\n%s", text)
 		}

@@ -28,7 +28,7 @@ func testAdd(t *testing.T, n *node) {
 			replace(t, n.primaryPath(), strings.Replace(primaryConfig, "0.3.1", version, 1))
 			p := n.newPod(t, "red")
 			result, err := p.add(t)
-			must(t, err)
+			testenv.Must(t, err)
 			current, ok := result.(*types100.Result)
 			if !ok || current.CNIVersion != "1.1.0" || current.IPs[0].Address.IP.String() != p.address(t, "eth0") {
 				t.Errorf("from a primary of %s: %#v", version, result)
@@ -42,7 +42,7 @@ func testAdd(t *testing.T, n *node) {
 		p.refused(t, types.ErrTryAgainLater, "the primary network is not ready", n.layout.PrimaryConfDir)
 		replace(t, n.layout.PrimaryConfDir+"/20-other.conf",
 			`{"cniVersion":"0.4.0","name":"other","type":"bridge","bridge":"cni1","ipam":{"type":"host-local","subnet":"10.44.0.0/24"}}`)
-		wantText(t, p.start(t, "net1").address(t, "eth0"), "10.44.0.")
+		testenv.WantText(t, p.start(t, "net1").address(t, "eth0"), "10.44.0.")
 		p.stop(t)
 	})
 	t.Run("runtimeConfig reaches the primary alone", func(t *testing.T) {
@@ -54,7 +54,7 @@ func testAdd(t *testing.T, n *node) {
 		p.start(t, "net1").stop(t)
 		for _, command := range []string{"ADD", "DEL"} {
 			input := probeInput(t, "cluster", command)
-			wantText(t, input, `"hostPort":8080`, `"servers":["10.43.0.10"]`, `"own":"key"`)
+			testenv.WantText(t, input, `"hostPort":8080`, `"servers":["10.43.0.10"]`, `"own":"key"`)
 			if strings.Contains(input, "ingressRate") || strings.Contains(probeInput(t, "probed", command), "8080") {
 				t.Errorf("%s gave a plugin what is not meant for it", command)
 			}
@@ -120,7 +120,7 @@ func testAdd(t *testing.T, n *node) {
 			adding.Go(func() { _, failures[i] = p.add(t) })
 		}
 		adding.Wait()
-		must(t, errors.Join(failures...))
+		testenv.Must(t, errors.Join(failures...))
 		addresses := map[string]bool{}
 		for _, p := range pods {
 			addresses[p.address(t, "net1")] = true
@@ -151,7 +151,7 @@ func testDel(t *testing.T, n *node) {
 	for name, content := range map[string]string{"no cache": "", "cache cut short": `[{"Conf":`, "cache with no delegate": "[]"} {
 		t.Run(name, func(t *testing.T) {
 			p := n.newPod(t, "").start(t)
-			must(t, os.Remove(cache(p)))
+			testenv.Must(t, os.Remove(cache(p)))
 			if content != "" {
 				testenv.WriteFile(t, cache(p), content)
 			}
@@ -168,15 +168,15 @@ func testDel(t *testing.T, n *node) {
 		p := n.newPod(t, "red").start(t, "net1")
 		ip(t, "netns delete "+filepath.Base(p.NetNS))
 		p.NetNS = ""
-		must(t, p.del(t))
+		testenv.Must(t, p.del(t))
 		p.wantNoTrace(t)
 	})
 	t.Run("pod older than the layer", func(t *testing.T) {
 		p := n.newPod(t, "")
 		list, err := libcni.NetworkConfFromBytes([]byte(primaryConfig))
-		must(t, err)
+		testenv.Must(t, err)
 		_, err = libcni.NewCNIConfigWithCacheDir([]string{device.BinDir}, t.TempDir(), nil).AddNetworkList(context.Background(), list, &p.RuntimeConf)
-		must(t, err)
+		testenv.Must(t, err)
 		p.stop(t)
 	})
 	t.Run("failure is retried", func(t *testing.T) {
@@ -211,12 +211,12 @@ func testUpkeep(t *testing.T, n *node) {
 	cni, list := runtimeCNI(t)
 	t.Run("VERSION", func(t *testing.T) {
 		_, err := cni.ValidateNetworkList(ctx, list)
-		must(t, err)
+		testenv.Must(t, err)
 	})
 	t.Run("STATUS", func(t *testing.T) {
 		replace(t, n.layout.NodeKubeconfig, "")
 		replace(t, device.SyncedPath, "")
-		must(t, cni.GetStatusNetworkList(ctx, list))
+		testenv.Must(t, cni.GetStatusNetworkList(ctx, list))
 		replace(t, n.primaryPath(), "")
 		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrPluginNotAvailable, "the primary network is not ready")
 		replace(t, n.primaryPath(), probedPrimary)
@@ -228,7 +228,7 @@ func testUpkeep(t *testing.T, n *node) {
 		checked.DisableCheck = false
 		p := n.newPod(t, "red")
 		wantCode(t, cni.CheckNetworkList(ctx, &checked, &p.RuntimeConf), types.ErrUnknownContainer)
-		must(t, cni.CheckNetworkList(ctx, &checked, &p.start(t, "net1").RuntimeConf))
+		testenv.Must(t, cni.CheckNetworkList(ctx, &checked, &p.start(t, "net1").RuntimeConf))
 		p.ip(t, "link", "delete", "net1")
 		wantCode(t, cni.CheckNetworkList(ctx, &checked, &p.RuntimeConf), types.ErrInternal, `network "red" on net1`)
 	})
@@ -236,20 +236,20 @@ func testUpkeep(t *testing.T, n *node) {
 		replace(t, n.primaryPath(), probedPrimary)
 		live, stale := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red").start(t, "net1")
 		// The runtime has forgotten it, or libcni would send the DEL itself.
-		must(t, os.Remove("/var/lib/cni/results/netlayer-"+stale.ContainerID+"-eth0"))
+		testenv.Must(t, os.Remove("/var/lib/cni/results/netlayer-"+stale.ContainerID+"-eth0"))
 		valid := []types.GCAttachment{{ContainerID: live.ContainerID, IfName: "eth0"}, {ContainerID: "older-than-the-layer", IfName: "eth0"}}
-		must(t, cni.GCNetworkList(ctx, list, &libcni.GCArgs{ValidAttachments: valid}))
+		testenv.Must(t, cni.GCNetworkList(ctx, list, &libcni.GCArgs{ValidAttachments: valid}))
 		stale.wantLinks(t)
 		stale.wantNoTrace(t)
 		live.wantLinks(t, "eth0", "net1")
-		wantText(t, probeInput(t, "cluster", "GC"), live.ContainerID, "older-than-the-layer")
+		testenv.WantText(t, probeInput(t, "cluster", "GC"), live.ContainerID, "older-than-the-layer")
 	})
 }
 
 func testLeftovers(t *testing.T, n *node) {
 	// Their binaries and their socket must not be what serves the pod.
 	for _, name := range []string{"multus", "multus-shim", "dhcp", "bridge"} {
-		must(t, os.WriteFile(filepath.Join(n.layout.PluginDirs[0], name), []byte("#!/bin/sh\nexit 1\n"), 0o755))
+		testenv.Must(t, os.WriteFile(filepath.Join(n.layout.PluginDirs[0], name), []byte("#!/bin/sh\nexit 1\n"), 0o755))
 	}
 	startDHCPServer(t, "100")
 	activateDHCP(t)
@@ -273,7 +273,7 @@ func testPowerCut(t *testing.T, n *node, files layer) {
 	p := n.newPod(t, "red,lasting").start(t, "net1", "net2")
 	leases := func(pattern string) int {
 		paths, err := filepath.Glob(pattern)
-		must(t, err)
+		testenv.Must(t, err)
 		return len(paths)
 	}
 	if count := leases("/var/lib/cni/networks/*/10.*"); count != 2 {
@@ -286,7 +286,7 @@ func testPowerCut(t *testing.T, n *node, files layer) {
 	// A dataDir of the NAD's own is freed by the kubelet's DEL, though every cache is gone.
 	p.NetNS = ""
 	awaitThat(t, "DEL frees the lease on disk", func() bool {
-		must(t, p.del(t))
+		testenv.Must(t, p.del(t))
 		return leases("/var/lib/leases/*/10.*") == 0
 	})
 }

@@ -46,7 +46,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 	n.bootReady(t, files)
 	wantFaults(t, 1, "dhcp-socket-missing", "plugin-missing default/foreign", "interface-missing default/lan",
 		"interface-missing default/pinned", "interface-missing default/greedy", "interface-missing default/whole")
-	wantText(t, operate(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
+	testenv.WantText(t, operate(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
 
 	activateDHCP(t)
 	testenv.WriteFile(t, n.layout.PluginDirs[0]+"/acme-cni", "")
@@ -62,7 +62,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.Same || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
 			t.Errorf("got %+v in %+v", whole, report)
 		}
-		wantText(t, operate(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
+		testenv.WantText(t, operate(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
 	})
 
 	t.Run("cables", func(t *testing.T) {
@@ -82,7 +82,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		if changed := networkIn(wantFaults(t, 0, "drift default/lan"), "default/lan").Changed; changed.By != "kubectl-patch" || changed.At == "" {
 			t.Errorf("changed by %+v", changed)
 		}
-		must(t, n.cluster.Admin.Delete(t.Context(), kube.NADPath("default", "plain"), ""))
+		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), kube.NADPath("default", "plain"), ""))
 		wantFaults(t, 1, "drift default/lan", "nad-missing default/plain")
 		operate(t, 0, "sync", "--timeout", "3m")
 		wantFaults(t, 0)
@@ -92,28 +92,28 @@ func testStatus(t *testing.T, n *node, files layer) {
 		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
 		replace(t, "/etc/microshift/config.d/00-enable-multus.yaml", "network: {multus: {status: Enabled}}")
 		const sets = "/apis/apps/v1/namespaces/kube-system/daemonsets"
-		must(t, n.cluster.Admin.Create(t.Context(), sets, json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
+		testenv.Must(t, n.cluster.Admin.Create(t.Context(), sets, json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
 			"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"registry.example.com/c"}]}}}}`), nil))
 		wantFaults(t, 0, "leftover", "leftover", "leftover")
-		wantText(t, operate(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds")
-		must(t, n.cluster.Admin.Delete(t.Context(), sets+"/kube-multus-ds", ""))
+		testenv.WantText(t, operate(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds")
+		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), sets+"/kube-multus-ds", ""))
 	})
 
 	t.Run("what the shim and the DHCP daemon recorded", func(t *testing.T) {
 		attachments, pod := state.Attachments(state.AttachmentDir), state.Pod{Namespace: "shop", Name: "till"}
 		record := state.Attachment{ContainerID: "c", Pod: pod, Complete: true, FailedDels: 2, WithoutAPI: "refused", Skipped: []state.Skipped{{Network: "shop/pay", Reason: "not baked"}}}
 		lease := dhcp.Lease{ContainerID: "c", Pod: pod, Problem: "the lease is lost"}
-		must(t, attachments.Put(record))
-		must(t, dhcp.Leases().Put(lease))
+		testenv.Must(t, attachments.Put(record))
+		testenv.Must(t, dhcp.Leases().Put(lease))
 		wantFaults(t, 1, "pod-without-api", "pod-lacks-network shop/pay", "lease-lost", "detach-failing")
-		must(t, attachments.Delete(record.Key()))
-		must(t, dhcp.Leases().Delete(lease.Key()))
+		testenv.Must(t, attachments.Delete(record.Key()))
+		testenv.Must(t, dhcp.Leases().Delete(lease.Key()))
 	})
 
 	t.Run("a frozen API server", func(t *testing.T) {
 		n.cluster.Freeze(t)
 		defer n.cluster.Thaw(t)
-		wantText(t, operate(t, 1, "status", "--timeout", "300ms"), "[api-unreachable]", "nic0 (in-pod)")
+		testenv.WantText(t, operate(t, 1, "status", "--timeout", "300ms"), "[api-unreachable]", "nic0 (in-pod)")
 	})
 	operate(t, 2, "status", "--format", "yaml")
 }
@@ -121,7 +121,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 // testDropped goes on to an image with no networks.
 func testDropped(t *testing.T, n *node) {
 	pods, err := kube.List[kube.Pod](t.Context(), n.cluster.Admin, kube.Pods, nil)
-	must(t, err)
+	testenv.Must(t, err)
 	for _, pod := range pods {
 		n.cluster.DeletePod(t, pod.Metadata.Namespace, pod.Metadata.Name)
 	}

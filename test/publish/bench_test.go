@@ -43,14 +43,14 @@ func randomLayer(seed string, megabytes int) (layer v1.Layer, diffID v1.Hash) {
 	var key [32]byte
 	copy(key[:], seed)
 	var compressed bytes.Buffer
-	zipper, hash := must(gzip.NewWriterLevel(&compressed, gzip.NoCompression)), sha256.New()
+	zipper, hash := testenv.Value(gzip.NewWriterLevel(&compressed, gzip.NoCompression)), sha256.New()
 	archive, random := tar.NewWriter(io.MultiWriter(zipper, hash)), rand.NewChaCha8(key)
 	const size = 100_000
 	for i := range megabytes * 1_000_000 / size {
-		must(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprintf("usr/share/%s/%d", seed, i), Mode: 0o644, Size: size}))
-		must(io.CopyN(archive, random, size))
+		testenv.Value(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprintf("usr/share/%s/%d", seed, i), Mode: 0o644, Size: size}))
+		testenv.Value(io.CopyN(archive, random, size))
 	}
-	must(0, errors.Join(archive.Close(), zipper.Close()))
+	testenv.Value(0, errors.Join(archive.Close(), zipper.Close()))
 	return static.NewLayer(compressed.Bytes(), types.DockerLayer), v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(hash.Sum(nil))}
 }
 
@@ -69,8 +69,8 @@ func pushBase(b *testing.B, repository string, megabytes int) string {
 	var layers []v1.Layer
 	for i := range baseLayers {
 		layer, diffID := randomLayer(fmt.Sprintf("%d-%d", megabytes, i), megabytes/baseLayers)
-		succeed(b, crane.Upload(layer, repository))
-		layers = append(layers, sentLayer{static.NewLayer(nil, types.DockerLayer), must(layer.Digest()), diffID, must(layer.Size())})
+		testenv.Must(b, crane.Upload(layer, repository))
+		layers = append(layers, sentLayer{static.NewLayer(nil, types.DockerLayer), testenv.Value(layer.Digest()), diffID, testenv.Value(layer.Size())})
 	}
 	return push(b, repository+":1", bootcImage(runtime.GOARCH, layers...))
 }
@@ -90,7 +90,7 @@ func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
 		testenv.Output(b, cmd)
 		total.seconds += time.Since(started).Seconds()
 		total.cpuSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-		total.peakMB = max(total.peakMB, must(strconv.ParseFloat(strings.TrimSpace(testenv.ReadFile(b, peak)), 64))*1024/1e6)
+		total.peakMB = max(total.peakMB, testenv.Value(strconv.ParseFloat(strings.TrimSpace(testenv.ReadFile(b, peak)), 64))*1024/1e6)
 	}
 	return total
 }

@@ -30,18 +30,18 @@ func guardTag(t *testing.T, reference string, options ...remote.Option) (unmoved
 	push(t, reference, old, options...)
 	return func() {
 		t.Helper()
-		img := must(crane.Pull(reference, func(o *crane.Options) { o.Remote = options }))
-		if must(img.Digest()) != must(old.Digest()) {
+		img := testenv.Value(crane.Pull(reference, func(o *crane.Options) { o.Remote = options }))
+		if testenv.Value(img.Digest()) != testenv.Value(old.Digest()) {
 			t.Errorf("%s has moved", reference)
 		}
-		succeed(t, validate.Image(img))
+		testenv.Must(t, validate.Image(img))
 	}
 }
 
 func TestCredentialsAndCertificate(t *testing.T) {
 	t.Parallel()
 	const password, wrongPassword = "right-Pa55word", "wrong-Pa55word"
-	users := testenv.WriteFiles(t, map[string]string{"htpasswd": "ci:" + string(must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))})
+	users := testenv.WriteFiles(t, map[string]string{"htpasswd": "ci:" + string(testenv.Value(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))})
 	registry := startRegistry(t, fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}", filepath.Join(users, "htpasswd")), "")
 	login := remote.WithAuth(&authn.Basic{Username: "ci", Password: password})
 	push(t, registry+"/os:1", bootcImage(runtime.GOARCH), login)
@@ -116,7 +116,7 @@ func TestFaultsInTransit(t *testing.T) {
 			})
 			s := newSite(t, p.host+"/os:1")
 			// One blob may meet every fault.
-			if got := s.publish(plainHTTP, "--retry=10", p.host+"/passing"+name+":1"); got != want || must(crane.Digest(registry+"/passing"+name+":1")) != want {
+			if got := s.publish(plainHTTP, "--retry=10", p.host+"/passing"+name+":1"); got != want || testenv.Value(crane.Digest(registry+"/passing"+name+":1")) != want {
 				t.Errorf("the digest is %s, want %s", got, want)
 			}
 		})
@@ -141,19 +141,19 @@ func TestInterrupt(t *testing.T) {
 	var stderr bytes.Buffer
 	cmd := s.command(plainHTTP, "--digestfile=digest", p.host+"/site:1")
 	cmd.Stderr = &stderr
-	succeed(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	select {
 	case <-uploading:
-		succeed(t, cmd.Process.Signal(os.Interrupt))
+		testenv.Must(t, cmd.Process.Signal(os.Interrupt))
 	case err := <-ended:
 		t.Fatalf("publish ended early: %v\n%s", err, &stderr)
 	}
 	if err := <-ended; cmd.ProcessState.ExitCode() != 1 || !strings.HasSuffix(stderr.String(), "netlayer: interrupted\n") {
 		t.Errorf("publish ended with %v\n%s", err, &stderr)
 	}
-	if left := append(must(os.ReadDir(temporary)), must(os.ReadDir(s.dir))...); len(left) != 1 {
+	if left := append(testenv.Value(os.ReadDir(temporary)), testenv.Value(os.ReadDir(s.dir))...); len(left) != 1 {
 		t.Errorf("found %v, want only the spec", left)
 	}
 	unmoved()
@@ -172,7 +172,7 @@ func TestRegistryWithAFullDisk(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	s, _ := onRegistry(t)
 	old := bootcImage("s390x")
-	succeed(t, crane.SaveOCI(old, filepath.Join(s.dir, "before/layout")))
+	testenv.Must(t, crane.SaveOCI(old, filepath.Join(s.dir, "before/layout")))
 	s.write("before/site.tar", "the old archive")
 	disk := t.TempDir()
 	// The small disk ends with the command, so it is filled before and copied after.
@@ -181,9 +181,9 @@ func TestFullDisk(t *testing.T) {
 		cmd := wrap(s.command(plainHTTP, destination), "sh", "-ec", around, "sh", disk)
 		fails(t, onSmallDisk(t, disk, "4m", cmd), 1, "no space left on device")
 
-		index := must(layout.ImageIndexFromPath(filepath.Join(s.dir, "after/layout")))
-		succeed(t, validate.Image(must(index.Image(must(old.Digest())))))
-		left := must(filepath.Glob(filepath.Join(s.dir, "after/*")))
+		index := testenv.Value(layout.ImageIndexFromPath(filepath.Join(s.dir, "after/layout")))
+		testenv.Must(t, validate.Image(testenv.Value(index.Image(testenv.Value(old.Digest())))))
+		left := testenv.Value(filepath.Glob(filepath.Join(s.dir, "after/*")))
 		if archive := testenv.ReadFile(t, filepath.Join(s.dir, "after/site.tar")); archive != "the old archive" || len(left) != 2 {
 			t.Errorf("%s: the disk holds %v, and the archive %d bytes", destination, left, len(archive))
 		}
@@ -191,7 +191,7 @@ func TestFullDisk(t *testing.T) {
 
 	// A full cache costs only time, unless there is no other room either.
 	want, cache := s.publish(plainHTTP, "oci:expected"), s.useOwnCache()
-	succeed(t, os.Mkdir(cache, 0o755))
+	testenv.Must(t, os.Mkdir(cache, 0o755))
 	if got := s.digestFrom(onSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site"))); got != want {
 		t.Errorf("with a full cache the digest is %s, want %s", got, want)
 	}
@@ -203,14 +203,14 @@ func TestCorruptedCache(t *testing.T) {
 	s, registry := onRegistry(t)
 	cache := s.useOwnCache()
 	want := s.publish(plainHTTP, registry+"/first:1")
-	layers := must(filepath.Glob(filepath.Join(cache, "*.tar.gz")))
+	layers := testenv.Value(filepath.Glob(filepath.Join(cache, "*.tar.gz")))
 	if len(layers) != 3 {
 		t.Fatalf("the cache holds %v, want the three large layers", layers)
 	}
 	flipped := []byte(testenv.ReadFile(t, layers[0]))
 	flipped[len(flipped)/2] ^= 1
 	testenv.WriteFile(t, layers[0], string(flipped))
-	succeed(t, os.Truncate(strings.TrimSuffix(layers[1], ".tar.gz"), 100))
+	testenv.Must(t, os.Truncate(strings.TrimSuffix(layers[1], ".tar.gz"), 100))
 
 	// The registry checks each blob that it is sent against its digest.
 	if got := s.publish(plainHTTP, registry+"/second:1"); got != want {

@@ -105,12 +105,12 @@ func (p pair) wantStorageToServe() {
 	p.wantSameFiles("localhost/stored:2")
 
 	// The store holds this base unpacked, and the registry as it was pulled.
-	if got, want := publish(store+p.base, 10, p.registry+"/published:2"), must(crane.Digest(p.published)); got != want {
+	if got, want := publish(store+p.base, 10, p.registry+"/published:2"), testenv.Value(crane.Digest(p.published)); got != want {
 		p.Errorf("on the pulled base the digest is %s, and on the registry's %s", got, want)
 	}
 	// No registry has seen this one.
 	publish(store+image.Base, 10, p.registry+"/published:3")
-	succeed(p, validate.Image(must(crane.Pull(p.registry+"/published:3"))))
+	testenv.Must(p, validate.Image(testenv.Value(crane.Pull(p.registry+"/published:3"))))
 }
 
 func (p pair) wantBuiltLayerRemoved() {

@@ -27,13 +27,13 @@ import (
 func TestSameInputSameDigest(t *testing.T) {
 	first, registry := onRegistry(t)
 	want := first.publish(plainHTTP, "--digestfile=digest", registry+"/site:1")
-	if written, tagged := testenv.ReadFile(t, filepath.Join(first.dir, "digest")), must(crane.Digest(registry+"/site:1")); written != want || tagged != want {
+	if written, tagged := testenv.ReadFile(t, filepath.Join(first.dir, "digest")), testenv.Value(crane.Digest(registry+"/site:1")); written != want || tagged != want {
 		t.Errorf("publish printed %s, wrote %q and tagged %s", want, written, tagged)
 	}
 
 	// Another folder, clock, umask, number of cores, cache and copy of the base.
 	other := newSite(t, "oci:../base")
-	succeed(t, crane.SaveOCI(bootcImage(runtime.GOARCH), filepath.Join(other.dir, "base")))
+	testenv.Must(t, crane.SaveOCI(bootcImage(runtime.GOARCH), filepath.Join(other.dir, "base")))
 	other.write("elsewhere/spec.toml", specText("factory", other.base, 10))
 	other.useOwnCache()
 	other.env = append(other.env, "TZ=Pacific/Chatham", "LC_ALL=tr_TR.UTF-8", "GOMAXPROCS=7")
@@ -46,7 +46,7 @@ func TestSameInputSameDigest(t *testing.T) {
 
 	first.env = append(first.env, "SOURCE_DATE_EPOCH=1760000000")
 	first.publish(plainHTTP, registry+"/site:1")
-	if created := must(must(crane.Pull(registry + "/site:1")).ConfigFile()).Created; created.Unix() != 1760000000 {
+	if created := testenv.Value(testenv.Value(crane.Pull(registry + "/site:1")).ConfigFile()).Created; created.Unix() != 1760000000 {
 		t.Errorf("with SOURCE_DATE_EPOCH the image is from %s", created)
 	}
 }
@@ -87,7 +87,7 @@ func wantOneSmallLayerChanged(t *testing.T, before, after []v1.Descriptor) {
 
 func TestExamplesHaveASmallNetworksLayer(t *testing.T) {
 	t.Parallel()
-	s, specs := newSite(t, ""), must(filepath.Glob(testenv.Repo(t, "examples/*/netlayer.toml")))
+	s, specs := newSite(t, ""), testenv.Value(filepath.Glob(testenv.Repo(t, "examples/*/netlayer.toml")))
 	if len(specs) == 0 {
 		t.Fatal("found no example")
 	}
@@ -95,9 +95,9 @@ func TestExamplesHaveASmallNetworksLayer(t *testing.T) {
 		if strings.Contains(testenv.ReadFile(t, spec), "[assets.") {
 			continue // The user brings that binary.
 		}
-		digest := must(v1.NewHash(s.publish("--layer-only", "-f", spec, "oci:layout")))
-		img := must(must(layout.ImageIndexFromPath(filepath.Join(s.dir, "layout"))).Image(digest))
-		if size := must(img.Manifest()).Layers[3].Size; size >= 8000 {
+		digest := testenv.Value(v1.NewHash(s.publish("--layer-only", "-f", spec, "oci:layout")))
+		img := testenv.Value(testenv.Value(layout.ImageIndexFromPath(filepath.Join(s.dir, "layout"))).Image(digest))
+		if size := testenv.Value(img.Manifest()).Layers[3].Size; size >= 8000 {
 			t.Errorf("%s: the networks layer has %d bytes, want under 8 kB", spec, size)
 		}
 	}
@@ -124,7 +124,7 @@ func TestManySpecs(t *testing.T) {
 	got := testenv.Output(t, s.command(plainHTTP, "-f", north, south, "--digestfile={name}.digest", "--sbom={name}.json", destination))
 	want := ""
 	for _, name := range []string{"north", "south"} {
-		digest := must(crane.Digest(registry + "/edge/" + name + ":1.0.0"))
+		digest := testenv.Value(crane.Digest(registry + "/edge/" + name + ":1.0.0"))
 		want += fmt.Sprintf("%s/edge/%s:1.0.0@%s\n", p.host, name, digest)
 		if written := testenv.ReadFile(t, filepath.Join(s.dir, name+".digest")); written != digest {
 			t.Errorf("%s.digest holds %q, want %s", name, written, digest)
@@ -160,19 +160,19 @@ func TestTwoArchitectures(t *testing.T) {
 	pushIndex(t, s.base)
 	s.publish(plainHTTP, "--arch=amd64,arm64", registry+"/site:1")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		stream, binaries := mutate.Extract(must(crane.Pull(registry+"/site:1", crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch})))), 0
+		stream, binaries := mutate.Extract(testenv.Value(crane.Pull(registry+"/site:1", crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch})))), 0
 		for archive := tar.NewReader(stream); ; {
 			header, err := archive.Next()
 			if err == io.EOF {
 				break
 			}
-			content := must(io.ReadAll(archive))
-			if must(header, err).Name == "usr/lib/os-release" && !bytes.Contains(content, []byte(arch)) {
+			content := testenv.Value(io.ReadAll(archive))
+			if testenv.Value(header, err).Name == "usr/lib/os-release" && !bytes.Contains(content, []byte(arch)) {
 				t.Errorf("the image for %s is on the base %q", arch, content)
 			}
 			if header.Typeflag == tar.TypeReg && strings.HasPrefix("/"+header.Name, device.BinDir) {
 				binaries++
-				if got := must(elf.NewFile(bytes.NewReader(content))).Machine; got != machine {
+				if got := testenv.Value(elf.NewFile(bytes.NewReader(content))).Machine; got != machine {
 					t.Errorf("%s for %s is for %s", header.Name, arch, got)
 				}
 			}
@@ -187,11 +187,11 @@ func TestLockPinsTheBase(t *testing.T) {
 	s, registry := onRegistry(t)
 	testenv.Output(t, s.netlayer("lock", plainHTTP, "--arch="+runtime.GOARCH))
 	want := s.publish(plainHTTP, "--locked", registry+"/site:1")
-	push(t, s.base, bootcImage(runtime.GOARCH, must(crane.Layer(map[string][]byte{"usr/new": nil}))))
+	push(t, s.base, bootcImage(runtime.GOARCH, testenv.Value(crane.Layer(map[string][]byte{"usr/new": nil}))))
 	if got := s.publish(plainHTTP, "--locked", registry+"/site:1"); got != want {
 		t.Errorf("after the base's tag moved the digest is %s, want %s", got, want)
 	}
-	succeed(t, os.Remove(filepath.Join(s.dir, "netlayer.lock")))
+	testenv.Must(t, os.Remove(filepath.Join(s.dir, "netlayer.lock")))
 	if s.publish(plainHTTP, registry+"/site:1") == want {
 		t.Error("with no lock, the new base gave the old digest")
 	}
@@ -217,7 +217,7 @@ func TestWrongUsage(t *testing.T) {
 	fails(t, s.command("--sign-by-sigstore-private-key=", "oci:a"), 2, "signing needs a key")
 	fails(t, s.command("--authfile=typo.json", "oci:a"), 1, "typo.json")
 	fails(t, s.command("oci:a"), 1, "read oci:absent")
-	if left := must(os.ReadDir(s.dir)); len(left) != 1 {
+	if left := testenv.Value(os.ReadDir(s.dir)); len(left) != 1 {
 		t.Errorf("the folder holds %v, want only the spec", left)
 	}
 }

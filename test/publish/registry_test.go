@@ -32,7 +32,7 @@ log: {accesslog: {disabled: true}}
 storage: {filesystem: {rootdirectory: %q}}
 http: {addr: "127.0.0.1:0", relativeurls: true}
 %s`, storage, more))
-	output := must(os.Create(logPath))
+	output := testenv.Value(os.Create(logPath))
 	defer output.Close()
 
 	cmd := exec.Command("setpriv", "--pdeathsig", "KILL", "docker-registry", "serve", config)
@@ -40,7 +40,7 @@ http: {addr: "127.0.0.1:0", relativeurls: true}
 		cmd = onSmallDisk(tb, storage, room, cmd)
 	}
 	cmd.Stdout, cmd.Stderr = output, output
-	succeed(tb, cmd.Start())
+	testenv.Must(tb, cmd.Start())
 	tb.Cleanup(func() {
 		_ = cmd.Process.Kill() // It only ever ends so.
 		_ = cmd.Wait()

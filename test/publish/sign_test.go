@@ -117,7 +117,7 @@ func TestSignature(t *testing.T) {
 	unreachable.Store(true)
 	testenv.Output(t, device.pull(mirrored))
 	fails(t, newVerifier(t, origin, mirror, wrongKey).pull(mirrored), 1, "invalid signature")
-	succeed(t, os.Rename(filepath.Join(device.home, "mirror.conf"), filepath.Join(device.home, ".config/containers/registries.conf")))
+	testenv.Must(t, os.Rename(filepath.Join(device.home, "mirror.conf"), filepath.Join(device.home, ".config/containers/registries.conf")))
 	testenv.Output(t, device.pull(signed))
 }
 

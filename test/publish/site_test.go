@@ -2,7 +2,6 @@ package publish
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,31 +18,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/netlayer/netlayer/internal/cachedir"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 const plainHTTP = "--tls-verify=false"
 
-// must is for the steps of a test that are not under test.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func succeed(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func bootcImage(arch string, layers ...v1.Layer) v1.Image {
 	if len(layers) == 0 {
-		layers = []v1.Layer{must(crane.Layer(map[string][]byte{"usr/lib/os-release": []byte("ID=test\nARCH=" + arch + "\n")}))}
+		layers = []v1.Layer{testenv.Value(crane.Layer(map[string][]byte{"usr/lib/os-release": []byte("ID=test\nARCH=" + arch + "\n")}))}
 	}
-	return must(mutate.AppendLayers(must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+	return testenv.Value(mutate.AppendLayers(testenv.Value(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, Created: v1.Time{Time: time.Unix(1750000000, 0)}, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
 	})), layers...))
@@ -51,12 +36,12 @@ func bootcImage(arch string, layers ...v1.Layer) v1.Image {
 
 func push(tb testing.TB, reference string, img remote.Taggable, options ...remote.Option) string {
 	tb.Helper()
-	succeed(tb, remote.Push(must(name.ParseReference(reference)), img, options...))
+	testenv.Must(tb, remote.Push(testenv.Value(name.ParseReference(reference)), img, options...))
 	return reference
 }
 
 func layersOf(reference string) []v1.Descriptor {
-	return must(must(crane.Pull(reference)).Manifest()).Layers
+	return testenv.Value(testenv.Value(crane.Pull(reference)).Manifest()).Layers
 }
 
 func specText(name, base string, vlan int) string {
@@ -83,7 +68,7 @@ type site struct {
 func newSite(tb testing.TB, base string) *site {
 	tb.Helper()
 	s := &site{TB: tb, dir: tb.TempDir(), base: base, binary: testenv.Netlayer(tb)}
-	s.env = []string{"NETLAYER_CACHE=" + sharedCache(), "SOURCE_DATE_EPOCH=", "COSIGN_PASSWORD="}
+	s.env = []string{"NETLAYER_CACHE=" + testenv.Value(cachedir.Root()), "SOURCE_DATE_EPOCH=", "COSIGN_PASSWORD="}
 	s.editNetwork(10)
 	return s
 }
@@ -96,16 +81,12 @@ func onRegistry(t *testing.T) (s *site, registry string) {
 	return newSite(t, push(t, registry+"/os:1", bootcImage(runtime.GOARCH))), registry
 }
 
-func sharedCache() string {
-	return cmp.Or(os.Getenv("NETLAYER_CACHE"), filepath.Join(must(os.UserCacheDir()), "netlayer"))
-}
-
 // useOwnCache gives the site an empty cache of layers, and returns its folder. The
 // binaries stay shared, as they take minutes to build.
 func (s *site) useOwnCache() string {
-	root, assets := s.TempDir(), filepath.Join(sharedCache(), "assets")
-	succeed(s, os.MkdirAll(assets, 0o755))
-	succeed(s, os.Symlink(assets, filepath.Join(root, "assets")))
+	root, assets := s.TempDir(), filepath.Join(testenv.Value(cachedir.Root()), "assets")
+	testenv.Must(s, os.MkdirAll(assets, 0o755))
+	testenv.Must(s, os.Symlink(assets, filepath.Join(root, "assets")))
 	s.env = append(s.env, "NETLAYER_CACHE="+root)
 	return filepath.Join(root, "layers")
 }

@@ -18,13 +18,6 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestClient(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{})
 
@@ -59,9 +52,9 @@ func TestClient(t *testing.T) {
 
 	t.Run("logs in with a token", func(t *testing.T) {
 		const accounts = kube.Namespaces + "/default/serviceaccounts"
-		must(t, c.Admin.Create(t.Context(), accounts, json.RawMessage(`{"metadata":{"name":"robot"}}`), nil))
+		testenv.Must(t, c.Admin.Create(t.Context(), accounts, json.RawMessage(`{"metadata":{"name":"robot"}}`), nil))
 		var request struct{ Status struct{ Token string } }
-		must(t, c.Admin.Create(t.Context(), accounts+"/robot/token", json.RawMessage(`{}`), &request))
+		testenv.Must(t, c.Admin.Create(t.Context(), accounts+"/robot/token", json.RawMessage(`{}`), &request))
 		_, err := c.Client(t, c.TokenKubeconfig(t, request.Status.Token)).NodeName(t.Context())
 		if err == nil || !strings.Contains(err.Error(), "system:serviceaccount:default:robot, not of a node") {
 			t.Errorf("got %v", err)
@@ -72,14 +65,14 @@ func TestClient(t *testing.T) {
 		const maps, count = kube.Namespaces + "/default/configmaps", 201
 		for i := range count {
 			object := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":"m%d","labels":{"paged":"yes"}}}`, i))
-			must(t, c.Admin.Create(t.Context(), maps, object, nil))
+			testenv.Must(t, c.Admin.Create(t.Context(), maps, object, nil))
 		}
 		all, err := kube.List[kube.Object](t.Context(), c.Admin, maps, url.Values{"labelSelector": {"paged=yes"}})
 		if len(all) != count {
 			t.Fatalf("got %d objects, %v", len(all), err)
 		}
 		seen := all[0].Metadata
-		must(t, c.Admin.Patch(t.Context(), maps+"/"+seen.Name, json.RawMessage(`{"data":{"a":"b"}}`), nil))
+		testenv.Must(t, c.Admin.Patch(t.Context(), maps+"/"+seen.Name, json.RawMessage(`{"data":{"a":"b"}}`), nil))
 		if err := c.Admin.Delete(t.Context(), maps+"/"+seen.Name, seen.ResourceVersion); kube.Code(err) != http.StatusConflict {
 			t.Errorf("deleting a changed object: %v", err)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/installed"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
@@ -28,20 +29,13 @@ type site struct{ *cluster.Cluster }
 // configs are NADs by namespace/name.
 type configs map[string]string
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (s site) server(t *testing.T) *devicedir.Machine {
 	return devicedir.New(t, device.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
 }
 
 // join adds a node for the length of a test, and returns its kubeconfig.
 func (s site) join(t *testing.T, name string) string {
-	t.Cleanup(func() { must(t, s.Admin.Delete(context.Background(), kube.Nodes+"/"+name, "")) })
+	t.Cleanup(func() { testenv.Must(t, s.Admin.Delete(context.Background(), kube.Nodes+"/"+name, "")) })
 	return s.AddNode(t, name)
 }
 
@@ -59,7 +53,7 @@ func sync(t *testing.T, layer *installed.Layer) string {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var log strings.Builder
-	must(t, nadsync.Run(ctx, layer, 0, &log))
+	testenv.Must(t, nadsync.Run(ctx, layer, 0, &log))
 	if !layer.Has(device.SyncedPath) || layer.Has(nadsync.WaitingPath) {
 		t.Fatalf("sync ended without saying so:\n%s", &log)
 	}
@@ -79,7 +73,7 @@ func start(t *testing.T, layer *installed.Layer, grace time.Duration) func() {
 	return func() {
 		t.Helper()
 		<-done
-		must(t, err)
+		testenv.Must(t, err)
 	}
 }
 
@@ -103,7 +97,7 @@ func awaitObstacle(t *testing.T, layer *installed.Layer, reason string, released
 func (s site) wantNADs(t *testing.T, namespace string, want configs) {
 	t.Helper()
 	nads, err := kube.List[kube.NAD](t.Context(), s.Admin, kube.NADs, nil)
-	must(t, err)
+	testenv.Must(t, err)
 	got := configs{}
 	for _, nad := range nads {
 		if nad.Metadata.Namespace == namespace {
@@ -118,7 +112,7 @@ func (s site) wantNADs(t *testing.T, namespace string, want configs) {
 func (s site) nad(t *testing.T, namespace, name string) kube.NAD {
 	t.Helper()
 	var nad kube.NAD
-	must(t, s.Admin.Get(t.Context(), kube.NADPath(namespace, name), &nad))
+	testenv.Must(t, s.Admin.Get(t.Context(), kube.NADPath(namespace, name), &nad))
 	return nad
 }
 
@@ -126,20 +120,13 @@ func (s site) createByHand(t *testing.T, nad device.Object) {
 	t.Helper()
 	s.CreateNamespace(t, nad.Metadata.Namespace)
 	collection := strings.TrimSuffix(kube.NADPath(nad.Metadata.Namespace, ""), "/")
-	must(t, s.Admin.Create(t.Context(), collection+"?fieldManager=by-hand", nad, nil))
+	testenv.Must(t, s.Admin.Create(t.Context(), collection+"?fieldManager=by-hand", nad, nil))
 }
 
 func (s site) createDaemonSet(t *testing.T, namespace, name, image string) {
 	t.Helper()
 	s.CreateNamespace(t, namespace)
-	must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets", json.RawMessage(fmt.Sprintf(
+	testenv.Must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets", json.RawMessage(fmt.Sprintf(
 		`{"metadata":{"name":%q},"spec":{"selector":{"matchLabels":{"a":"b"}},
 		"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":%q}]}}}}`, name, image)), nil))
-}
-
-func wantText(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Fatalf("no %q in:\n%s", part, text)
-	}
 }

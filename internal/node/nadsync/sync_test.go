@@ -52,13 +52,13 @@ func (s site) firstBoot(t *testing.T) {
 	nad := devicedir.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
 	nad.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
 	layer := s.server(t).Boot(t, device.Description{Name: "plant"}, namespace, nad)
-	wantText(t, sync(t, layer), "created NAD first/cameras")
+	testenv.WantText(t, sync(t, layer), "created NAD first/cameras")
 	before := s.nad(t, "first", "cameras")
 	if !nadsync.Matches(nad, before) {
 		t.Errorf("got %+v", before)
 	}
 	var live kube.Object
-	must(t, s.Admin.Get(t.Context(), kube.Namespaces+"/first", &live))
+	testenv.Must(t, s.Admin.Get(t.Context(), kube.Namespaces+"/first", &live))
 	if live.Metadata.Labels["team"] != "video" {
 		t.Errorf("the namespace has labels %v", live.Metadata.Labels)
 	}
@@ -84,7 +84,7 @@ func (s site) updateAndRollback(t *testing.T) {
 		t.Errorf("a NAD that did not change was written:\n%s", diff)
 	}
 
-	must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit", json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
+	testenv.Must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit", json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
 	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
 	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d", "update/mine": "m", "update/copy": "c"})
 
@@ -120,7 +120,7 @@ func (s site) droppedInUse(t *testing.T) {
 		s.ReportStatus(t, kube.PodPath(pod.namespace, pod.name), pod.status)
 	}
 	sync(t, boot(t, m, "1", all))
-	wantText(t, sync(t, boot(t, m, "2", nil)), "kept NAD use/far, which this image does not have: used by pod default/far")
+	testenv.WantText(t, sync(t, boot(t, m, "2", nil)), "kept NAD use/far, which this image does not have: used by pod default/far")
 	s.wantNADs(t, "use", kept)
 	for _, pod := range pods {
 		s.DeletePod(t, pod.namespace, pod.name)
@@ -132,7 +132,7 @@ func (s site) droppedInUse(t *testing.T) {
 func (s site) adoption(t *testing.T) {
 	m := s.server(t)
 	s.createByHand(t, devicedir.NAD("adopt/lan", "theirs"))
-	wantText(t, sync(t, boot(t, m, "1", configs{"adopt/lan": "one"})), "adopted NAD adopt/lan")
+	testenv.WantText(t, sync(t, boot(t, m, "1", configs{"adopt/lan": "one"})), "adopted NAD adopt/lan")
 	sync(t, boot(t, m, "2", configs{"adopt/lan": ""}))
 	s.wantNADs(t, "adopt", configs{"adopt/lan": ""})
 	for range 2 {
@@ -148,7 +148,7 @@ func (s site) twoServers(t *testing.T) {
 	first, second := s.server(t), devicedir.New(t, device.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
 	old, updated := configs{"two/lan": "old", "two/dropped": "d"}, configs{"two/lan": "new"}
 	sync(t, boot(t, second, "1", old))
-	wantText(t, sync(t, boot(t, first, "2", updated)), "in the image of server node-2")
+	testenv.WantText(t, sync(t, boot(t, first, "2", updated)), "in the image of server node-2")
 	s.wantNADs(t, "two", configs{"two/lan": "new", "two/dropped": "d"})
 
 	// The last boot wins, and its record holds once its kubelet has reported that boot.
@@ -163,7 +163,7 @@ func (s site) twoServers(t *testing.T) {
 		t.Errorf("changed by %+v", change)
 	}
 	bootID, err := layer.BootID()
-	must(t, err)
+	testenv.Must(t, err)
 	s.ReportStatus(t, kube.Nodes+"/node-2", fmt.Sprintf(`{"nodeInfo":{"bootID":%q}}`, bootID))
 	sync(t, first.Reboot(t))
 	s.wantNADs(t, "two", configs{"two/lan": "new", "two/dropped": "d"})
@@ -183,7 +183,7 @@ func (s site) workerOnAnotherImage(t *testing.T) {
 	sync(t, boot(t, server, "2", configs{"work/lan": "new"}))
 	finish()
 
-	wantText(t, sync(t, boot(t, worker, "1", configs{"work/lan": "old", "work/own": "o"})), "pods get the cluster's NADs")
+	testenv.WantText(t, sync(t, boot(t, worker, "1", configs{"work/lan": "old", "work/own": "o"})), "pods get the cluster's NADs")
 	s.wantNADs(t, "work", configs{"work/lan": "new"})
 }
 
@@ -261,7 +261,7 @@ func (s site) takeOver(t *testing.T) {
 	s.createDaemonSet(t, "kube-system", "renamed", "registry.example.com:5000/mirror/multus-cni:v4")
 	s.createDaemonSet(t, "kube-system", "multus-whereabouts", "registry.example.com/multus-cni/whereabouts")
 	s.CreatePod(t, "openshift-multus", "multus-abcde", nil)
-	must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
+	testenv.Must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
 		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`), nil))
 	m := devicedir.New(t, device.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
 	m.Write(t, "/etc/cni/net.d/00-multus.conf", `{"type":"multus"}`)
@@ -281,10 +281,10 @@ func (s site) takeOver(t *testing.T) {
 
 	remove := device.Description{RemoveLeftovers: true}
 	m.Write(t, "/etc/microshift/config.yaml", "network: {multus: {status: Enabled}}")
-	wantText(t, untouched(remove), "MicroShift still wants it: see /etc/microshift/config.yaml")
+	testenv.WantText(t, untouched(remove), "MicroShift still wants it: see /etc/microshift/config.yaml")
 	m.Write(t, "/etc/microshift/config.d/10-off.yaml", "network: {multus: {status: Disabled}}")
 	worker := devicedir.New(t, device.Kubeadm, s.join(t, "behind"), "")
-	wantText(t, untouched(remove), "node behind does not run netlayer")
+	testenv.WantText(t, untouched(remove), "node behind does not run netlayer")
 	sync(t, worker.Boot(t, remove))
 
 	layer := m.Boot(t, remove)
@@ -312,8 +312,8 @@ func (s site) cleanUp(t *testing.T) {
 		t.Fatal("docs/operations.md lacks the command")
 	}
 	deleted := s.Kubectl(t, "", strings.Fields(documented[1])...)
-	wantText(t, deleted, `clusterrole.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
-	wantText(t, deleted, `clusterrolebinding.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
+	testenv.WantText(t, deleted, `clusterrole.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
+	testenv.WantText(t, deleted, `clusterrolebinding.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
 	s.wantNADs(t, "clean", configs{"clean/mine": "m", "clean/adopted": "a"})
 
 	// With the role gone, a worker has nothing to give its pods, however short its grace.

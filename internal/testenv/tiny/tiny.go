@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // Executable is a static Linux program for amd64 or arm64 that exits with the status.
@@ -46,18 +48,18 @@ func Tar(tb testing.TB, files map[string]string, headers ...tar.Header) string {
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		must(tb, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(files[name]))}))
+		testenv.Must(tb, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(files[name]))}))
 		_, err := archive.Write([]byte(files[name]))
-		must(tb, err)
+		testenv.Must(tb, err)
 	}
 	for _, header := range headers {
-		must(tb, archive.WriteHeader(&header))
+		testenv.Must(tb, archive.WriteHeader(&header))
 		if header.Size > 0 {
 			// It promises more than there is.
 			return out.String()
 		}
 	}
-	must(tb, archive.Close())
+	testenv.Must(tb, archive.Close())
 	return out.String()
 }
 
@@ -67,14 +69,7 @@ func Gzip(tb testing.TB, content string) string {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	_, err := zipped.Write([]byte(content))
-	must(tb, err)
-	must(tb, zipped.Close())
+	testenv.Must(tb, err)
+	testenv.Must(tb, zipped.Close())
 	return out.String()
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
