@@ -236,6 +236,8 @@ func (p *jsonParser) unexpected(want string) *Error {
 		last := strings.TrimRightFunc(p.text, isSpace)
 		_, size := utf8.DecodeLastRuneInString(last)
 		return p.fault(len(last)-size, "the text ends here; expected %s", want)
+	case (strings.HasPrefix(rest, "'{") || strings.HasPrefix(rest, "'[")) && strings.TrimSpace(p.text[:p.offset]) == "":
+		return p.fault(p.offset, "the quotes around the JSON are part of the text here, as after YAML's | or >; remove them")
 	case strings.ContainsRune("“”„‘’«»'`", char):
 		return p.fault(p.offset, `%c is not JSON's quotation mark; use "`, char)
 	case char == '#' || strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):

@@ -22,6 +22,7 @@ func TestJSONNamesTheSlip(t *testing.T) {
 		{`{"é": “x”}`, "f:1:7", "quotation mark"},
 		{`{"a": "x”}`, "f:1:7", "typographic"},
 		{`{'a': 1}`, "f:1:2", "quotation mark"},
+		{`'{"a": 1}'`, "f:1:1", "remove them"},
 		{`{a: 1}`, "f:1:2", "key in double quotes"},
 		{`{"a" = 1}`, "f:1:6", "colon"},
 		{`{"a": True}`, "f:1:7", "lower case"},

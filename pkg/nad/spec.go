@@ -30,7 +30,7 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 	var paths []string
 	for i, path := range s.Manifests {
 		if _, err := os.Stat(string(path)); errors.Is(err, fs.ErrNotExist) {
-			r.report(ruleMissing.Errorf(itemAt(s.Tree, i, "manifests"), "there is no %s; correct the path, which is relative to the spec that names it", path))
+			r.report(ruleMissing.Errorf(itemAt(s.Tree, i, "manifests"), "there is no file or folder %q; %s", path, missingCure(string(path))))
 		} else {
 			paths = append(paths, string(path))
 		}
@@ -143,4 +143,11 @@ func withDefault(node *source.Node, key, text string, pos source.Position) *sour
 
 func stringField(key, text string, pos source.Position) source.Field {
 	return source.Field{Key: key, Pos: pos, Value: &source.Node{Kind: source.String, Text: text, Pos: pos}}
+}
+
+func missingCure(path string) string {
+	if strings.ContainsAny(path, "*?") {
+		return "patterns are not expanded, so name the folder"
+	}
+	return "correct the path, which is relative to the spec that names it"
 }

@@ -1,6 +1,7 @@
 package nad_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -98,5 +99,12 @@ func TestSiteOverridesAnInheritedManifest(t *testing.T) {
 	wantNetworks(t, set, "default/lan", "default/wan")
 	if got := set.Networks[0].Plugins[0]; got != "macvlan" {
 		t.Errorf("lan is of type %s", got)
+	}
+}
+
+func TestPatternInManifestsIsExplained(t *testing.T) {
+	_, findings := readSpec(t, `manifests = ["*.yaml"]`, map[string]string{"lan.yaml": manifest("lan")})
+	if len(findings) != 1 || !strings.Contains(findings[0].Message, "name the folder") {
+		t.Errorf("got %v", findings)
 	}
 }

@@ -2,6 +2,10 @@ package spec
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -15,6 +19,9 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 	chain := &lineage{files: files}
 	tree, findings := chain.read(path)
 	if tree == nil {
+		if cure := wrongPathCure(path); cure != "" && len(findings) == 1 && findings[0].File == path {
+			findings[0].Message += "; " + cure
+		}
 		return nil, findings
 	}
 	s := &Spec{File: path, Tree: tree}
@@ -24,6 +31,19 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 		s.Networks[i].Overrides = tree.Get("manifests") != nil && chain.extends(n.Tree.Pos.File, tree.At("manifests").File)
 	}
 	return s, append(findings, s.validate()...)
+}
+
+// wrongPathCure says what to do if path is not that of a spec at all.
+func wrongPathCure(path string) string {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "name your spec with -f, or write one with netlayer init"
+	case err == nil && info.IsDir():
+		return "name the spec itself, such as " + filepath.Join(path, DefaultFile)
+	case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)):
+		return "if this file holds NADs, list it under manifests in a " + DefaultFile
+	}
+	return ""
 }
 
 func (s *Spec) fillDefaults() {

@@ -175,6 +175,8 @@ func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding 
 		cure = "; render the template first"
 	case !assigns && strings.Contains(key, ":"):
 		cure = `; TOML writes key = "value", not key: value`
+	case strings.Contains(problem, "expected '='") && strings.Contains(value, ":"):
+		cure = `; inside { } too, TOML writes key = "value", not key: value`
 	case assigns && value != "" && pos.Column > utf8.RuneCountInString(key) && !strings.ContainsAny(value, `"'[{`):
 		cure = "; put text in double quotes"
 	}
