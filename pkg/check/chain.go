@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -11,10 +13,16 @@ var (
 	chainRules = []source.Rule{ruleChainOrder, ruleChainNeeds}
 )
 
+// otherAdjusters are not in pluginTypes, but are known to be made for a later place in a list.
+var otherAdjusters = []string{"ovs-mirror-consumer", "ovs-mirror-producer", "rdma", "route-override"}
+
 func (c *checker) checkChain(n *network) {
 	maker := ""
 	for i, p := range n.plugins {
 		if p.known == nil {
+			if i == 0 && slices.Contains(otherAdjusters, p.typ) {
+				c.warnf(ruleChainOrder, p.at("type"), "%s is made to follow another plugin and has none here; in a list of plugins, put it after the one that makes the interface", p.typ)
+			}
 			continue
 		}
 		switch p.known.role {

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/suggest"
@@ -18,12 +19,20 @@ var (
 
 var (
 	aMasqBackend = oneOf("iptables", "nftables")
+	nicName      = lazyRegexp(`^(bond|eno|enp|ens|eth)[0-9]+((d|f|np|s)[0-9]+)*$`)
 	pciAddress   = lazyRegexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 func checkBridge(c *checker, _ *network, p plugin) {
 	if name := p.value("bridge"); name != nil && name.Kind == source.String && name.Text == "" {
 		c.errorf(ruleInterfaceName, name.Pos, "the bridge's name is empty, so pods would not start; name it")
+	}
+	if name := p.str("bridge"); nicName().MatchString(name) && len(name) <= maxLinkNameLength {
+		c.warnf(ruleInterfaceName, p.at("bridge"), "%s is named like a NIC, and pods do not start if it is one; name a bridge, or use macvlan with it as master", name)
+	}
+	// The release that netlayer bakes takes both.
+	if c.spec == nil && p.integer("vlan") != 0 && len(p.list("vlanTrunk")) > 0 {
+		c.warnf(ruleKeyConflict, p.laterKey("vlan", "vlanTrunk"), "bridge 1.7 refuses vlan together with vlanTrunk, so pods start only on nodes with a release that takes both, such as 1.9; keep one")
 	}
 	if p.isTrue("hairpinMode") && p.isTrue("promiscMode") {
 		c.reportConflict(p, "hairpinMode", "promiscMode")
@@ -52,10 +61,12 @@ func (p plugin) isGateway() bool {
 	return p.is("bridge") && p.ipamType() != "" && (p.isTrue("isGateway") || p.isTrue("isDefaultGateway"))
 }
 
-// reportConflict points at the later of the two keys.
+func (p plugin) laterKey(one, other string) source.Position {
+	return slices.MaxFunc([]source.Position{p.keyAt(one), p.keyAt(other)}, source.Position.Compare)
+}
+
 func (c *checker) reportConflict(p plugin, one, other string) {
-	pos := slices.MaxFunc([]source.Position{p.keyAt(one), p.keyAt(other)}, source.Position.Compare)
-	c.errorf(ruleKeyConflict, pos, "%s refuses %s together with %s, so pods would not start; keep one", p.typ, one, other)
+	c.errorf(ruleKeyConflict, p.laterKey(one, other), "%s refuses %s together with %s, so pods would not start; keep one", p.typ, one, other)
 }
 
 func (c *checker) checkTrunk(p plugin, key string, needsBothEnds bool) {
@@ -181,4 +192,17 @@ func checkOVS(c *checker, n *network, p plugin) {
 	if !p.has("bridge") && !p.has("deviceID") && !p.has("configuration_path") && n.Annotations[resourceNameAnnotation] == "" {
 		c.warnf(ruleKeyRequired, p.placeOfMissing("bridge"), "ovs is given no bridge, so pods start only if they name an OVN port; set bridge")
 	}
+}
+
+func checkBond(c *checker, _ *network, p plugin) {
+	c.require(p, "mode", `a bonding mode, such as "active-backup"`)
+	c.require(p, "miimon", `the milliseconds between link checks, such as "100"`)
+	if _, err := strconv.Atoi(p.str("miimon")); err != nil && p.str("miimon") != "" {
+		c.errorf(ruleValueChoice, p.at("miimon"), `bond cannot read %q as milliseconds, so pods would not start; write digits only, such as "100"`, p.str("miimon"))
+	}
+	c.require(p, "links", `the interfaces to join, such as [{"name": "net1"}, {"name": "net2"}]`)
+	if links := p.value("links"); links != nil && links.Kind == source.List && len(links.Items) < 2 {
+		c.errorf(ruleKeyRequired, links.Pos, "bond needs two links or more, so pods would not start; add another")
+	}
+	c.requireInEach(p.list("links"), "name", p.typ)
 }

@@ -25,9 +25,10 @@ const (
 )
 
 func checkObject(c *checker, n *network) {
-	if n.Name == "" {
+	// The reader reports a name that is not a string.
+	if written := n.Tree.Get("metadata", "name"); n.Name == "" && (written == nil || written.Kind == source.String || written.Kind == source.Null) {
 		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the network has no name, so the API server refuses it; add one")
-	} else if !isSubdomain(n.Name) {
+	} else if n.Name != "" && !isSubdomain(n.Name) {
 		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
 	}
 	c.checkNamespace(n.Namespace, n.Tree.At("metadata", "namespace"))

@@ -64,7 +64,7 @@ func trunkOf(id *shape) *shape {
 }
 
 // pluginTypes holds the reference plugins at the version that netlayer bakes,
-// and the four others that Multus is most used with.
+// and the five others that Multus is most used with.
 var pluginTypes = map[string]*pluginType{
 	"bridge": {check: checkBridge, keys: commonKeys.with(keys{
 		"bridge": aNewLink, "mtu": anMTU, "vlan": aVLAN, "vlanTrunk": trunkOf(between(1, maxVLANID)), "preserveDefaultVlan": aBool,
@@ -131,6 +131,12 @@ var pluginTypes = map[string]*pluginType{
 		"min_tx_rate": aCount, "max_tx_rate": aCount, "spoofchk": anOnOff, "trust": anOnOff, "link_state": oneOf("auto", "enable", "disable"),
 		"logLevel": aString, "logFile": aString,
 	})},
+	"bond": {check: checkBond, keys: commonKeys.with(keys{
+		"mode":  oneOf("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"),
+		"links": listOf(objectOf(keys{"name": anOldLink})), "linksInContainer": aBool, "miimon": aString, "failOverMac": between(0, 2), "mtu": anMTU,
+		// Only some releases have these.
+		"ifname": nil, "allSlavesActive": nil, "tlbDynamicLb": nil, "xmitHashPolicy": nil,
+	})},
 	"ovs": {check: checkOVS, keys: commonKeys.with(keys{
 		"bridge": aString, "vlan": between(0, 4095), "trunk": trunkOf(between(0, 4095)), "mtu": anMTU, "deviceID": aString,
 		"ofport_request": between(0, 65279), "interface_type": aString, "configuration_path": aString, "socket_file": aString,
@@ -140,7 +146,7 @@ var pluginTypes = map[string]*pluginType{
 		"topology": aString, "netAttachDefName": aString, "role": aString, "mtu": anInteger, "vlanID": anInteger, "physicalNetworkName": aString,
 		"subnets": aString, "excludeSubnets": aString, "reservedSubnets": aString, "infrastructureSubnets": aString,
 		"joinSubnet": aString, "transitSubnet": aString, "defaultGatewayIPs": aString, "allowPersistentIPs": aBool,
-		"transport": aString, "outboundSNAT": aString, "evpn": anyObject, "deviceID": aString,
+		"transport": aString, "outboundSNAT": aString, "evpn": anyObject, "deviceID": aString, "uplink": aString,
 		"logFile": aString, "logLevel": aString, "logfile-maxsize": anInteger, "logfile-maxbackups": anInteger, "logfile-maxage": anInteger,
 	})},
 }

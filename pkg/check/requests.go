@@ -88,14 +88,14 @@ func (c *checker) checkCapabilities(s config, n *network) {
 	}
 	for _, pair := range requestCapabilities {
 		key, capability := pair[0], pair[1]
-		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.declares(capability) }) {
+		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.declares(capability) && (key != "ips" || p.callsIPAM()) }) {
 			continue
 		}
 		outcome := "has no effect"
 		if key == "ips" || key == "mac" {
 			outcome = "reaches the plugin only by a path that Multus has deprecated"
 		}
-		c.warnf(ruleCapability, s.keyAt(key), `%s does not declare the capability, so %s %s; give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
+		c.warnf(ruleCapability, s.keyAt(key), `%s does not declare the capability where it is needed, so %s %s; give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
 	}
 }
 

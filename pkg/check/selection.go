@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's `k8s.v1.cni.cncf.io/networks`, which is either `[NAMESPACE/]NAME[@INTERFACE]` with commas between, or a JSON list of objects."}
-	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A pod asks for a network that is not there. With a spec that is an error. Without one it warns only where a NAD of that name is in another namespace, or one of a like name is in the pod's."}
+	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's `k8s.v1.cni.cncf.io/networks`, which is either `[NAMESPACE/]NAME[@INTERFACE]` with commas between, or a JSON list of objects. The same goes for `v1.multus-cni.io/default-network`, which takes one network."}
+	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A pod, or a KubeVirt virtual machine, asks for a network that is not there. With a spec that is an error. Without one it warns only where a NAD of that name is in another namespace, or one of a like name is in the pod's."}
 	ruleInterfaceTaken = source.Rule{Name: "interface-name-taken", Doc: "A pod asks for an interface name that it already has: `eth0`, `lo`, or that of another network, which is `net` and its place in the list unless it is named."}
 
 	selectionRules = []source.Rule{ruleSelection, ruleNetworkUnknown, ruleInterfaceTaken}
@@ -86,7 +86,11 @@ func (c *checker) readShortSelections(value *source.Node) []config {
 		item := strings.TrimSpace(raw)
 		pos := value.Pos
 		if len(selections) < maxSuggestions {
-			pos = c.strings.At(value, offset+strings.Index(raw, item))
+			start := offset + strings.Index(raw, item)
+			if item == "" {
+				start = max(offset-1, 0) // the spare comma
+			}
+			pos = c.strings.At(value, start)
 		}
 		offset += len(raw) + 1
 		selections = append(selections, c.readShortSelection(item, pos))
@@ -111,10 +115,17 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 	case !isLabel(name) || namespace != "" && !isLabel(namespace) || strings.Contains(link, "@"):
 		c.errorf(ruleSelection, pos, "Multus cannot read %q, so the pod would not start; write [NAMESPACE/]NAME[@INTERFACE] in lower case, with commas between networks", item)
 	default:
-		for _, pair := range [][2]string{{"name", name}, {"namespace", namespace}, {"interface", link}} {
-			s.Fields = append(s.Fields, source.Field{Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos}})
-		}
+		s = newSelection(pos, namespace, name, link)
 		checkLinkName(c, setting{Node: s.value("interface")})
+	}
+	return s
+}
+
+// newSelection is the entry that the JSON form would have.
+func newSelection(pos source.Position, namespace, name, link string) config {
+	s := config{&source.Node{Kind: source.Map, Pos: pos}}
+	for _, pair := range [][2]string{{"name", name}, {"namespace", namespace}, {"interface", link}} {
+		s.Fields = append(s.Fields, source.Field{Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos}})
 	}
 	return s
 }

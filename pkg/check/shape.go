@@ -237,6 +237,7 @@ var synonyms = [][]string{
 	{"addresses", "address", "ips", "ip"},
 	{"exclude", "excludeSubnets"},
 	{"master", "device", "interface", "parent", "ifname"},
+	{"interface", "interfaceName"},
 	{"bridge", "bridgeName", "brName"},
 	{"vlan", "vlanId", "vlanID", "tag"},
 	{"vlanTrunk", "trunk"},

@@ -12,7 +12,7 @@ import (
 
 // otherTypes are real plugins that would pass for slips of the known ones, by their names or their keys.
 var otherTypes = []string{
-	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "bond", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk", "flannel",
+	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk", "flannel",
 	"ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool", "sriovdp", "veth", "vfio",
 	"vpc", "vpp", "vxlan", "win-bridge", "wlan",
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,12 +11,15 @@ import (
 )
 
 var (
-	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The pod starts without its networks, and nothing says so: the annotation is misspelt, among the labels, on a controller instead of its pod template, or on a pod with `hostNetwork`."}
+	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The pod starts without its networks, and nothing says so: the annotation is misspelt, among the labels, wrongly indented, on a controller instead of its pod template, or on a pod with `hostNetwork`."}
 
 	workloadRules = []source.Rule{ruleAnnotationIgnored}
 )
 
-const networksAnnotation = "k8s.v1.cni.cncf.io/networks"
+const (
+	networksAnnotation       = "k8s.v1.cni.cncf.io/networks"
+	defaultNetworkAnnotation = "v1.multus-cni.io/default-network"
+)
 
 // controllerKinds do not pass their own annotations on to their pods.
 var controllerKinds = []string{"CronJob", "DaemonSet", "Deployment", "DeploymentConfig", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"}
@@ -64,7 +68,7 @@ func (c *checker) checkController(p pod) {
 		return
 	}
 	for _, holder := range holders {
-		if field := holder.Get("metadata", "annotations").Field(networksAnnotation); field != nil {
+		if field := cmp.Or(holder.Get("metadata", "annotations").Field(networksAnnotation), misindented(holder)); field != nil {
 			c.warnf(ruleAnnotationIgnored, field.Pos, "a %s does not pass this annotation on, so its pods start without the networks; move it to the metadata of the pod template", p.object.Kind)
 		}
 	}
@@ -75,6 +79,9 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 	if node.Get("metadata", "annotations") != nil {
 		c.checkPod(p, node)
 	}
+	if name := node.Get("multus", "networkName"); name.Str() != "" && strings.Contains(p.object.APIVersion, "kubevirt.io/") {
+		c.checkMachineNetwork(p, name)
+	}
 	for _, item := range node.Items {
 		c.findTemplates(p, item)
 	}
@@ -83,11 +90,27 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 	}
 }
 
+// checkMachineNetwork looks up the [NAMESPACE/]NAME that KubeVirt puts in the annotation of a virtual machine's pod.
+func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
+	namespace, name, qualified := strings.Cut(written.Text, "/")
+	if !qualified {
+		namespace, name = "", namespace
+	}
+	if namespace == "" || isDNSLabel(namespace) {
+		c.findNetwork(p, newSelection(written.Pos, namespace, name, ""))
+	}
+}
+
 func (c *checker) checkPod(p pod, template *source.Node) {
-	metadata := template.Get("metadata")
-	field := metadata.Get("annotations").Field(networksAnnotation)
+	annotations := template.Get("metadata", "annotations")
+	if field := annotations.Field(defaultNetworkAnnotation); field != nil {
+		if selections := c.readSelections(field); len(selections) > 1 {
+			c.errorf(ruleSelection, selections[1].Pos, "Multus takes only one default network, so the pod would not start; ask for the others in %s", networksAnnotation)
+		}
+	}
+	field := annotations.Field(networksAnnotation)
 	if field == nil {
-		c.findLostAnnotation(metadata)
+		c.findLostAnnotation(template)
 		return
 	}
 	if (config{template.Get("spec")}).isTrue("hostNetwork") {
@@ -104,15 +127,37 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	}
 }
 
-func (c *checker) findLostAnnotation(metadata *source.Node) {
+// misindented finds the annotation where a slip of indentation puts it, outside an object's metadata.
+func misindented(object *source.Node) *source.Field {
+	return cmp.Or(
+		object.Get("annotations").Field(networksAnnotation),
+		object.Get("spec", "annotations").Field(networksAnnotation),
+		object.Get("spec", "metadata", "annotations").Field(networksAnnotation),
+	)
+}
+
+func (c *checker) findLostAnnotation(template *source.Node) {
+	metadata := template.Get("metadata")
+	lost := []*source.Field{misindented(template)}
 	for _, holder := range []*source.Node{metadata, metadata.Get("labels"), metadata.Get("annotation")} {
-		if field := holder.Field(networksAnnotation); field != nil {
+		lost = append(lost, holder.Field(networksAnnotation))
+	}
+	for _, field := range lost {
+		if field != nil {
 			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus looks only among the annotations, so the pod starts without the networks; move this under metadata.annotations")
 		}
 	}
 	annotations := metadata.Get("annotations")
 	if annotations == nil {
 		return
+	}
+	for _, item := range annotations.Items {
+		if field := item.Field(networksAnnotation); field != nil {
+			c.errorf(ruleSelection, field.Pos, "annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
+		}
+	}
+	if strings.HasPrefix(annotations.Str(), networksAnnotation) {
+		c.errorf(ruleSelection, annotations.Pos, "annotations must be a set of keys, not a string, so the API server refuses the pod; put a colon and a space after the key")
 	}
 	for _, field := range annotations.Fields {
 		if suggest.Closest(field.Key, []string{networksAnnotation}) != "" || strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
