@@ -25,6 +25,7 @@ const (
 type object struct {
 	Metadata struct {
 		Name, UID, ResourceVersion string
+		Generation                 int
 		Annotations                map[string]string
 	}
 	Spec   struct{ Config string }

@@ -17,7 +17,8 @@ import (
 )
 
 // base is the device before netlayer: an image in a container store of its
-// own, and a disk that holds it as a commit. Both are cached by their recipe.
+// own, and a disk that holds it as a commit. Both are cached by their recipe,
+// with the qemu that boots them.
 type base struct{ dir string }
 
 func newBase(t *testing.T) base {
@@ -59,13 +60,19 @@ func recipeDigest(t *testing.T) string {
 func (b base) build(t *testing.T) {
 	t.Helper()
 	t.Logf("building the base root in %s", b.dir)
-	must(t, os.RemoveAll(b.dir))
+	// That of an earlier recipe is of no more use.
+	entries, err := os.ReadDir(filepath.Dir(b.dir))
+	must(t, err)
+	for _, entry := range entries {
+		must(t, os.RemoveAll(filepath.Join(filepath.Dir(b.dir), entry.Name())))
+	}
 	testenv.WriteFile(t, b.path("storage.conf"), fmt.Sprintf(
 		"[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n[storage.options.overlay]\nskip_mount_home = \"true\"\n",
 		b.path("store"), filepath.Join("/run/netlayer-test-vm", filepath.Base(b.dir)[:8])))
 	kubelet, err := exec.LookPath("kubelet")
 	must(t, err)
 	root := filepath.Join(t.TempDir(), "root")
+	script(t, "base/qemu.sh", b.path("qemu"))
 	script(t, "base/bootstrap.sh", root)
 	script(t, "base/shape.sh", root, kubelet)
 	testenv.Output(t, b.command("sh", "testdata/base/images.sh", root, b.path("busybox.tar")))

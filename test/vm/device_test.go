@@ -10,7 +10,7 @@ import (
 
 // TestDevice takes one device through its life. A scene goes on in the boot that
 // the one before it left, where it can, and also runs alone. Between scenes the
-// cluster has two pods: workload, and sensor, which asks for the network pool.
+// cluster has one pod, sensor, which asks for the network pool: each pod slows every boot.
 func TestDevice(t *testing.T) {
 	n := newNode(t)
 	n.play(t, install)
@@ -22,6 +22,7 @@ func TestDevice(t *testing.T) {
 		{"Networks", sceneNetworks},
 		{"UplinkOnFirstMachine", sceneUplink(firstMachine)},
 		{"DHCPDaemon", sceneDHCPDaemon},
+		{"RuntimeRestart", sceneRuntimeRestart},
 		{"CertificateRotation", sceneCertificateRotation},
 		{"UpdateAndRollback", sceneUpdateAndRollback},
 		{"BootRace", sceneBootRace},
@@ -47,19 +48,17 @@ func (n *node) play(t *testing.T, scene func(*testing.T, *node)) {
 func install(t *testing.T, n *node) {
 	n.boot(t)
 	n.feed(t, "systemctl start containerd.service; ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
-	n.createPod(t, "workload", "")
 	n.createPod(t, "sensor", "pool")
-	n.waitForPods(t, "workload", "sensor")
+	n.waitForPods(t, "sensor")
 	if got := n.startedWith(t, "sensor"); len(got) != 1 {
 		t.Fatalf("with no Multus, sensor has %v", got)
 	}
 }
 
-// waitForResidents waits for the two lasting pods, which must have started with all their networks.
-func (n *node) waitForResidents(t *testing.T) {
+// waitForSensor waits for the lasting pod, which must have started with all their networks.
+func (n *node) waitForSensor(t *testing.T) {
 	t.Helper()
-	n.waitForPods(t, "workload", "sensor")
-	sensor := n.startedWith(t, "sensor")
-	sensor.in(t, "net1", "10.20.0.0/24")
-	n.sh(t, ping("workload", "eth0", sensor.in(t, "eth0", "10.244.0.0/24"))+ping("sensor", "net1", "10.20.0.1"))
+	n.waitForPods(t, "sensor")
+	n.startedWith(t, "sensor").in(t, "net1", "10.20.0.0/24")
+	n.sh(t, ping("sensor", "eth0", "10.244.0.1")+ping("sensor", "net1", "10.20.0.1"))
 }

@@ -20,23 +20,23 @@ import (
 
 // machine is the qemu guest, reached over SSH as a device would be.
 type machine struct {
-	site *site
-	key  ssh.Signer
+	site     *site
+	key      ssh.Signer
+	emulator string
 	// qemu and client are nil while the power is off.
 	qemu      *process
 	client    *ssh.Client
 	poweredOn time.Time
 }
 
-func newMachine(t *testing.T, s *site) *machine {
+func newMachine(t *testing.T, s *site, emulator string) *machine {
 	t.Helper()
-	testenv.Tools(t, "qemu-system-x86_64")
 	_, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
 	block, err := ssh.MarshalPrivateKey(private, "")
 	must(t, err)
 	must(t, os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600))
-	m := &machine{site: s}
+	m := &machine{site: s, emulator: emulator}
 	m.key, err = ssh.NewSignerFromKey(private)
 	must(t, err)
 	t.Cleanup(m.cutPower)
@@ -75,7 +75,7 @@ func (m *machine) powerOn(t *testing.T, hardware []string) {
 		args = append(args, nic(segment, 3+i)...)
 	}
 	m.poweredOn = time.Now()
-	m.qemu = startProcess(t, m.site.path("console.log"), m.site.command("qemu-system-x86_64", append(args, hardware...)...))
+	m.qemu = startProcess(t, m.site.path("console.log"), m.site.command(m.emulator, append(args, hardware...)...))
 }
 
 func (m *machine) cutPower() {

@@ -32,8 +32,8 @@ const (
 // newNode returns a device, switched off, that has the base image and has joined the cluster.
 func newNode(t *testing.T) *node {
 	t.Helper()
-	s := newSite(t)
-	n := &node{machine: newMachine(t, s), base: newBase(t), layers: map[image][]string{}, plantSlot: firstMachine}
+	s, b := newSite(t), newBase(t)
+	n := &node{machine: newMachine(t, s, b.path("qemu/qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine}
 	n.cluster = newCluster(t, s)
 	testenv.Run(t, "cp", "--sparse=always", n.base.path("disk.raw"), s.path("disk.raw"))
 	n.deploy(t, plain)
@@ -80,6 +80,10 @@ func (n *node) loadBootEntry(t *testing.T) {
 	n.onDisk(t, "load", n.site.dir)
 }
 
+// emulatorOptions spare an emulated CPU work, and keep the kernel from distrusting its uneven clock.
+const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr randomize_kstack_offset=0 " +
+	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
+
 func (n *node) start(t *testing.T) {
 	t.Helper()
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
@@ -87,7 +91,7 @@ func (n *node) start(t *testing.T) {
 		"-netdev", "stream,id=plant,server=off,addr.type=unix,addr.path="+n.site.path("trunk"),
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device", "virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
-		"-append", options+" rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 audit=0 norandmaps nokaslr"))
+		"-append", options+" rw console=ttyS0 quiet panic=-1 "+emulatorOptions))
 }
 
 func (n *node) boot(t *testing.T) {

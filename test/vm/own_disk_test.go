@@ -18,14 +18,14 @@ func TestOwnDisk(t *testing.T) {
 	if disk == "" {
 		t.Fatal("set NETLAYER_VM_DISK to the absolute path of a qcow2 or raw disk image")
 	}
-	m := newMachine(t, newSite(t))
+	testenv.Tools(t, "qemu-system-x86_64", "qemu-img")
+	m := newMachine(t, newSite(t), "qemu-system-x86_64")
 	defer m.explainFailure(t)
 	overlay := m.site.path("overlay.qcow2")
 	format := "raw"
 	if strings.HasSuffix(disk, ".qcow2") {
 		format = "qcow2"
 	}
-	testenv.Tools(t, "qemu-img")
 	testenv.Run(t, "qemu-img", "create", "-f", "qcow2", "-b", disk, "-F", format, overlay)
 
 	// systemd reads this credential from the firmware's tables.

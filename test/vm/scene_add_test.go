@@ -22,8 +22,15 @@ import (
 const greenbootCheck = "bash /usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
 func sceneAdd(t *testing.T, n *node) {
+	n.run(t, plain)
+	n.createPod(t, "workload", "")
+	n.waitForPods(t, "workload")
+
 	n.run(t, first)
-	n.waitForResidents(t)
+	n.waitForPods(t, "workload")
+	n.waitForSensor(t)
+	n.sh(t, ping("workload", "eth0", n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24")))
+	n.deletePods(t, "workload")
 
 	wantText(t, "sensor's network-status", n.cluster.list(t, podsPath)["sensor"].Metadata.Annotations["k8s.v1.cni.cncf.io/network-status"],
 		`"default/pool"`, `"net1"`, `"`+n.startedWith(t, "sensor").in(t, "net1", "10.20.0.0/24")+`"`)
@@ -39,12 +46,26 @@ func sceneAdd(t *testing.T, n *node) {
 	n.sh(t, greenbootCheck)
 }
 
+func sceneRuntimeRestart(t *testing.T, n *node) {
+	n.run(t, first)
+	n.waitForPods(t, "sensor")
+	n.sh(t, "systemctl restart containerd.service")
+	n.createPod(t, "restarted", "pool")
+	n.waitForPods(t, "restarted")
+	n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "restarted")
+	n.deletePods(t, "restarted")
+}
+
 func sceneCertificateRotation(t *testing.T, n *node) {
 	n.run(t, first)
 	n.waitForPods(t, "sensor")
-	requests := n.cluster.list(t, "/apis/certificates.k8s.io/v1/certificatesigningrequests")
-	n.cluster.kubectl(t, append([]string{"certificate", "approve"}, slices.Sorted(maps.Keys(requests))...)...)
-	n.until(t, "the kubelet has a new certificate", "readlink /var/lib/kubelet/pki/kubelet-client-current.pem | grep -v first")
+	eventually(t, "the kubelet has a new certificate", func() error {
+		for request := range n.cluster.list(t, "/apis/certificates.k8s.io/v1/certificatesigningrequests") {
+			n.cluster.kubectl(t, "certificate", "approve", request)
+		}
+		_, err := n.try("readlink /var/lib/kubelet/pki/kubelet-client-current.pem | grep -v first")
+		return err
+	})
 	n.cluster.distrustFirstKubelet(t)
 
 	n.createPod(t, "rotated", "pool")
@@ -56,13 +77,13 @@ func sceneCertificateRotation(t *testing.T, n *node) {
 func sceneRemove(t *testing.T, n *node) {
 	n.run(t, first)
 	n.createPod(t, "leaving", "office")
-	n.waitForPods(t, "workload", "sensor", "leaving")
+	n.waitForPods(t, "sensor", "leaving")
 	n.deploy(t, plain)
 	// Its sandbox was made by the layer, and must be torn down without it.
 	n.cluster.do(t, http.MethodDelete, podsPath+"/leaving", "")
 	n.boot(t)
 	n.createPod(t, "after", "")
-	n.waitForPods(t, "workload", "sensor", "after")
+	n.waitForPods(t, "sensor", "after")
 	sensor := n.startedWith(t, "sensor")
 	if len(sensor) != 1 {
 		t.Errorf("with the layer gone, sensor has %v", sensor)
@@ -110,7 +131,7 @@ const thinMultusConfig = `{
 func sceneRPMOverThinMultus(t *testing.T, n *node) {
 	testenv.Tools(t, "rpm2archive")
 	n.run(t, plain)
-	n.waitForPods(t, "workload", "sensor")
+	n.waitForPods(t, "sensor")
 	packages, err := filepath.Glob(filepath.Join(buildSpec(t, "small"), "repo", "*.rpm"))
 	if len(packages) != 1 {
 		t.Fatalf("the repository has %v: %v", packages, err)
@@ -121,13 +142,13 @@ func sceneRPMOverThinMultus(t *testing.T, n *node) {
 
 	// Until the reboot, a restart of the runtime must not hide the running pods' leases.
 	n.sh(t, "systemctl restart containerd.service")
-	n.sh(t, "test -e /var/lib/cni/networks/primary/"+n.startedWith(t, "workload").in(t, "eth0", "10.244.0.0/24"))
+	n.sh(t, "test -e /var/lib/cni/networks/primary/"+n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24"))
 
 	const leftover = "/etc/cni/net.d/00-multus.conf"
 	n.feed(t, "cat >"+leftover, thinMultusConfig)
 	n.shutDown(t)
 	n.boot(t)
-	n.waitForResidents(t)
+	n.waitForSensor(t)
 	n.sh(t, greenbootCheck)
 	status, _ := n.try("netlayer-node status")
 	wantText(t, "status", status, leftover)

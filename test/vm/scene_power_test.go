@@ -33,18 +33,18 @@ func scenePowerCuts(t *testing.T, n *node) {
 	}{{"pod creation", reachPodCreation}, {"boot", reachBoot}, {"sync", reachSync}}
 
 	n.run(t, first)
-	n.waitForPods(t, "workload", "sensor")
+	n.waitForPods(t, "sensor")
 	for cut := range int(setting(t, "NETLAYER_VM_POWER_CUTS", "3")) {
 		moment := moments[cut%len(moments)]
 		moment.reach(t, n, random)
 		n.cutPower()
 		t.Logf("cut %d, during %s, came %s into the boot", cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
 		n.boot(t)
-		n.waitForPods(t, "workload", "sensor", "victim")
-		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "workload", "sensor", "victim")
+		n.waitForPods(t, "sensor", "victim")
+		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "sensor", "victim")
 		n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "victim")
 	}
-	n.waitForResidents(t)
+	n.waitForSensor(t)
 	n.deletePods(t, "victim")
 }
 

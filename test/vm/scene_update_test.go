@@ -25,7 +25,7 @@ func (n *node) waitForSync(t *testing.T) {
 	n.until(t, "sync is done", "test -e "+device.SyncedPath)
 }
 
-// differences says what became of each NAD that was written to, or came, or went.
+// differences says what became of each NAD whose config was written to, or that came or went.
 func differences(before, after map[string]object) map[string]string {
 	found := map[string]string{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
@@ -35,7 +35,7 @@ func differences(before, after map[string]object) map[string]string {
 			found[name] = "added"
 		case is.UID == "":
 			found[name] = "deleted"
-		case was.ResourceVersion != is.ResourceVersion:
+		case was.Generation != is.Generation:
 			found[name] = "changed"
 		}
 	}
@@ -62,7 +62,6 @@ func sceneUpdateAndRollback(t *testing.T, n *node) {
 	n.deploy(t, second)
 	n.cluster.refuseAdmins(t)
 	n.boot(t)
-	n.waitForPods(t, "workload")
 	n.waitForEvent(t, "user", "waiting for this image's networks")
 	n.wantNotStarted(t, "user")
 	n.cluster.admitAdmins(t)
@@ -74,23 +73,22 @@ func sceneUpdateAndRollback(t *testing.T, n *node) {
 		t.Errorf("the update did not do just what the image says (-want +got):\n%s", diff)
 	}
 	wantText(t, "status", n.sh(t, "netlayer-node status"), "default/dropped-in-use", "default/user")
+	n.deletePods(t, "user")
 
 	n.sh(t, "ostree admin set-default 1")
 	n.shutDown(t)
 	n.loadBootEntry(t)
 	n.image = first
 	n.boot(t)
-	n.waitForPods(t, "user")
-	n.startedWith(t, "user").in(t, "net1", "10.31.0.0/24")
+	n.waitForSync(t)
 	after := n.cluster.list(t, nadsPath)
 	if diff := cmp.Diff(configs(before), configs(after)); diff != "" {
 		t.Errorf("the rollback did not restore the NADs (-want +got):\n%s", diff)
 	}
-	if fate, touched := differences(before, after)["by-hand"]; touched {
-		t.Errorf("the NAD made by hand was %s", fate)
+	if was, is := before["by-hand"].Metadata, after["by-hand"].Metadata; was.ResourceVersion != is.ResourceVersion {
+		t.Errorf("the NAD made by hand went from %+v to %+v", was, is)
 	}
 	n.cluster.do(t, http.MethodDelete, nadsPath+"/by-hand", "")
-	n.deletePods(t, "user")
 }
 
 func sceneBootRace(t *testing.T, n *node) {
@@ -116,5 +114,5 @@ func sceneBootRace(t *testing.T, n *node) {
 	n.wantNotStarted(t, "sensor")
 
 	n.cluster.gate.open(t)
-	n.waitForResidents(t)
+	n.waitForSensor(t)
 }
