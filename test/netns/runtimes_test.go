@@ -237,9 +237,18 @@ func testK3s(t *testing.T, n *node, files layer) {
 	t.Run("first boot ever", func(t *testing.T) {
 		testenv.Must(t, os.RemoveAll(root))
 		n.powerOn(t, files)
-		testenv.Run(t, device.NodeBinary, "prepare")
+		// There is no SELinux here, so a script notes what restorecon would be asked.
+		bin := t.TempDir()
+		testenv.Must(t, os.WriteFile(bin+"/restorecon", []byte("#!/bin/sh\necho \"$@\" >>\"$0.log\"\n"), 0o755))
+		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		for range 2 {
+			testenv.Run(t, device.NodeBinary, "prepare")
+		}
 		if got := first(); got != device.NetworkName {
 			t.Errorf("containerd takes the network %s", got)
+		}
+		if asked := testenv.ReadFile(t, bin+"/restorecon.log"); asked != "-R /var/lib/rancher\n" {
+			t.Errorf("restorecon was asked %q", asked)
 		}
 	})
 }

@@ -17,6 +17,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/primary"
 	"github.com/netlayer/netlayer/internal/node/selection"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -180,13 +181,24 @@ func testDel(t *testing.T, n *node) {
 		p.stop(t)
 	})
 	t.Run("failure is retried", func(t *testing.T) {
+		asUnderContainerd(t)
 		p := n.newPod(t, "probed").start(t, "net1")
 		undo := tellProbe(t, "probed", "DEL", "fail")
 		wantCode(t, p.del(t), types.ErrInternal, "told to fail")
 		undo()
 		p.stop(t)
 	})
+	t.Run("CRI-O's one DEL frees the primary whatever an extra network does", func(t *testing.T) {
+		p := n.newPod(t, "probed").start(t, "net1")
+		tellProbe(t, "probed", "DEL", "fail")
+		testenv.Must(t, p.del(t))
+		awaitLog(t, "leaving the extra networks", p.inJournal())
+		if _, err := p.record(); err == nil {
+			t.Error("the record stays")
+		}
+	})
 	t.Run("extra network cannot hold a pod for ever", func(t *testing.T) {
+		asUnderContainerd(t)
 		p := n.newPod(t, "probed").start(t, "net1")
 		tellProbe(t, "probed", "DEL", "fail")
 		if first, second, third := p.del(t), p.del(t), p.del(t); first == nil || second == nil || third != nil {
@@ -204,6 +216,13 @@ func testDel(t *testing.T, n *node) {
 		undo()
 		p.stop(t)
 	})
+}
+
+// asUnderContainerd has the shim count on the runtime to repeat a failed DEL.
+func asUnderContainerd(t *testing.T) {
+	crio := primary.Locate(device.MicroShift)
+	t.Cleanup(func() { testenv.Must(t, crio.Save()) })
+	testenv.Must(t, primary.Usual(device.MicroShift).Save())
 }
 
 func testUpkeep(t *testing.T, n *node) {

@@ -57,7 +57,8 @@ func readCRIOConfig(dir string, source primary.Source) primary.Source {
 			source.Network = *network.Default
 		}
 	}
-	source.PluginDirs, source.SkipBroken = mergeDirs(configured, source.PluginDirs), true
+	source.PluginDirs = mergeDirs(configured, source.PluginDirs)
+	source.SkipBroken, source.OneDel = true, true
 	return source
 }
 

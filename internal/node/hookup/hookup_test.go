@@ -69,7 +69,7 @@ func TestReadCRIOConfig(t *testing.T) {
 		"crio.conf.d/30-other.conf":  "[crio.runtime]\nselinux = true",
 	})
 	source := readCRIOConfig(dir, primary.Source{ConfDir: "/usual", PluginDirs: []string{dir}})
-	want := primary.Source{ConfDir: "/site/net.d", PluginDirs: []string{"/run/b", "/absent", dir}, Network: "ovn-kubernetes", SkipBroken: true}
+	want := primary.Source{ConfDir: "/site/net.d", PluginDirs: []string{"/run/b", "/absent", dir}, Network: "ovn-kubernetes", SkipBroken: true, OneDel: true}
 	wantEnvironment := `CONTAINER_CNI_CONFIG_DIR="/usr/lib/netlayer/net.d"
 CONTAINER_CNI_DEFAULT_NETWORK="netlayer"
 CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/b,` + dir + "\"\n"

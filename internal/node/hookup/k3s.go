@@ -1,10 +1,12 @@
 package hookup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/moby/sys/mountinfo"
@@ -18,8 +20,11 @@ const overlayDir = device.RunDir + "/k3s"
 
 // prepareK3s puts our config first in the folder that k3s gives its containerd. That
 // folder is in /var, so an overlay keeps the file from outliving the boot.
-func prepareK3s() error {
+func prepareK3s(ctx context.Context) error {
 	layout := device.K3s.Layout()
+	if err := makeK3sFolders(ctx, layout); err != nil {
+		return err
+	}
 	if err := linkShim(layout.PluginDirs[0]); err != nil {
 		return err
 	}
@@ -33,13 +38,27 @@ func prepareK3s() error {
 	return state.WriteFile(filepath.Join(layout.PrimaryConfDir, device.ConfName), config, 0o644)
 }
 
+// makeK3sFolders may come before k3s's first start. SELinux labels a folder by who
+// makes it, and under our label pods could not write the volumes that k3s puts there.
+func makeK3sFolders(ctx context.Context, layout device.Layout) error {
+	const root = "/var/lib/rancher"
+	_, err := os.Stat(layout.PrimaryConfDir)
+	_, dataErr := os.Stat(root + "/k3s/data")
+	neverRan := errors.Is(err, fs.ErrNotExist) && errors.Is(dataErr, fs.ErrNotExist)
+	if err := errors.Join(os.MkdirAll(layout.PluginDirs[0], 0o755), os.MkdirAll(layout.PrimaryConfDir, 0o700)); err != nil || !neverRan {
+		return err
+	}
+	output, err := exec.CommandContext(ctx, "restorecon", "-R", root).CombinedOutput()
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("label %s: %w: %s", root, err, output)
+	}
+	return nil
+}
+
 func linkShim(dir string) error {
 	link, target := filepath.Join(dir, device.ShimName), filepath.Join(device.BinDir, device.ShimName)
 	if present, _ := os.Readlink(link); present == target {
 		return nil
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
 	}
 	if err := os.Remove(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -53,7 +72,7 @@ func mountOverlay(dir string) error {
 		return err
 	}
 	upper, work := overlayDir+"/upper", overlayDir+"/work"
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
 		return err
 	}
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", dir, upper, work)

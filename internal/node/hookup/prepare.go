@@ -28,7 +28,7 @@ func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	}
 	switch {
 	case description.Platform == device.K3s:
-		return prepareK3s()
+		return prepareK3s(ctx)
 	case description.Runtime == device.Containerd:
 		return prepareContainerd(ctx, description.Platform)
 	default:

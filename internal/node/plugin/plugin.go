@@ -33,6 +33,8 @@ func Run(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, 
 		// With these two, Multus without a kubeconfig would take itself for a pod.
 		"KUBERNETES_SERVICE_HOST=",
 		"KUBERNETES_SERVICE_PORT=",
+		// The runtime's proxy is for pulling images. sync and health reach the API without one, and so must pods.
+		"NO_PROXY=*",
 		// Multus lives for a moment on a few megabytes, and would spend part of it collecting them.
 		"GOGC=400",
 	)

@@ -19,6 +19,8 @@ type Source struct {
 	Network string `json:"network,omitempty"`
 	// SkipBroken passes over a config that cannot be used, as CRI-O does. containerd stops at it.
 	SkipBroken bool `json:"skipBroken,omitempty"`
+	// OneDel says that the runtime does not repeat a DEL that failed, as CRI-O does not.
+	OneDel bool `json:"oneDel,omitempty"`
 }
 
 // Usual returns the platform's usual settings.

@@ -46,7 +46,7 @@ func (c *call) detach(ctx context.Context, record state.Attachment) error {
 		if err == nil {
 			return nil
 		}
-		if record.Complete && record.FailedDels+1 < delAttempts {
+		if record.Complete && !c.source.OneDel && record.FailedDels+1 < delAttempts {
 			return err
 		}
 		c.log(journal.Warning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
