@@ -14,11 +14,12 @@ build: ## Build bin/netlayer
 install: ## Install netlayer in GOBIN
 	go install -ldflags '$(LDFLAGS)' ./cmd/netlayer
 
-test: test-quick ## Run every test; one whose tool is missing skips
-	$(MAKE) test-vm
+# The emulated device leaves part of a core idle, which the other tests get.
+test: ## Run every test; one whose tool is missing skips
+	$(MAKE) --no-print-directory --keep-going --jobs 2 test-vm test-quick
 
 test-quick: ## Run every test but the VM's
-	go test -timeout 30m $(QUICK)
+	nice go test -timeout 60m $(QUICK)
 
 test-netns: ## Run real plugins in network namespaces (needs root)
 	go test -timeout 30m ./test/netns/...

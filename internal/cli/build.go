@@ -35,7 +35,7 @@ but an earlier output.`,
 
   # For a Raspberry Pi, from any machine
   netlayer build -f sites/north.toml -o out-north --arch arm64`,
-		Args: cobra.NoArgs,
+		Args: specByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			arch, err := parseArch(archName)
 			if err != nil {

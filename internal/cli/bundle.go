@@ -37,7 +37,7 @@ defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`
 
   # Then, beyond the air gap
   netlayer build --bundle assets.tar.gz`,
-		Args: cobra.NoArgs,
+		Args: specByFlag,
 		RunE: o.run,
 	}
 	cmd.Flags().StringVarP(&o.file, "file", "f", spec.DefaultFile, "the spec")

@@ -42,7 +42,12 @@ Of an image only the small layer is read, and a spec's base is never contacted.`
   # For a pull request
   git worktree add ../main origin/main
   netlayer diff --format markdown ../main/netlayer.toml netlayer.toml`,
-		Args: cobra.ExactArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usagef("name two specs or images, as in: netlayer diff registry.example.com/edge/os:stable netlayer.toml")
+			}
+			return nil
+		},
 		RunE: options.run,
 	}
 	cmd.Flags().StringVar(&options.format, "format", diffFormats[0], "how to print the changes: text, json or markdown")

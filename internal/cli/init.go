@@ -18,7 +18,7 @@ func newInitCommand() *cobra.Command {
 complete it. An existing file is never overwritten.`,
 		Example: `  netlayer init
   netlayer init -f sites/north.toml`,
-		Args: cobra.NoArgs,
+		Args: specByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := project.Init(file); err != nil {
 				return err

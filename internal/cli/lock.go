@@ -33,7 +33,7 @@ stands for today: it prints what moved.`,
 
   # For a fleet of one architecture
   netlayer lock --arch arm64`,
-		Args: cobra.NoArgs,
+		Args: specByFlag,
 		RunE: o.run,
 	}
 	cmd.Flags().StringVarP(&o.file, "file", "f", spec.DefaultFile, "the spec")

@@ -68,6 +68,14 @@ func reportAssetFaults(cmd *cobra.Command, err error) error {
 	return cmp.Or(report.Write(cmd.ErrOrStderr(), report.Text, &files, fault.Findings), errReported)
 }
 
+// specByFlag refuses arguments to a command that takes its spec through -f.
+func specByFlag(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usagef("%s takes no argument such as %q; name a spec with -f", cmd.Name(), args[0])
+	}
+	return nil
+}
+
 // parseArchList is parseArch for each name, sorted and with none twice.
 func parseArchList(names []string) ([]string, error) {
 	var architectures []string

@@ -77,7 +77,7 @@ func (p *Project) Relock(ctx context.Context, architectures []string, keep bool,
 	if base.Digest == "" {
 		var err error
 		if base.Digest, err = request.ResolveImage(ctx, p.Spec.BaseImage()); err != nil {
-			return nil, err
+			return nil, p.baseFault(err)
 		}
 	}
 	sets, err := obtainAll(ctx, request, architectures)

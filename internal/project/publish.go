@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/netlayer/netlayer/pkg/image"
@@ -18,6 +19,11 @@ type PublishOptions struct {
 	Identity string
 }
 
+// baseFault leads from a base that cannot be used to the line that names it.
+func (p *Project) baseFault(err error) error {
+	return fmt.Errorf("%s: the base: %w", p.Spec.Tree.At("base"), err)
+}
+
 // Prepare does all of a publication but write to its destination.
 func (p *Project) Prepare(ctx context.Context, client *image.Client, options PublishOptions, progress io.Writer) (*image.Publication, error) {
 	created, err := SourceDate()
@@ -30,7 +36,7 @@ func (p *Project) Prepare(ctx context.Context, client *image.Client, options Pub
 		// A wrong base should show at once, not after minutes of compiling.
 		for _, arch := range options.Architectures {
 			if _, err := client.OpenBase(ctx, image.Source{Name: request.Base, Arch: arch, Digest: request.BaseDigest}); err != nil {
-				return nil, err
+				return nil, p.baseFault(err)
 			}
 		}
 	}

@@ -122,7 +122,7 @@ func (c *Client) OpenBase(ctx context.Context, from Source) (*Image, error) {
 	_, bootc := base.config.Config.Labels["containers.bootc"]
 	_, ostree := base.config.Config.Labels["ostree.bootable"]
 	if !bootc && !ostree {
-		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc nor ostree.bootable, so a device would refuse it", from.Name, base.Arch())
+		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc nor ostree.bootable, so a device would refuse it; name the image that your devices boot", from.Name, base.Arch())
 	}
 	return base, nil
 }

@@ -155,6 +155,16 @@ func TestInitWritesASpecThatBuildsAndNeverOverwrites(t *testing.T) {
 	}
 }
 
+func TestSlipsGetTheirCure(t *testing.T) {
+	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\""})
+	for line, want := range map[string]string{
+		"build netlayer.toml": "name a spec with -f", "diff": "name two specs or images",
+		"lock": "netlayer.toml:2:8: the base:", "publish oci:image": "netlayer.toml:2:8: the base:",
+	} {
+		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).stderr, want)
+	}
+}
+
 func TestExitStatuses(t *testing.T) {
 	for line, want := range map[string]int{
 		"--help": 0, "version": 0, "completion bash": 0, "completion zsh": 0, "completion fish": 0,
