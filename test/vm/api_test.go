@@ -25,7 +25,6 @@ const (
 type object struct {
 	Metadata struct {
 		Name, UID, ResourceVersion string
-		Generation                 int
 		Annotations                map[string]string
 	}
 	Spec   struct{ Config string }

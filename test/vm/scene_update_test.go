@@ -25,7 +25,7 @@ func (n *node) waitForSync(t *testing.T) {
 	n.until(t, "sync is done", "test -e "+device.SyncedPath)
 }
 
-// differences says what became of each NAD whose config was written to, or that came or went.
+// differences says what became of each NAD that was written to, or came, or went.
 func differences(before, after map[string]object) map[string]string {
 	found := map[string]string{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
@@ -35,7 +35,7 @@ func differences(before, after map[string]object) map[string]string {
 			found[name] = "added"
 		case is.UID == "":
 			found[name] = "deleted"
-		case was.Generation != is.Generation:
+		case was.ResourceVersion != is.ResourceVersion:
 			found[name] = "changed"
 		}
 	}
