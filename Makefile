@@ -19,7 +19,7 @@ test: ## Run every test; one whose tool is missing skips
 	$(MAKE) --no-print-directory --keep-going --jobs 2 test-vm test-quick
 
 test-quick: ## Run every test but the VM's
-	nice go test -timeout 60m $(QUICK)
+	@nice go test -timeout 60m $(QUICK)
 
 test-netns: ## Run real plugins in network namespaces (needs root)
 	go test -timeout 30m ./test/netns/...
@@ -28,7 +28,7 @@ test-vm: ## Boot, rebase and roll back an ostree device in qemu (needs root)
 	go test -count 1 -timeout 60m -v ./test/vm
 
 bench: ## Print speed and memory as ratios to peers
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m $(QUICK)
+	@go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m $(QUICK)
 
 lint: ## Run go vet, golangci-lint and shellcheck
 	go vet ./...
@@ -39,7 +39,7 @@ fmt: ## Format the Go source
 	golangci-lint fmt
 
 generate: ## Rewrite the generated docs and the golden files
-	NETLAYER_UPDATE=1 go test -count 1 -run 'Generated|Golden' $(QUICK)
+	@NETLAYER_UPDATE=1 go test -count 1 -run 'Generated|Golden' $(QUICK)
 
 release: ## Write archives, RPMs, the asset bundle and checksums into dist/
 	go run ./internal/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)

@@ -89,16 +89,19 @@ func BenchmarkCheck(b *testing.B) {
 			documents = append(documents, document)
 		}
 	}
+	const rounds = 10
 	var small, large, parsed cost
 	for b.Loop() {
-		// Ten runs take as long as the large one, and so meet as much noise.
-		for range 10 {
-			small.add(b, checking(smallText, 1000))
+		for range rounds {
+			// Ten runs take as long as the large one, and so meet as much noise.
+			for range 10 {
+				small.add(b, checking(smallText, 1000))
+			}
+			large.add(b, checking(largeText, 10000))
+			parsed.add(b, parsing)
 		}
-		large.add(b, checking(largeText, 10000))
-		parsed.add(b, parsing)
 	}
-	b.ReportMetric(large.wall/float64(b.N), "ns/op")
+	b.ReportMetric(large.wall/float64(b.N*rounds), "ns/op")
 	b.ReportMetric(10*large.wall/small.wall, "time/1000")
 	b.ReportMetric(10*large.cpu/small.cpu, "cpu/1000")
 	b.ReportMetric(10*large.bytes/small.bytes, "memory/1000")
