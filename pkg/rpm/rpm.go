@@ -19,12 +19,6 @@ import (
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// The file type bits of an RPM's modes.
-const (
-	modeDir  = 0o040000
-	modeLink = 0o120000
-)
-
 // Package names the RPM that was written.
 type Package struct {
 	Name, Version, Release, Arch string
@@ -46,17 +40,7 @@ func WriteRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time)
 	}
 	p := identify(l, built)
 	files := slices.DeleteFunc(l.Files(), belongsToBase)
-	archive, err := rpmpack.NewRPM(metadata(p, built))
-	if err != nil {
-		return p, err
-	}
-	for _, file := range files {
-		entry, err := rpmFile(file)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return p, err
-		}
-		archive.AddFile(entry)
-	}
+	meta := metadata(p, built)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return p, err
 	}
@@ -65,10 +49,10 @@ func WriteRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time)
 		return p, err
 	}
 	written := newDigester()
-	if err := errors.Join(archive.Write(io.MultiWriter(out, written)), out.Close()); err != nil {
+	if err := errors.Join(writeArchive(ctx, io.MultiWriter(out, written), dir, meta, files), out.Close()); err != nil {
 		return p, fmt.Errorf("write %s: %w", p.FileName(), err)
 	}
-	return p, writeRepodata(dir, p, archive.RPMMetaData, files, written)
+	return p, writeRepodata(dir, p, meta, files, written)
 }
 
 func identify(l *layer.Layer, built time.Time) Package {
@@ -98,10 +82,11 @@ func metadata(p Package, built time.Time) rpmpack.RPMMetaData {
 		Licence:     "Apache-2.0",
 		BuildHost:   "localhost",
 		BuildTime:   built,
-		Compressor:  "zstd:fastest",
+		Compressor:  "zstd",
 		Provides: rpmpack.Relations{
 			{Name: "microshift-networking-multus", Version: p.Version + "-" + p.Release, Sense: rpmpack.SenseEqual},
 			{Name: anyLayer},
+			{Name: p.Name, Version: p.Version + "-" + p.Release, Sense: rpmpack.SenseEqual},
 		},
 		Conflicts: rpmpack.Relations{{Name: "microshift-multus"}, {Name: anyLayer}},
 	}
@@ -111,26 +96,4 @@ func metadata(p Package, built time.Time) rpmpack.RPMMetaData {
 // read-only, and rpm refuses a second owner with another mode.
 func belongsToBase(file layer.File) bool {
 	return slices.Contains([]string{"/usr", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/share"}, file.Path)
-}
-
-func rpmFile(file layer.File) (rpmpack.RPMFile, error) {
-	entry := rpmpack.RPMFile{Name: file.Path, Mode: uint(file.Mode.Perm()), Owner: "root", Group: "root"}
-	switch {
-	case file.Mode.IsDir():
-		entry.Mode |= modeDir
-	case file.Link != "":
-		entry.Mode |= modeLink
-		entry.Body = []byte(file.Link)
-	default:
-		content, err := file.Open()
-		if err != nil {
-			return entry, err
-		}
-		defer content.Close()
-		entry.Body = make([]byte, file.Size)
-		if _, err := io.ReadFull(content, entry.Body); err != nil {
-			return entry, fmt.Errorf("read %s: %w", file.Path, err)
-		}
-	}
-	return entry, nil
 }
