@@ -14,7 +14,7 @@ import (
 const (
 	// ovnOwnNetwork is the physical network that OVN-Kubernetes maps for itself.
 	ovnOwnNetwork   = "physnet"
-	mappingNameCure = "leave out commas, colons and spaces"
+	mappingNameCure = "leave out commas, colons, spaces and shell syntax"
 )
 
 // readOVNMappings returns the bridge of each physical network that the spec or an nmstate policy maps.
@@ -56,14 +56,15 @@ func (c *checker) checkOVNMapping(name, bridge string) {
 	case !fitsMapping(name):
 		c.errorf(ruleOVNMapping, pos, "Open vSwitch's list of mappings cannot hold the name %q; %s", name, mappingNameCure)
 	case !fitsMapping(bridge) || strings.Contains(bridge, "/") || len(bridge) > 15:
-		c.errorf(ruleOVNMapping, pos, "%q cannot be the name of a mapped bridge; use 1 to 15 bytes with no comma, colon, slash or space", bridge)
+		c.errorf(ruleOVNMapping, pos, "%q cannot be the name of a mapped bridge; use 1 to 15 bytes with no comma, colon, slash, space or shell syntax", bridge)
 	case bridge == "br-int":
 		c.errorf(ruleOVNMapping, pos, "br-int is OVN's own bridge and reaches no physical network; name the bridge that has the interface, such as br-ex or breth0")
 	}
 }
 
+// fitsMapping also keeps out shell syntax, as others pass the whole list through ovs-vsctl and scripts.
 func fitsMapping(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || r == ':' || r == ' ' || !unicode.IsPrint(r) })
+	return name != "" && !strings.ContainsAny(name, ",: \"'\\$`") && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 func (c *checker) checkOVNMapped(networks []*ovnNetwork, bridges map[string]string) {
