@@ -42,7 +42,7 @@ type object struct {
 func (c *cluster) client(t *testing.T, pemFile string) *http.Client {
 	t.Helper()
 	pair, err := tls.LoadX509KeyPair(c.path(pemFile), c.path(pemFile))
-	must(t, err)
+	testenv.Must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(testenv.ReadFile(t, c.path("pki/ca.crt"))))
 	return &http.Client{Timeout: patience, Transport: &http.Transport{
@@ -78,7 +78,7 @@ func call(client *http.Client, method, path, yaml string) (status int, body []by
 func (c *cluster) do(t *testing.T, method, path, yaml string) []byte {
 	t.Helper()
 	_, body, err := call(c.admin, method, path, yaml)
-	must(t, err)
+	testenv.Must(t, err)
 	return body
 }
 
@@ -90,9 +90,9 @@ func (c *cluster) list(t *testing.T, path string) map[string]object {
 	if status == http.StatusNotFound {
 		return objects
 	}
-	must(t, err)
+	testenv.Must(t, err)
 	var list struct{ Items []object }
-	must(t, json.Unmarshal(body, &list))
+	testenv.Must(t, json.Unmarshal(body, &list))
 	for _, item := range list.Items {
 		objects[item.Metadata.Name] = item
 	}

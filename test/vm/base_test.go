@@ -25,14 +25,14 @@ func newBase(t *testing.T) base {
 	t.Helper()
 	testenv.Tools(t, "mmdebstrap", "systemctl", "ostree", "mke2fs", "unshare", "podman", "kubelet")
 	cache, err := os.UserCacheDir()
-	must(t, err)
+	testenv.Must(t, err)
 	cache = filepath.Join(cache, "netlayer-test-vm")
-	must(t, os.MkdirAll(cache, 0o755))
+	testenv.Must(t, os.MkdirAll(cache, 0o755))
 	// Runs share the store and its tags, so they take turns.
 	lock, err := os.Open(cache)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { _ = lock.Close() })
-	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	testenv.Must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 
 	b := base{dir: filepath.Join(cache, recipeDigest(t))}
 	if _, err := os.Stat(b.path("disk.raw")); errors.Is(err, fs.ErrNotExist) {
@@ -48,7 +48,7 @@ func recipeDigest(t *testing.T) string {
 	t.Helper()
 	hash := sha256.New()
 	fmt.Fprintln(hash, testenv.Run(t, "kubelet", "--version"))
-	must(t, filepath.WalkDir("testdata/base", func(path string, entry fs.DirEntry, err error) error {
+	testenv.Must(t, filepath.WalkDir("testdata/base", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			fmt.Fprintf(hash, "%q %q\n", path, testenv.ReadFile(t, path))
 		}
@@ -62,22 +62,22 @@ func (b base) build(t *testing.T) {
 	t.Logf("building the base root in %s", b.dir)
 	// That of an earlier recipe is of no more use.
 	entries, err := os.ReadDir(filepath.Dir(b.dir))
-	must(t, err)
+	testenv.Must(t, err)
 	for _, entry := range entries {
-		must(t, os.RemoveAll(filepath.Join(filepath.Dir(b.dir), entry.Name())))
+		testenv.Must(t, os.RemoveAll(filepath.Join(filepath.Dir(b.dir), entry.Name())))
 	}
 	testenv.WriteFile(t, b.path("storage.conf"), fmt.Sprintf(
 		"[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n[storage.options.overlay]\nskip_mount_home = \"true\"\n",
 		b.path("store"), filepath.Join("/run/netlayer-test-vm", filepath.Base(b.dir)[:8])))
 	kubelet, err := exec.LookPath("kubelet")
-	must(t, err)
+	testenv.Must(t, err)
 	root := filepath.Join(t.TempDir(), "root")
 	script(t, "base/qemu.sh", b.path("qemu"))
 	script(t, "base/bootstrap.sh", root)
 	script(t, "base/shape.sh", root, kubelet)
 	testenv.Output(t, b.command("sh", "testdata/base/images.sh", root, b.path("busybox.tar")))
 	script(t, "base/disk.sh", root, b.path("disk.new"))
-	must(t, os.Rename(b.path("disk.new"), b.path("disk.raw")))
+	testenv.Must(t, os.Rename(b.path("disk.new"), b.path("disk.raw")))
 }
 
 // command runs a program that sees the base's container store.

@@ -128,7 +128,7 @@ apiServer: {certSANs: [127.0.0.1]}
 func agedKubeletCertificate(t *testing.T) (certificate, key string) {
 	t.Helper()
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testenv.Must(t, err)
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "system:node:" + nodeName, Organization: []string{"system:nodes"}},
 		NotBefore:   time.Now().AddDate(-1, 0, 0),
@@ -137,9 +137,9 @@ func agedKubeletCertificate(t *testing.T) (certificate, key string) {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
 	certificateDER, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
+	testenv.Must(t, err)
 	keyDER, err := x509.MarshalECPrivateKey(private)
-	must(t, err)
+	testenv.Must(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificateDER})),
 		string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}))
 }
@@ -148,7 +148,7 @@ func agedKubeletCertificate(t *testing.T) (certificate, key string) {
 func (c *cluster) distrustFirstKubelet(t *testing.T) {
 	t.Helper()
 	testenv.WriteFile(t, c.path("clients.new"), testenv.ReadFile(t, c.path("pki/ca.crt")))
-	must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
+	testenv.Must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
 	eventually(t, "the first certificate is refused", func() error {
 		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName, ""); status != http.StatusUnauthorized {
 			return errors.Join(fmt.Errorf("the status is %d", status), err)

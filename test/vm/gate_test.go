@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // gate carries the node's connections to the API server, so that a scene can
@@ -23,7 +25,7 @@ func (g *gate) open(t *testing.T) {
 		return
 	}
 	var listener net.Listener
-	must(t, g.site.inside(func() (err error) {
+	testenv.Must(t, g.site.inside(func() (err error) {
 		listener, err = net.Listen("tcp4", siteAddress+":6443")
 		return err
 	}))

@@ -53,7 +53,7 @@ func (b base) make(t *testing.T, i image) {
 		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"), "containers-storage:"+i.tag()))
 	case broken:
 		out := buildSpec(t, "small")
-		must(t, os.Truncate(filepath.Join(out, "rootfs/multus", device.BinDir, "multus"), 1<<20))
+		testenv.Must(t, os.Truncate(filepath.Join(out, "rootfs/multus", device.BinDir, "multus"), 1<<20))
 		b.podman(t, "build", "--tag", i.tag(), out)
 	}
 }

@@ -32,13 +32,13 @@ type machine struct {
 func newMachine(t *testing.T, s *site, emulator string) *machine {
 	t.Helper()
 	_, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testenv.Must(t, err)
 	block, err := ssh.MarshalPrivateKey(private, "")
-	must(t, err)
-	must(t, os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600))
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600))
 	m := &machine{site: s, emulator: emulator}
 	m.key, err = ssh.NewSignerFromKey(private)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(m.cutPower)
 	return m
 }
@@ -156,7 +156,7 @@ func (m *machine) sh(t *testing.T, script string) string {
 func (m *machine) feed(t *testing.T, script, input string) string {
 	t.Helper()
 	out, err := runOver(m.client, script, input)
-	must(t, err)
+	testenv.Must(t, err)
 	return out
 }
 

@@ -51,8 +51,8 @@ func (n *node) joinFiles(t *testing.T) string {
 		"etc/kubernetes/pki/ca.crt":   testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
 		"var/lib/kubelet/pki/" + aged: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
 	})
-	must(t, os.Symlink(aged, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
-	must(t, os.CopyFS(dir, os.DirFS("testdata/node")))
+	testenv.Must(t, os.Symlink(aged, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
+	testenv.Must(t, os.CopyFS(dir, os.DirFS("testdata/node")))
 	return dir
 }
 

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // patience bounds every wait. It is many times what a quiet emulator needs.
@@ -31,13 +33,6 @@ func eventually(t *testing.T, what string, attempt func() error) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantText(t *testing.T, what, got string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
@@ -57,11 +52,11 @@ type process struct {
 func startProcess(t *testing.T, logPath string, cmd *exec.Cmd) *process {
 	t.Helper()
 	log, err := os.Create(logPath)
-	must(t, err)
+	testenv.Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	p := &process{cmd: cmd, logPath: logPath, done: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait()

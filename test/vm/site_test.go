@@ -50,7 +50,7 @@ func newSite(t *testing.T) *site {
 	testenv.Root(t)
 	testenv.Tools(t, "nsenter", "ip", "dnsmasq")
 	s := &site{dir: t.TempDir()}
-	must(t, onBorrowedThread(func() (err error) {
+	testenv.Must(t, onBorrowedThread(func() (err error) {
 		s.ns, err = netns.New()
 		return err
 	}))

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 const (
@@ -34,7 +36,7 @@ func startTrunk(t *testing.T, s *site) {
 	t.Helper()
 	port := &trunk{taps: map[uint16]*os.File{}}
 	for vlan, segment := range plantVLANs {
-		must(t, s.inside(func() (err error) {
+		testenv.Must(t, s.inside(func() (err error) {
 			port.taps[vlan], err = openTap(segment)
 			return err
 		}))
@@ -42,7 +44,7 @@ func startTrunk(t *testing.T, s *site) {
 		go port.toGuest(vlan, port.taps[vlan])
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: s.path("trunk")})
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
