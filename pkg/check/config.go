@@ -95,12 +95,25 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		// libcni and Multus read these keys, whatever the plugin does.
 		c.checkTypes(p.config, commonKeys, "cniVersion", "name", "capabilities", "ipam", "dns")
 	} else {
+		earlier := len(c.findings)
 		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string { return misplacedInPlugin(n, p, key) })
+		if p.declares("mac") {
+			allowForPodsMAC(c.findings[earlier:])
+		}
 		if p.known.check != nil {
 			p.known.check(c, n, p)
 		}
 	}
 	c.checkIPAM(n, p)
+}
+
+// allowForPodsMAC makes a bad mac a warning, as a plugin never reads it for a pod that brings its own.
+func allowForPodsMAC(findings source.Findings) {
+	for i, finding := range findings {
+		if finding.Rule == ruleMAC.Name {
+			findings[i].Severity = source.Warning
+		}
+	}
 }
 
 // checkTypes checks the keys' values, but leaves any further keys in them to the plugin.
