@@ -18,11 +18,12 @@ install: ## Install netlayer in GOBIN
 test: ## Run every test; one whose tool is missing skips
 	$(MAKE) --no-print-directory --keep-going --jobs 2 test-vm test-quick
 
+# Many tests run a built binary, whose changes Go's test cache does not see.
 test-quick: ## Run every test but the VM's
-	@nice go test -timeout 60m $(QUICK)
+	@nice go test -count 1 -timeout 60m $(QUICK)
 
 test-netns: ## Run real plugins in network namespaces (needs root)
-	go test -timeout 30m ./test/netns/...
+	go test -count 1 -timeout 30m ./test/netns/...
 
 test-vm: ## Boot, rebase and roll back an ostree device in qemu (needs root)
 	go test -count 1 -timeout 60m -v ./test/vm
