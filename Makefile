@@ -31,8 +31,9 @@ test-vm: ## Boot, rebase and roll back an ostree device in qemu (needs root)
 bench: ## Print speed and memory as ratios to peers
 	@go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m $(QUICK)
 
-lint: ## Run go vet, golangci-lint and shellcheck
+lint: ## Run go vet with and without the tags, golangci-lint and shellcheck
 	go vet ./...
+	GOFLAGS=-trimpath go vet ./...
 	golangci-lint run
 	shellcheck .ci/run $(shell find .ci layers test -name '*.sh')
 
