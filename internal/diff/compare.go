@@ -3,9 +3,9 @@ package diff
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/mapkeys"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -82,7 +82,7 @@ func Compare(before, after *Snapshot) (*Report, error) {
 
 func entries(before, after map[string][]*source.Node) []Entry {
 	list := []Entry{}
-	for _, name := range keysOfBoth(before, after) {
+	for _, name := range mapkeys.Union(before, after) {
 		entry := Entry{Name: name, Status: Changed, Changes: []Change{}}
 		was, is := before[name], after[name]
 		switch {
@@ -99,12 +99,6 @@ func entries(before, after map[string][]*source.Node) []Entry {
 		}
 	}
 	return list
-}
-
-func keysOfBoth[V any](a, b map[string]V) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
 
 func download(before, after *Snapshot) *Download {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/mapkeys"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -15,7 +16,7 @@ func changes(path string, before, after *source.Node) []Change {
 	case opens(before, after, source.Map):
 		var list []Change
 		was, is := byKey(before), byKey(after)
-		for _, key := range keysOfBoth(was, is) {
+		for _, key := range mapkeys.Union(was, is) {
 			list = append(list, changes(join(path, key), was[key], is[key])...)
 		}
 		return list

@@ -3,10 +3,10 @@ package project
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/mapkeys"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -17,14 +17,14 @@ func lockMoves(old, now *spec.Lock) []string {
 		move("base", words(old.Base.Name, old.Base.Digest), words(now.Base.Name, now.Base.Digest)),
 		move("go", old.Go, now.Go),
 	)
-	for _, name := range keysOfBoth(old.Assets, now.Assets) {
+	for _, name := range mapkeys.Union(old.Assets, now.Assets) {
 		was, is := old.Assets[name], now.Assets[name]
 		if moved := move(name, describePin(was), describePin(is)); moved != nil {
 			moves = append(moves, moved...)
 			continue
 		}
-		for _, arch := range keysOfBoth(was.SHA256, is.SHA256) {
-			for _, binary := range keysOfBoth(was.SHA256[arch], is.SHA256[arch]) {
+		for _, arch := range mapkeys.Union(was.SHA256, is.SHA256) {
+			for _, binary := range mapkeys.Union(was.SHA256[arch], is.SHA256[arch]) {
 				moves = append(moves, move(binary+" for "+arch, was.SHA256[arch][binary], is.SHA256[arch][binary])...)
 			}
 		}
@@ -52,7 +52,3 @@ func describePin(pin spec.LockedAsset) string {
 }
 
 func words(all ...string) string { return strings.TrimSpace(strings.Join(all, " ")) }
-
-func keysOfBoth[V any](a, b map[string]V) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
-}
