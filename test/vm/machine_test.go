@@ -94,9 +94,11 @@ func (m *machine) shutDown(t *testing.T) {
 	if m.qemu == nil {
 		return
 	}
-	// The answer may never come.
+	// The answer may never come. In any other job mode, a unit that starts meanwhile cancels the shutdown.
 	client := m.client
-	go func() { _, _ = runOver(client, "systemctl start --no-block poweroff.target", "") }()
+	go func() {
+		_, _ = runOver(client, "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target", "")
+	}()
 	start := time.Now()
 	select {
 	case <-m.qemu.done:
