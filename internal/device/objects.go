@@ -7,6 +7,9 @@ const (
 	NADAPIVersion = "k8s.cni.cncf.io/v1"
 )
 
+// DefaultNamespace holds a NAD or a pod that names none.
+const DefaultNamespace = "default"
+
 // ObjectList is a Kubernetes List, Namespaces first, that kubectl can apply as it is.
 type ObjectList struct {
 	APIVersion string   `json:"apiVersion"`

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -117,9 +116,7 @@ func (k *Kustomization) blameReference(message string) source.Position {
 	return pos
 }
 
-var faultyKey = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`unknown field "([^"]+)"|Go struct field \S*?(\w+) of type`)
-})
+var faultyKey = lazy.Regexp(`unknown field "([^"]+)"|Go struct field \S*?(\w+) of type`)
 
 // blameKey finds the key that a decoder's error names.
 func (k *Kustomization) blameKey(err error) source.Position {

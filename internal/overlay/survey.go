@@ -3,21 +3,18 @@ package overlay
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 // remote matches all that kustomize would hand to HTTP or to git, in lower case.
-var remote = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
-})
+var remote = lazy.Regexp(`^(git::|https?:|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
 
 // role is what a kustomization wants of a path.
 type role uint8

@@ -1,17 +1,15 @@
 package parse
 
 import (
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"github.com/netlayer/netlayer/internal/lazy"
 )
 
-var yamlFailure = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-})
+var yamlFailure = lazy.Regexp(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 // maxSearch is how much of a file's text is searched for faults by parsing it again.
 const maxSearch = 256 << 10

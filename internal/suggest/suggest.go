@@ -29,10 +29,13 @@ func Closest(word string, candidates []string) string {
 // Cure is `did you mean "x"?` where a candidate is close, and otherwise lists them all.
 func Cure(word string, candidates []string) string {
 	if closest := Closest(word, candidates); closest != "" {
-		return fmt.Sprintf("did you mean %q?", closest)
+		return DidYouMean(closest)
 	}
 	return "use one of " + strings.Join(candidates, ", ")
 }
+
+// DidYouMean is the cure that proposes one word.
+func DidYouMean(word string) string { return fmt.Sprintf("did you mean %q?", word) }
 
 func fold(word string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", ""))

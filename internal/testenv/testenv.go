@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -64,6 +65,18 @@ func Corpus(tb testing.TB, elem ...string) string {
 		tb.Skip("needs ../shared/corpus")
 	}
 	return filepath.Join(append([]string{dir}, elem...)...)
+}
+
+// ModuleDir is the source of a Go module, given as PATH@VERSION.
+func ModuleDir(tb testing.TB, module string) string {
+	tb.Helper()
+	Tools(tb, "go")
+	download := exec.Command("go", "mod", "download", "-json", module)
+	// Outside the checkout, its go.mod and go.sum play no part.
+	download.Dir = tb.TempDir()
+	var downloaded struct{ Dir string }
+	Must(tb, json.Unmarshal([]byte(Output(tb, download)), &downloaded))
+	return downloaded.Dir
 }
 
 // Run runs a program that must succeed, and returns its standard output.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -58,7 +59,7 @@ func (c *checker) checkHostLocal(a addressing) {
 			c.errorf(ruleRangeConflict, s.pos(), "host-local refuses IPv4 and IPv6 in one range set, so pods would not start; give each family its own inner list, as in [[{…}], [{…}]]")
 		}
 		if s.prefix != s.prefix.Masked() {
-			c.errorf(ruleHostBits, s.pos(), "host-local wants the network's address in subnet, so pods would not start; %s", didYouMean(s.prefix.Masked().String()))
+			c.errorf(ruleHostBits, s.pos(), "host-local wants the network's address in subnet, so pods would not start; %s", suggest.DidYouMean(s.prefix.Masked().String()))
 		}
 		if !c.checkSubnetSize(s) {
 			continue

@@ -36,7 +36,7 @@ func checkCapabilityNames(c *checker, s setting) {
 			continue
 		}
 		if near := suggest.Closest(field.Key, capabilityNames); near != "" {
-			c.warnf(ruleCapability, field.Pos, "Multus has no capability %q, so the plugin never gets the pod's request; %s", field.Key, didYouMean(near))
+			c.warnf(ruleCapability, field.Pos, "Multus has no capability %q, so the plugin never gets the pod's request; %s", field.Key, suggest.DidYouMean(near))
 		}
 	}
 }
@@ -55,10 +55,10 @@ func checkSysctls(c *checker, s setting) {
 		case len(parts) > 2 && parts[2] == "conf" && len(parts) != 5:
 			c.errorf(ruleSysctl, field.Pos, "there is no sysctl %q, so pods would not start; write net.%s.conf.IFNAME.%s, in which tuning fills in IFNAME", field.Key, parts[1], leaf)
 		case len(parts) == 5 && parts[3] != "IFNAME" && strings.EqualFold(strings.Trim(parts[3], "$<>{}"), "IFNAME"):
-			c.errorf(ruleSysctl, field.Pos, "tuning does not fill in %q, so pods would not start; %s", parts[3], didYouMean("IFNAME"))
+			c.errorf(ruleSysctl, field.Pos, "tuning does not fill in %q, so pods would not start; %s", parts[3], suggest.DidYouMean("IFNAME"))
 		case !slices.Contains(usualSysctls, leaf):
 			if near := suggest.Closest(leaf, usualSysctls); near != "" {
-				c.warnf(ruleSysctl, field.Pos, "pods start only if the kernel has a sysctl %q; %s", leaf, didYouMean(near))
+				c.warnf(ruleSysctl, field.Pos, "pods start only if the kernel has a sysctl %q; %s", leaf, suggest.DidYouMean(near))
 			}
 		}
 	}

@@ -180,7 +180,7 @@ func (c *checker) reportMissingType(n *network, p plugin) {
 	}
 	for _, field := range p.Fields {
 		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key && !commonKeys.has(field.Key) && (!n.isList || near == "type") {
-			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s", didYouMean(near))
+			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s", suggest.DidYouMean(near))
 			return
 		}
 	}

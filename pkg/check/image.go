@@ -55,7 +55,7 @@ func (c *checker) canBake(name string) bool {
 
 func (c *checker) assetCure(name string) string {
 	if near := suggest.Closest(name, slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
-		return didYouMean(near)
+		return suggest.DidYouMean(near)
 	}
 	return "name its binary, archive or Go module under [assets." + name + "]"
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -19,8 +20,8 @@ var (
 
 var (
 	aMasqBackend = oneOf("iptables", "nftables")
-	nicName      = lazyRegexp(`^(bond|eno|enp|ens|eth)[0-9]+((d|f|np|s)[0-9]+)*$`)
-	pciAddress   = lazyRegexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+	nicName      = lazy.Regexp(`^(bond|eno|enp|ens|eth)[0-9]+((d|f|np|s)[0-9]+)*$`)
+	pciAddress   = lazy.Regexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 func checkBridge(c *checker, _ *network, p plugin) {
@@ -157,7 +158,7 @@ func (c *checker) requireResource(n *network, p plugin, key, alternatives string
 	if annotations := n.Tree.Get("metadata", "annotations"); annotations != nil {
 		for _, field := range annotations.Fields {
 			if field.Key != resourceNameAnnotation && (strings.HasSuffix(field.Key, "resourceName") || suggest.Closest(field.Key, []string{resourceNameAnnotation}) != "") {
-				c.errorf(ruleDeviceMissing, field.Pos, "Multus does not know this annotation, so %s gets no device and pods would not start; %s", p.typ, didYouMean(resourceNameAnnotation))
+				c.errorf(ruleDeviceMissing, field.Pos, "Multus does not know this annotation, so %s gets no device and pods would not start; %s", p.typ, suggest.DidYouMean(resourceNameAnnotation))
 				return
 			}
 		}

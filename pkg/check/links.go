@@ -71,7 +71,6 @@ func (c *checker) claimMaster(n *network, p plugin) {
 }
 
 func (c *checker) claimMTU(n *network, p plugin) {
-	const ethernetMTU = 1500
 	mtu, pos := cmp.Or(p.integer("mtu"), ethernetMTU), p.at("bridge")
 	if p.has("mtu") {
 		pos = p.at("mtu")

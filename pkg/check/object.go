@@ -3,6 +3,7 @@ package check
 import (
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -89,7 +90,7 @@ func checkDuplicate(c *checker, n *network) {
 func nameCure(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !isLowerOrDigit(r) })
 	if near := strings.Join(words, "-"); isDNSLabel(near) {
-		return didYouMean(near)
+		return suggest.DidYouMean(near)
 	}
 	return "use up to 63 lower-case letters, digits and hyphens"
 }

@@ -142,14 +142,14 @@ func (c *checker) checkOVNChoice(conf config, key string, choices ...string) {
 
 // checkOVNSizes applies the ranges of OVN-Kubernetes's CRDs, which it does not apply to a NAD.
 func (c *checker) checkOVNSizes(o *ovnNetwork) {
-	if vlan := o.conf.integer("vlanID"); o.topology == ovnLocalnet && (vlan < 0 || vlan > 4094) {
+	if vlan := o.conf.integer("vlanID"); o.topology == ovnLocalnet && (vlan < 0 || vlan > maxVLANID) {
 		c.errorf(ruleOVNValue, o.conf.at("vlanID"), "there is no VLAN %d; use 1 to 4094, or leave vlanID out for untagged frames", vlan)
 	}
 	switch mtu := o.conf.integer("mtu"); {
 	case mtu == 0:
-	case mtu < 68 || mtu > 65536:
+	case mtu < minLinkMTU || mtu > 65536:
 		c.errorf(ruleOVNValue, o.conf.at("mtu"), "no interface takes an MTU of %d; use 576 to 65536", mtu)
-	case mtu < 1280 && slices.ContainsFunc(o.subnets, func(p netip.Prefix) bool { return p.Addr().Is6() }):
+	case mtu < minIPv6MTU && slices.ContainsFunc(o.subnets, func(p netip.Prefix) bool { return p.Addr().Is6() }):
 		c.errorf(ruleOVNValue, o.conf.at("mtu"), "an interface with an MTU of %d cannot have an IPv6 address; use 1280 or more", mtu)
 	case mtu < 576:
 		c.warnf(ruleOVNValue, o.conf.at("mtu"), "an MTU of %d is below what IPv4 hosts must accept; use 576 or more", mtu)

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -55,7 +54,7 @@ func (c *checker) checkOVNMapping(name, bridge string) {
 		c.errorf(ruleOVNMapping, pos, "OVN-Kubernetes maps %q itself, and overwrites any other entry for it; remove this one, or choose another name", name)
 	case !fitsMapping(name):
 		c.errorf(ruleOVNMapping, pos, "Open vSwitch's list of mappings cannot hold the name %q; %s", name, mappingNameCure)
-	case !fitsMapping(bridge) || strings.Contains(bridge, "/") || len(bridge) > 15:
+	case !fitsMapping(bridge) || strings.Contains(bridge, "/") || len(bridge) > maxLinkNameLength:
 		c.errorf(ruleOVNMapping, pos, "%q cannot be the name of a mapped bridge; use 1 to 15 bytes with no comma, colon, slash, space or shell syntax", bridge)
 	case bridge == "br-int":
 		c.errorf(ruleOVNMapping, pos, "br-int is OVN's own bridge and reaches no physical network; name the bridge that has the interface, such as br-ex or breth0")
@@ -81,7 +80,7 @@ func (c *checker) checkOVNMapped(networks []*ovnNetwork, bridges map[string]stri
 		if !o.conf.has("physicalNetworkName") {
 			pos, cure = o.ConfigTree.At("name"), cure+`, or name a mapped one in "physicalNetworkName"`
 		} else if near := suggest.Closest(name, mapped); near != "" {
-			cure = fmt.Sprintf("did you mean %q?", near)
+			cure = suggest.DidYouMean(near)
 		}
 		c.warnf(ruleOVNUnmapped, pos, "nothing here maps the physical network %q to a bridge, and without a mapping its pods do not start; %s", name, cure)
 	}

@@ -35,7 +35,6 @@ type pluginType struct {
 const (
 	ovnOverlay             = "ovn-k8s-cni-overlay"
 	resourceNameAnnotation = "k8s.v1.cni.cncf.io/resourceName"
-	maxVLANID              = 4094
 )
 
 var (

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -58,7 +59,7 @@ func (c *checker) checkRoute(r *router, entry config) {
 	// A plugin that is not known here may never add the routes.
 	certain := r.owner.known != nil
 	if dst.Addr().Is4() && dst != dst.Masked() {
-		c.reportf(certain, ruleHostBits, entry.at("dst"), "the kernel wants the network's address in a route, so pods would not start; %s", didYouMean(dst.Masked().String()))
+		c.reportf(certain, ruleHostBits, entry.at("dst"), "the kernel wants the network's address in a route, so pods would not start; %s", suggest.DidYouMean(dst.Masked().String()))
 	}
 	switch {
 	case !via.IsValid():

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -147,7 +148,7 @@ func (c *checker) findNetwork(p pod, s config) *network {
 	if !isSubdomain(name) {
 		return nil
 	}
-	id := networkID{cmp.Or(written, "default"), name}
+	id := networkID{cmp.Or(written, device.DefaultNamespace), name}
 	if n := c.nearestNetwork(id, s.Pos.File); n != nil {
 		return n
 	}
@@ -157,7 +158,7 @@ func (c *checker) findNetwork(p pod, s config) *network {
 		certain = certain && written != ""
 		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here", other.Tree.At("metadata", "name"), other.Namespace)
 	} else if near := c.nearName(id); near != "" {
-		cure = didYouMean(near)
+		cure = suggest.DidYouMean(near)
 	} else if c.spec == nil {
 		return nil
 	}

@@ -99,13 +99,11 @@ func oneOfOr(fallback string, choices ...string) *shape {
 func choiceCure(word string, choices []string) string {
 	for _, choice := range choices {
 		if strings.EqualFold(choice, strings.TrimSpace(word)) {
-			return didYouMean(choice)
+			return suggest.DidYouMean(choice)
 		}
 	}
 	return "use one of " + strings.Join(choices, ", ")
 }
-
-func didYouMean(word string) string { return fmt.Sprintf("did you mean %q?", word) }
 
 // wholeNumber takes 1500.0 too, since libcni encodes a config anew before a plugin sees it.
 func wholeNumber(n *source.Node) (int64, bool) {
@@ -261,7 +259,7 @@ func (c *checker) reportUnknownKey(field *source.Field, reader string, known key
 
 func keyCure(key string, known keys) string {
 	if near := cmp.Or(synonymIn(known, key), suggest.Closest(key, slices.Sorted(maps.Keys(known)))); near != "" {
-		return didYouMean(near)
+		return suggest.DidYouMean(near)
 	}
 	return "remove it"
 }

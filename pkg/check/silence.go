@@ -174,7 +174,7 @@ func (s *silencer) readMarks(text string, pos source.Position) []mark {
 		cure := "use the name that a finding gives, and put -- before a reason"
 		if len(s.faults) < maxSuggestions {
 			if near := suggest.Closest(name, slices.Sorted(maps.Keys(s.ruleNames))); near != "" {
-				cure = didYouMean(near)
+				cure = suggest.DidYouMean(near)
 			}
 		}
 		s.warnf(pos, "there is no rule %q, so this silences nothing; %s", name, cure)

@@ -30,7 +30,7 @@ func (c *checker) checkTypeName(holder config) {
 	if strings.Contains(name, "/") {
 		c.errorf(ruleTypeUnknown, pos, "libcni refuses the type %q, so pods would not start; give the binary's name without a folder", name)
 	} else if meant := c.meantType(name); meant != "" {
-		c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; %s", name, didYouMean(meant))
+		c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; %s", name, suggest.DidYouMean(meant))
 	} else if c.spec == nil && !isRealType(name) {
 		if fitting := typesWithKeys(holder); len(fitting) > 0 {
 			c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; its keys are those of %s", name, strings.Join(fitting, " or "))

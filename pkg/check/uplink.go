@@ -28,8 +28,6 @@ var (
 	}
 )
 
-const maxLinkName = 15
-
 func checkUplinks(c *checker) {
 	if c.spec == nil || !c.hasUplinkTables() {
 		return
@@ -77,11 +75,11 @@ func (c *checker) checkUplink(name string) {
 }
 
 func isOwnLinkName(name, joiners string) bool {
-	return len(name) <= maxLinkName && isWord(name, isLetterOrDigit, joiners) && !slices.Contains([]string{"lo", "all", "default"}, name)
+	return len(name) <= maxLinkNameLength && isWord(name, isLetterOrDigit, joiners) && !slices.Contains([]string{"lo", "all", "default"}, name)
 }
 
 func (c *checker) checkMTURange(mtu int, pos source.Position) (valid bool) {
-	if valid = mtu == 0 || 68 <= mtu && mtu <= 65535; !valid {
+	if valid = mtu == 0 || minLinkMTU <= mtu && mtu <= maxLinkMTU; !valid {
 		c.errorf(ruleUplinkMTU, pos, "no interface takes an MTU of %d; use 68 to 65535", mtu)
 	}
 	return valid
@@ -211,7 +209,7 @@ func (c *checker) checkFitsUplink(mtu int64, limit int, uplink string, pos sourc
 	switch {
 	case limit > 0 && mtu > int64(limit):
 		c.errorf(ruleUplinkMTU, pos, "an MTU of %d is more than the %d that the spec gives the way to the uplink %q; lower this one, or raise that", mtu, limit, uplink)
-	case limit == 0 && mtu > 1500 && device.IfInUse(c.spec.Uplinks[uplink].IfInUse) != device.Share:
+	case limit == 0 && mtu > ethernetMTU && device.IfInUse(c.spec.Uplinks[uplink].IfInUse) != device.Share:
 		c.warnf(ruleUplinkMTU, pos, "an MTU of %d is more than the 1500 that most interfaces start with; set mtu under [uplinks.%s] too", mtu, uplink)
 	}
 }

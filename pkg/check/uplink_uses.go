@@ -102,7 +102,7 @@ func (c *checker) checkNearUplink(link, key string, pos source.Position) {
 		if dotted {
 			near += "." + suffix
 		}
-		c.warnf(ruleUplinkUnknown, pos, "%q is not an uplink, so each device needs an interface of that very name; did you mean %q?", link, near)
+		c.warnf(ruleUplinkUnknown, pos, "%q is not an uplink, so each device needs an interface of that very name; %s", link, suggest.DidYouMean(near))
 	}
 }
 
@@ -124,7 +124,7 @@ func (c *checker) usesOfBridge(p plugin, name, by string) []linkUse {
 			c.warnf(ruleUplinkVLAN, pos, "%s is already in VLAN %d, so these frames leave with two tags; keep the VLAN in one of the two places", name, b.VLAN)
 			return
 		}
-		for id := first; 0 < id && id <= min(last, 4094); id++ {
+		for id := first; 0 < id && id <= min(last, maxVLANID); id++ {
 			uses = append(uses, linkUse{b.Uplink, int(id), asTrunk, by, pos})
 		}
 	}
@@ -149,9 +149,9 @@ func (c *checker) checkUplinkConflicts(uses []linkUse) {
 		first, taken := firstOnLink[link]
 		borrower, isLent := lent[use.uplink]
 		switch {
-		case use.vlan < 0 || use.vlan > 4094:
+		case use.vlan < 0 || use.vlan > maxVLANID:
 			c.errorf(ruleUplinkVLAN, use.pos, "there is no VLAN %d; use 1 to 4094", use.vlan)
-		case use.vlan != 0 && len(link) > maxLinkName && use.kind != asTag && use.kind != asTrunk:
+		case use.vlan != 0 && len(link) > maxLinkNameLength && use.kind != asTag && use.kind != asTrunk:
 			c.errorf(ruleUplinkName, use.pos, "the VLAN's link would be named %q, and the kernel allows 15 characters; shorten the uplink's name to 10", link)
 		case use.vlan == 0 && use.kind != asMaster && device.IfInUse(c.spec.Uplinks[use.uplink].IfInUse) == device.Share:
 			c.errorf(ruleUplinkConflict, use.pos, "%s needs all of %q, which would cut off the addresses that the node shares it with; use a VLAN, macvlan or ipvlan", use.by, link)

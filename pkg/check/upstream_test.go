@@ -2,12 +2,10 @@ package check
 
 import (
 	"cmp"
-	"encoding/json"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -30,17 +28,6 @@ var upstreamStructs = map[string][2]string{
 	"loopback": {"main/loopback", "types.NetConf"}, "macvlan": {"main/macvlan", "NetConf"}, "portmap": {"meta/portmap", "PortMapConf"},
 	"ptp": {"main/ptp", "NetConf"}, "sbr": {"meta/sbr", "PluginConf"}, "static": {"ipam/static", "IPAMConfig"}, "tap": {"main/tap", "NetConf"},
 	"tuning": {"meta/tuning", "TuningConf"}, "vlan": {"main/vlan", "NetConf"}, "vrf": {"meta/vrf", "VRFNetConf"},
-}
-
-func moduleDir(t *testing.T, module string) string {
-	testenv.Tools(t, "go")
-	download := exec.Command("go", "mod", "download", "-json", module)
-	download.Dir = t.TempDir()
-	var found struct{ Dir string }
-	if err := json.Unmarshal([]byte(testenv.Output(t, download)), &found); err != nil {
-		t.Fatal(err)
-	}
-	return found.Dir
 }
 
 // goPackage is the types of a folder of upstream source, and its text.
@@ -150,9 +137,9 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 	if pin == nil {
 		t.Fatal("pkg/cniassets no longer says which plugins it pins")
 	}
-	plugins := moduleDir(t, "github.com/containernetworking/plugins@"+pin[1])
+	plugins := testenv.ModuleDir(t, "github.com/containernetworking/plugins@"+pin[1])
 	library := regexp.MustCompile(`github.com/containernetworking/cni v\S+`).FindString(testenv.ReadFile(t, filepath.Join(plugins, "go.mod")))
-	cniDir := moduleDir(t, strings.Replace(library, " ", "@", 1))
+	cniDir := testenv.ModuleDir(t, strings.Replace(library, " ", "@", 1))
 	cni := readPackage(t, filepath.Join(cniDir, "pkg/types"), nil)
 
 	if all := `PluginSupports("` + strings.Join(cniVersions, `", "`) + `")`; !strings.Contains(readPackage(t, filepath.Join(cniDir, "pkg/version"), nil).text, all) {
@@ -179,7 +166,7 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 		}
 	}
 
-	whereabouts := readPackage(t, filepath.Join(moduleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
+	whereabouts := readPackage(t, filepath.Join(testenv.ModuleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
 	upstream := map[string]source.Kind{}
 	whereabouts.describeNamed(upstream, "", "IPAMConfigAlias")
 	compareKeys(t, "whereabouts", upstream)

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -25,7 +25,9 @@ const (
 	maxLinkNameLength = 15
 	minLinkMTU        = 68
 	minIPv6MTU        = 1280
+	ethernetMTU       = 1500
 	maxLinkMTU        = 65535
+	maxVLANID         = 4094
 )
 
 var (
@@ -38,14 +40,9 @@ var (
 	aHardwareAddr = stringThat(checkHardwareAddr)
 	anMTU         = &shape{kind: source.Number, check: checkMTU}
 
-	udevName    = lazyRegexp(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
-	leadingZero = lazyRegexp(`(^|[.-])0+([0-9])`)
+	udevName    = lazy.Regexp(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
+	leadingZero = lazy.Regexp(`(^|[.-])0+([0-9])`)
 )
-
-// lazyRegexp keeps the compiling out of the program's start.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 func checkMTU(c *checker, s setting) {
 	if mtu, _ := wholeNumber(s.Node); mtu != 0 && (mtu < minLinkMTU || mtu > maxLinkMTU) {
@@ -109,7 +106,7 @@ func checkIP(c *checker, s setting) {
 		return
 	}
 	if prefix := parseCIDR(s.Text); prefix.IsValid() {
-		c.errorf(ruleAddress, s.Pos, "%s wants %s without a prefix length, so pods would not start; %s", s.reader, s.key, didYouMean(prefix.Addr().String()))
+		c.errorf(ruleAddress, s.Pos, "%s wants %s without a prefix length, so pods would not start; %s", s.reader, s.key, suggest.DidYouMean(prefix.Addr().String()))
 		return
 	}
 	c.reportBadAddress(s, "an IP address, such as 192.0.2.1")
@@ -149,7 +146,7 @@ func (c *checker) reportBadAddress(s setting, form string) {
 	}
 	tidy := leadingZero().ReplaceAllString(strings.TrimSpace(s.Text), "$1$2")
 	if parseIPOrCIDR(tidy).IsValid() {
-		cure = didYouMean(tidy)
+		cure = suggest.DidYouMean(tidy)
 		if s.reader == "whereabouts" && s.Text == strings.TrimSpace(s.Text) {
 			c.warnf(ruleAddress, s.Pos, "whereabouts takes the leading zeros of %q in some keys only; %s", s.Text, cure)
 			return

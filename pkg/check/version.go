@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -64,7 +65,7 @@ func versionCure(version string) string {
 	if tidy := strings.TrimLeft(strings.TrimSpace(version), "vV"); tidy != "" {
 		for _, known := range slices.Backward(cniVersions) {
 			if known == tidy || known == tidy+".0" || known == tidy+".0.0" {
-				return didYouMean(known)
+				return suggest.DidYouMean(known)
 			}
 		}
 	}

@@ -161,7 +161,7 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 	}
 	for _, field := range annotations.Fields {
 		if suggest.Closest(field.Key, []string{networksAnnotation}) != "" || strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
-			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus does not know this annotation, so the pod starts without the networks; %s", didYouMean(networksAnnotation))
+			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus does not know this annotation, so the pod starts without the networks; %s", suggest.DidYouMean(networksAnnotation))
 		}
 	}
 }

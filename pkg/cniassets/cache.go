@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/cachedir"
+	"github.com/netlayer/netlayer/internal/lazy"
 )
 
 // cacheVersion changes whenever the same key would give other files.
@@ -24,7 +25,7 @@ const cacheVersion = "1"
 
 const lockPoll = 100 * time.Millisecond
 
-var hexDigest = pattern(`^[0-9a-f]{64}$`)
+var hexDigest = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // cache keeps files by their digest, and records of which files a piece of work
 // gave. Both appear by rename and are verified on each use, so readers take no

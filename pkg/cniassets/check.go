@@ -4,28 +4,22 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/mod/module"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-// pattern compiles on first use, to keep netlayer's start quick.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
 var (
-	assetName    = pattern(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
-	assetVersion = pattern(`^[A-Za-z0-9][A-Za-z0-9._+~-]{0,99}$`)
-	moduleSum    = pattern(`^h1:[A-Za-z0-9+/]{43}=$`)
+	assetName    = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+	assetVersion = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._+~-]{0,99}$`)
+	moduleSum    = lazy.Regexp(`^h1:[A-Za-z0-9+/]{43}=$`)
 )
 
 // Check reports the faults of the spec's [assets] tables that show without

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/lazy"
 )
 
 // goLicense covers the runtime and standard library. It is not read from GOROOT,
@@ -23,7 +25,7 @@ const (
 	thirdPartyFile   = "THIRD-PARTY-LICENSES"
 )
 
-var licenseName = pattern(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
+var licenseName = lazy.Regexp(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
 
 func isLicense(name string) bool {
 	return licenseName().MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")

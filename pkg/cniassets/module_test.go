@@ -2,7 +2,6 @@ package cniassets
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"go/version"
@@ -11,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -256,20 +254,10 @@ func TestLockAndWarmCacheNeedNoGo(t *testing.T) {
 	}
 }
 
-// moduleDir downloads outside the checkout, so that its go.mod and go.sum play no part.
-func moduleDir(t *testing.T, module string) string {
-	t.Helper()
-	cmd := exec.Command("go", "mod", "download", "-json", module)
-	cmd.Dir = t.TempDir()
-	var downloaded goModule
-	testenv.Must(t, json.Unmarshal([]byte(testenv.Output(t, cmd)), &downloaded))
-	return downloaded.Dir
-}
-
 func TestMinimumGoSuitsEveryDefault(t *testing.T) {
 	paths := []string{testenv.Repo(t, "go.mod")}
 	for _, module := range []string{multusModule + "@" + multusVersion, pluginsModule + "@" + pluginsVersion} {
-		paths = append(paths, filepath.Join(moduleDir(t, module), "go.mod"))
+		paths = append(paths, filepath.Join(testenv.ModuleDir(t, module), "go.mod"))
 	}
 	highest := ""
 	for _, path := range paths {
@@ -312,7 +300,7 @@ func TestOnlyNeededPluginsArePlanned(t *testing.T) {
 }
 
 func TestReferencePluginsAreUpstreams(t *testing.T) {
-	dir := moduleDir(t, pluginsModule+"@"+pluginsVersion)
+	dir := testenv.ModuleDir(t, pluginsModule+"@"+pluginsVersion)
 	folders, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
 	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "plugins/main/windows" })
 	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(folders, want) {

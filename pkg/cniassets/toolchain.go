@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/netlayer/netlayer/internal/lazy"
 )
 
 // userSettings say where Go finds modules and keeps its caches. They cannot
@@ -29,7 +31,7 @@ var fixedSettings = []string{
 	"GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off",
 }
 
-var goSetting = pattern(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
+var goSetting = lazy.Regexp(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
 
 // toolchain runs one version of Go, cut off from the user's build settings.
 type toolchain struct {
@@ -86,7 +88,7 @@ func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
 	return &toolchain{version: want, program: program, env: env}, nil
 }
 
-var goRelease = pattern(`go1(\.\d+)+((rc|beta)\d+)?`)
+var goRelease = lazy.Regexp(`go1(\.\d+)+((rc|beta)\d+)?`)
 
 // releaseOf drops what a vendor adds, as in "go1.26.8 (Red Hat 1.26.8-1.el9)".
 func releaseOf(goVersion string) string { return goRelease().FindString(goVersion) }

@@ -53,7 +53,7 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) devic
 		Networks:        []device.Network{},
 		Host:            describeHost(s, networks),
 	}
-	for _, asset := range slices.Concat([]cniassets.Asset{assets.Multus}, assets.Plugins, []cniassets.Asset{assets.Node}) {
+	for _, asset := range assets.Assets() {
 		description.Components = append(description.Components, device.Component{Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset)})
 	}
 	for _, n := range networks {

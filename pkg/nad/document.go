@@ -10,10 +10,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-const (
-	nadGroup         = "k8s.cni.cncf.io"
-	defaultNamespace = "default"
-)
+const nadGroup = "k8s.cni.cncf.io"
 
 // readDocument sorts a document, or each item of a list, by its kind.
 func (r *reader) readDocument(tree *source.Node) {

@@ -9,6 +9,7 @@ import (
 	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -18,7 +19,7 @@ func (r *reader) readNetwork(object Object) {
 	if object.Tree.Get("spec", "config") == nil {
 		r.checkMisplacedConfig(object.Tree, firstFinding)
 	}
-	object.Namespace = cmp.Or(object.Namespace, defaultNamespace)
+	object.Namespace = cmp.Or(object.Namespace, device.DefaultNamespace)
 	network := Network{Object: object}
 	if config := r.findConfig(object.Tree); config != nil {
 		network.Config, network.ConfigTree = config.Text, r.parseConfig(config)

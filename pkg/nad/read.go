@@ -3,10 +3,9 @@ package nad
 import (
 	"context"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -137,8 +136,6 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 }
 
 // placeholder matches the marks of Go, Jinja, shell and ERB templates.
-var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
-})
+var placeholder = lazy.Regexp(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
 
 const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: helm template . | netlayer check -"

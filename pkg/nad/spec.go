@@ -64,7 +64,7 @@ func (r *reader) dropOverridden(tables []spec.Network) {
 func (r *reader) require(name string, pos source.Position) {
 	id := name
 	if !strings.Contains(id, "/") {
-		id = defaultNamespace + "/" + name
+		id = device.DefaultNamespace + "/" + name
 	}
 	var ids []string
 	cure := ""
@@ -73,13 +73,13 @@ func (r *reader) require(name string, pos source.Position) {
 			r.set.Networks[i].Required = true
 			return
 		}
-		ids = append(ids, strings.TrimPrefix(network.ID(), defaultNamespace+"/"))
+		ids = append(ids, strings.TrimPrefix(network.ID(), device.DefaultNamespace+"/"))
 		if network.Name == name {
-			cure = suggest.Cure(network.ID(), []string{network.ID()})
+			cure = suggest.DidYouMean(network.ID())
 		}
 	}
-	if cure == "" && suggest.Closest(name, ids) != "" {
-		cure = suggest.Cure(name, ids)
+	if near := suggest.Closest(name, ids); cure == "" && near != "" {
+		cure = suggest.DidYouMean(near)
 	}
 	r.report(ruleRequired.Errorf(pos, "no network %s is baked, so the health check could not probe it; %s", id, cmp.Or(cure, "add the network, or remove the name")))
 }
@@ -89,7 +89,7 @@ func fromTable(table spec.Network) Network {
 	pos := table.Tree.At()
 	network := Network{Required: table.Required, Object: Object{
 		APIVersion: device.NADAPIVersion, Kind: device.KindNAD, Name: table.Name,
-		Namespace: cmp.Or(table.Namespace, defaultNamespace), Labels: table.Labels, Annotations: table.Annotations,
+		Namespace: cmp.Or(table.Namespace, device.DefaultNamespace), Labels: table.Labels, Annotations: table.Annotations,
 	}}
 	config := &source.Node{Kind: source.Map, Pos: pos}
 	if table.Config != nil {

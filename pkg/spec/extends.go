@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -103,5 +104,5 @@ func overlayNetworks(parent, child *source.Node) *source.Node {
 }
 
 func networkID(network *source.Node) string {
-	return cmp.Or(network.Get("namespace").Str(), defaultNamespace) + "/" + network.Get("name").Str()
+	return cmp.Or(network.Get("namespace").Str(), device.DefaultNamespace) + "/" + network.Get("name").Str()
 }

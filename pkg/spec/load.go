@@ -53,11 +53,9 @@ func (s *Spec) fillDefaults() {
 	}
 	s.Networks = slices.DeleteFunc(s.Networks, func(n Network) bool { return n.Tree.Get("name") == nil || n.Tree.Get("name").Kind != source.String })
 	for i := range s.Networks {
-		s.Networks[i].Namespace = cmp.Or(s.Networks[i].Namespace, defaultNamespace)
+		s.Networks[i].Namespace = cmp.Or(s.Networks[i].Namespace, device.DefaultNamespace)
 	}
 }
-
-const defaultNamespace = "default"
 
 func defaultRuntime(platform string) device.Runtime {
 	if device.Platform(platform) == device.MicroShift {

@@ -7,9 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
-	"os"
 
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
@@ -106,17 +104,4 @@ func Release(ctx context.Context, containerID string) error {
 }
 
 // lock keeps an idle daemon from stopping under a call. Calls share it; the daemon takes it alone.
-func lock(how int) (unlock func(), err error) {
-	if err := os.MkdirAll(runDir, 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(runDir+"/lock", os.O_CREATE|os.O_RDONLY, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), how); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
-	}
-	return func() { file.Close() }, nil
-}
+func lock(how int) (unlock func(), err error) { return state.Lock(runDir+"/lock", how) }

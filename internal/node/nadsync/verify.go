@@ -28,7 +28,7 @@ func Matches(baked device.Object, live kube.NAD) bool {
 func Read(ctx context.Context, node *kube.Client, baked []device.Object) (map[string]kube.NAD, error) {
 	if len(baked) == 0 {
 		// Pods may still use NADs made by hand. "Not found" shows that the node may ask.
-		baked = []device.Object{{Metadata: device.Metadata{Namespace: "default", Name: "netlayer"}}}
+		baked = []device.Object{{Metadata: device.Metadata{Namespace: device.DefaultNamespace, Name: "netlayer"}}}
 	}
 	found := map[string]kube.NAD{}
 	for _, nad := range baked {

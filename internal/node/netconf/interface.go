@@ -191,16 +191,21 @@ func anyPodHas(matches func(netlink.Link) bool) bool {
 
 // linksIn is empty for a namespace that has gone.
 func linksIn(path string) []netlink.Link {
-	namespace, err := netns.GetFromPath(path)
-	if err != nil {
-		return nil
-	}
-	defer namespace.Close()
-	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+	handle, err := OpenNetns(path)
 	if err != nil {
 		return nil
 	}
 	defer handle.Close()
 	all, _ := handle.LinkList()
 	return all
+}
+
+// OpenNetns reaches the links and routes of a pod's network namespace.
+func OpenNetns(path string) (*netlink.Handle, error) {
+	namespace, err := netns.GetFromPath(path)
+	if err != nil {
+		return nil, err
+	}
+	defer namespace.Close()
+	return netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/installed"
 	"github.com/netlayer/netlayer/internal/node/netconf"
 	"github.com/netlayer/netlayer/internal/node/primary"
+	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 const (
@@ -89,23 +89,12 @@ func Test(ctx context.Context, layer *installed.Layer, nad device.Object, timeou
 
 // lock keeps two runs apart, as they share a container ID.
 func lock(ctx context.Context) (unlock func(), err error) {
-	if err := os.MkdirAll(runDir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(runDir)
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EWOULDBLOCK; errors.Is(err, unix.EWOULDBLOCK); time.Sleep(100 * time.Millisecond) {
-		if err = ctx.Err(); err != nil {
-			break
-		}
-		if err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			return func() { dir.Close() }, nil
+	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		if unlock, err := state.Lock(runDir+"/lock", unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return unlock, err
 		}
 	}
-	dir.Close()
-	return nil, err
+	return nil, ctx.Err()
 }
 
 type trial struct {

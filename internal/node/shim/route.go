@@ -6,8 +6,8 @@ import (
 	"net"
 
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
-	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/netconf"
 )
 
 // honourDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
@@ -29,12 +29,7 @@ func (c *call) honourDefaultRoutes() error {
 
 // setDefaultRoute leaves the namespace one default route of the gateway's family.
 func setDefaultRoute(netnsPath, ifName string, gateway net.IP) error {
-	namespace, err := netns.GetFromPath(netnsPath)
-	if err != nil {
-		return err
-	}
-	defer namespace.Close()
-	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+	handle, err := netconf.OpenNetns(netnsPath)
 	if err != nil {
 		return err
 	}

@@ -53,11 +53,12 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 
 // apply does not fail for an uplink's own fault, which is Faults's to report.
 func apply(ctx context.Context, host device.Host, runDir string, stdout io.Writer) error {
-	lock, err := lockRecords(runDir)
+	// The boot's run and a hot plug's take turns.
+	unlock, err := state.Lock(filepath.Join(runDir, "uplinks.lock"), unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	p, err := newPlanner(ctx, host, runDir)
 	if err != nil {
 		return err
@@ -136,22 +137,6 @@ func (p planner) save(runDir, name string, r record) error {
 		return err
 	}
 	return state.WriteFile(filepath.Join(runDir, recordsFile), text, 0o644)
-}
-
-// lockRecords makes the boot's run and a hot plug's take turns.
-func lockRecords(runDir string) (*os.File, error) {
-	if err := os.MkdirAll(runDir, 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(filepath.Join(runDir, "uplinks.lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
-	}
-	return file, nil
 }
 
 func runTool(ctx context.Context, stdin, name string, args ...string) (string, error) {
