@@ -7,21 +7,18 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/lazy"
-	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
 	ruleDHCPUnreachable = source.Rule{Name: "dhcp-unreachable", Doc: "DHCP on an interface that offers seldom reach: ipvlan shares its master's MAC address, and ptp has no segment."}
-	ruleDeviceMissing   = source.Rule{Name: "device-missing", Doc: "sriov or host-device has no way to know its device: no key names one, and the NAD has no `k8s.v1.cni.cncf.io/resourceName` annotation."}
 
-	interfaceRules = []source.Rule{ruleDHCPUnreachable, ruleDeviceMissing}
+	interfaceRules = []source.Rule{ruleDHCPUnreachable}
 )
 
 var (
 	aMasqBackend = oneOf("iptables", "nftables")
 	nicName      = lazy.Regexp(`^(bond|eno|enp|ens|eth)[0-9]+((d|f|np|s)[0-9]+)*$`)
-	pciAddress   = lazy.Regexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
 )
 
 func checkBridge(c *checker, _ *network, p plugin) {
@@ -46,8 +43,18 @@ func checkBridge(c *checker, _ *network, p plugin) {
 			c.errorf(ruleInterfaceName, p.at("bridge"), "the gateway of the VLAN needs an interface named %q and Linux allows %d bytes, so pods would not start; shorten the bridge's name", name, maxLinkNameLength)
 		}
 	}
+	if p.ipamType() == "" && !p.child("ipam").has("subnet") {
+		c.reportNeedsAddresses(p, "isGateway", "isDefaultGateway", "ipMasq")
+	}
 	c.checkTrunk(p, "vlanTrunk", true)
 	c.checkMasqBackend(p)
+}
+
+// reportNeedsAddresses warns of the first of the keys that is on.
+func (c *checker) reportNeedsAddresses(p plugin, keys ...string) {
+	if i := slices.IndexFunc(keys, p.isTrue); i >= 0 {
+		c.warnf(ruleKeyIgnored, p.keyAt(keys[i]), "%s works on the addresses from ipam and there is none, so it has no effect; add ipam, or remove it", keys[i])
+	}
 }
 
 func (p plugin) bridgeName() string {
@@ -77,7 +84,10 @@ func (c *checker) checkTrunk(p plugin, key string, needsBothEnds bool) {
 		switch {
 		case needsBothEnds && trunk.has("minID") != trunk.has("maxID"):
 			c.errorf(ruleKeyRequired, item.Pos, "%s needs both minID and maxID, so pods would not start; add the other, or use id for one VLAN", p.typ)
-		case high > 0 && low > high:
+		case !needsBothEnds && (trunk.has("minID") || trunk.has("maxID")) && (low == 0 || !trunk.has("maxID")):
+			isAll := len(p.list(key)) == 1 && !trunk.has("id")
+			c.reportf(isAll, ruleKeyRequired, item.Pos, "%s skips a range unless minID and maxID are both 1 or more, and refuses a trunk that is left empty; give both, or use id for one VLAN", p.typ)
+		case trunk.has("maxID") && high >= 0 && low > high && (high > 0 || !needsBothEnds):
 			c.errorf(ruleValueRange, trunk.at("minID"), "minID %d is above maxID %d, so pods would not start; swap them", low, high)
 		}
 	}
@@ -123,49 +133,6 @@ func (c *checker) require(p plugin, key, meaning string) {
 	}
 }
 
-func checkHostDevice(c *checker, n *network, p plugin) {
-	selectors := slices.DeleteFunc([]string{"device", "hwaddr", "kernelpath", "pciBusID"}, func(key string) bool { return p.str(key) == "" })
-	if len(selectors) == 0 {
-		if !p.declares("deviceID") && !p.has("runtimeConfig") {
-			c.requireResource(n, p, "device", "device, hwaddr, kernelpath or pciBusID")
-		}
-		return
-	}
-	for _, key := range selectors[1:] {
-		c.warnf(ruleKeyIgnored, p.keyAt(key), "host-device finds the device by %s, not by %s; keep one", selectors[0], key)
-	}
-	switch key := selectors[0]; {
-	case key == "hwaddr":
-		c.checkShape(p.setting(key), aHardwareAddr)
-	case key == "kernelpath" && !strings.HasPrefix(p.str(key), "/sys/devices/"):
-		c.errorf(ruleValueChoice, p.at(key), "host-device refuses a kernelpath outside /sys/devices/, so pods would not start; give the device's real path")
-	case key == "pciBusID":
-		c.checkPCIAddress(n, p, key)
-	}
-}
-
-func (c *checker) checkPCIAddress(n *network, p plugin, key string) {
-	// Multus overwrites the key with the resource's device.
-	if address := p.str(key); address != "" && !pciAddress().MatchString(address) && n.Annotations[resourceNameAnnotation] == "" {
-		c.errorf(ruleValueChoice, p.at(key), "no device has the PCI address %q, so pods would not start; write it in full and in lower case, such as 0000:3b:02.0", address)
-	}
-}
-
-func (c *checker) requireResource(n *network, p plugin, key, alternatives string) {
-	if n.Annotations[resourceNameAnnotation] != "" {
-		return
-	}
-	if annotations := n.Tree.Get("metadata", "annotations"); annotations != nil {
-		for _, field := range annotations.Fields {
-			if field.Key != resourceNameAnnotation && (strings.HasSuffix(field.Key, "resourceName") || suggest.Closest(field.Key, []string{resourceNameAnnotation}) != "") {
-				c.errorf(ruleDeviceMissing, field.Pos, "Multus does not know this annotation, so %s gets no device and pods would not start; %s", p.typ, suggest.DidYouMean(resourceNameAnnotation))
-				return
-			}
-		}
-	}
-	c.errorf(ruleDeviceMissing, p.placeOfMissing(key), "%s is given no device, so pods would not start; set %s, or annotate the NAD with %s", p.typ, alternatives, resourceNameAnnotation)
-}
-
 func checkSRIOV(c *checker, n *network, p plugin) {
 	if p.str("deviceID") == "" {
 		c.requireResource(n, p, "deviceID", "deviceID")
@@ -175,12 +142,13 @@ func checkSRIOV(c *checker, n *network, p plugin) {
 	if proto != "" && proto != "802.1q" && proto != "802.1ad" {
 		c.errorf(ruleValueChoice, p.at("vlanProto"), "sriov has no vlanProto %q, so pods would not start; use 802.1q or 802.1ad", p.str("vlanProto"))
 	}
-	if p.integer("vlan") == 0 && p.str("vlan") == "" {
-		if p.integer("vlanQoS") != 0 {
-			c.errorf(ruleKeyRequired, p.keyAt("vlanQoS"), "sriov refuses vlanQoS without a VLAN, so pods would not start; set vlan, or remove vlanQoS")
-		}
-		if proto == "802.1ad" {
-			c.errorf(ruleKeyRequired, p.keyAt("vlanProto"), "sriov refuses 802.1ad without a VLAN, so pods would not start; set vlan, or remove vlanProto")
+	for key, isSet := range map[string]bool{"vlanQoS": p.integer("vlanQoS") != 0, "vlanProto": proto == "802.1ad"} {
+		switch {
+		case !p.has(key) || p.integer("vlan") != 0 || p.str("vlan") != "":
+		case isSet:
+			c.errorf(ruleKeyRequired, p.keyAt(key), "sriov refuses this %s without a VLAN, so pods would not start; set vlan, or remove %[1]s", key)
+		case !p.has("vlan"):
+			c.warnf(ruleKeyRequired, p.keyAt(key), "from 2.8 on, sriov refuses any %s without vlan, so pods would not start; set vlan, or remove %[1]s", key)
 		}
 	}
 	if low, high := p.integer("min_tx_rate"), p.integer("max_tx_rate"); high > 0 && low > high {
@@ -190,7 +158,10 @@ func checkSRIOV(c *checker, n *network, p plugin) {
 
 func checkOVS(c *checker, n *network, p plugin) {
 	c.checkTrunk(p, "trunk", false)
-	if !p.has("bridge") && !p.has("deviceID") && !p.has("configuration_path") && n.Annotations[resourceNameAnnotation] == "" {
+	if p.integer("vlan") != 0 && len(p.list("trunk")) > 0 {
+		c.warnf(ruleKeyIgnored, p.keyAt("vlan"), "beside trunk, ovs ignores vlan, so the pod's untagged frames are not put on it; keep one")
+	}
+	if !p.has("bridge") && !p.has("deviceID") && !p.has("configuration_path") && n.resource() == "" {
 		c.warnf(ruleKeyRequired, p.placeOfMissing("bridge"), "ovs is given no bridge, so pods start only if they name an OVN port; set bridge")
 	}
 }

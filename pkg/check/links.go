@@ -2,13 +2,14 @@ package check
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
-	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other: macvlan and ipvlan, two ipvlan modes, macvlan in passthru mode, or host-device, which takes it from the node. Without a spec this only warns, as they may be meant for different nodes."}
+	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other: macvlan and ipvlan, two ipvlan modes, macvlan in passthru mode, host-device, which takes it from the node, or vlan on a VLAN that has an interface there. Without a spec this only warns, as they may be meant for different nodes."}
 	ruleBridgeMTU      = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs, so large frames between their pods are dropped."}
 	ruleBridgeGateway  = source.Rule{Name: "bridge-gateway-conflict", Doc: "A bridge is to be the gateway of two IPv4 subnets on one VLAN. The bridge plugin gives it one IPv4 address only."}
 
@@ -50,7 +51,7 @@ func checkLinks(c *checker, n *network) {
 }
 
 func (c *checker) claimMaster(n *network, p plugin) {
-	key, use := "master", p.typ
+	key, use, suffix := "master", p.typ, ""
 	switch {
 	case p.isTrue("linkInContainer"):
 		return
@@ -61,10 +62,13 @@ func (c *checker) claimMaster(n *network, p plugin) {
 		use = "ipvlan in " + cmp.Or(p.str("mode"), "l2") + " mode"
 	case p.is("host-device") && p.str("device") != "":
 		key = "device"
+	case p.is("vlan") && p.str("master") != "" && p.has("vlanId") && !c.isUplink(p.str("master")):
+		// The kernel allows a link one interface for each VLAN, wherever that is.
+		use, suffix = "the vlan plugin", fmt.Sprintf(".%d", p.integer("vlanId"))
 	default:
 		return
 	}
-	link, pos := cmp.Or(p.str(key), defaultLink), p.placeOfMissing(key)
+	link, pos := cmp.Or(p.str(key), defaultLink)+suffix, p.placeOfMissing(key)
 	if other, found := c.masters.rival(link, claim[string]{use, n, pos}); found {
 		c.reportf(c.spec != nil, ruleMasterConflict, pos, "%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; give each its own interface or VLAN, or make them alike", link, use, other.value, other.network.ID(), other.pos)
 	}

@@ -30,6 +30,8 @@ var (
 	clusterBridges = map[string][]string{"microshift": {"br-ex", "br-int"}, "k3s": {"cni0"}}
 )
 
+func (c *checker) hasOneNode() bool { return c.spec != nil && c.spec.Platform == "microshift" }
+
 func checkPlatform(c *checker) {
 	if c.spec == nil {
 		return

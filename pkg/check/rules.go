@@ -29,7 +29,7 @@ func ownGroups() []ruleGroup {
 	return []ruleGroup{
 		{"Objects", objectRules},
 		{"Configs", slices.Concat(configRules, versionRules, chainRules)},
-		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, adjusterRules)},
+		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, deviceRules, adjusterRules)},
 		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
 		{"Workloads", slices.Concat(workloadRules, selectionRules, requestRules)},

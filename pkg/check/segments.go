@@ -46,7 +46,7 @@ func (n *network) segment() segment {
 	case p.is("vlan"):
 		return segment{p.str("master"), p.integer("vlanId")}
 	case p.is("sriov"):
-		return segment{n.Annotations[resourceNameAnnotation], p.integer("vlan")}
+		return segment{n.resource(), p.integer("vlan")}
 	case p.is("ptp"):
 		return segment{link: "the node's routing table"}
 	case p.is("macvlan") || p.is("ipvlan"):

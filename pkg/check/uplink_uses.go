@@ -85,10 +85,18 @@ func (c *checker) usesOfPlugin(p plugin, key, by string) []linkUse {
 	use := linkUse{name, vlan, asMaster, by, pos}
 	if p.typ == "host-device" {
 		use.kind = asDevice
-	} else if id := p.integer("vlanId"); p.typ == "vlan" && vlan == 0 && 0 < id && id < 4095 {
+	} else if id := p.integer("vlanId"); p.typ == "vlan" && vlan == 0 && 0 < id && id <= maxVLANID {
 		use.kind, use.vlan, use.pos = asTag, int(id), p.at("vlanId")
 	}
 	return []linkUse{use}
+}
+
+func (c *checker) isUplink(name string) bool {
+	if c.spec == nil {
+		return false
+	}
+	_, found := c.spec.Uplinks[name]
+	return found
 }
 
 func (c *checker) checkNearUplink(link, key string, pos source.Position) {
@@ -96,7 +104,7 @@ func (c *checker) checkNearUplink(link, key string, pos source.Position) {
 		return
 	}
 	name, suffix, dotted := strings.Cut(link, ".")
-	if _, isUplink := c.spec.Uplinks[name]; isUplink {
+	if c.isUplink(name) {
 		c.errorf(ruleUplinkVLAN, pos, "%q is not a VLAN of the uplink %q; write a number from 1 to 4094 after the dot, with no leading zero", suffix, name)
 	} else if near := suggest.Closest(name, slices.Sorted(maps.Keys(c.spec.Uplinks))); near != "" {
 		if dotted {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -67,6 +68,10 @@ func checkExistingLinkName(c *checker, s setting) {
 		return
 	}
 	checkLinkName(c, s)
+	parent, suffix, _ := strings.Cut(s.Text, ".")
+	if id, err := strconv.Atoi(suffix); err == nil && id > maxVLANID && !c.isUplink(parent) {
+		c.warnf(ruleValueRange, s.Pos, "%s is named like VLAN %d, which cannot exist; use 1 to %d", s.Text, id, maxVLANID)
+	}
 }
 
 // parseIP reads an address as net.ParseIP does, and gives the zero value for a bad one.

@@ -113,18 +113,23 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		c.findLostAnnotation(template)
 		return
 	}
-	if (config{template.Get("spec")}).isTrue("hostNetwork") {
+	podSpec := config{template.Get("spec")}
+	if podSpec.isTrue("hostNetwork") {
 		c.warnf(ruleAnnotationIgnored, field.Pos, "a pod with hostNetwork is given no networks; remove one of the two")
 		return
 	}
 	selections := c.readSelections(field)
 	c.checkInterfaces(selections)
 	c.checkDefaultRoutes(selections)
+	var attachments []attachment
 	for _, s := range selections {
 		if n := c.findNetwork(p, s); n != nil && len(n.plugins) > 0 {
 			c.checkRequests(p, s, n)
+			attachments = append(attachments, attachment{n, s.at("name")})
 		}
 	}
+	c.checkSoleDevices(p, podSpec, attachments)
+	c.checkResources(podSpec, attachments)
 }
 
 // misindented finds the annotation where a slip of indentation puts it, outside an object's metadata.

@@ -1,0 +1,155 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleDeviceMissing = source.Rule{Name: "device-missing", Doc: "sriov or host-device has no way to know its device: no key names one and the NAD has no usable `k8s.v1.cni.cncf.io/resourceName` annotation, or a pod asks for less of that resource than its networks need. A pod that asks for none is reported only with a spec, as elsewhere a webhook often adds it."}
+	ruleDeviceTaken   = source.Rule{Name: "device-taken", Doc: "A network serves one interface on a node (host-device, vlan, macvlan in passthru mode, or a fixed `deviceID`), and a workload wants more: a pod names it twice, replicas may share a node, or on MicroShift's one node a rolling update starts the new pod before the old one ends."}
+
+	deviceRules = []source.Rule{ruleDeviceMissing, ruleDeviceTaken}
+)
+
+var (
+	pciAddress      = lazy.Regexp(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$`)
+	deviceSelectors = []string{"device", "hwaddr", "kernelpath", "pciBusID"}
+)
+
+// selectors are the keys by which host-device is told its device, the one that counts first.
+func (p plugin) selectors() []string {
+	return slices.DeleteFunc(slices.Clone(deviceSelectors), func(key string) bool { return p.str(key) == "" })
+}
+
+func checkHostDevice(c *checker, n *network, p plugin) {
+	selectors := p.selectors()
+	if len(selectors) == 0 {
+		if !p.declares("deviceID") && !p.has("runtimeConfig") {
+			c.requireResource(n, p, "device", "device, hwaddr, kernelpath or pciBusID")
+		}
+		return
+	}
+	for _, key := range selectors[1:] {
+		c.warnf(ruleKeyIgnored, p.keyAt(key), "host-device finds the device by %s, not by %s; keep one", selectors[0], key)
+	}
+	switch key := selectors[0]; {
+	case key == "hwaddr":
+		c.checkShape(p.setting(key), aHardwareAddr)
+	case key == "kernelpath" && !strings.HasPrefix(p.str(key), "/sys/devices/"):
+		c.errorf(ruleValueChoice, p.at(key), "host-device refuses a kernelpath outside /sys/devices/, so pods would not start; give the device's real path")
+	case key == "pciBusID":
+		c.checkPCIAddress(n, p, key)
+	}
+}
+
+func (c *checker) checkPCIAddress(n *network, p plugin, key string) {
+	// Multus overwrites the key with the resource's device.
+	if address := p.str(key); address != "" && !pciAddress().MatchString(address) && n.resource() == "" {
+		c.errorf(ruleValueChoice, p.at(key), "no device has the PCI address %q, so pods would not start; write it in full and in lower case, such as 0000:3b:02.0", address)
+	}
+}
+
+// resource names the device plugin's pool that the network's device comes from, if any.
+func (n *network) resource() string { return n.Annotations[resourceNameAnnotation] }
+
+func (c *checker) requireResource(n *network, p plugin, key, alternatives string) {
+	if name := n.resource(); name != "" {
+		if !strings.Contains(name, "/") || !isQualifiedKey(name) {
+			c.warnf(ruleDeviceMissing, n.Tree.At("metadata", "annotations", resourceNameAnnotation), "no device plugin can offer a resource named %q, so %s gets no device from one; write it as the node's allocatable resources show it, such as intel.com/sriov_netdevice", name, p.typ)
+		}
+		return
+	}
+	if annotations := n.Tree.Get("metadata", "annotations"); annotations != nil {
+		for _, field := range annotations.Fields {
+			if field.Key != resourceNameAnnotation && (strings.HasSuffix(field.Key, "resourceName") || suggest.Closest(field.Key, []string{resourceNameAnnotation}) != "") {
+				c.errorf(ruleDeviceMissing, field.Pos, "Multus does not know this annotation, so %s gets no device and pods would not start; %s", p.typ, suggest.DidYouMean(resourceNameAnnotation))
+				return
+			}
+		}
+	}
+	c.errorf(ruleDeviceMissing, p.placeOfMissing(key), "%s is given no device, so pods would not start; set %s, or annotate the NAD with %s", p.typ, alternatives, resourceNameAnnotation)
+}
+
+// soleDevice names what the network can give to only one interface on a node, or is empty.
+func (n *network) soleDevice() string {
+	switch p := n.plugins[0]; {
+	case n.resource() != "" || p.isTrue("linkInContainer"):
+	case p.is("host-device") && len(p.selectors()) > 0:
+		return p.str(p.selectors()[0])
+	case p.is("sriov"):
+		return p.str("deviceID")
+	case p.is("vlan") && p.str("master") != "":
+		return fmt.Sprintf("VLAN %d of %s", p.integer("vlanId"), p.str("master"))
+	case p.is("macvlan") && p.str("mode") == "passthru":
+		return cmp.Or(p.str("master"), defaultLink)
+	}
+	return ""
+}
+
+// attachment is a network that a pod asks for, and where it does.
+type attachment struct {
+	network *network
+	pos     source.Position
+}
+
+func (c *checker) checkSoleDevices(p pod, podSpec config, attachments []attachment) {
+	taken := map[string]attachment{}
+	for _, a := range attachments {
+		device := a.network.soleDevice()
+		if device == "" {
+			continue
+		}
+		switch first, isTaken := taken[device]; {
+		case isTaken:
+			certain := c.inOneCluster(a.pos, a.network.Tree.Pos) && c.inOneCluster(a.pos, first.network.Tree.Pos)
+			c.reportf(certain, ruleDeviceTaken, a.pos, "%s already gives the pod %s, which serves only one interface, so the pod would not start; ask for it once", first.network.ID(), device)
+		case p.manyAtOnce && p.object.Kind != "DaemonSet" && !podSpec.child("affinity").has("podAntiAffinity") && !podSpec.has("topologySpreadConstraints"):
+			c.warnf(ruleDeviceTaken, a.pos, "%s gives %s to one pod on a node, so a second replica there would not start; keep the replicas apart with podAntiAffinity, or share the link through macvlan", a.network.ID(), device)
+		case c.hasOneNode() && p.surges():
+			c.warnf(ruleDeviceTaken, a.pos, `%s gives %s to one pod, and an update keeps the old pod until the new one runs, so it would never end; give the Deployment the strategy "Recreate"`, a.network.ID(), device)
+		}
+		taken[device] = a
+	}
+}
+
+// surges reports whether an update ends no pod before a new one is ready.
+func (p pod) surges() bool {
+	strategy := config{p.object.Tree.Get("spec", "strategy")}
+	return p.object.Kind == "Deployment" && strategy.str("type") != "Recreate" && !strategy.has("rollingUpdate")
+}
+
+// checkResources counts devices, as the kubelet sets aside only those that the containers ask for.
+func (c *checker) checkResources(podSpec config, attachments []attachment) {
+	if !podSpec.has("containers") || podSpec.has("resourceClaims") {
+		return
+	}
+	needed := map[string]int{}
+	for _, a := range attachments {
+		name, first := a.network.resource(), a.network.plugins[0]
+		if name == "" || (!first.is("sriov") || first.has("deviceID")) && (!first.is("host-device") || len(first.selectors()) > 0) {
+			continue
+		}
+		needed[name]++
+		if asked := amountAsked(podSpec, name); needed[name] == asked+1 && (asked > 0 || c.spec != nil) {
+			c.warnf(ruleDeviceMissing, a.pos, "%s needs a device of %s and the pod asks for %d in all, so it would not start; put one for each such network in a container's resources.limits", a.network.ID(), name, asked)
+		}
+	}
+}
+
+func amountAsked(podSpec config, resource string) (total int) {
+	for _, container := range slices.Concat(podSpec.list("containers"), podSpec.list("initContainers")) {
+		if amount := container.Get("resources", "limits", resource); amount != nil {
+			count, _ := strconv.Atoi(amount.Text) // Devices come in whole numbers.
+			total += count
+		}
+	}
+	return total
+}
