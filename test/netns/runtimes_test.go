@@ -57,6 +57,21 @@ func TestRuntimes(t *testing.T) {
 	}
 }
 
+// TestContainerd2 builds the runtime from its Go module, since Debian has 1.x only and 2.x lays its config out otherwise.
+func TestContainerd2(t *testing.T) {
+	requireIsolation(t)
+	bin := t.TempDir()
+	install := exec.Command("go", "install", "-tags", "no_btrfs,no_devmapper,no_zfs", "-ldflags", "-s -w", "github.com/containerd/containerd/v2/cmd/containerd@v2.4.2")
+	install.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+bin)
+	onMachineNetwork(t, func() { testenv.Output(t, install) })
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+
+	files := built(t, "platform = 'kubeadm'\nruntime = 'containerd'\n")
+	n := newNode(t, device.Kubeadm)
+	n.powerOn(t, files)
+	testContainerd(t, n, files)
+}
+
 // verifyUnits has systemd load every unit of the layer, and the runtime's with our drop-in.
 func verifyUnits(t *testing.T, files layer, runtimes []string) {
 	testenv.Tools(t, "systemd-analyze", "containerd")
@@ -159,6 +174,7 @@ disabled_plugins = ["io.containerd.snapshotter.v1.aufs"]
 	testenv.WriteFile(t, "/etc/containerd/conf.d/site.toml", `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "registry.example.com/pause:1"
+max_container_log_line_size = 87654
 cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 `)
 	testenv.WriteFile(t, "/etc/site/net.d/10-site.conflist", probedPrimary)
@@ -183,7 +199,11 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 	containerd.Stderr = log
 	background(t, containerd)
 	awaitThat(t, "containerd boots", func() bool { return strings.Contains(testenv.ReadFile(t, log.Name()), "successfully booted") })
-	testenv.WantText(t, testenv.ReadFile(t, log.Name()), device.ConfDir, "registry.example.com/pause:1")
+	started := testenv.ReadFile(t, log.Name())
+	testenv.WantText(t, started, device.ConfDir, device.BinDir, "87654")
+	if strings.Contains(started, "unknown key") {
+		t.Errorf("containerd does not know a key of its config:\n%s", started)
+	}
 
 	// The shim finds the primary and its plugin where containerd would have.
 	testenv.Must(t, loadAsContainerd(t, device.ConfDir, device.BinDir).Status())

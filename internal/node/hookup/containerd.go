@@ -93,7 +93,8 @@ func redirectCNI(dump []byte, source primary.Source) ([]byte, primary.Source, er
 		cni["conf_dir"], cni["bin_dir"] = device.ConfDir, device.BinDir
 		// From 2.1 on, which refuses to have both.
 		if _, ok := cni["bin_dirs"]; ok {
-			cni["bin_dir"], cni["bin_dirs"] = "", []string{device.BinDir}
+			delete(cni, "bin_dir")
+			cni["bin_dirs"] = []string{device.BinDir}
 		}
 	}
 	changed, err := toml.Marshal(config)

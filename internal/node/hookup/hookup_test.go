@@ -18,7 +18,7 @@ func TestRedirectCNI(t *testing.T) {
 		split   = "[plugins.'io.containerd.grpc.v1.cri']\nstream_server_port = '0'\n[plugins.'io.containerd.cri.v1.runtime'.cni]\n"
 		ourConf = "conf_dir = '" + device.ConfDir + "'\n"
 		ourBin  = "bin_dir = '" + device.BinDir + "'\n"
-		ourBins = "bin_dir = ''\nbin_dirs = ['" + device.BinDir + "']\n"
+		ourBins = "bin_dirs = ['" + device.BinDir + "']\n"
 	)
 	for name, c := range map[string]struct {
 		dump, want string
