@@ -237,6 +237,15 @@ func testK3s(t *testing.T, n *node, files layer) {
 		t.Errorf("%d mounts after two starts", mounts)
 	}
 
+	const cri = "version = 3\n[plugins.'io.containerd.cri.v1.runtime'"
+	for config, stray := range map[string]bool{cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true} {
+		testenv.WriteFile(t, root+"/agent/etc/containerd/config.toml", config)
+		if report := operate(t, 1, "status"); strings.Contains(report, "reads its CNI config from /etc/cni/net.d") != stray {
+			t.Errorf("with the config\n%s\nstatus says\n%s", config, report)
+		}
+	}
+	testenv.Must(t, os.RemoveAll(root+"/agent/etc/containerd"))
+
 	// k3s-killall.sh unmounts it, and the next start must bring it back.
 	testenv.Must(t, unix.Unmount(confDir, 0))
 	testenv.Run(t, device.NodeBinary, "prepare")

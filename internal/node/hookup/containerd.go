@@ -103,7 +103,7 @@ func redirectCNI(dump []byte, source primary.Source) ([]byte, primary.Source, er
 
 func cniTable(config table) table {
 	plugins, _ := config["plugins"].(table)
-	for _, name := range []string{"io.containerd.cri.v1.runtime", "io.containerd.grpc.v1.cri"} {
+	for _, name := range []string{"io.containerd.cri.v1.runtime", "io.containerd.grpc.v1.cri", "cri"} {
 		cri, _ := plugins[name].(table)
 		if cni, ok := cri["cni"].(table); ok {
 			return cni

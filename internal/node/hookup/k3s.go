@@ -1,6 +1,7 @@
 package hookup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/BurntSushi/toml"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
@@ -80,4 +82,24 @@ func mountOverlay(dir string) error {
 		return fmt.Errorf("mount an overlay on %s: %w", dir, err)
 	}
 	return nil
+}
+
+// StrayConfDir returns the folder that k3s's containerd takes its CNI config from, if ours is not in it.
+// k3s names its own folder only while it runs flannel. Until k3s has written a config, this is empty.
+func StrayConfDir() string {
+	const generated = "/var/lib/rancher/k3s/agent/etc/containerd/config"
+	dropIns, _ := filepath.Glob(generated + "*.toml.d/*.toml") // The pattern is sound.
+	dir := "/etc/cni/net.d"                                    // containerd's default
+	for _, file := range append([]string{generated + ".toml"}, dropIns...) {
+		var config table
+		if _, err := toml.DecodeFile(file, &config); err != nil {
+			return ""
+		}
+		named, _ := cniTable(config)["conf_dir"].(string)
+		dir = cmp.Or(named, dir)
+	}
+	if _, err := os.Stat(filepath.Join(dir, device.ConfName)); err == nil {
+		return ""
+	}
+	return dir
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/installed"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/primary"
 )
 
 // isMultus goes by exact names, since what it finds may be deleted. Add-ons such
@@ -73,7 +74,7 @@ func Pods(ctx context.Context, client *kube.Client, node string) ([]string, erro
 
 // Files lists the CNI configs and the credentials that Multus's pods wrote, as paths of the device.
 func Files(layer *installed.Layer) []string {
-	dir := layer.Platform.Layout().PrimaryConfDir
+	dir := primary.Locate(layer.Platform).ConfDir
 	entries, _ := os.ReadDir(layer.Path(dir)) // Without the folder there are none.
 	var found []string
 	for _, entry := range entries {

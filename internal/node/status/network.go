@@ -11,6 +11,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/hookup"
 	"github.com/netlayer/netlayer/internal/node/installed"
 	"github.com/netlayer/netlayer/internal/node/netconf"
 	"github.com/netlayer/netlayer/internal/node/primary"
@@ -76,6 +77,16 @@ func (r *Report) judgeInterface(network, pluginType string, host *netconf.Interf
 
 func (r *Report) inspectPrimary(layer *installed.Layer) {
 	source := primary.Locate(layer.Platform)
+	if layer.Platform == device.K3s && hookup.Done(layer.Description) {
+		if dir := hookup.StrayConfDir(); dir != "" {
+			r.add(fault.Fault{
+				Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
+				Message: fmt.Sprintf("k3s's containerd reads its CNI config from %s, so pods get no extra networks", dir),
+				Cure:    "use k3s's own flannel, with no conf_dir of your own in containerd's template",
+			})
+			return
+		}
+	}
 	_, err := source.Read()
 	if err == nil {
 		return
