@@ -3,8 +3,6 @@ package check
 import (
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -13,10 +11,10 @@ import (
 var (
 	ruleHostBits       = source.Rule{Name: "subnet-host-bits", Doc: "A host-local `subnet` or an IPv4 route's `dst` is a host's address, not the network's."}
 	ruleRangeEmpty     = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out: its subnet is too small, its ends are swapped, or the gateway and exclusions take it all."}
-	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet. host-local refuses that; whereabouts ignores the end and hands out addresses that were meant to stay free."}
-	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "Ranges or addresses of one network overlap, or one host-local range set mixes IPv4 and IPv6."}
+	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet. host-local refuses that; whereabouts ignores the end, and may hand out addresses that were meant to stay free."}
+	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "Ranges or addresses of one network overlap, whereabouts has one subnet twice, or one host-local range set mixes IPv4 and IPv6."}
 	ruleExcludeOutside = source.Rule{Name: "exclude-outside-subnet", Doc: "A whereabouts exclusion is outside its range, so it protects nothing."}
-	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get an address that is not for it: the gateway's, the subnet's own or its broadcast address. Unlike host-local, whereabouts does not keep the gateway free."}
+	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get an address that is not for it: the gateway's, the subnet's own or its broadcast address. host-local keeps only its `gateway` free, not a route's, and whereabouts neither."}
 
 	addressRules = []source.Rule{ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved}
 )
@@ -99,10 +97,16 @@ func (c *checker) checkSubnetSize(s subnet) bool {
 func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 	all, inside := spanOf(s.prefix), true
 	for i, end := range []netip.Addr{s.first, s.last} {
-		if end.IsValid() && !s.prefix.Contains(end) {
-			c.errorf(ruleRangeOutside, s.at([]string{startKey, endKey}[i]), "%s is outside %s, so %s; use one from %s", end, s.prefix.Masked(), outcome, span{all.first.Next(), all.last.Prev()})
-			inside = false
+		if !end.IsValid() || s.prefix.Contains(end) {
+			continue
 		}
+		key, usable := []string{startKey, endKey}[i], span{all.first.Next(), all.last.Prev()}
+		if key == "range_start" && end.Less(all.first) || key == "range_end" && all.last.Less(end) {
+			c.warnf(ruleRangeOutside, s.at(key), "%s is outside %s, so whereabouts goes to that end of the subnet; use one from %s", end, s.prefix.Masked(), usable)
+		} else {
+			c.errorf(ruleRangeOutside, s.at(key), "%s is outside %s, so %s; use one from %s", end, s.prefix.Masked(), outcome, usable)
+		}
+		inside = false
 	}
 	switch {
 	case !inside || !s.first.IsValid():
@@ -118,52 +122,6 @@ func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s", s.first, s.first.Next())
 	case s.key == "subnet" && s.last.Is4() && s.last == all.last:
 		c.warnf(ruleReserved, s.at(endKey), "in time a pod gets %s, the subnet's broadcast address; end at %s", s.last, s.last.Prev())
-	}
-}
-
-func checkWhereaboutsRangeText(c *checker, s setting) {
-	start, rest, hasStart := strings.Cut(s.Text, "-")
-	switch {
-	case s.Text == "":
-	case !hasStart:
-		checkCIDR(c, s)
-	case !parseIP(start).IsValid() || !parseCIDR(rest).IsValid():
-		c.reportBadAddress(s, "a subnet, or FIRST-LAST/LENGTH such as 192.0.2.10-192.0.2.50/24")
-	}
-}
-
-func (c *checker) checkWhereabouts(a addressing) {
-	ipam := a.ipam
-	if !ipam.has("range") {
-		if ipam.has("ipRanges") {
-			c.reportStrayKeys(ipam, "range", "ipRanges", "range_start", "range_end", "exclude")
-		} else if !ipam.has("addresses") && !ipam.has("configuration_path") {
-			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("range"), "whereabouts has no addresses to hand out, so pods would not start; give it range or ipRanges")
-		}
-	}
-	c.requireInEach(ipam.list("ipRanges"), "range", "whereabouts")
-	for _, s := range a.subnets {
-		if s.isStatic() || !c.checkSubnetSize(s) {
-			continue
-		}
-		if strings.Contains(s.str("range"), "-") {
-			c.checkRange(s, "range", "range", "whereabouts does not keep to the range")
-		} else {
-			c.checkRange(s, "range_start", "range_end", "whereabouts ignores it and hands out addresses meant to stay free")
-		}
-		for _, item := range s.list("exclude") {
-			if hole := parseIPOrCIDR(item.Str()); hole.IsValid() && !hole.Overlaps(s.prefix) {
-				c.warnf(ruleExcludeOutside, item.Pos, "%s is outside %s, so it keeps no address free; correct or remove it", item.Text, s.prefix.Masked())
-			}
-		}
-		if slices.ContainsFunc(s.free(), func(free span) bool { return free.holds(s.gateway) }) {
-			c.warnf(ruleReserved, ipam.at("gateway"), "whereabouts can give the gateway's address to a pod, which cuts off the others; add %q to exclude", netip.PrefixFrom(s.gateway, s.gateway.BitLen()).String())
-		}
-		if size := ipam.str("node_slice_size"); size != "" {
-			if bits, err := strconv.Atoi(strings.TrimPrefix(size, "/")); err != nil || bits < s.prefix.Bits() || bits > s.prefix.Addr().BitLen() {
-				c.errorf(ruleValueRange, ipam.at("node_slice_size"), "%s cannot be cut into slices of %q, so pods would not start; give a prefix length of /%d or longer", s.prefix.Masked(), size, s.prefix.Bits())
-			}
-		}
 	}
 }
 

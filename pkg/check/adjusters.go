@@ -4,13 +4,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
-	ruleSysctl     = source.Rule{Name: "sysctl-invalid", Doc: "tuning sets only what is under `net.` and belongs to the pod's own network namespace."}
+	ruleSysctl     = source.Rule{Name: "sysctl-invalid", Doc: "tuning sets only what is under `net.` and belongs to the pod's own network namespace, and the kernel takes numbers, not `true`."}
 	ruleCapability = source.Rule{Name: "capability-missing", Doc: "A pod asks for `ips`, `mac`, `portMappings`, `bandwidth` or `infiniband-guid`, or portmap waits for its mappings, but no plugin of the network declares the capability under its exact name."}
 
 	adjusterRules = []source.Rule{ruleSysctl, ruleCapability}
@@ -56,7 +57,13 @@ func checkSysctls(c *checker, s setting) {
 			c.errorf(ruleSysctl, field.Pos, "there is no sysctl %q, so pods would not start; write net.%s.conf.IFNAME.%s, in which tuning fills in IFNAME", field.Key, parts[1], leaf)
 		case len(parts) == 5 && parts[3] != "IFNAME" && strings.EqualFold(strings.Trim(parts[3], "$<>{}"), "IFNAME"):
 			c.errorf(ruleSysctl, field.Pos, "tuning does not fill in %q, so pods would not start; %s", parts[3], suggest.DidYouMean("IFNAME"))
-		case !slices.Contains(usualSysctls, leaf):
+		case leaf == "ip_forward" && parts[1] == "ipv6":
+			c.errorf(ruleSysctl, field.Pos, "there is no sysctl %q, so pods would not start; %s", field.Key, suggest.DidYouMean("net.ipv6.conf.all.forwarding"))
+		case slices.Contains(usualSysctls, leaf):
+			if text := strings.TrimSpace(field.Value.Str()); text != "" && unicode.IsLetter(rune(text[0])) {
+				c.errorf(ruleSysctl, field.Value.Pos, `the kernel takes only a number for %s, so pods would not start; write "1" for on and "0" for off`, leaf)
+			}
+		default:
 			if near := suggest.Closest(leaf, usualSysctls); near != "" {
 				c.warnf(ruleSysctl, field.Pos, "pods start only if the kernel has a sysctl %q; %s", leaf, suggest.DidYouMean(near))
 			}

@@ -160,6 +160,8 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 		return "it works only at the top of a config that has a list of plugins"
 	case p.known.role != makesInterface || p.is(ovnOverlay):
 		return ""
+	case key == "master" && p.is("bridge"):
+		return `name the bridge in "bridge"; a NIC joins it on the node, not here`
 	case strings.EqualFold(key, "vlan") && (p.is("macvlan") || p.is("ipvlan")):
 		return "make master a VLAN interface, such as eth0.100"
 	case pluginTypes["host-local"].keys.has(key):

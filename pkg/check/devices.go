@@ -94,12 +94,6 @@ func (n *network) soleDevice() string {
 	return ""
 }
 
-// attachment is a network that a pod asks for, and where it does.
-type attachment struct {
-	network *network
-	pos     source.Position
-}
-
 func (c *checker) checkSoleDevices(p pod, podSpec config, attachments []attachment) {
 	taken := map[string]attachment{}
 	for _, a := range attachments {

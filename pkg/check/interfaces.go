@@ -104,6 +104,9 @@ func checkPTP(c *checker, n *network, p plugin) {
 	if p.ipamType() == "dhcp" {
 		c.warnf(ruleDHCPUnreachable, p.child("ipam").at("type"), "ptp's link ends at the node, where no DHCP server answers, so pods would wait for a lease; use host-local")
 	}
+	if ipam := p.child("ipam"); p.ipamType() == "whereabouts" && !ipam.has("gateway") && !ipam.has("configuration_path") {
+		c.errorf(ruleKeyRequired, ipam.placeOfMissing("gateway"), "ptp routes everything through a gateway and whereabouts chooses none, so pods would not start; add gateway")
+	}
 	if p.ipamType() != "static" {
 		return
 	}

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -46,6 +47,10 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 	}
 	if typ == "" {
 		c.checkWithoutIPAM(n, p)
+		return
+	}
+	if strings.EqualFold(typ, "none") {
+		c.warnf(ruleTypeUnknown, ipam.at("type"), `pods start only if the node has a plugin named %q; for no addresses, write "ipam": {}`, typ)
 		return
 	}
 	c.checkTypeName(ipam)

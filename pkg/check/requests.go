@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
@@ -9,8 +10,8 @@ import (
 )
 
 var (
-	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give."}
-	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods ask for one address on one network: two pods name it, or a template with several replicas has it."}
+	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give, or a KubeVirt virtual machine is put on macvlan or ipvlan."}
+	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods ask for one address on one network: two pods name it, a template with several replicas has it, or the network gives each the same."}
 
 	requestRules = []source.Rule{ruleRequest, ruleRequestTwice}
 )
@@ -32,6 +33,7 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 	first := n.plugins[0]
 	c.checkCapabilities(s, n)
 	c.checkRepeatedRequests(p, s, n)
+	c.checkFixedAddress(p, s, n)
 	if s.str("mac") != "" && first.is("ipvlan") {
 		hasTuning := slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.is("tuning") })
 		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"), "%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan", n.ID())
@@ -46,16 +48,21 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 	case len(ips) == 0:
 	case first.is(ovnOverlay) && first.str("subnets") != "":
 		c.reportf(certain && first.str("role") != "primary", ruleRequest, s.keyAt("ips"), "OVN-Kubernetes refuses ips on %s, which has subnets, so the pod would not start; remove one of the two", n.ID())
+	case first.is(ovnOverlay):
+		c.requestedSubnets(ips, n, certain)
 	case a.typ == "host-local":
 		c.checkHostLocalRequest(ips, n, certain)
 	case a.typ == "whereabouts":
-		c.requestedSubnets(ips, n, certain)
+		if len(c.requestedSubnets(ips, n, certain)) == len(ips) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return !s.isStatic() }) {
+			c.warnf(ruleRequest, s.keyAt("ips"), "whereabouts does not reserve these addresses, and gives the pod one from the range of %s too; use a network with static IPAM", n.ID())
+		}
 		a.whole = false
 	case a.typ == "dhcp" || first.known != nil && first.givesNoAddress() && len(n.plugins) == 1:
 		c.warnf(ruleRequest, s.keyAt("ips"), "%s has no IPAM that takes a pod's wishes, so ips has no effect; give it static or host-local IPAM", n.ID())
 	}
 	for _, item := range s.list("default-route") {
-		if gateway := parseIP(item.Str()); gateway.IsValid() && a.whole && !a.reaches(gateway) {
+		// To the kernel, 0.0.0.0 means a route with no gateway.
+		if gateway := parseIP(item.Str()); gateway.IsValid() && gateway != netip.IPv4Unspecified() && a.whole && !a.reaches(gateway) {
 			c.reportOffLink(certain && a.certain, item.Pos, gateway, a)
 		}
 	}
@@ -88,6 +95,10 @@ func (c *checker) checkCapabilities(s config, n *network) {
 	}
 	for _, pair := range requestCapabilities {
 		key, capability := pair[0], pair[1]
+		// Each of these has a finding of its own, which a capability would not cure.
+		if key == "mac" && n.plugins[0].is("ipvlan") || key == "ips" && n.addressing.typ == "whereabouts" {
+			continue
+		}
 		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.declares(capability) && (key != "ips" || p.callsIPAM()) }) {
 			continue
 		}
@@ -116,18 +127,40 @@ func (c *checker) checkRepeatedRequests(p pod, s config, n *network) {
 		}
 		c.requests[key] = item.Pos
 	}
-	if a := n.addressing; p.manyAtOnce && p.object.Kind != "DaemonSet" && a.typ == "static" && a.whole && !s.has("ips") {
-		c.warnf(ruleRequestTwice, s.at("name"), "%s gives every pod of this %s the static address %s; use host-local, whereabouts or dhcp", n.ID(), p.object.Kind, a.subnets[0].first)
-	}
 }
 
-// requestedSubnets is for static and whereabouts, which take only addresses with a prefix length.
+// fixedAddress is the IP or MAC address that the network gives to every pod that asks as s does, or empty.
+func (n *network) fixedAddress(s config) string {
+	if a := n.addressing; a.typ == "static" && a.whole && !s.has("ips") {
+		return a.subnets[0].first.String()
+	}
+	if i := slices.IndexFunc(n.plugins, func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 && !s.has("mac") {
+		return n.plugins[i].str("mac")
+	}
+	return ""
+}
+
+func (c *checker) checkFixedAddress(p pod, s config, n *network) {
+	const cure = "let each pod ask for its own, or leave the address to IPAM and the kernel"
+	key, pos := request{n, n.fixedAddress(s)}, s.at("name")
+	if key.address == "" || s.has("cni-args") || p.object.Kind == "DaemonSet" || n.soleDevice() != "" {
+		return
+	}
+	if other, taken := c.requests[key]; taken && other != pos && c.inOneCluster(pos, other) {
+		c.warnf(ruleRequestTwice, pos, "%s gives the address %s both to this pod and to the one at %s; %s", n.ID(), key.address, other, cure)
+	} else if p.manyAtOnce {
+		c.warnf(ruleRequestTwice, pos, "%s gives every pod of this %s the address %s; %s", n.ID(), p.object.Kind, key.address, cure)
+	}
+	c.requests[key] = pos
+}
+
+// requestedSubnets is for static, whereabouts and OVN-Kubernetes, which take only addresses with a prefix length.
 func (c *checker) requestedSubnets(ips []*source.Node, n *network, certain bool) (subnets []subnet) {
 	for _, item := range ips {
 		if prefix := parseCIDR(item.Str()); prefix.IsValid() {
 			subnets = append(subnets, subnet{prefix: prefix})
 		} else if addr := parseIP(item.Str()); addr.IsValid() {
-			c.reportf(certain, ruleRequest, item.Pos, "the %s IPAM of %s wants a prefix length, so the pod would not start; add it, as in %q", n.addressing.typ, n.ID(), withUsualLength(addr))
+			c.reportf(certain, ruleRequest, item.Pos, "%s on %s wants a prefix length, so the pod would not start; add it, as in %q", cmp.Or(n.addressing.typ, n.plugins[0].typ), n.ID(), withUsualLength(addr))
 		}
 	}
 	return subnets

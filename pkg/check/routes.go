@@ -29,7 +29,8 @@ type route struct {
 // router follows a pod's routes in the order in which its plugin adds them.
 type router struct {
 	addressing
-	added map[route]bool
+	addsRoutes bool
+	added      map[route]bool
 	// direct holds the routes through which a later gateway can be reached.
 	direct []netip.Prefix
 	// used holds the gateways that a route goes through.
@@ -37,7 +38,9 @@ type router struct {
 }
 
 func (c *checker) checkRoutes(a addressing) {
-	r := router{addressing: a}
+	// A plugin that is not known here may never add the routes, nor does sriov on a device with a DPDK driver.
+	r := router{addressing: a, addsRoutes: a.owner.known != nil && !a.owner.is("sriov")}
+	r.certain = r.certain && r.addsRoutes
 	entries := a.ipam.list("routes")
 	if len(entries) > 0 {
 		r.added = make(map[route]bool, len(entries))
@@ -56,8 +59,7 @@ func (c *checker) checkRoute(r *router, entry config) {
 	if !dst.IsValid() || !via.IsValid() && entry.str("gw") != "" {
 		return
 	}
-	// A plugin that is not known here may never add the routes.
-	certain := r.owner.known != nil
+	certain := r.addsRoutes
 	if dst.Addr().Is4() && dst != dst.Masked() {
 		c.reportf(certain, ruleHostBits, entry.at("dst"), "the kernel wants the network's address in a route, so pods would not start; %s", suggest.DidYouMean(dst.Masked().String()))
 	}
@@ -73,6 +75,8 @@ func (c *checker) checkRoute(r *router, entry config) {
 		via = netip.Addr{}
 	case r.whole && !r.reachesThroughRoutes(via):
 		c.reportOffLink(r.certain, entry.at("gw"), via, r.addressing)
+	case r.isGivenFirst(via):
+		c.warnf(ruleReserved, entry.at("gw"), "the first pod gets %s, the address of this route's gateway; start the range after it", via)
 	}
 	scope := entry.integer("scope")
 	if !via.IsValid() && (dst.Addr().Is6() || scope == scopeLink) {
@@ -90,6 +94,17 @@ func (c *checker) checkRoute(r *router, entry config) {
 		c.errorf(ruleRoute, entry.Pos, "isDefaultGateway adds this route too and the kernel refuses the second, so pods would not start; remove one of the two")
 	}
 	r.added[key] = true
+}
+
+// isGivenFirst leaves whereabouts' own gateway to the rule that knows it.
+func (r *router) isGivenFirst(addr netip.Addr) bool {
+	return slices.ContainsFunc(r.subnets, func(s subnet) bool {
+		if s.isStatic() || !s.holds(addr) || addr == s.gateway || r.owner.isGateway() && addr == s.bridgeAddress().Addr() {
+			return false
+		}
+		free := s.free()
+		return len(free) > 0 && free[0].first == addr
+	})
 }
 
 func (r *router) namesDefaultGateway(dst netip.Prefix) bool {

@@ -32,7 +32,7 @@ func ownGroups() []ruleGroup {
 		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, deviceRules, adjusterRules)},
 		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
-		{"Workloads", slices.Concat(workloadRules, selectionRules, requestRules)},
+		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules)},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
 		{"Uplinks", uplinkRules},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -37,7 +38,11 @@ var (
 // readSelections returns a config for each network that the annotation names,
 // in either form, and nothing if it does not parse.
 func (c *checker) readSelections(field *source.Field) []config {
+	mark, _ := parse.Placeholder(field.Value.Str())
 	switch value := field.Value; {
+	case mark != "":
+		c.warnf(ruleSelection, value.Pos, "%s is a placeholder of a template that was not rendered, so this annotation is not checked; render it first", mark)
+		return nil
 	case value.Kind == source.Null || value.Kind == source.String && value.Text == "":
 		return nil
 	case value.Kind != source.String:
@@ -131,10 +136,15 @@ func newSelection(pos source.Position, namespace, name, link string) config {
 	return s
 }
 
+// interfaceOf names the interface that the selection at a place in the list makes.
+func interfaceOf(s config, place int) string {
+	return cmp.Or(s.str("interface"), s.str("interfaceRequest"), fmt.Sprintf("net%d", place+1))
+}
+
 func (c *checker) checkInterfaces(selections []config) {
 	users := map[string]string{"eth0": "the primary network", "lo": "the loopback interface"}
 	for i, s := range selections {
-		name := cmp.Or(s.str("interface"), s.str("interfaceRequest"), fmt.Sprintf("net%d", i+1))
+		name := interfaceOf(s, i)
 		if user, taken := users[name]; taken {
 			c.errorf(ruleInterfaceTaken, s.at("interface"), "%s is already the name of %s, so the pod would not start; give this network another interface name", name, user)
 		}
@@ -157,6 +167,9 @@ func (c *checker) findNetwork(p pod, s config) *network {
 		// kubectl -n may yet put a pod without a namespace beside its network.
 		certain = certain && written != ""
 		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here", other.Tree.At("metadata", "name"), other.Namespace)
+		if other.Tree.Get("metadata", "namespace") == nil && c.spec == nil {
+			cure = fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there", other.Tree.At("metadata", "name"))
+		}
 	} else if near := c.nearName(id); near != "" {
 		cure = suggest.DidYouMean(near)
 	} else if c.spec == nil {

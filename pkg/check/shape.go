@@ -186,18 +186,29 @@ func kindCure(got *source.Node, want *shape) string {
 	switch {
 	case got.Kind == source.String && (want.kind == source.Number && isNumber || want.kind == source.Bool && (got.Text == "true" || got.Text == "false")):
 		return "write " + got.Text + " without quotes"
+	case want == anOnOff && got.Kind == source.Bool:
+		return `write "on" or "off"`
 	case want.kind == source.String && (got.Kind == source.Number || got.Kind == source.Bool):
 		return "write a string in quotes"
 	case want.kind == source.List && got.Kind == want.item.kind:
 		return "put it inside [ ]"
 	case got.Kind == source.List && len(got.Items) == 1 && got.Items[0].Kind == want.kind:
 		return "remove the [ ] around it"
+	case want.kind == source.String && got.Kind == source.List:
+		return "write one string"
 	case want.kind == source.List:
-		return "write a list in which each item is " + want.item.kind.String()
+		return "write a list in which each item is " + want.item.describe()
 	case want.kind == source.Number:
 		return "write digits only"
 	}
-	return "write " + want.kind.String()
+	return "write " + want.describe()
+}
+
+func (s *shape) describe() string {
+	if s.keys == nil {
+		return s.kind.String()
+	}
+	return fmt.Sprintf("%s (%s)", s.kind, strings.Join(slices.Sorted(maps.Keys(s.keys)), ", "))
 }
 
 // checkKeys checks an object's keys and values. If a key is unknown, elsewhere
@@ -239,7 +250,8 @@ var synonyms = [][]string{
 	{"bridge", "bridgeName", "brName"},
 	{"vlan", "vlanId", "vlanID", "tag"},
 	{"vlanTrunk", "trunk"},
-	{"mac", "hwaddr", "macAddress"},
+	{"mac", "hwaddr", "macAddress", "macRequest"},
+	{"ips", "ipRequest"},
 	{"promisc", "promiscMode"},
 }
 

@@ -10,12 +10,13 @@ import (
 	"unicode"
 
 	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
-	ruleInterfaceName = source.Rule{Name: "interface-name-invalid", Doc: "Linux refuses an interface name of more than 15 bytes, or with a slash, colon or space. A long `master` or `device` that looks like one of udev's alternative names only warns, and so does a `bridge` that is named like a NIC."}
+	ruleInterfaceName = source.Rule{Name: "interface-name-invalid", Doc: "Linux refuses an interface name of more than 15 bytes, or with a slash, colon or space. With a spec, a template's placeholder is refused too. A long `master` or `device` that looks like one of udev's alternative names only warns, and so does a `bridge` that is named like a NIC."}
 	ruleAddress       = source.Rule{Name: "address-invalid", Doc: "An IP address or subnet does not parse, lacks a prefix length that it needs, or has one that it must not have."}
 	ruleMAC           = source.Rule{Name: "mac-invalid", Doc: "A MAC address does not parse, or is one that no interface can have: multicast or all zeros."}
 
@@ -52,7 +53,11 @@ func checkMTU(c *checker, s setting) {
 }
 
 func checkLinkName(c *checker, s setting) {
-	switch {
+	switch mark, _ := parse.Placeholder(s.Text); {
+	case mark != "" && c.spec != nil:
+		c.errorf(ruleInterfaceName, s.Pos, "%s would reach the device as it stands, where no interface has that name; render the template first", mark)
+	case mark != "":
+		// The reader has named the template.
 	case len(s.Text) > maxLinkNameLength:
 		c.errorf(ruleInterfaceName, s.Pos, "the interface name %q has %d bytes and Linux allows %d, so pods would not start; shorten it", s.Text, len(s.Text), maxLinkNameLength)
 	case slices.Contains([]string{".", "..", "all", "default"}, s.Text):
@@ -111,7 +116,7 @@ func checkIP(c *checker, s setting) {
 		return
 	}
 	if prefix := parseCIDR(s.Text); prefix.IsValid() {
-		c.errorf(ruleAddress, s.Pos, "%s wants %s without a prefix length, so pods would not start; %s", s.reader, s.key, suggest.DidYouMean(prefix.Addr().String()))
+		c.errorf(ruleAddress, s.Pos, "%s wants %s without a prefix length, so %s; %s", s.reader, s.key, s.outcomeIfUnread(), suggest.DidYouMean(prefix.Addr().String()))
 		return
 	}
 	c.reportBadAddress(s, "an IP address, such as 192.0.2.1")
@@ -132,6 +137,13 @@ func checkIPOrCIDR(c *checker, s setting) {
 	if !parseIPOrCIDR(s.Text).IsValid() {
 		c.reportBadAddress(s, "one address, with or without a prefix length")
 	}
+}
+
+func (s setting) outcomeIfUnread() string {
+	if s.reader == "whereabouts" && strings.HasPrefix(s.key, "range_") {
+		return "pods do not start, or get addresses meant to stay free"
+	}
+	return "pods would not start"
 }
 
 func withUsualLength(addr netip.Addr) string {
@@ -157,7 +169,7 @@ func (c *checker) reportBadAddress(s setting, form string) {
 			return
 		}
 	}
-	c.errorf(ruleAddress, s.Pos, "%s cannot read %q as %s, so pods would not start; %s", s.reader, s.Text, s.key, cure)
+	c.errorf(ruleAddress, s.Pos, "%s cannot read %q as %s, so %s; %s", s.reader, s.Text, s.key, s.outcomeIfUnread(), cure)
 }
 
 // checkHardwareAddr only warns for tap, which may pass the address to ip link or drop it.

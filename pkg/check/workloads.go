@@ -31,6 +31,14 @@ type pod struct {
 	manyAtOnce bool
 }
 
+// attachment is a network that a pod asks for.
+type attachment struct {
+	network *network
+	pos     source.Position
+	// place counts from 0 in the annotation's list.
+	place int
+}
+
 func checkWorkloads(c *checker) {
 	if len(c.set.Others) == 0 {
 		return
@@ -96,8 +104,12 @@ func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
 	if !qualified {
 		namespace, name = "", namespace
 	}
-	if namespace == "" || isDNSLabel(namespace) {
-		c.findNetwork(p, newSelection(written.Pos, namespace, name, ""))
+	if namespace != "" && !isDNSLabel(namespace) {
+		return
+	}
+	n := c.findNetwork(p, newSelection(written.Pos, namespace, name, ""))
+	if n != nil && len(n.plugins) > 0 && (n.plugins[0].is("macvlan") || n.plugins[0].is("ipvlan")) {
+		c.warnf(ruleRequest, written.Pos, "%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
 	}
 }
 
@@ -122,11 +134,16 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	c.checkInterfaces(selections)
 	c.checkDefaultRoutes(selections)
 	var attachments []attachment
-	for _, s := range selections {
+	places := map[string]int{}
+	for i, s := range selections {
+		places[interfaceOf(s, i)] = i
 		if n := c.findNetwork(p, s); n != nil && len(n.plugins) > 0 {
 			c.checkRequests(p, s, n)
-			attachments = append(attachments, attachment{n, s.at("name")})
+			attachments = append(attachments, attachment{n, s.at("name"), i})
 		}
+	}
+	for _, a := range attachments {
+		c.checkPodLinks(a, places)
 	}
 	c.checkSoleDevices(p, podSpec, attachments)
 	c.checkResources(podSpec, attachments)

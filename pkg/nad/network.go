@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -78,10 +78,8 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 		r.report(ruleConfigJSON.Errorf(tree.Pos, `%s: it is %s; write one object, with a chain as {"plugins": […]}`, effect, tree.Kind))
 		return nil
 	}
-	if strings.Contains(config.Text, "{{") || strings.Contains(config.Text, "${") || strings.Contains(config.Text, "%") {
-		if span := placeholder().FindStringIndex(config.Text); span != nil {
-			r.report(ruleTemplate.Warnf(r.strings.At(config, span[0]), templateMessage, config.Text[span[0]:span[1]]))
-		}
+	if mark, offset := parse.Placeholder(config.Text); mark != "" {
+		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), templateMessage, mark))
 	}
 	return tree
 }

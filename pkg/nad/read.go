@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -127,15 +126,12 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 	// A template's line often parses, and the next one fails.
 	lines := r.files.Lines(err.Pos.File)
 	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0); line-- {
-		if span := placeholder().FindStringIndex(lines[line-1]); span != nil && (line == err.Pos.Line || strings.TrimSpace(lines[line-1][:span[0]]) == "") {
-			pos := source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(lines[line-1][:span[0]]))}
-			return ruleTemplate.Errorf(pos, templateMessage, lines[line-1][span[0]:span[1]])
+		mark, offset := parse.Placeholder(lines[line-1])
+		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
+			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))}, templateMessage, mark)
 		}
 	}
 	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
 }
-
-// placeholder matches the marks of Go, Jinja, shell and ERB templates.
-var placeholder = lazy.Regexp(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
 
 const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: helm template . | netlayer check -"
