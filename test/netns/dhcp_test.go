@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -49,7 +50,8 @@ func (s *dhcpServer) start(tb testing.TB, firstHost string) {
 	s.dir = testenv.WriteFiles(tb, map[string]string{"log": ""})
 	s.stop = background(tb, exec.Command("ip", "netns", "exec", s.host, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
 		"--no-ping", "--dhcp-authoritative", "--dhcp-sequential-ip", "--dhcp-range=10.7.0."+firstHost+",10.7.0.250,1h",
-		"--dhcp-option=option:router", "--dhcp-option=option:T1,3", "--dhcp-leasefile="+s.dir+"/leases", "--log-facility="+s.dir+"/log"))
+		"--dhcp-option=option:router", "--dhcp-option=option:T1,3", "--dhcp-option=option:T2,4",
+		"--dhcp-leasefile="+s.dir+"/leases", "--log-facility="+s.dir+"/log"))
 	awaitThat(tb, "dnsmasq serves", func() bool { return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range") })
 }
 
@@ -157,6 +159,16 @@ func (a *activator) signal(tb testing.TB, pid int, signal unix.Signal) {
 	})
 }
 
+// shortenDHCPTries has the real daemon give a silent server two seconds, from its next start.
+func shortenDHCPTries(t *testing.T) {
+	const plugin = device.BinDir + "/dhcp"
+	dir := t.TempDir()
+	testenv.Run(t, "cp", plugin, dir+"/dhcp")
+	testenv.Must(t, os.WriteFile(dir+"/hurried", fmt.Appendf(nil, "#!/bin/sh\nexec '%s/dhcp' \"$@\" ${1:+-resendtimeout 2s}\n", dir), 0o755))
+	testenv.Must(t, unix.Mount(dir+"/hurried", plugin, "", unix.MS_BIND, ""))
+	t.Cleanup(func() { testenv.Must(t, unix.Unmount(plugin, unix.MNT_DETACH)) })
+}
+
 func testDHCP(t *testing.T, n *node) {
 	server, service := startDHCPServer(t, "100"), activateDHCP(t)
 	n.newPod(t, "red").start(t, "net1").stop(t)
@@ -179,6 +191,16 @@ func testDHCP(t *testing.T, n *node) {
 	t.Run("socket outlives the upstream daemon", func(t *testing.T) {
 		service.signal(t, service.upstreamPID(t), unix.SIGTERM)
 		n.newPod(t, "leased").start(t, "net1").stop(t)
+	})
+	t.Run("renewed after the server's absence", func(t *testing.T) {
+		shortenDHCPTries(t)
+		service.signal(t, int(service.pid.Load()), unix.SIGTERM)
+		server.awaitRenewal(t, address)
+		server.stop()
+		awaitLog(t, "the lease of "+address+" on net1 is not being renewed", p.inJournal())
+		server.start(t, "100")
+		server.awaitRenewal(t, address)
+		p.reaches(t, "net1", dhcpServerAddress)
 	})
 	server.stop()
 	service.signal(t, int(service.pid.Load()), unix.SIGKILL)

@@ -8,10 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +23,6 @@ const (
 	idleStatus   = command.ExitStatus(75)
 	idleInterval = 5 * time.Second
 	retryDelay   = 5 * time.Second
-	listenFD     = 3
 )
 
 // Daemon runs the upstream daemon on the socket that systemd passed, until no lease is left.
@@ -47,12 +44,10 @@ func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 	defer restoring.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	daemon := upstreamDaemon(ctx, stderr)
-	if err := daemon.Start(); err != nil {
+	ended, err := startUpstream(ctx, stderr)
+	if err != nil {
 		return err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- daemon.Wait() }()
 	for _, lease := range leases {
 		if lease.Address != nil {
 			restoring.Go(func() { restore(ctx, lease, log) })
@@ -61,11 +56,11 @@ func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 
 	for {
 		select {
-		case <-ended:
+		case err := <-ended:
 			if ctx.Err() != nil {
 				return nil
 			}
-			return fmt.Errorf("%s ended: %s", upstreamBinary, daemon.ProcessState)
+			return err
 		case <-time.After(idleInterval):
 			if unlock, idle := lockIfIdle(); idle {
 				stop()
@@ -75,20 +70,6 @@ func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 			}
 		}
 	}
-}
-
-func upstreamDaemon(ctx context.Context, stderr io.Writer) *exec.Cmd {
-	// It takes the socket only if LISTEN_PID is its own, which is known only after the fork.
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `LISTEN_PID=$$ exec "$@"`, "sh", upstreamBinary, "daemon",
-		// It unlinks this path when it stops, so it must not be the socket's.
-		"-socketpath", runDir+"/unused",
-		// Longer than a switch port's 30 s of spanning tree, and shorter than the kubelet's patience.
-		"-resendtimeout", "50s", "-timeout", "3s", "-resendmax", "8s")
-	unix.CloseOnExec(listenFD)
-	cmd.ExtraFiles = []*os.File{os.NewFile(listenFD, SocketPath)}
-	cmd.Stdout, cmd.Stderr = stderr, stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return cmd
 }
 
 func lockIfIdle() (unlock func(), idle bool) {

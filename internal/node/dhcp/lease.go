@@ -40,7 +40,7 @@ type Lease struct {
 	Config  json.RawMessage `json:"config"`
 	// Address is unset until a server has answered.
 	Address net.IP `json:"address,omitempty"`
-	// Problem says why the address is not being renewed after a restart of the daemon.
+	// Problem says why the address is not being renewed.
 	Problem string `json:"problem,omitempty"`
 }
 
