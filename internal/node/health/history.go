@@ -29,6 +29,17 @@ type deployment struct {
 	// Passed are the required networks that worked, and Plugged the ports that had a carrier meanwhile.
 	Passed  []string `json:"passed,omitempty"`
 	Plugged []string `json:"plugged,omitempty"`
+	// lapsed are the networks that this boot has shown to work no longer, with every cable in.
+	lapsed []string
+}
+
+// lostPort returns a port that had a carrier when the deployment passed and has none now, or "".
+// This catches a cable behind a bond, or one whose port never joined its bridge.
+func (d deployment) lostPort(unplugged []string) string {
+	if i := slices.IndexFunc(unplugged, func(port string) bool { return slices.Contains(d.Plugged, port) }); i >= 0 {
+		return unplugged[i]
+	}
+	return ""
 }
 
 func historyOf(node kube.Node) history {
@@ -51,13 +62,16 @@ func (h history) excuse(id, network string, unplugged []string) string {
 	if len(h) == 0 || !slices.Contains(h[0].Passed, network) {
 		return "the previous deployment did not pass this probe"
 	}
-	// This catches a cable behind a bond, or one whose port never joined its bridge.
-	for _, port := range unplugged {
-		if slices.Contains(h[0].Plugged, port) {
-			return port + " has lost its carrier since the previous deployment"
-		}
+	if port := h[0].lostPort(unplugged); port != "" {
+		return port + " has lost its carrier since the previous deployment"
 	}
 	return ""
+}
+
+// contradicts reports whether a network's failure goes against deployment id's own record of a pass.
+func (h history) contradicts(id, network string, unplugged []string) bool {
+	i := h.index(id)
+	return i >= 0 && slices.Contains(h[i].Passed, network) && h[i].lostPort(unplugged) == ""
 }
 
 // with puts a healthy boot first, keeping what its deployment has shown in other boots.
@@ -65,6 +79,8 @@ func (h history) with(boot deployment) history {
 	rest := slices.Clone(h)
 	if i := h.index(boot.ID); i >= 0 {
 		boot.Passed, boot.Plugged = union(boot.Passed, h[i].Passed), union(boot.Plugged, h[i].Plugged)
+		// Otherwise a gateway that has died since would roll back every later update.
+		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool { return slices.Contains(boot.lapsed, network) })
 		rest = slices.Delete(rest, i, i+1)
 	}
 	return append(history{boot}, rest[:min(len(rest), historyLength-1)]...)

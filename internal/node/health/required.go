@@ -34,7 +34,7 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 		if !network.Required {
 			continue
 		}
-		result, excuse, err := c.probe(ctx, network.ID(), func(unplugged []string) string { return past.excuse(id, network.ID(), unplugged) })
+		result, err := c.probe(ctx, past, id, network.ID())
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +44,10 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 			boot.Passed = append(boot.Passed, network.ID())
 			boot.Plugged, _ = netconf.Ports()
 		case selftest.Failed:
-			faults = append(faults, probeFault(result, excuse))
+			faults = append(faults, result.fault())
+			if result.lapsed {
+				boot.lapsed = append(boot.lapsed, network.ID())
+			}
 		}
 	}
 	// A device that has never had a required network needs no history.
@@ -57,23 +60,34 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 	return faults, ctx.Err()
 }
 
-// probe repeats a failure that would roll back until the deadline, as a router may boot more slowly than we do.
-func (c *check) probe(ctx context.Context, network string, excuseFor func(unplugged []string) string) (result selftest.Result, excuse string, err error) {
+// verdict is a probe's result and, if it failed, what the history makes of that.
+type verdict struct {
+	selftest.Result
+	// excuse is empty if the deployment is to blame.
+	excuse string
+	// lapsed says that the deployment's own earlier pass no longer holds.
+	lapsed bool
+}
+
+// probe repeats a failure that would count until the deadline, as a router may boot more slowly than we do.
+func (c *check) probe(ctx context.Context, past history, id, network string) (verdict, error) {
 	nad, _ := c.layer.NAD(network)
 	for {
-		if result, err = selftest.Test(ctx, c.layer, nad, min(c.wait, selftest.DefaultTimeout)); err != nil || result.Outcome != selftest.Failed {
-			return result, "", err
+		result, err := selftest.Test(ctx, c.layer, nad, min(c.wait, selftest.DefaultTimeout))
+		if err != nil || result.Outcome != selftest.Failed {
+			return verdict{Result: result}, err
+		}
+		if result.Unplugged {
+			return verdict{Result: result, excuse: "no image cures a link with no carrier"}, nil
 		}
 		_, unplugged := netconf.Ports()
-		if excuse = excuseFor(unplugged); result.Unplugged {
-			excuse = "no image cures a link with no carrier"
-		}
-		if excuse != "" || time.Now().After(c.deadline) {
-			return result, excuse, nil
+		v := verdict{result, past.excuse(id, network, unplugged), past.contradicts(id, network, unplugged)}
+		if v.excuse != "" && !v.lapsed || time.Now().After(c.deadline) {
+			return v, nil
 		}
 		fmt.Fprintf(c.log, "waiting: required network %s: %s\n", network, result.Detail)
 		if err := c.pause(ctx, 10*time.Second); err != nil {
-			return result, "", err
+			return v, err
 		}
 	}
 }
@@ -87,14 +101,14 @@ func (c *check) persist(ctx context.Context, call func() error) error {
 	}
 }
 
-func probeFault(result selftest.Result, excuse string) fault.Fault {
+func (v verdict) fault() fault.Fault {
 	f := fault.Fault{
-		Kind: "probe-failed", Severity: fault.Error, Network: result.Network,
-		Message: result.Detail + " (no rollback: " + excuse + ")",
-		Cure:    "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + result.Network,
+		Kind: "probe-failed", Severity: fault.Error, Network: v.Network,
+		Message: v.Detail + " (no rollback: " + v.excuse + ")",
+		Cure:    "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + v.Network,
 	}
-	if excuse == "" {
-		f.FailsHealth, f.Message = true, fmt.Sprintf("%s worked in the previous deployment, and now: %s", result.Network, result.Detail)
+	if v.excuse == "" {
+		f.FailsHealth, f.Message = true, fmt.Sprintf("%s worked in the previous deployment, and now: %s", v.Network, v.Detail)
 		f.Cure = "compare the two images with netlayer diff"
 	}
 	return f
