@@ -119,8 +119,8 @@ func testHealth(t *testing.T, n *node) {
 		unhealthy(t, "[node-not-ready]")
 		replace(t, n.primaryPath(), "")
 		healthy(t, "[primary-missing]")
-		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"hidden"}]}`)
-		unhealthy(t, "[primary-missing]")
+		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"late"}]}`)
+		healthy(t, "[primary-missing]", "late")
 	})
 
 	t.Run("a runtime that goes around the shim", func(t *testing.T) {
@@ -169,6 +169,11 @@ func testHealth(t *testing.T, n *node) {
 		operate(t, 1, "sync", "--timeout", "300ms")
 		testenv.WantText(t, testenv.ReadFile(t, nadsync.WaitingPath), "the API server")
 		healthy(t, "[api-unreachable]")
+
+		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"loopback","plugins":[{"type":"loopback"}]}`)
+		healthy(t, "[primary-missing]")
+		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"hidden"}]}`)
+		unhealthy(t, "[primary-missing]")
 	})
 }
 
@@ -215,6 +220,8 @@ func testRequired(t *testing.T, n *node) {
 		})
 	}
 	boot("the image rolled back to stays, even with its gateway away", good, away, excused("has been healthy before"))
+	boot("a gateway that stays away holds no later update back", goodAs("2.5.0"), away, excused("did not pass this probe"))
+	boot("the gateway is back", good, up, passes)
 	boot("a gateway that boots late is waited for", goodAs("3.0.0"), away, func(t *testing.T, lan string) {
 		late := time.AfterFunc(time.Second, func() { _ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run() })
 		defer late.Stop()

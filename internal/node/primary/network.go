@@ -15,6 +15,14 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 )
 
+// UnusableError is a config that would be the primary network's, if it parsed and its plugins were there.
+type UnusableError struct {
+	Path string
+	Err  error
+}
+
+func (e *UnusableError) Error() string { return e.Path + ": " + e.Err.Error() }
+
 // Read returns the primary network as it is now, or an error that says why there is none.
 func (s Source) Read() (*libcni.NetworkConfigList, error) {
 	paths, err := libcni.ConfFiles(s.ConfDir, []string{".conf", ".conflist", ".json"})
@@ -33,7 +41,7 @@ func (s Source) Read() (*libcni.NetworkConfigList, error) {
 		if err == nil {
 			return network, nil
 		}
-		firstFault = cmp.Or(firstFault, fmt.Errorf("%s: %w", path, err))
+		firstFault = cmp.Or[error](firstFault, &UnusableError{path, err})
 		if !s.SkipBroken {
 			break
 		}
@@ -61,12 +69,7 @@ func (s Source) findPlugins(network *libcni.NetworkConfigList) error {
 	return nil
 }
 
-// IsMultus reports whether the file is the CNI config of a thin or thick Multus, whole or cut short.
-func IsMultus(path string) bool {
-	network, _ := load(path)
-	return isMultus(path, network)
-}
-
+// isMultus reports whether the file is the CNI config of a thin or thick Multus, whole or cut short.
 func isMultus(path string, network *libcni.NetworkConfigList) bool {
 	if network == nil {
 		return strings.Contains(filepath.Base(path), "multus")

@@ -1,11 +1,11 @@
 package status
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/invoke"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -92,10 +92,10 @@ func (r *Report) inspectPrimary(layer *installed.Layer) {
 		return
 	}
 	// A config that is there and that the shim cannot use may well have served the previous image.
-	files, _ := libcni.ConfFiles(source.ConfDir, []string{".conf", ".conflist", ".json"})
-	unusable := slices.ContainsFunc(files, func(file string) bool { return !strings.HasSuffix(file, device.ConfName) && !primary.IsMultus(file) })
+	// On MicroShift the config outlives a boot and its plugin does not, and MicroShift's own check waits for that.
+	_, unusable := errors.AsType[*primary.UnusableError](err)
 	r.add(fault.Fault{
-		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable,
+		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable && layer.Platform != device.MicroShift,
 		Message: fmt.Sprintf("no pod can start, as there is no primary network: %v", err),
 		Cure:    "see why the cluster's own network plugin has not installed its config and binaries",
 	})
