@@ -27,6 +27,13 @@ tenantblue = "breth0"
 match = { names = ["enp2s0"] }
 `
 
+const ownDataDir = `
+[[network]]
+name = "plc"
+type = "macvlan"
+ipam = { type = "host-local", subnet = "10.2.0.0/24", dataDir = "/var/lib/site" }
+`
+
 // TestRuntimes checks each platform's layer against its runtime, as far as that can be had.
 func TestRuntimes(t *testing.T) {
 	requireIsolation(t)
@@ -37,7 +44,7 @@ func TestRuntimes(t *testing.T) {
 		run        func(*testing.T, *node, layer)
 	}{
 		{"microshift", hostFeatures, device.MicroShift, []string{"crio"}, testMicroShift},
-		{"kubeadm with CRI-O", "runtime = \"crio\"\n", device.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
+		{"kubeadm with CRI-O", "runtime = \"crio\"\n" + ownDataDir, device.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
 		{"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, device.Kubeadm, []string{"containerd"}, testContainerd},
 		{"k3s", hostFeatures, device.K3s, []string{"k3s", "k3s-agent"}, testK3s},
 	} {
@@ -141,18 +148,28 @@ func isTmpfs(tb testing.TB, dir string) bool {
 // testLeasesOnRunningNode installs the RPM's files under running pods, and then reboots.
 func testLeasesOnRunningNode(t *testing.T, n *node, files layer) {
 	const dir, lease = "/var/lib/cni/networks", "/var/lib/cni/networks/cluster/10.42.0.2"
-	testenv.WriteFile(t, lease, "running-pod")
+	const own, foreign = "/var/lib/site/plc/10.2.0.2", "/var/lib/site/another/10.2.0.2"
+	for _, path := range []string{lease, own, foreign} {
+		testenv.WriteFile(t, path, "running-pod")
+	}
 	ip(t, "netns add 6f1c5d0e-8f6a-4d1b-9a57-0c2b3e4f5a6b")
 	testenv.Run(t, device.NodeBinary, "prepare")
-	if isTmpfs(t, dir) || !exists(lease) {
+	if isTmpfs(t, dir) || !exists(lease) || !exists(own) {
 		t.Fatal("a running pod's lease was hidden")
 	}
 
 	n.powerOn(t, files)
-	ip(t, "netns add not-a-pod")
+	ip(t, "netns add not-a-pod\nnetns add netns-of-podman")
+	if testenv.Run(t, device.NodeBinary, "prepare"); !exists(lease) {
+		t.Fatal("a lease was hidden while podman may use CNI")
+	}
+	testenv.Must(t, os.MkdirAll("/run/containers/networks", 0o755))
 	testenv.Run(t, device.NodeBinary, "prepare")
-	if !isTmpfs(t, dir) || exists(lease) {
+	if !isTmpfs(t, dir) || exists(lease) || exists(own) {
 		t.Fatal("the leases are on disk after a reboot")
+	}
+	if !exists(foreign) {
+		t.Error("a lease of a network that is not ours was deleted")
 	}
 	testenv.WriteFile(t, lease, "new-pod")
 	testenv.Run(t, device.NodeBinary, "prepare")

@@ -23,7 +23,12 @@ func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	if err != nil {
 		return err
 	}
-	if err := makeVolatile(); err != nil {
+	// Without the NADs only their own dataDirs are missed, and health names the broken file.
+	var nads []device.Object
+	if objects, err := device.ReadObjects(device.ObjectsPath); err == nil {
+		nads = objects.Items
+	}
+	if err := makeVolatile(nads); err != nil {
 		fmt.Fprintf(stderr, "host-local's leases stay on disk for this boot: %v\n", err)
 	}
 	switch {

@@ -11,6 +11,9 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/netconf"
 )
 
 const (
@@ -18,10 +21,12 @@ const (
 	// The runtime keeps a copy of our config here for each pod. Left on disk, it
 	// would make CRI-O call the shim after the layer has gone.
 	resultDir = "/var/lib/cni/results"
+	// podman makes this when its first container of a boot uses netavark.
+	netavarkDir = "/run/containers/networks"
 )
 
 // makeVolatile puts a tmpfs over the CNI state that no pod of a later boot can use.
-func makeVolatile() error {
+func makeVolatile(nads []device.Object) error {
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil {
 		return err
@@ -38,7 +43,9 @@ func makeVolatile() error {
 			return err
 		}
 		if dir == leaseDir {
-			dropLeases(dir)
+			for _, network := range append(entriesOf(dir), ownLeaseDirs(nads)...) {
+				dropLeases(network)
+			}
 		}
 		if err := unix.Mount("netlayer", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0700"); err != nil {
 			return fmt.Errorf("mount a tmpfs on %s: %w", dir, err)
@@ -54,18 +61,48 @@ func isMounted(mounts []*mountinfo.Info, dir, fsType string) bool {
 	})
 }
 
-// isPodNetns knows containerd's cni-UUID, podman's netns-UUID and CRI-O's bare UUID.
+// isPodNetns knows containerd's cni-UUID, CRI-O's bare UUID, and podman's netns-UUID, which
+// has leases here unless podman uses netavark.
 func isPodNetns(mount *mountinfo.Info) bool {
 	name := filepath.Base(mount.Mountpoint)
-	isUUID := len(name) == 36 && strings.Count(name, "-") == 4
-	return mount.FSType == "nsfs" && (isUUID || strings.HasPrefix(name, "cni-") || strings.HasPrefix(name, "netns-"))
+	if mount.FSType != "nsfs" {
+		return false
+	}
+	if strings.HasPrefix(name, "netns-") {
+		_, err := os.Stat(netavarkDir)
+		return err != nil
+	}
+	return strings.HasPrefix(name, "cni-") || len(name) == 36 && strings.Count(name, "-") == 4
 }
 
-// dropLeases frees the addresses of an earlier boot. Their DELs will find only the
-// tmpfs, so they would otherwise be lost to the pool once the layer is removed.
+func entriesOf(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // A folder that is not there has no leases.
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(dir, entry.Name()))
+	}
+	return paths
+}
+
+// ownLeaseDirs are the folders of the networks that name a dataDir, but for those that other nodes may share.
+func ownLeaseDirs(nads []device.Object) (dirs []string) {
+	remote := []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
+	for _, nad := range nads {
+		config, _ := netconf.Parse(nad) // A NAD with no config has no plugins.
+		for _, plugin := range config.Plugins {
+			var system unix.Statfs_t
+			if ipam := plugin.IPAM; ipam.Type == "host-local" && filepath.IsAbs(ipam.DataDir) &&
+				unix.Statfs(ipam.DataDir, &system) == nil && !slices.Contains(remote, uint32(system.Type)) {
+				dirs = append(dirs, filepath.Join(ipam.DataDir, config.Name))
+			}
+		}
+	}
+	return dirs
+}
+
+// dropLeases frees one network's addresses of an earlier boot. Their DELs may find
+// only the tmpfs, or come before the API that names the pod's networks.
 func dropLeases(dir string) {
-	paths, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
-	for _, path := range paths {
+	for _, path := range entriesOf(dir) {
 		if _, err := netip.ParseAddr(filepath.Base(path)); err == nil {
 			os.Remove(path)
 		}

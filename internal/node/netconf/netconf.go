@@ -38,9 +38,10 @@ type Plugin struct {
 	Keys map[string]json.RawMessage `json:"-"`
 }
 
-// IPAM has the keys in which the IPAM plugins name routers.
+// IPAM has the keys in which the IPAM plugins name routers and folders.
 type IPAM struct {
 	Type      string
+	DataDir   string
 	Gateway   string
 	Addresses []struct{ Gateway string }
 	Ranges    [][]struct{ Gateway string }
