@@ -14,6 +14,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -76,16 +77,41 @@ func (img *Image) hasBuiltLayer() bool {
 	return img.hasNetlayer()
 }
 
+// maxCopied is more than a layer takes that holds all of netlayer's files.
+const maxCopied = 128 << 20
+
+// copyToUsr is how podman and BuildKit record a COPY to /usr or to the root.
+var copyToUsr = lazy.Regexp(`\bCOPY .* /(usr/?)? *(# buildkit)?$`)
+
+// copiedLayers are those since the last publish that may be a COPY from a layer-only image, which brings no label along.
+func (img *Image) copiedLayers() (copied []blob) {
+	layers := img.layers
+	for _, entry := range slices.Backward(img.config.History) {
+		if img.publishedEntry(entry) || len(layers) == 0 {
+			break
+		}
+		if entry.EmptyLayer {
+			continue
+		}
+		top := layers[len(layers)-1]
+		if layers = layers[:len(layers)-1]; top.Size <= maxCopied && copyToUsr().MatchString(entry.CreatedBy) {
+			copied = slices.Insert(copied, 0, top)
+		}
+	}
+	return copied
+}
+
 // removalGroup names the layer of whiteouts. It stays when the image becomes a base in turn.
 const removalGroup = "removal"
 
 // removal returns a layer that deletes what a build from netlayer's Containerfile
 // put into the image, or no layer. Such files may share a layer with others.
 func (img *Image) removal(ctx context.Context) ([]blob, error) {
-	if !img.hasBuiltLayer() {
-		return nil, nil
+	suspects := img.copiedLayers()
+	if img.hasBuiltLayer() {
+		suspects = img.foreignLayers()
 	}
-	inventory, err := img.inventories(ctx)
+	inventory, err := img.inventories(ctx, suspects)
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +140,9 @@ func (img *Image) removal(ctx context.Context) ([]blob, error) {
 
 // inventories joins the lists of files that builds left. There is one for each
 // build that was stacked on another. Large layers are fetched only until one is found.
-func (img *Image) inventories(ctx context.Context) (string, error) {
+func (img *Image) inventories(ctx context.Context, layers []blob) (string, error) {
 	var lists strings.Builder
-	for _, layer := range slices.Backward(img.foreignLayers()) {
+	for _, layer := range slices.Backward(layers) {
 		if layer.Size > smallLayer && lists.Len() > 0 {
 			continue
 		}

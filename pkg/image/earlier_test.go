@@ -13,8 +13,8 @@ import (
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// built is what a build of the Containerfile makes of base, all in one layer.
-func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
+// withFiles adds the files of l as one layer, made by a step of a Containerfile.
+func withFiles(base ggcr.Image, l *layer.Layer, step string) ggcr.Image {
 	files := map[string]string{}
 	for _, file := range l.Files() {
 		if !file.Mode.IsDir() {
@@ -23,9 +23,12 @@ func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
 			content.Close()
 		}
 	}
-	img := testenv.Value(mutate.Append(base, mutate.Addendum{
-		Layer: tarLayer(files), History: ggcr.History{CreatedBy: "/bin/sh -c #(nop) LABEL " + device.NameLabel + "=old"},
-	}))
+	return testenv.Value(mutate.Append(base, mutate.Addendum{Layer: tarLayer(files), History: ggcr.History{CreatedBy: step}}))
+}
+
+// built is what a build of the Containerfile makes of base.
+func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
+	img := withFiles(base, l, "/bin/sh -c #(nop) LABEL "+device.NameLabel+"=old")
 	config := testenv.Value(img.ConfigFile()).DeepCopy().Config
 	config.Labels[device.NameLabel] = "old"
 	return testenv.Value(mutate.Config(img, config))
@@ -45,11 +48,13 @@ func TestEarlierLayerLeavesNoFile(t *testing.T) {
 	want := publishOn(withOwn(base), current)
 
 	for history, earlier := range map[string]ggcr.Image{
-		"published":             publishOn(withOwn(base), old),
-		"published, extended":   withOwn(publishOn(base, old)),
-		"built":                 withOwn(built(base, old)),
-		"built, then published": withOwn(publishOn(built(base, old), old)),
-		"published, then built": withOwn(built(publishOn(base, older), old)),
+		"published":                          publishOn(withOwn(base), old),
+		"published, extended":                withOwn(publishOn(base, old)),
+		"built":                              withOwn(built(base, old)),
+		"copied by podman":                   withOwn(withFiles(base, old, "/bin/sh -c #(nop) COPY dir:5d1c in /usr/ ")),
+		"published, then copied by BuildKit": withOwn(withFiles(publishOn(base, older), old, "COPY /usr/ /usr/ # buildkit")),
+		"built, then published":              withOwn(publishOn(built(base, old), old)),
+		"published, then built":              withOwn(built(publishOn(base, older), old)),
 	} {
 		if diff := cmp.Diff(flatten(want), flatten(publishOn(earlier, current))); diff != "" {
 			t.Errorf("%s (-on a clean base +on this one):\n%s", history, diff)

@@ -138,3 +138,25 @@ func TestOnlyTransientAnswersAreRetried(t *testing.T) {
 		})
 	}
 }
+
+func TestServerThatAgreesToEverything(t *testing.T) {
+	w := newWorld(t)
+	w.intercept = func(rw http.ResponseWriter, _ *http.Request) bool {
+		rw.Header().Set("Content-Length", "6")
+		_, _ = io.WriteString(rw, "Log in")
+		return true
+	}
+	if _, err := w.try(Request{Destination: w.name("site:1")}); err == nil || !strings.Contains(err.Error(), "see that a registry answers") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFoldersAboveAFileAreMade(t *testing.T) {
+	w := newWorld(t)
+	for _, transport := range []string{"oci:", "oci-archive:"} {
+		name := transport + filepath.Join(t.TempDir(), "dist", "sites", "north")
+		if want, got := w.publish(Request{Destination: name}), testenv.Value(w.client().Digest(t.Context(), name)); got != want {
+			t.Errorf("%s has %s, want %s", name, got, want)
+		}
+	}
+}

@@ -44,6 +44,9 @@ func (img *Image) ReadFiles(ctx context.Context, paths ...string) (map[string][]
 	if errors.Is(err, fs.ErrNotExist) && img.hasNetlayer() {
 		return img.readFiles(ctx, img.layers, paths)
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return img.readFiles(ctx, img.copiedLayers(), paths)
+	}
 	return files, err
 }
 

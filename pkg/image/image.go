@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -105,6 +106,10 @@ func (c *Client) withSource(ctx context.Context, from Source, use func(context.C
 				return err
 			}
 			source, err := ref.NewImageSource(ctx, c.system)
+			// In a file, an early end is no lost connection that another try would mend.
+			if errors.Is(err, io.ErrUnexpectedEOF) && ref.Transport().Name() != registryTransport {
+				return errors.New("it is cut short, or is no archive of an image; write it again")
+			}
 			if err != nil {
 				return err
 			}

@@ -106,6 +106,9 @@ func (c *Client) parseRegistryName(name string) (reference.Named, error) {
 		if err != nil {
 			return nil, err
 		}
+		if alias == nil && strings.HasSuffix(rest, ".tar") {
+			return nil, fmt.Errorf("the name has no registry; for a file, write oci-archive:%s", rest)
+		}
 		if alias == nil {
 			return nil, fmt.Errorf("the name has no registry; write it in full, as in registry.example.com/%s", rest)
 		}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/containers/image/v5/docker"
 	"github.com/containers/image/v5/docker/reference"
+	"github.com/containers/image/v5/oci/layout"
 	"github.com/containers/image/v5/transports"
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
@@ -66,7 +68,8 @@ func (c *Client) parseTransport(name string) (dest destination, err error) {
 		if dest.path == "" || strings.HasPrefix(dest.tag, "@") {
 			return dest, fmt.Errorf("write %s:PATH or %[1]s:PATH:TAG", transport)
 		}
-		_, err = c.parseSource(name, "")
+		// This judges the tag alone, as the folders above the path may be yet to make.
+		_, err = layout.NewReference(os.TempDir(), dest.tag)
 	default:
 		err = fmt.Errorf("netlayer writes to a registry, oci, oci-archive or containers-storage, not to %s", transport)
 	}
@@ -97,6 +100,11 @@ func (d document) descriptor() v1.Descriptor {
 }
 
 func (c *Client) openTarget(ctx context.Context, dest destination) (target, error) {
+	if dest.path != "" {
+		if err := os.MkdirAll(filepath.Dir(filepath.Clean(dest.path)), 0o777); err != nil {
+			return nil, err
+		}
+	}
 	switch dest.transport {
 	case layoutTransport:
 		return openLayout(ctx, dest.path, dest.tag)

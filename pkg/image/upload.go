@@ -96,7 +96,11 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	defer stream.Close()
 	put := func() error {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
-		_, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
+		stored, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
+		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
+		if err == nil && u.transport == registryTransport && stored.Size > 0 && stored.Size != b.Size {
+			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
+		}
 		return err
 	}
 	if b.diffID == "" { // Only layers are worth a line.

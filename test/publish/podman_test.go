@@ -34,9 +34,10 @@ func (s *site) build(p *image.Podman, tag string) {
 // pair is one spec made into an image twice, and a podman that has both.
 type pair struct {
 	*site
-	podman           *image.Podman
-	registry         string
-	built, published string
+	podman   *image.Podman
+	registry string
+	// copied is built on the base from a layer-only image, with no label.
+	built, published, copied string
 	// files are those of the built image.
 	files map[string]string
 }
@@ -44,7 +45,7 @@ type pair struct {
 // The checks share a test, as each build by podman takes seconds.
 func TestBesidePodman(t *testing.T) {
 	s, registry := onRegistry(t)
-	p := pair{site: s, podman: image.NewPodman(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1"}
+	p := pair{site: s, podman: image.NewPodman(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1", copied: registry + "/copied:1"}
 	p.build(p.podman, p.built)
 	testenv.Output(t, online(p.podman, "push", p.built))
 	p.files = image.Listing(t, p.podman.Export(p.built))
@@ -85,8 +86,9 @@ func (p pair) wantMultusToRun() {
 func (p pair) wantLayerOnlyToBeCopied() {
 	p.publish(plainHTTP, "--layer-only", p.registry+"/layer:1")
 	dir := testenv.WriteFiles(p, map[string]string{"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.registry + "/layer:1 /usr/ /usr/\n"})
-	testenv.Output(p, online(p.podman, "build", "--tag=localhost/own:1", dir))
-	p.wantSameFiles("localhost/own:1")
+	testenv.Output(p, online(p.podman, "build", "--tag", p.copied, dir))
+	testenv.Output(p, online(p.podman, "push", p.copied))
+	p.wantSameFiles(p.copied)
 }
 
 func (p pair) wantStorageToServe() {
@@ -123,8 +125,10 @@ func (p pair) wantBuiltLayerRemoved() {
 		return withoutFolders(image.Listing(p, p.podman.Export(tag)))
 	}
 	clean := filesOn(p.base, p.registry+"/published:clean")
-	if diff := cmp.Diff(clean, filesOn(p.built, p.registry+"/published:onto")); diff != "" {
-		p.Errorf("files (-on the base +on podman's image):\n%s", diff)
+	for _, earlier := range []string{p.built, p.copied} {
+		if diff := cmp.Diff(clean, filesOn(earlier, p.registry+"/published:onto")); diff != "" {
+			p.Errorf("files (-on the base +on %s):\n%s", earlier, diff)
+		}
 	}
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutFolders(p.files))), func(path string) bool { return clean[path] == "" }) {
 		p.Error("the new layer replaces every file of the old, so no removal was shown")
