@@ -6,14 +6,11 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
-	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/netlayer/netlayer/internal/project"
 	"github.com/netlayer/netlayer/internal/report"
-	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 func newBuildCommand() *cobra.Command {
@@ -58,9 +55,10 @@ but an earlier output.`,
 			return printNextSteps(cmd.OutOrStdout(), p, dir, arch)
 		},
 	}
-	cmd.Flags().StringVarP(&file, "file", "f", spec.DefaultFile, "the spec")
+	addSpecFlag(cmd, &file, "the spec")
 	cmd.Flags().StringVarP(&dir, "output", "o", "out", "the folder to write")
 	cmd.Flags().StringVar(&archName, "arch", "", "the devices' architecture, amd64 or arm64 (default: this machine's)")
+	completeArch(cmd)
 	flags.register(cmd)
 	registry.add(cmd)
 	return cmd
@@ -70,12 +68,6 @@ func printNextSteps(w io.Writer, p *project.Project, dir, arch string) error {
 	repo, err := filepath.Abs(filepath.Join(dir, project.RepoDir))
 	if err != nil {
 		return err
-	}
-	argument := func(path string) string {
-		if strings.HasPrefix(path, "-") {
-			path = "./" + path
-		}
-		return shellescape.Quote(path)
 	}
 	image := "registry.example.com/" + p.Spec.Name + ":" + cmp.Or(p.Spec.Version, "latest")
 	_, err = fmt.Fprintf(w, `Wrote %[1]s: %[2]s for %[3]s on %[4]s.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/atomicfile"
 	"github.com/netlayer/netlayer/pkg/cniassets"
-	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 type bundleOptions struct {
@@ -40,10 +39,11 @@ defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`
 		Args: specByFlag,
 		RunE: o.run,
 	}
-	cmd.Flags().StringVarP(&o.file, "file", "f", spec.DefaultFile, "the spec")
+	addSpecFlag(cmd, &o.file, "the spec")
 	cmd.Flags().StringVarP(&o.output, "output", "o", "netlayer-assets.tar.gz", "the `file` to write")
 	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the `architectures` to hold (default: the lock's, else amd64,arm64)")
 	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the reference plugins that the spec does not use yet")
+	completeArch(cmd)
 	o.project.registerReading(cmd)
 	o.registry.add(cmd)
 	return cmd
@@ -56,6 +56,9 @@ func (o *bundleOptions) run(cmd *cobra.Command, _ []string) error {
 	}
 	if o.output == "" {
 		return usagef("--output needs a file")
+	}
+	if err := checkOutputFile("--output", o.output); err != nil {
+		return err
 	}
 	if o.project.Images, err = o.registry.client(cmd); err != nil {
 		return err

@@ -3,11 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -65,6 +65,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if o.format != report.JSON {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", report.Count(networks, "network"), report.Summary(findings))
+		noteSpecs(cmd.ErrOrStderr(), paths)
 	}
 	if findings.Count(source.Error) > 0 || o.strict && len(findings) > 0 {
 		return errReported
@@ -99,7 +100,15 @@ func (o *checkOptions) inputs(args []string) (specs, paths []string, err error) 
 	return []string{spec.DefaultFile}, nil, nil
 }
 
-func isSpecName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
+// noteSpecs keeps a clean result for a folder from being taken for that of the spec in it.
+func noteSpecs(w io.Writer, paths []string) {
+	for _, path := range paths {
+		file := filepath.Join(path, spec.DefaultFile)
+		if _, err := os.Stat(file); err == nil {
+			fmt.Fprintf(w, "A folder is checked with no spec. For its spec, run: netlayer check %s\n", report.Inert(argument(file)))
+		}
+	}
+}
 
 // check takes the paths together and each spec alone. What specs share is reported once.
 func (o *checkOptions) check(cmd *cobra.Command, files *source.Files, specs, paths []string) (networks int, findings source.Findings) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +54,7 @@ Of an image only the small layer is read, and a spec's base is never contacted.`
 	cmd.Flags().StringVar(&options.format, "format", diffFormats[0], "how to print the changes: text, json or markdown")
 	cmd.Flags().StringVar(&options.arch, "arch", "", "the devices' architecture, amd64 or arm64 (default: the image's, else this machine's)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(diffFormats, cobra.ShellCompDirectiveNoFileComp)))
+	completeArch(cmd)
 	options.project.register(cmd)
 	options.registry.add(cmd)
 	return cmd
@@ -127,6 +129,12 @@ func (o *diffOptions) readSpec(cmd *cobra.Command, client *image.Client, path st
 	arch, err := parseArch(o.arch)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s; name a spec, a folder with a %s, or an image", path, spec.DefaultFile)
+	}
+	if filepath.Ext(path) == ".tar" {
+		return nil, usagef("an image in a file needs its transport, as in oci-archive:%s", path)
 	}
 	p, err := o.project.load(cmd, path)
 	if err != nil {

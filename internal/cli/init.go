@@ -23,10 +23,14 @@ complete it. An existing file is never overwritten.`,
 			if err := project.Init(file); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Set its base and networks, then run netlayer build.\n", file)
+			next := "netlayer build"
+			if file != spec.DefaultFile {
+				next += " -f " + argument(file)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Set its base and networks, then run %s.\n", file, next)
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&file, "file", "f", spec.DefaultFile, "the spec to write")
+	addSpecFlag(cmd, &file, "the spec to write")
 	return cmd
 }

@@ -2,16 +2,18 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/project"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 type lockOptions struct {
-	file          string
+	files         []string
 	architectures []string
 	keep          bool
 	project       projectFlags
@@ -21,7 +23,7 @@ type lockOptions struct {
 func newLockCommand() *cobra.Command {
 	var o lockOptions
 	cmd := &cobra.Command{
-		Use:   "lock",
+		Use:   "lock [-f SPEC...]",
 		Short: "Pin the base and the binaries in netlayer.lock",
 		Long: `Pin the base's digest, the Go version and every binary in a lock beside the spec,
 which build and publish then honour. Run it again to move the pins to what the spec
@@ -32,20 +34,26 @@ stands for today: it prints what moved.`,
   netlayer lock --keep
 
   # For a fleet of one architecture
-  netlayer lock --arch arm64`,
-		Args: specByFlag,
+  netlayer lock --arch arm64
+
+  # Every site, each in its own lock
+  netlayer lock -f sites/*.toml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return specByFlag(cmd, slices.DeleteFunc(slices.Clone(args), isSpecName))
+		},
 		RunE: o.run,
 	}
-	cmd.Flags().StringVarP(&o.file, "file", "f", spec.DefaultFile, "the spec")
-	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the `architectures` to pin (default: the lock's, else amd64,arm64)")
+	cmd.Flags().StringArrayVarP(&o.files, "file", "f", []string{spec.DefaultFile}, "the `spec`; may be repeated")
+	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the `architectures` to pin, or with --keep to add (default: the lock's, else amd64,arm64)")
 	cmd.Flags().BoolVar(&o.keep, "keep", false, "keep every pin that still fits the spec")
+	completeArch(cmd)
 	o.project.registerReading(cmd)
 	o.project.registerBundle(cmd)
 	o.registry.add(cmd)
 	return cmd
 }
 
-func (o *lockOptions) run(cmd *cobra.Command, _ []string) error {
+func (o *lockOptions) run(cmd *cobra.Command, args []string) error {
 	architectures, err := parseArchList(o.architectures)
 	if err != nil {
 		return err
@@ -55,12 +63,21 @@ func (o *lockOptions) run(cmd *cobra.Command, _ []string) error {
 	}
 	defer o.project.Images.Close()
 	o.project.Relocking = true
-	p, err := o.project.load(cmd, o.file)
+	projects, err := o.project.loadAll(cmd, manySpecs(cmd, o.files, args))
 	if err != nil {
 		return err
 	}
-	if len(architectures) == 0 {
-		architectures = p.LockedArchitectures()
+	for _, p := range projects {
+		if err := o.relock(cmd, p, architectures); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *lockOptions) relock(cmd *cobra.Command, p *project.Project, architectures []string) error {
+	if len(architectures) == 0 || o.keep && p.HasLock() {
+		architectures = slices.Compact(slices.Sorted(slices.Values(slices.Concat(architectures, p.LockedArchitectures()))))
 	}
 	moves, err := p.Relock(cmd.Context(), architectures, o.keep, cmd.ErrOrStderr())
 	if err != nil {
@@ -74,7 +91,7 @@ func (o *lockOptions) run(cmd *cobra.Command, _ []string) error {
 	for _, line := range moves {
 		fmt.Fprintln(&out, report.Inert(line))
 	}
-	fmt.Fprintf(&out, summary, spec.LockFile(o.file), strings.Join(architectures, " and "))
+	fmt.Fprintf(&out, summary, spec.LockFile(p.Spec.File), strings.Join(architectures, " and "))
 	_, err = fmt.Fprint(cmd.OutOrStdout(), out.String())
 	return err
 }

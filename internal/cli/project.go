@@ -55,6 +55,22 @@ func (f *projectFlags) load(cmd *cobra.Command, path string) (*project.Project, 
 	return p, nil
 }
 
+// loadAll reports the findings of every spec, not only of the first that fails.
+func (f *projectFlags) loadAll(cmd *cobra.Command, paths []string) ([]*project.Project, error) {
+	var projects []*project.Project
+	for _, path := range paths {
+		if p, err := f.load(cmd, path); err == nil {
+			projects = append(projects, p)
+		} else if !errors.Is(err, errReported) {
+			return nil, err
+		}
+	}
+	if len(projects) < len(paths) {
+		return nil, errReported
+	}
+	return projects, nil
+}
+
 // reportAssetFaults prints an error in the spec's assets as the findings that it is.
 func reportAssetFaults(cmd *cobra.Command, err error) error {
 	fault, located := errors.AsType[*cniassets.SpecError](err)
@@ -74,6 +90,10 @@ func specByFlag(cmd *cobra.Command, args []string) error {
 		return usagef("%s takes no argument such as %q; name a spec with -f", cmd.Name(), args[0])
 	}
 	return nil
+}
+
+func completeArch(cmd *cobra.Command) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions(cniassets.Architectures(), cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // parseArchList is parseArch for each name, sorted and with none twice.

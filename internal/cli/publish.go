@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,6 +63,7 @@ checked before any is published.`,
 	cmd.Flags().BoolVar(&o.layerOnly, "layer-only", false, "leave out the base, for COPY --from in a Containerfile of your own")
 	cmd.Flags().StringVar(&o.digestFile, "digestfile", "", "write the image's digest to this `file`")
 	cmd.Flags().StringVar(&o.sbomFile, "sbom", "", "write a CycloneDX SBOM of the layer to this `file`")
+	completeArch(cmd)
 	o.project.register(cmd)
 	o.registry.add(cmd)
 	o.sign.add(cmd)
@@ -112,16 +113,13 @@ func (o *publishOptions) run(cmd *cobra.Command, args []string) error {
 // parseArgs returns DEST. The specs before it are what a shell makes of -f sites/*.toml.
 func (o *publishOptions) parseArgs(cmd *cobra.Command, args []string) (destination string, err error) {
 	if len(args) == 0 || isSpecName(args[len(args)-1]) {
-		return "", usagef("name the destination, as in: netlayer publish registry.example.com/edge/factory:1")
+		return "", usagef("name the destination last, as in: netlayer publish registry.example.com/edge/factory:1")
 	}
 	specs := args[:len(args)-1]
 	if slices.ContainsFunc(specs, func(arg string) bool { return !isSpecName(arg) }) {
 		return "", usagef("there can be one destination only")
 	}
-	if len(specs) > 0 && !cmd.Flags().Changed("file") {
-		o.files = nil
-	}
-	o.files = append(o.files, specs...)
+	o.files = manySpecs(cmd, o.files, specs)
 	if len(o.architectures) == 0 {
 		o.architectures = []string{""}
 	}
@@ -129,27 +127,23 @@ func (o *publishOptions) parseArgs(cmd *cobra.Command, args []string) (destinati
 	return args[len(args)-1], err
 }
 
-// load reports the findings of every spec, not only of the first that fails.
 func (o *publishOptions) load(cmd *cobra.Command, destination string) ([]*site, error) {
+	projects, err := o.project.loadAll(cmd, o.files)
+	if err != nil {
+		return nil, err
+	}
 	var sites []*site
-	for _, file := range o.files {
-		p, err := o.project.load(cmd, file)
-		if errors.Is(err, errReported) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
+	for _, p := range projects {
 		s := &site{project: p, destination: destination, identity: o.sign.identity, digestFile: o.digestFile, sbomFile: o.sbomFile}
 		for _, text := range []*string{&s.destination, &s.identity, &s.digestFile, &s.sbomFile} {
 			if *text, err = expand(*text, p.Spec); err != nil {
 				return nil, err
 			}
 		}
+		if err := cmp.Or(checkOutputFile("--digestfile", s.digestFile), checkOutputFile("--sbom", s.sbomFile)); err != nil {
+			return nil, err
+		}
 		sites = append(sites, s)
-	}
-	if len(sites) < len(o.files) {
-		return nil, errReported
 	}
 	return sites, nil
 }

@@ -37,6 +37,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
+	refuseUnknownTopics(root)
+
 	// Cobra's own errors, which are all about usage, come before a command runs.
 	started := false
 	for _, cmd := range root.Commands() {
@@ -62,6 +64,24 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		fmt.Fprintf(stderr, "netlayer: %v\n", err)
 	}
 	return exitFailure
+}
+
+// refuseUnknownTopics makes wrong usage of what Cobra's own commands would answer with help and success.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			// Cobra judges the arguments only of a command that can run.
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 // NewRoot returns the command tree, from which the manual is generated too.

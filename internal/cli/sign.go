@@ -44,5 +44,9 @@ func (f *signFlags) key(cmd *cobra.Command) (*image.Key, error) {
 	}
 	// scrypt takes 64 MiB, and the collector would let the heap grow to twice that.
 	defer debug.FreeOSMemory()
-	return image.LoadKey(f.keyFile, passphrase)
+	key, err := image.LoadKey(f.keyFile, passphrase)
+	if err != nil && len(passphrase) == 0 {
+		return nil, fmt.Errorf("%w (the passphrase is empty; give one in $COSIGN_PASSWORD or with --sign-passphrase-file)", err)
+	}
+	return key, err
 }

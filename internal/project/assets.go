@@ -7,20 +7,29 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
+	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/sbom"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/image"
 )
 
 // Assets obtains the binaries for an architecture, as the lock pins them.
-func (p *Project) Assets(ctx context.Context, arch string, progress io.Writer) (*cniassets.Set, error) {
-	return cniassets.Obtain(ctx, p.AssetRequest(arch, progress))
+func (p *Project) Assets(ctx context.Context, arch string, notes io.Writer) (*cniassets.Set, error) {
+	request := p.AssetRequest(arch, notes)
+	// Loading compared the lock for its own architectures only.
+	if !p.options.Locked && !slices.Contains(p.LockedArchitectures(), arch) {
+		for _, finding := range cniassets.Stale(request) {
+			progress.New(notes).Printf("%s", finding)
+		}
+	}
+	return cniassets.Obtain(ctx, request)
 }
 
 // SBOM describes the layer for the architectures together.
-func (p *Project) SBOM(ctx context.Context, architectures []string, progress io.Writer) ([]byte, error) {
-	sets, err := obtainAll(ctx, p.AssetRequest("", progress), architectures)
+func (p *Project) SBOM(ctx context.Context, architectures []string, notes io.Writer) ([]byte, error) {
+	sets, err := obtainAll(ctx, p.AssetRequest("", notes), architectures)
 	if err != nil {
 		return nil, err
 	}
@@ -28,10 +37,10 @@ func (p *Project) SBOM(ctx context.Context, architectures []string, progress io.
 }
 
 // AssetRequest asks for all that the spec and its networks need.
-func (p *Project) AssetRequest(arch string, progress io.Writer) cniassets.Request {
+func (p *Project) AssetRequest(arch string, notes io.Writer) cniassets.Request {
 	images := imageReader{p.options.Images}
 	request := cniassets.Request{
-		Spec: p.Spec, Arch: arch, Progress: progress,
+		Spec: p.Spec, Arch: arch, Progress: notes,
 		Lock: p.lock, Locked: p.options.Locked, Bundle: cmp.Or(os.Getenv("NETLAYER_BUNDLE"), string(p.Spec.Bundle)),
 		ResolveImage: images.digest, ReadImage: images.read,
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func (p *Project) readLock(files *source.Files, sound bool) source.Findings {
 	return findings
 }
 
+// HasLock reports whether the spec has a lock.
+func (p *Project) HasLock() bool { return p.lock != nil }
+
 // LockedArchitectures are those that the lock pins, or with no lock all.
 func (p *Project) LockedArchitectures() []string {
 	if p.lock == nil || len(p.lock.Assets) == 0 {
@@ -52,6 +56,9 @@ func (p *Project) BaseDigest() string {
 // pinnedBase is the base for a FROM line. Only a registry's images can be named by digest there.
 func (p *Project) pinnedBase(notes io.Writer) string {
 	base, digest := p.Spec.Base, p.BaseDigest()
+	if p.Spec.BaseImage() != base {
+		progress.New(notes).Printf("The base %s is a path from %s, so run podman build there", base, filepath.Dir(p.Spec.Tree.At("base").File))
+	}
 	switch {
 	case digest == "" || strings.HasSuffix(base, "@"+digest):
 		return base

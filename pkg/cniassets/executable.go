@@ -29,7 +29,7 @@ func checkExecutable(binary File, arch string, allowDynamic bool) error {
 		return errors.New("is cut short or damaged; fetch it again")
 	}
 	if file.Machine != machines[arch] || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
-		return fmt.Errorf("is built for %s, not for %s; name one for each architecture, with {arch} in a path", machineName(file), arch)
+		return fmt.Errorf("is built for %s, not for %s; name one for each architecture, with {arch} in a path, or keep to one with --arch", machineName(file), arch)
 	}
 	if file.OSABI != elf.ELFOSABI_NONE && file.OSABI != elf.ELFOSABI_LINUX || otherGOOS(raw) {
 		return errors.New("is not built for Linux; build it with GOOS=linux")

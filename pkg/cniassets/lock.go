@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
-	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -50,14 +52,13 @@ func Stale(req Request) source.Findings {
 	var findings source.Findings
 	inLock := source.Position{File: req.Lock.File}
 	stale := func(pos source.Position, format string, args ...any) {
-		findings = append(findings, ruleLockStale.Warnf(pos, "%s; run netlayer lock --keep", fmt.Sprintf(format, args...)))
+		findings = append(findings, ruleLockStale.Warnf(pos, "%s; run %s --keep", fmt.Sprintf(format, args...), lockCommand(req.Spec)))
 	}
 	if base := req.Lock.Base.Name; base != req.Spec.Base {
 		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", base)
 	}
 	if lacksArch(req.Lock, req.Arch) {
-		return append(findings, ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run netlayer lock --keep --arch %s",
-			req.Arch, strings.Join(Architectures(), ",")))
+		return append(findings, ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run %s --keep --arch %[1]s", req.Arch, lockCommand(req.Spec)))
 	}
 	unused := maps.Clone(req.Lock.Assets)
 	for _, r := range recipes {
@@ -76,6 +77,14 @@ func Stale(req Request) source.Findings {
 	return findings
 }
 
+// lockCommand names the spec, as the bare command would move the pins of another.
+func lockCommand(s *spec.Spec) string {
+	if s.File == "" || filepath.Clean(s.File) == spec.DefaultFile {
+		return "netlayer lock"
+	}
+	return "netlayer lock -f " + shellescape.Quote(s.File)
+}
+
 func lacksArch(lock *spec.Lock, arch string) bool {
 	pins := lock.Assets[nodeName].SHA256
 	return len(pins) > 0 && pins[arch] == nil
@@ -84,7 +93,7 @@ func lacksArch(lock *spec.Lock, arch string) bool {
 // checkLocked is what Request.Locked adds.
 func checkLocked(req Request) source.Findings {
 	if req.Lock == nil {
-		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run netlayer lock", spec.LockFile(req.Spec.File))}
+		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run %s", spec.LockFile(req.Spec.File), lockCommand(req.Spec))}
 	}
 	findings := Stale(req)
 	for i := range findings {

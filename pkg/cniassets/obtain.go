@@ -71,9 +71,6 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if req.Lock != nil && lacksArch(req.Lock, req.Arch) {
-		o.progress.Printf("The lock pins the sources, but no binary for %s; add them with netlayer lock --keep --arch", req.Arch)
-	}
 	last := len(recipes) - 1
 	if req.Bundle != "" {
 		if o.bundle, err = o.openBundle(ctx, &recipes[last]); err != nil {
@@ -171,8 +168,8 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 	}
 	for _, rec := range records {
 		if !r.pinAllows(o.Arch, rec.Binary) {
-			return Asset{}, r.fault(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run netlayer lock",
-				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name])
+			return Asset{}, r.fault(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
+				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name], lockCommand(o.Spec))
 		}
 		if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {
 			return Asset{}, r.fault(ruleExecutable, "", "%s %v", rec.Binary.Name, err)

@@ -138,6 +138,14 @@ func TestLockPinsBothArchitectures(t *testing.T) {
 	s.succeeds("lock", "moved   bridge for arm64")
 }
 
+func TestLockGainsAnArchitecture(t *testing.T) {
+	s := newSite(t, tinyTables)
+	s.write("north.toml", `extends = "netlayer.toml"`)
+	s.succeeds("lock --arch amd64 -f netlayer.toml north.toml", "Wrote netlayer.lock for amd64.", "Wrote north.lock for amd64.")
+	s.succeeds("build --arch arm64 -f north.toml", "run netlayer lock -f north.toml --keep --arch arm64")
+	s.succeeds("lock -f north.toml --keep --arch arm64", "Wrote north.lock for amd64 and arm64.")
+}
+
 func TestMultusFromItsImage(t *testing.T) {
 	s := newSite(t, "")
 	name := s.image("multus-cni:v4")

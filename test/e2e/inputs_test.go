@@ -156,10 +156,14 @@ func TestInitWritesASpecThatBuildsAndNeverOverwrites(t *testing.T) {
 }
 
 func TestSlipsGetTheirCure(t *testing.T) {
-	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\""})
+	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\"", "north.toml": "extends = 'netlayer.toml'", "os.tar": "text"})
 	for line, want := range map[string]string{
 		"build netlayer.toml": "name a spec with -f", "diff": "name two specs or images",
 		"lock": "netlayer.toml:2:8: the base:", "publish oci:image": "netlayer.toml:2:8: the base:",
+		"check .": "run: netlayer check netlayer.toml", "build --locked -f north.toml": "run netlayer lock -f north.toml",
+		"bundle -o north.toml": "would overwrite north.toml", "publish --sbom north.toml oci:image": "would overwrite north.toml",
+		"publish --digestfile . oci:image": "is a folder", "publish new.tar": "oci-archive:new.tar",
+		"diff os.tar north.toml": "oci-archive:os.tar", "diff oci-archive:os.tar north.toml": "is cut short", "diff south.toml north.toml": "there is no south.toml",
 	} {
 		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).stderr, want)
 	}
@@ -169,6 +173,7 @@ func TestExitStatuses(t *testing.T) {
 	for line, want := range map[string]int{
 		"--help": 0, "version": 0, "completion bash": 0, "completion zsh": 0, "completion fish": 0,
 		"build": 1, "biuld": 2, "build --outptu x": 2, "build extra": 2, "build --arch s390x": 2, "check --format xml": 2,
+		"build -f a.toml -f b.toml": 2, "lock extra": 2, "completion": 0, "completion foo": 2, "help build": 0, "help bogus": 2,
 	} {
 		if r := netlayer(t, t.TempDir(), strings.Fields(line)...); r.status != want || (r.stdout != "") != (want == 0) || (r.stderr != "") != (want != 0) {
 			t.Errorf("%s: got %v, want status %d", line, r, want)
