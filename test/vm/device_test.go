@@ -29,6 +29,7 @@ func TestDevice(t *testing.T) {
 		{"UplinkOnSecondMachine", sceneUplink(secondMachine)},
 		{"PowerCuts", scenePowerCuts},
 		{"Remove", sceneRemove},
+		{"BridgeMappings", sceneBridgeMappings},
 		{"RPMOverThinMultus", sceneRPMOverThinMultus},
 		{"BrokenLayer", sceneBrokenLayer},
 	} {

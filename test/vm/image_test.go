@@ -23,6 +23,8 @@ const (
 	first image = "first"
 	// second is made by netlayer publish.
 	second image = "second"
+	// localnet is built as first is, and has a bridge mapping.
+	localnet image = "localnet"
 	// broken is built as first is, but its Multus is cut short.
 	broken image = "broken"
 )
@@ -47,8 +49,8 @@ func (b base) make(t *testing.T, i image) {
 	t.Helper()
 	switch i {
 	case plain:
-	case first:
-		b.podman(t, "build", "--tag", i.tag(), buildSpec(t, "first"))
+	case first, localnet:
+		b.podman(t, "build", "--tag", i.tag(), buildSpec(t, string(i)))
 	case second:
 		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"), "containers-storage:"+i.tag()))
 	case broken:
@@ -82,5 +84,5 @@ func (b base) addedLayers(t *testing.T, i image) []string {
 // forgetImages keeps the cache from growing with each run.
 func (b base) forgetImages(t *testing.T) {
 	t.Helper()
-	b.podman(t, "rmi", "--ignore", first.tag(), second.tag(), broken.tag())
+	b.podman(t, "rmi", "--ignore", first.tag(), second.tag(), localnet.tag(), broken.tag())
 }

@@ -4,7 +4,7 @@ set -eu
 
 packages="systemd systemd-sysv udev dbus-broker kmod mount procps iproute2 iputils-ping busybox-static
 	linux-image-cloud-amd64 dracut ostree ostree-boot network-manager openssh-server
-	containerd crun containernetworking-plugins"
+	containerd crun containernetworking-plugins openvswitch-switch"
 
 # shape.sh makes the initramfs.
 INITRD=No mmdebstrap --variant=essential --mode=root --include="$(echo "$packages" | xargs)" \

@@ -8,6 +8,7 @@ cp -R "$here/files/." "$root"
 chmod 600 "$root"/etc/NetworkManager/system-connections/*
 install -m 755 "$2" "$root/usr/bin/kubelet"
 systemctl --root="$root" --quiet enable kubelet.service
+systemctl --root="$root" --quiet disable openvswitch-switch.service
 # An emulated CPU pays seconds for each of these, and no scene needs them.
 systemctl --root="$root" --quiet mask getty.target serial-getty@.service systemd-logind.service \
 	ldconfig.service systemd-hwdb-update.service systemd-journal-catalog-update.service \
