@@ -56,6 +56,10 @@ func (g generator) sample() sample {
 	first := g.mainPlugin(typ)
 	if !slices.Contains([]string{"bridge", "macvlan", "host-device", "tap", "vlan"}, typ) || !g.oneIn(6) {
 		g.addIPAM(first, s.selection)
+	} else {
+		for _, needsAddresses := range []string{"isGateway", "isDefaultGateway", "ipMasq", "ipMasqBackend"} {
+			delete(first, needsAddresses)
+		}
 	}
 	plugins := list{first}
 	for _, meta := range metaPlugins {
