@@ -94,11 +94,11 @@ func (m *machine) shutDown(t *testing.T) {
 	if m.qemu == nil {
 		return
 	}
-	// The answer may never come. In any other job mode, a unit that starts meanwhile cancels the shutdown.
+	// In any other job mode a unit's start cancels the shutdown, so one is always tried, as a timer might.
+	const script = "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target; systemctl start --no-block kubelet.service"
+	// The answer may never come.
 	client := m.client
-	go func() {
-		_, _ = runOver(client, "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target", "")
-	}()
+	go func() { _, _ = runOver(client, script, "") }()
 	start := time.Now()
 	select {
 	case <-m.qemu.done:
