@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -84,7 +85,32 @@ func (n *node) loadBootEntry(t *testing.T) {
 const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr randomize_kstack_offset=0 " +
 	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
 
+// start returns once the initramfs mounts the disk. An emulated second CPU now and then loses
+// its timer before that. Nothing of the image has run by then, so the start is made again.
 func (n *node) start(t *testing.T) {
+	t.Helper()
+	for range 3 {
+		if n.switchOn(t); n.reachesDisk(t) {
+			return
+		}
+		t.Logf("the kernel stalls, so the power is cycled:\n%s", n.qemu.tail())
+		n.cutPower()
+	}
+	t.Fatal("the kernel never reaches the disk")
+}
+
+func (n *node) reachesDisk(t *testing.T) bool {
+	t.Helper()
+	for ; time.Since(n.poweredOn) < patience/5; time.Sleep(100 * time.Millisecond) {
+		n.qemu.wantAlive(t)
+		if strings.Contains(n.qemu.log(), "mounting the disk") {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *node) switchOn(t *testing.T) {
 	t.Helper()
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
 	n.powerOn(t, append(nic("plant", n.plantSlot),

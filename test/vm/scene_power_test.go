@@ -61,7 +61,7 @@ func reachPodCreation(t *testing.T, n *node, random *rand.Rand) {
 func reachBoot(t *testing.T, n *node, random *rand.Rand) {
 	n.cutPower()
 	n.start(t)
-	time.Sleep(5*time.Second + time.Duration(random.Int64N(int64(20*time.Second))))
+	time.Sleep(time.Duration(random.Int64N(int64(20 * time.Second))))
 }
 
 // reachSync returns when sync has put back some, but by all odds not all, of the NADs.

@@ -14,6 +14,8 @@ done
 until [ -b /dev/vda ]; do
 	sleep 0.1
 done
+# The harness waits for this line.
+echo "mounting the disk"
 mount -t ext4 /dev/vda /sysroot
 /usr/lib/ostree/ostree-prepare-root /sysroot
 for folder in dev proc run sys; do
