@@ -120,6 +120,11 @@ func (p pod) surges() bool {
 	return p.object.Kind == "Deployment" && strategy.str("type") != "Recreate" && !strategy.has("rollingUpdate")
 }
 
+// waitsForDevice reports whether p needs a device and names none itself.
+func (p plugin) waitsForDevice() bool {
+	return p.is("sriov") && !p.has("deviceID") || p.is("host-device") && len(p.selectors()) == 0
+}
+
 // checkResources counts devices, as the kubelet sets aside only those that the containers ask for.
 func (c *checker) checkResources(podSpec config, attachments []attachment) {
 	if !podSpec.has("containers") || podSpec.has("resourceClaims") {
@@ -127,8 +132,8 @@ func (c *checker) checkResources(podSpec config, attachments []attachment) {
 	}
 	needed := map[string]int{}
 	for _, a := range attachments {
-		name, first := a.network.resource(), a.network.plugins[0]
-		if name == "" || (!first.is("sriov") || first.has("deviceID")) && (!first.is("host-device") || len(first.selectors()) > 0) {
+		name := a.network.resource()
+		if name == "" || !a.network.plugins[0].waitsForDevice() {
 			continue
 		}
 		needed[name]++

@@ -46,7 +46,7 @@ func checkBridge(c *checker, _ *network, p plugin) {
 	if p.ipamType() == "" && !p.child("ipam").has("subnet") {
 		c.reportNeedsAddresses(p, "isGateway", "isDefaultGateway", "ipMasq")
 	}
-	c.checkTrunk(p, "vlanTrunk", true)
+	c.checkBridgeTrunk(p)
 	c.checkMasqBackend(p)
 }
 
@@ -77,19 +77,34 @@ func (c *checker) reportConflict(p plugin, one, other string) {
 	c.errorf(ruleKeyConflict, p.laterKey(one, other), "%s refuses %s together with %s, so pods would not start; keep one", p.typ, one, other)
 }
 
-func (c *checker) checkTrunk(p plugin, key string, needsBothEnds bool) {
-	for _, item := range p.list(key) {
-		trunk := config{item}
-		low, high := trunk.integer("minID"), trunk.integer("maxID")
-		switch {
-		case needsBothEnds && trunk.has("minID") != trunk.has("maxID"):
+func (c *checker) checkBridgeTrunk(p plugin) {
+	for _, item := range p.list("vlanTrunk") {
+		switch trunk := (config{item}); {
+		case trunk.has("minID") != trunk.has("maxID"):
 			c.errorf(ruleKeyRequired, item.Pos, "%s needs both minID and maxID, so pods would not start; add the other, or use id for one VLAN", p.typ)
-		case !needsBothEnds && (trunk.has("minID") || trunk.has("maxID")) && (low == 0 || !trunk.has("maxID")):
-			isAll := len(p.list(key)) == 1 && !trunk.has("id")
-			c.reportf(isAll, ruleKeyRequired, item.Pos, "%s skips a range unless minID and maxID are both 1 or more, and refuses a trunk that is left empty; give both, or use id for one VLAN", p.typ)
-		case trunk.has("maxID") && high >= 0 && low > high && (high > 0 || !needsBothEnds):
-			c.errorf(ruleValueRange, trunk.at("minID"), "minID %d is above maxID %d, so pods would not start; swap them", low, high)
+		case trunk.integer("maxID") > 0:
+			c.checkTrunkOrder(trunk)
 		}
+	}
+}
+
+func (c *checker) checkOVSTrunk(p plugin) {
+	items := p.list("trunk")
+	for _, item := range items {
+		switch trunk := (config{item}); {
+		case !trunk.has("minID") && !trunk.has("maxID"):
+		case trunk.integer("minID") == 0 || !trunk.has("maxID"):
+			isAll := len(items) == 1 && !trunk.has("id")
+			c.reportf(isAll, ruleKeyRequired, item.Pos, "%s skips a range unless minID and maxID are both 1 or more, and refuses a trunk that is left empty; give both, or use id for one VLAN", p.typ)
+		case trunk.integer("maxID") >= 0:
+			c.checkTrunkOrder(trunk)
+		}
+	}
+}
+
+func (c *checker) checkTrunkOrder(trunk config) {
+	if low, high := trunk.integer("minID"), trunk.integer("maxID"); low > high {
+		c.errorf(ruleValueRange, trunk.at("minID"), "minID %d is above maxID %d, so pods would not start; swap them", low, high)
 	}
 }
 
@@ -160,7 +175,7 @@ func checkSRIOV(c *checker, n *network, p plugin) {
 }
 
 func checkOVS(c *checker, n *network, p plugin) {
-	c.checkTrunk(p, "trunk", false)
+	c.checkOVSTrunk(p)
 	if p.integer("vlan") != 0 && len(p.list("trunk")) > 0 {
 		c.warnf(ruleKeyIgnored, p.keyAt("vlan"), "beside trunk, ovs ignores vlan, so the pod's untagged frames are not put on it; keep one")
 	}

@@ -41,13 +41,13 @@ func (img *Image) Walk(ctx context.Context, visit Visitor) error {
 func (img *Image) ReadFiles(ctx context.Context, paths ...string) (map[string][]byte, error) {
 	small := slices.DeleteFunc(slices.Clone(img.layers), func(layer blob) bool { return layer.Size > smallLayer })
 	files, err := img.readFiles(ctx, small, paths)
-	if errors.Is(err, fs.ErrNotExist) && img.hasNetlayer() {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return files, err
+	}
+	if img.hasNetlayer() {
 		return img.readFiles(ctx, img.layers, paths)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return img.readFiles(ctx, img.copiedLayers(), paths)
-	}
-	return files, err
+	return img.readFiles(ctx, img.copiedLayers(), paths)
 }
 
 func (img *Image) readFiles(ctx context.Context, layers []blob, paths []string) (map[string][]byte, error) {
