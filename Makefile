@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath -tags=containers_image_openpgp,exclude_graphdriver_btrfs
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-devel)
-LDFLAGS := -s -w -X github.com/netlayer/netlayer/internal/buildinfo.version=$(VERSION)
+LDFLAGS := -s -w -X github.com/netlayer/netlayer/internal/cli.version=$(VERSION)
 QUICK = $(filter-out %/test/vm,$(shell GOFLAGS='$(GOFLAGS)' go list ./...))
 
 .PHONY: build install test test-quick test-netns test-vm bench lint fmt generate release help
@@ -44,7 +44,7 @@ generate: ## Rewrite the generated docs and the golden files
 	@NETLAYER_UPDATE=1 go test -count 1 -run 'Generated|Golden' $(QUICK)
 
 release: ## Write archives, RPMs, the asset bundle and checksums into dist/
-	go run ./internal/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)
+	go run ./hack/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile

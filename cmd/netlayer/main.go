@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/netlayer/netlayer/internal/cli"
-	"github.com/netlayer/netlayer/internal/scratch"
+	"github.com/netlayer/netlayer/internal/fsutil"
 )
 
 func main() {
@@ -24,5 +24,5 @@ func main() {
 		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 		stop()
 	})
-	os.Exit(cli.Run(scratch.OwnProcess(ctx), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(cli.Run(fsutil.OwnProcess(ctx), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

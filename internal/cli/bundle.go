@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/atomicfile"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 )
 
@@ -73,7 +73,7 @@ func (o *bundleOptions) run(cmd *cobra.Command, _ []string) error {
 		architectures = usual
 	}
 	hash := sha256.New()
-	err = atomicfile.Write(o.output, func(w io.Writer) error {
+	err = fsutil.WriteFileFrom(o.output, func(w io.Writer) error {
 		return cniassets.WriteBundle(cmd.Context(), io.MultiWriter(w, hash), request, architectures)
 	})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/netlayer/netlayer/internal/diff"
-	"github.com/netlayer/netlayer/internal/realpath"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -105,10 +105,10 @@ func specPath(name string) string {
 	case image.HasTransport(name):
 		return ""
 	case err == nil && info.IsDir():
-		return filepath.Join(realpath.Clean(name), spec.DefaultFile)
+		return filepath.Join(fsutil.CleanPath(name), spec.DefaultFile)
 	// A mistyped path must not be taken to a registry.
 	case err == nil || isSpecName(name) || filepath.IsAbs(name) || name == "" || name[0] == '.':
-		return realpath.Clean(name)
+		return fsutil.CleanPath(name)
 	}
 	return ""
 }

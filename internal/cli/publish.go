@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/atomicfile"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/project"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -189,7 +189,7 @@ func (o *publishOptions) prepare(cmd *cobra.Command, s *site, key *image.Key) (e
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(s.sbomFile, sbom)
+	return fsutil.WriteFile(s.sbomFile, sbom)
 }
 
 func (s *site) publish(cmd *cobra.Command) error {
@@ -200,5 +200,5 @@ func (s *site) publish(cmd *cobra.Command) error {
 	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", s.destination, digest); err != nil || s.digestFile == "" {
 		return err
 	}
-	return atomicfile.WriteBytes(s.digestFile, []byte(digest))
+	return fsutil.WriteFile(s.digestFile, []byte(digest))
 }

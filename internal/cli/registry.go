@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/cachedir"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/pkg/image"
 )
 
@@ -42,7 +42,7 @@ func (f *registryFlags) client(cmd *cobra.Command) (*image.Client, error) {
 	}
 	options.RegistriesConf = os.Getenv("CONTAINERS_REGISTRIES_CONF")
 	// A user with no cache folder only compresses more often.
-	if root, err := cachedir.Root(); err == nil {
+	if root, err := fsutil.CacheDir(); err == nil {
 		options.CacheDir = filepath.Join(root, "layers")
 	}
 	options.Progress = cmd.ErrOrStderr()

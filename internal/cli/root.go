@@ -12,7 +12,6 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/buildinfo"
 	"github.com/netlayer/netlayer/internal/report"
 )
 
@@ -106,7 +105,7 @@ a layer for a bootc or rpm-ostree image. Giving pods extra networks, or taking
 them away, is then a rebase and a reboot.`,
 		Example: `  netlayer init    # write a starter netlayer.toml
   netlayer build   # check it and write a Containerfile, a blueprint and an RPM`,
-		Version:           buildinfo.Version(),
+		Version:           releaseVersion(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		DisableAutoGenTag: true,

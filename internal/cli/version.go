@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/netlayer/netlayer/internal/buildinfo"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -14,7 +12,7 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print netlayer's version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "netlayer version", buildinfo.Version())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "netlayer version", releaseVersion())
 			return err
 		},
 	}

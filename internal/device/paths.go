@@ -35,6 +35,8 @@ const (
 	// SyncedPath exists once the cluster holds this image's NADs. Until then the
 	// shim makes a pod that asks for a network wait.
 	SyncedPath = RunDir + "/synced"
+	// SyncWaitingPath holds the reason why sync is not done, while it is not.
+	SyncWaitingPath = RunDir + "/sync-waiting"
 )
 
 // NameLabel marks an image that holds a layer, with the layer's name.

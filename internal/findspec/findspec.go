@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/lazy"
-	"github.com/netlayer/netlayer/internal/outdir"
-	"github.com/netlayer/netlayer/internal/overlay"
-	"github.com/netlayer/netlayer/internal/realpath"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -31,7 +30,7 @@ func IsName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".t
 // The findings are about files that only resemble a spec.
 func In(files *source.Files, dir string) ([]string, source.Findings) {
 	s := &search{files: files, visited: map[string]bool{}, outlines: map[string]*outline{}}
-	s.walk(realpath.Clean(dir))
+	s.walk(fsutil.CleanPath(dir))
 	extended := map[*outline]bool{}
 	for _, path := range s.paths {
 		if ancestors := s.lineage(path)[1:]; !slices.Contains(ancestors, s.outline(path)) {
@@ -66,8 +65,8 @@ type search struct {
 
 // walk passes over what it cannot read, which the search for manifests reports.
 func (s *search) walk(dir string) {
-	id := overlay.Canonical(dir)
-	if _, err := os.Stat(filepath.Join(dir, outdir.Marker)); err == nil || s.visited[id] {
+	id := kustomize.Canonical(dir)
+	if _, err := os.Stat(filepath.Join(dir, fsutil.OutputMarker)); err == nil || s.visited[id] {
 		return
 	}
 	s.visited[id] = true
@@ -101,7 +100,7 @@ type outline struct {
 }
 
 func (s *search) outline(path string) *outline {
-	id := overlay.Canonical(path)
+	id := kustomize.Canonical(path)
 	if o := s.outlines[id]; o != nil {
 		return o
 	}
@@ -127,7 +126,7 @@ func (s *search) outline(path string) *outline {
 	o.names = slices.Compact(slices.Sorted(slices.Values(o.names)))
 	o.isTelling = o.isTelling || imageName().MatchString(o.keys["base"]) || strings.HasPrefix(o.keys["manifests"], "[")
 	if name := o.keys["extends"]; IsName(name) {
-		if parent := realpath.Beside(id, name); isFile(parent) {
+		if parent := fsutil.Beside(id, name); isFile(parent) {
 			o.parent = parent
 		} else {
 			// A site whose parent has moved has nothing else to show.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/lazy"
-	"github.com/netlayer/netlayer/internal/overlay"
-	"github.com/netlayer/netlayer/internal/realpath"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -37,7 +37,7 @@ func (s *search) skipped(specs []string) source.Findings {
 		names[filepath.Base(path)], folders[filepath.Dir(path)] = true, true
 		for _, o := range s.lineage(path) {
 			read[o.id] = true
-			read[overlay.Canonical(realpath.Beside(o.id, o.keys["blueprint"]))] = true
+			read[kustomize.Canonical(fsutil.Beside(o.id, o.keys["blueprint"]))] = true
 		}
 	}
 	var findings source.Findings
@@ -58,7 +58,7 @@ func (s *search) skipped(specs []string) source.Findings {
 // keyNamingSpec finds a key that stands in for extends, or gives "".
 func (s *search) keyNamingSpec(o *outline) string {
 	for _, key := range o.names {
-		if target := realpath.Beside(o.id, o.keys[key]); IsName(o.keys[key]) && isFile(target) && s.isSpec(target) {
+		if target := fsutil.Beside(o.id, o.keys[key]); IsName(o.keys[key]) && isFile(target) && s.isSpec(target) {
 			return key
 		}
 	}

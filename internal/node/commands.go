@@ -2,9 +2,9 @@ package node
 
 import (
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/health"
-	"github.com/netlayer/netlayer/internal/node/hookup"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
 	"github.com/netlayer/netlayer/internal/node/selftest"
@@ -29,7 +29,7 @@ func commands() []entry {
 		// For units.
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
 		{"uplinks", "find the uplinks' interfaces, and join them to their VLANs and bridges", uplink.Run},
-		{"prepare", "lead the container runtime to netlayer's CNI config", hookup.Prepare},
+		{"prepare", "lead the container runtime to netlayer's CNI config", cri.Prepare},
 		{"dhcp", "run the DHCP daemon on the socket that systemd passes", dhcp.Daemon},
 		{"sync", "put this image's networks into the cluster", nadsync.Command},
 	}

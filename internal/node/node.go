@@ -22,8 +22,8 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/guard"
 	"github.com/netlayer/netlayer/internal/node/shim"
+	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
 // Main runs netlayer-node and returns its exit status.
@@ -36,7 +36,7 @@ func Main(argv []string, stdout, stderr io.Writer) int {
 		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
 	}
 	if name := filepath.Base(argv[0]); slices.Contains(device.GuardedPlugins(), name) {
-		return report(guard.Exec(name), stdout)
+		return report(uplink.Guard(name), stdout)
 	}
 	return runCommand(argv, stdout, stderr)
 }

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/netlayer/netlayer/internal/outdir"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/sbom"
 	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/containerfile"
@@ -29,7 +29,7 @@ func (p *Project) Build(ctx context.Context, dir, arch string, progress io.Write
 	if err != nil {
 		return err
 	}
-	return outdir.Replace(ctx, dir, func(dir string) error {
+	return fsutil.ReplaceOutput(ctx, dir, func(dir string) error {
 		assets, err := p.Assets(ctx, arch, progress)
 		if err != nil {
 			return err

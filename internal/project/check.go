@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/findspec"
-	"github.com/netlayer/netlayer/internal/overlay"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -71,8 +71,8 @@ func (s fileSet) add(set *nad.Set) {
 		names[object.Tree.Pos.File] = true
 	}
 	for name := range names {
-		s[overlay.Canonical(name)] = true
+		s[kustomize.Canonical(name)] = true
 	}
 }
 
-func (s fileSet) has(path string) bool { return len(s) > 0 && s[overlay.Canonical(path)] }
+func (s fileSet) has(path string) bool { return len(s) > 0 && s[kustomize.Canonical(path)] }

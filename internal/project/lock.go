@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/atomicfile"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -114,5 +114,5 @@ func (p *Project) Relock(ctx context.Context, architectures []string, keep bool,
 	if err != nil {
 		return nil, err
 	}
-	return moves, atomicfile.WriteBytes(spec.LockFile(p.Spec.File), text)
+	return moves, fsutil.WriteFile(spec.LockFile(p.Spec.File), text)
 }

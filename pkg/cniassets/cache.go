@@ -16,9 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/netlayer/netlayer/internal/cachedir"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/lazy"
-	"github.com/netlayer/netlayer/internal/scratch"
 )
 
 // cacheVersion changes whenever the same key would give other files.
@@ -44,7 +43,7 @@ type record struct {
 func openCache(dir string) (cache, error) {
 	if dir == "" {
 		var err error
-		if dir, err = cachedir.Root(); err != nil {
+		if dir, err = fsutil.CacheDir(); err != nil {
 			return cache{}, err
 		}
 	}
@@ -170,7 +169,7 @@ func (c cache) write(content io.Reader, target func() string) (err error) {
 			return err
 		}
 	}
-	aside, err := scratch.New(filepath.Join(c.dir, "tmp"))
+	aside, err := fsutil.NewScratch(filepath.Join(c.dir, "tmp"))
 	if err != nil {
 		return err
 	}
@@ -203,7 +202,7 @@ func (c cache) exclusively(ctx context.Context, key string, waiting func(), work
 	if err := acquire(ctx, lock, waiting); err != nil {
 		return err
 	}
-	dir, err := scratch.New(filepath.Join(c.dir, "tmp"))
+	dir, err := fsutil.NewScratch(filepath.Join(c.dir, "tmp"))
 	if err != nil {
 		return &cacheError{err}
 	}
@@ -231,7 +230,7 @@ func acquire(ctx context.Context, lock *os.File, waiting func()) error {
 // file-* and work-*, so those are left for a day.
 func (c cache) sweep() {
 	tmp := filepath.Join(c.dir, "tmp")
-	scratch.Sweep(tmp)
+	fsutil.SweepScratch(tmp)
 	entries, _ := os.ReadDir(tmp)
 	for _, entry := range entries {
 		unlocked := strings.HasPrefix(entry.Name(), "file-") || strings.HasPrefix(entry.Name(), "work-")

@@ -11,8 +11,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/netlayer/netlayer/internal/atomicfile"
-	"github.com/netlayer/netlayer/internal/scratch"
+	"github.com/netlayer/netlayer/internal/fsutil"
 )
 
 // cache keeps compressed layers. KEY holds a layer's digests and KEY.tar.gz its
@@ -21,7 +20,7 @@ import (
 type cache struct {
 	dir string
 	// scratch takes over when dir cannot be written.
-	scratch *scratch.Dir
+	scratch *fsutil.Scratch
 	// One layer is compressed at a time: that uses several cores, and bounds the memory.
 	sync.Mutex
 }
@@ -76,15 +75,15 @@ func (c *cache) marked(key string) bool {
 }
 
 func (c *cache) write(name string, write func(io.Writer) error) (err error) {
-	if c.dir != "" && atomicfile.Write(filepath.Join(c.dir, name), write) == nil {
+	if c.dir != "" && fsutil.WriteFileFrom(filepath.Join(c.dir, name), write) == nil {
 		return nil
 	}
 	if c.scratch == nil {
-		if c.scratch, err = scratch.New(os.TempDir()); err != nil {
+		if c.scratch, err = fsutil.NewScratch(os.TempDir()); err != nil {
 			return err
 		}
 	}
-	return atomicfile.Write(filepath.Join(c.scratch.Path, name), write)
+	return fsutil.WriteFileFrom(filepath.Join(c.scratch.Path, name), write)
 }
 
 // tarWriter writes an uncompressed layer, the same each time.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/containers/image/v5/types"
 
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/progress"
-	"github.com/netlayer/netlayer/internal/scratch"
 )
 
 // Options say how to reach registries. The zero value follows the user's
@@ -47,7 +47,7 @@ type Client struct {
 	logins    map[string]*types.DockerAuthConfig
 	cache     *cache
 	locations *locations
-	temporary []*scratch.Dir
+	temporary []*fsutil.Scratch
 	// mirrors are the hosts that registries.conf put before an image that was opened.
 	mirrors []string
 	// tick is the watchdog's unit of time.
@@ -73,7 +73,7 @@ func NewClient(options Options) (*Client, error) {
 		system.DockerInsecureSkipTLSVerify = types.NewOptionalBool(!*options.TLSVerify)
 	}
 	for _, dir := range []string{options.CacheDir, os.TempDir(), bigFilesDir()} {
-		scratch.Sweep(dir)
+		fsutil.SweepScratch(dir)
 	}
 	return &Client{
 		options:   options,
@@ -102,7 +102,7 @@ func (c *Client) Close() error {
 
 // temporaryDir makes a folder that lasts as long as the client.
 func (c *Client) temporaryDir(parent string) (string, error) {
-	dir, err := scratch.New(parent)
+	dir, err := fsutil.NewScratch(parent)
 	if err != nil {
 		return "", err
 	}

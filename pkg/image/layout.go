@@ -18,9 +18,8 @@ import (
 	"github.com/containers/image/v5/types"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/netlayer/netlayer/internal/atomicfile"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/progress"
-	"github.com/netlayer/netlayer/internal/scratch"
 )
 
 // layoutTarget is an OCI layout. containers/image stores the blobs, but it would
@@ -28,7 +27,7 @@ import (
 type layoutTarget struct {
 	types.ImageDestination
 	dir, tag, layerName string
-	temporary           *scratch.Dir
+	temporary           *fsutil.Scratch
 	progress            *progress.Reporter
 }
 
@@ -39,7 +38,7 @@ func (c *Client) openLayout(ctx context.Context, dest destination, layerName str
 	if err := os.MkdirAll(dest.path, 0o755); err != nil {
 		return nil, err
 	}
-	temporary, err := scratch.New(dest.path)
+	temporary, err := fsutil.NewScratch(dest.path)
 	if err != nil {
 		return nil, err
 	}
@@ -104,13 +103,13 @@ func (t *layoutTarget) commit(ctx context.Context, top document) error {
 	if err != nil {
 		return err
 	}
-	err = atomicfile.Write(filepath.Join(t.dir, v1.ImageLayoutFile), func(w io.Writer) error {
+	err = fsutil.WriteFileFrom(filepath.Join(t.dir, v1.ImageLayoutFile), func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(v1.ImageLayout{Version: v1.ImageLayoutVersion})
 	})
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(filepath.Join(t.dir, v1.ImageIndexFile), text)
+	return fsutil.WriteFile(filepath.Join(t.dir, v1.ImageIndexFile), text)
 }
 
 // archiveTarget gathers a layout beside the archive, which it replaces at the very end.
@@ -123,7 +122,7 @@ func (c *Client) openArchive(ctx context.Context, dest destination) (*archiveTar
 	if info, err := os.Stat(dest.path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", dest.path)
 	}
-	temporary, err := scratch.New(filepath.Dir(dest.path))
+	temporary, err := fsutil.NewScratch(filepath.Dir(dest.path))
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +134,7 @@ func (t *archiveTarget) commit(ctx context.Context, top document) error {
 	if err := t.layoutTarget.commit(ctx, top); err != nil {
 		return err
 	}
-	return atomicfile.Write(t.path, func(w io.Writer) error { return archiveFolder(ctx, w, os.DirFS(t.dir)) })
+	return fsutil.WriteFileFrom(t.path, func(w io.Writer) error { return archiveFolder(ctx, w, os.DirFS(t.dir)) })
 }
 
 // archiveFolder is tar.Writer.AddFS without the owners and times of this machine.

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/outdir"
-	"github.com/netlayer/netlayer/internal/overlay"
-	"github.com/netlayer/netlayer/internal/realpath"
+	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -45,13 +44,13 @@ func (f *finder) add(path string, isStdin bool) {
 		return
 	}
 	switch info, err := os.Stat(path); {
-	case err == nil && info.Mode().IsRegular() && overlay.IsFile(path):
-		f.addOnce(input{overlayInput, realpath.Beside(path, "."), true})
+	case err == nil && info.Mode().IsRegular() && kustomize.IsFile(path):
+		f.addOnce(input{overlayInput, fsutil.Beside(path, "."), true})
 	case err != nil || !info.IsDir():
 		f.addOnce(input{fileInput, path, true})
-	case overlay.FileIn(realpath.Clean(path)) != "":
-		f.addOnce(input{overlayInput, realpath.Clean(path), true})
-	case !f.walk(realpath.Clean(path), true):
+	case kustomize.FileIn(fsutil.CleanPath(path)) != "":
+		f.addOnce(input{overlayInput, fsutil.CleanPath(path), true})
+	case !f.walk(fsutil.CleanPath(path), true):
 		f.report(ruleNothing.Warnf(source.Position{File: path}, "the folder holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
 	}
 }
@@ -59,7 +58,7 @@ func (f *finder) add(path string, isStdin bool) {
 func (f *finder) report(findings ...source.Finding) { f.findings = append(f.findings, findings...) }
 
 func (f *finder) addOnce(in input) {
-	if id := overlay.Canonical(in.path); !f.seen[id] {
+	if id := kustomize.Canonical(in.path); !f.seen[id] {
 		f.seen[id] = true
 		f.inputs = append(f.inputs, in)
 	}
@@ -68,7 +67,7 @@ func (f *finder) addOnce(in input) {
 // walk adds the manifests in and below dir, and reports whether there are any.
 // Below a kustomization, which says itself which files count, loose is false.
 func (f *finder) walk(dir string, loose bool) (found bool) {
-	id := overlay.Canonical(dir) + string(filepath.Separator)
+	id := kustomize.Canonical(dir) + string(filepath.Separator)
 	if f.seen[id] {
 		return true
 	}
@@ -83,7 +82,7 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 		info, err := os.Stat(path)
 		switch {
 		case isHidden(entry):
-		case err == nil && info.IsDir() && overlay.FileIn(path) != "":
+		case err == nil && info.IsDir() && kustomize.FileIn(path) != "":
 			f.addOnce(input{overlayInput, path, false})
 			found = true
 			// Flux keeps kustomizations below one another, with nothing that lists
@@ -147,6 +146,6 @@ func isUnrenderedTemplate(path string) bool {
 
 // isOutput recognises a folder that netlayer build wrote, whose NADs are copies.
 func isOutput(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, outdir.Marker))
+	_, err := os.Stat(filepath.Join(dir, fsutil.OutputMarker))
 	return err == nil
 }

@@ -5,22 +5,22 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/netlayer/netlayer/internal/overlay"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 // surveyOverlays learns what the kustomizations use, so that a base or a patch
 // is not also read on its own.
-func (r *reader) surveyOverlays(inputs []input) *overlay.Builder {
+func (r *reader) surveyOverlays(inputs []input) *kustomize.Builder {
 	wanted := r.baking || slices.ContainsFunc(inputs, func(in input) bool { return in.kind == overlayInput && in.named })
-	builder := &overlay.Builder{
+	builder := &kustomize.Builder{
 		Files: r.files, AllowRemote: r.AllowRemote,
 		Malformed: func(err *parse.Error) { r.report(r.syntaxFinding(err)) },
 		Report: func(findings ...source.Finding) {
 			for _, finding := range findings {
 				// One that merely lies in a checked folder may have nothing to do with networks.
-				if !wanted && overlay.IsRefusal(finding) {
+				if !wanted && kustomize.IsRefusal(finding) {
 					finding.Severity = source.Warning
 				}
 				r.report(finding)
@@ -35,7 +35,7 @@ func (r *reader) surveyOverlays(inputs []input) *overlay.Builder {
 	return builder
 }
 
-func (r *reader) readOverlay(ctx context.Context, builder *overlay.Builder, in input) {
+func (r *reader) readOverlay(ctx context.Context, builder *kustomize.Builder, in input) {
 	kustomization := builder.Survey(in.path)
 	if !in.named && (builder.Uses(in.path) || kustomization.IsComponent()) {
 		return
@@ -50,7 +50,7 @@ func (r *reader) readOverlay(ctx context.Context, builder *overlay.Builder, in i
 		}
 	}
 	if ok && (in.named || r.baking) && len(objects) == 0 {
-		r.report(ruleNothing.Warnf(source.Position{File: overlay.FileIn(in.path)}, "the kustomization builds no object, so nothing was checked; list the files under resources"))
+		r.report(ruleNothing.Warnf(source.Position{File: kustomize.FileIn(in.path)}, "the kustomization builds no object, so nothing was checked; list the files under resources"))
 	}
 	r.overlay = in.path
 	for _, object := range objects {

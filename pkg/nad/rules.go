@@ -1,7 +1,7 @@
 package nad
 
 import (
-	"github.com/netlayer/netlayer/internal/overlay"
+	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -29,5 +29,5 @@ func Rules() []source.Rule {
 	return append([]source.Rule{
 		ruleYAML, ruleJSON, ruleConfigJSON, ruleLimit, ruleTemplate, ruleShape, ruleKey, ruleRepeated, ruleMerge,
 		ruleKind, ruleLeftOut, ruleSecret, ruleNothing, ruleMissing, ruleRequired, ruleOverlays,
-	}, overlay.Rules()...)
+	}, kustomize.Rules()...)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/netlayer/netlayer/internal/realpath"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -82,7 +82,7 @@ func LockFile(path string) string {
 		if err != nil {
 			break
 		}
-		file = realpath.Beside(file, target)
+		file = fsutil.Beside(file, target)
 	}
 	return beside(path)
 }

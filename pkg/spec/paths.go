@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/realpath"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -15,7 +15,7 @@ func besideFile(file, path string) string {
 	if places := existingPlaces(file, path); len(places) > 0 {
 		return places[0]
 	}
-	return realpath.Beside(file, path)
+	return fsutil.Beside(file, path)
 }
 
 // checkOneMeaning refuses a path in a linked spec that names one thing beside
@@ -36,11 +36,11 @@ func existingPlaces(file, path string) []string {
 	}
 	var places []string
 	for _, holder := range holders {
-		if place := realpath.Beside(holder, path); firstFile(place) != "" {
+		if place := fsutil.Beside(holder, path); firstFile(place) != "" {
 			places = append(places, place)
 		}
 	}
-	return slices.CompactFunc(places, func(a, b string) bool { return realpath.Same(firstFile(a), firstFile(b)) })
+	return slices.CompactFunc(places, func(a, b string) bool { return fsutil.SameFile(firstFile(a), firstFile(b)) })
 }
 
 // firstFile is the path for the first architecture with which it exists, or "".

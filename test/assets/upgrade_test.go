@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netlayer/netlayer/internal/cachedir"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/tiny"
 )
@@ -60,7 +60,7 @@ func TestReleasedLockAndCache(t *testing.T) {
 	// That build has made the very files that the released cache held.
 	s.must(os.CopyFS(s.path("cache/assets/records"), os.DirFS(s.path("records"))))
 	s.must(os.Mkdir(s.path("cache/assets/blobs"), 0o755))
-	blobs := filepath.Join(testenv.Value(cachedir.Root()), "assets", "blobs")
+	blobs := filepath.Join(testenv.Value(fsutil.CacheDir()), "assets", "blobs")
 	for _, blob := range testenv.Value(os.ReadDir(blobs)) {
 		s.must(os.Symlink(filepath.Join(blobs, blob.Name()), s.path("cache/assets/blobs/"+blob.Name())))
 	}

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -36,14 +36,14 @@ func benchmarkNode(b *testing.B, flags ...string) *node {
 // timings are of one way to attach a pod.
 type timings struct{ wall, cpu []time.Duration }
 
-func (ts *timings) measure(b *testing.B, cni *libcni.CNIConfig, list *libcni.NetworkConfigList, p *pod) {
+func (ts *timings) measure(b *testing.B, runtime *libcni.CNIConfig, list *libcni.NetworkConfigList, p *pod) {
 	await(b, func() error {
 		began, used := time.Now(), childrenCPU(b)
-		_, err := cni.AddNetworkList(b.Context(), list, &p.RuntimeConf)
+		_, err := runtime.AddNetworkList(b.Context(), list, &p.RuntimeConf)
 		if err == nil {
 			ts.wall, ts.cpu = append(ts.wall, time.Since(began)), append(ts.cpu, childrenCPU(b)-used)
 		}
-		testenv.Must(b, cni.DelNetworkList(b.Context(), list, &p.RuntimeConf))
+		testenv.Must(b, runtime.DelNetworkList(b.Context(), list, &p.RuntimeConf))
 		return err
 	})
 }
@@ -66,7 +66,7 @@ func BenchmarkAdd(b *testing.B) {
 	n := benchmarkNode(b)
 	_, shim := runtimeCNI(b)
 	// This one drops what Multus logs.
-	cni := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
+	runtime := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
 	bare, err := libcni.NetworkConfFromBytes(fmt.Appendf(nil,
 		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,"cniDir":"/run/bare","delegates":[%s]}]}`,
 		n.layout.NodeKubeconfig, device.BinDir, primaryConfig))
@@ -82,8 +82,8 @@ func BenchmarkAdd(b *testing.B) {
 				for range rounds {
 					// One slow moment of the machine must not send the rest another way.
 					testenv.Must(b, os.RemoveAll(slowAPIPath))
-					ours.measure(b, cni, shim, p)
-					theirs.measure(b, cni, bare, p)
+					ours.measure(b, runtime, shim, p)
+					theirs.measure(b, runtime, bare, p)
 				}
 			}
 			b.ReportMetric(0, "ns/op")
@@ -98,12 +98,12 @@ func BenchmarkAdd(b *testing.B) {
 // BenchmarkAddWithoutAPI reports the slowest ADD under ignore_k8s_api, which must be within 3 s.
 func BenchmarkAddWithoutAPI(b *testing.B) {
 	n := benchmarkNode(b, "--ignore-k8s-api")
-	cni, shim := runtimeCNI(b)
+	runtime, shim := runtimeCNI(b)
 	run := func(b *testing.B) {
-		p := n.newSandbox(b, "default", map[string]string{selection.Networks: "red"})
+		p := n.newSandbox(b, "default", map[string]string{cni.NetworksAnnotation: "red"})
 		var ours timings
 		for b.Loop() {
-			ours.measure(b, cni, shim, p)
+			ours.measure(b, runtime, shim, p)
 		}
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(slices.Max(ours.wall).Seconds(), "worst-s")

@@ -15,7 +15,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -253,7 +252,7 @@ func testHealth(t *testing.T, n *node) {
 		testenv.Run(t, device.NodeBinary, "prepare")
 		testenv.WriteFile(t, device.Kubeadm.Layout().NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
 		operate(t, 1, "sync", "--timeout", "300ms")
-		testenv.WantText(t, testenv.ReadFile(t, nadsync.WaitingPath), "the API server")
+		testenv.WantText(t, testenv.ReadFile(t, device.SyncWaitingPath), "the API server")
 		healthy(t, "[api-unreachable]")
 
 		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"loopback","plugins":[{"type":"loopback"}]}`)

@@ -11,14 +11,14 @@ import (
 	"github.com/cri-o/ocicni/pkg/ocicni"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // testRuntimeLibraries starts and stops a pod through the code that CRI-O and containerd use for it.
 func testRuntimeLibraries(t *testing.T, n *node) {
 	ctx := context.Background()
-	annotations := map[string]string{selection.Networks: "red"}
+	annotations := map[string]string{cni.NetworksAnnotation: "red"}
 	replace(t, n.primaryPath(), probedPrimary)
 
 	t.Run("ocicni", func(t *testing.T) {

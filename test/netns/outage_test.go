@@ -16,8 +16,8 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/selection"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -249,7 +249,7 @@ func testLenientOutages(t *testing.T, n *node) {
 
 func testBakedNetworks(t *testing.T, n *node) {
 	asking := func(t *testing.T, namespace, networks string) *pod {
-		return n.newSandbox(t, namespace, map[string]string{selection.Networks: networks})
+		return n.newSandbox(t, namespace, map[string]string{cni.NetworksAnnotation: networks})
 	}
 	t.Run("the pod's requests hold", func(t *testing.T) {
 		p := asking(t, "default", `[{"name":"absent"},
@@ -275,7 +275,7 @@ func testBakedNetworks(t *testing.T, n *node) {
 		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")
 	})
 	t.Run("a NAD in place of the primary", func(t *testing.T) {
-		p := n.newSandbox(t, "default", map[string]string{selection.DefaultNetwork: "default/red"}).start(t)
+		p := n.newSandbox(t, "default", map[string]string{cni.DefaultNetworkAnnotation: "default/red"}).start(t)
 		testenv.WantText(t, p.address(t, "eth0"), "10.1.0.")
 		p.stop(t)
 	})

@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -38,7 +38,7 @@ type pod struct {
 // newPod makes a pod in default that asks for the networks.
 func (n *node) newPod(tb testing.TB, networks string) *pod {
 	tb.Helper()
-	return n.newPodIn(tb, "default", map[string]string{selection.Networks: networks})
+	return n.newPodIn(tb, "default", map[string]string{cni.NetworksAnnotation: networks})
 }
 
 func (n *node) newPodIn(tb testing.TB, namespace string, annotations map[string]string) *pod {
@@ -175,13 +175,13 @@ func (p *pod) wantNoTrace(tb testing.TB) {
 	}
 }
 
-func (p *pod) record() (state.Attachment, error) {
-	return state.Attachments(state.AttachmentDir).Get(state.Key(p.ContainerID, p.IfName))
+func (p *pod) record() (host.Attachment, error) {
+	return host.Attachments(host.AttachmentDir).Get(host.Key(p.ContainerID, p.IfName))
 }
 
 func (p *pod) lease(tb testing.TB) dhcp.Lease {
 	tb.Helper()
-	lease, err := dhcp.Leases().Get(state.Key(p.ContainerID, "net1"))
+	lease, err := dhcp.Leases().Get(host.Key(p.ContainerID, "net1"))
 	testenv.Must(tb, err)
 	return lease
 }

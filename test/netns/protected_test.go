@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -110,7 +110,7 @@ func testProtected(t *testing.T, n *node) {
 	})
 	t.Run("an interface with no route needs no lock", func(t *testing.T) {
 		plugIn(t, "spare0", "10.12.0.1/24")
-		defer testenv.Value(state.Lock(device.RunDir+"/guard", unix.LOCK_EX))()
+		defer testenv.Value(host.Lock(device.RunDir+"/guard", unix.LOCK_EX))()
 		allowed(t, `"type":"host-device","device":"spare0"`)
 	})
 	t.Run("the only IPv6 default route", func(t *testing.T) {

@@ -15,8 +15,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/primary"
-	"github.com/netlayer/netlayer/internal/node/selection"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -112,7 +111,7 @@ func testAdd(t *testing.T, n *node) {
 }
 
 func testUnknownPod(t *testing.T, n *node) {
-	p := n.newSandbox(t, "default", map[string]string{selection.Networks: "red"})
+	p := n.newSandbox(t, "default", map[string]string{cni.NetworksAnnotation: "red"})
 	p.refused(t, types.ErrTryAgainLater, "does not know this pod")
 	// With a 404, which a node got before Kubernetes 1.32, Multus reports success.
 	replace(t, n.layout.NodeKubeconfig, testenv.ReadFile(t, n.cluster.AdminKubeconfig))
@@ -198,9 +197,9 @@ func testDel(t *testing.T, n *node) {
 
 // asUnderContainerd has the shim count on the runtime to repeat a failed DEL.
 func asUnderContainerd(t *testing.T) {
-	crio := primary.Locate(device.MicroShift)
+	crio := cni.LocateSource(device.MicroShift)
 	t.Cleanup(func() { testenv.Must(t, crio.Save()) })
-	testenv.Must(t, primary.Usual(device.MicroShift).Save())
+	testenv.Must(t, cni.UsualSource(device.MicroShift).Save())
 }
 
 func testUpkeep(t *testing.T, n *node) {

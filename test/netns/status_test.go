@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
 	"github.com/netlayer/netlayer/internal/node/status"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -148,8 +148,8 @@ func testStatus(t *testing.T, n *node, files layer) {
 	})
 
 	t.Run("what the shim and the DHCP daemon recorded", func(t *testing.T) {
-		attachments, pod := state.Attachments(state.AttachmentDir), state.Pod{Namespace: "shop", Name: "till"}
-		record := state.Attachment{ContainerID: "c", Pod: pod, Complete: true, FailedDels: 2, WithoutAPI: "refused", Skipped: []state.Skipped{{Network: "shop/pay", Reason: "not baked"}}}
+		attachments, pod := host.Attachments(host.AttachmentDir), host.Pod{Namespace: "shop", Name: "till"}
+		record := host.Attachment{ContainerID: "c", Pod: pod, Complete: true, FailedDels: 2, WithoutAPI: "refused", Skipped: []host.Skipped{{Network: "shop/pay", Reason: "not baked"}}}
 		lease := dhcp.Lease{ContainerID: "c", Pod: pod, Problem: "the lease is lost"}
 		testenv.Must(t, attachments.Put(record))
 		testenv.Must(t, dhcp.Leases().Put(lease))
@@ -173,7 +173,7 @@ func testDropped(t *testing.T, n *node) {
 	for _, pod := range pods {
 		n.cluster.DeletePod(t, pod.Metadata.Namespace, pod.Metadata.Name)
 	}
-	n.cluster.CreatePod(t, "default", "user", map[string]string{selection.Networks: "plant/routed"})
+	n.cluster.CreatePod(t, "default", "user", map[string]string{cni.NetworksAnnotation: "plant/routed"})
 	n.bootReady(t, built(t, ""))
 	if dropped := wantFaults(t, 0, "dropped plant/routed").Dropped; !slices.Equal(dropped[0].Pods, []string{"default/user"}) {
 		t.Errorf("got %+v", dropped)

@@ -17,8 +17,8 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/turn"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -71,9 +71,9 @@ func running(name string) (count int) {
 // queueUp takes every turn of the node, and returns when the ADDs of all the pods stand in the queue.
 func queueUp(t *testing.T, pods []*pod) (admit func(), wait func() []error) {
 	t.Helper()
-	var held []turn.Turn
-	for range turn.Width() {
-		held = append(held, testenv.Value(turn.Take(turnsPath, "test")))
+	var held []cni.Turn
+	for range cni.Width() {
+		held = append(held, testenv.Value(cni.TakeTurn(turnsPath, "test")))
 	}
 	admit = func() {
 		for _, place := range held {
@@ -97,7 +97,7 @@ func queueUp(t *testing.T, pods []*pod) (admit func(), wait func() []error) {
 
 func testTurns(t *testing.T, n *node) {
 	t.Run("many pods at once", func(t *testing.T) {
-		pods := n.newPods(t, 3*turn.Width(), "red")
+		pods := n.newPods(t, 3*cni.Width(), "red")
 		admit, wait := queueUp(t, pods)
 		if count := running("multus"); count != 0 {
 			t.Errorf("%d pods went on without a turn", count)
@@ -114,10 +114,10 @@ func testTurns(t *testing.T, n *node) {
 	})
 	t.Run("a killed shim leaves no child and keeps no place", func(t *testing.T) {
 		resume := tellProbe(t, "probed", "ADD", "hold")
-		pods := n.newPods(t, turn.Width()+1, "probed")
+		pods := n.newPods(t, cni.Width()+1, "probed")
 		ctx, kill := context.WithCancel(t.Context())
 		wait := addAtOnce(ctx, t, pods)
-		awaitThat(t, "every turn is taken", func() bool { return running(probeType) == turn.Width() })
+		awaitThat(t, "every turn is taken", func() bool { return running(probeType) == cni.Width() })
 		kill()
 		wait()
 		awaitThat(t, "their children end", func() bool { return running(probeType)+running("multus") == 0 })
@@ -129,10 +129,10 @@ func testTurns(t *testing.T, n *node) {
 	})
 	t.Run("a silent DHCP server holds up no other pod", func(t *testing.T) {
 		activateDHCP(t)
-		pods, other := n.newPods(t, 2*turn.Width(), "leased"), n.newPod(t, "red")
+		pods, other := n.newPods(t, 2*cni.Width(), "leased"), n.newPod(t, "red")
 		wait := addAtOnce(t.Context(), t, pods)
 		asking := func() []dhcp.Lease { return testenv.Value(dhcp.Leases().List()) }
-		awaitThat(t, "pods ask for leases", func() bool { return len(asking()) == turn.Width() })
+		awaitThat(t, "pods ask for leases", func() bool { return len(asking()) == cni.Width() })
 		before := asking()
 		other.start(t, "net1").stop(t)
 		if after := asking(); !slices.EqualFunc(before, after, func(a, b dhcp.Lease) bool { return a.Key() == b.Key() }) {
@@ -145,7 +145,7 @@ func testTurns(t *testing.T, n *node) {
 		}
 	})
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
-		pods := n.newPods(t, 3*turn.Width(), "red")
+		pods := n.newPods(t, 3*cni.Width(), "red")
 		admit, wait := queueUp(t, pods)
 		defer freeze(t, n)()
 		admit()
@@ -167,7 +167,7 @@ func wantSpared(t *testing.T, reasons []string) {
 func testLenientTurns(t *testing.T, n *node) {
 	n.applyNAD(t, "cluster-only", onBridge("br-cluster", "10.14.0.0/24"))
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
-		pods := n.newPods(t, 3*turn.Width(), "red")
+		pods := n.newPods(t, 3*cni.Width(), "red")
 		admit, wait := queueUp(t, pods)
 		defer freeze(t, n)()
 		admit()
@@ -182,7 +182,7 @@ func testLenientTurns(t *testing.T, n *node) {
 	t.Run("the queue waits once for a silent DHCP server", func(t *testing.T) {
 		shortenDHCPTries(t)
 		activateDHCP(t)
-		pods := n.newPods(t, 3*turn.Width(), "leased")
+		pods := n.newPods(t, 3*cni.Width(), "leased")
 		admit, wait := queueUp(t, pods)
 		admit()
 		failures := wait()
@@ -194,7 +194,7 @@ func testLenientTurns(t *testing.T, n *node) {
 		pods[0].again(t).start(t, "net1").stop(t)
 	})
 	t.Run("neither the queue nor a slow API in a crowd is an outage", func(t *testing.T) {
-		pods := n.newPods(t, 2*turn.Width(), "cluster-only")
+		pods := n.newPods(t, 2*cni.Width(), "cluster-only")
 		admit, wait := queueUp(t, pods)
 		n.cluster.Freeze(t)
 		// The delays are the fault under test: each is longer than a lone pod waits.

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/netlayer/netlayer/internal/cachedir"
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -68,7 +68,7 @@ type site struct {
 func newSite(tb testing.TB, base string) *site {
 	tb.Helper()
 	s := &site{TB: tb, dir: tb.TempDir(), base: base, binary: testenv.Netlayer(tb)}
-	s.env = []string{"NETLAYER_CACHE=" + testenv.Value(cachedir.Root()), "SOURCE_DATE_EPOCH=", "COSIGN_PASSWORD="}
+	s.env = []string{"NETLAYER_CACHE=" + testenv.Value(fsutil.CacheDir()), "SOURCE_DATE_EPOCH=", "COSIGN_PASSWORD="}
 	s.editNetwork(10)
 	return s
 }
@@ -84,7 +84,7 @@ func onRegistry(t *testing.T) (s *site, registry string) {
 // useOwnCache gives the site an empty cache of layers, and returns its folder. The
 // binaries stay shared, as they take minutes to build.
 func (s *site) useOwnCache() string {
-	root, assets := s.TempDir(), filepath.Join(testenv.Value(cachedir.Root()), "assets")
+	root, assets := s.TempDir(), filepath.Join(testenv.Value(fsutil.CacheDir()), "assets")
 	testenv.Must(s, os.MkdirAll(assets, 0o755))
 	testenv.Must(s, os.Symlink(assets, filepath.Join(root, "assets")))
 	s.env = append(s.env, "NETLAYER_CACHE="+root)

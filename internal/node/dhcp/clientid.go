@@ -8,7 +8,7 @@ import (
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
-	"github.com/netlayer/netlayer/internal/node/plugin"
+	"github.com/netlayer/netlayer/internal/node/cni"
 )
 
 const clientIDOption = "dhcp-client-identifier"
@@ -32,7 +32,7 @@ func providedClientID(list []provided, cniArgs string) (id string) {
 		if entry.Value != "" {
 			id = entry.Value
 		}
-		for _, pair := range plugin.Args(cniArgs) {
+		for _, pair := range cni.Args(cniArgs) {
 			if pair[0] == entry.FromArg {
 				id = pair[1]
 			}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/node/command"
-	"github.com/netlayer/netlayer/internal/node/journal"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const (
@@ -33,11 +33,11 @@ func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 	if os.Getenv("LISTEN_FDS") != "1" {
 		return errors.New("no socket was passed; start netlayer-dhcp.socket instead")
 	}
-	log := journal.Log{Socket: journal.Socket, Fallback: stderr}
+	log := host.Journal{Socket: host.Socket, Fallback: stderr}
 	// Read before the daemon starts, so that these are only the leases that it does not know.
 	leases, err := Leases().List()
 	if err != nil {
-		log.Write(journal.Entry{Priority: journal.Warning, Message: err.Error()})
+		log.Write(host.JournalEntry{Priority: host.Warning, Message: err.Error()})
 	}
 
 	var restoring sync.WaitGroup
@@ -92,7 +92,7 @@ func (l Lease) inUse() bool {
 }
 
 // restore asks again under the same client ID, until a server answers or the pod goes.
-func restore(ctx context.Context, lease Lease, log journal.Log) {
+func restore(ctx context.Context, lease Lease, log host.Journal) {
 	for lease.inUse() {
 		granted, _, err := lease.acquire(ctx)
 		if ctx.Err() != nil {
@@ -122,15 +122,15 @@ func problem(lease Lease, offered string, err error) string {
 	return ""
 }
 
-func report(lease Lease, recordErr error, log journal.Log) {
-	entry := journal.Entry{
-		Priority: journal.Error, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: lease.Problem,
+func report(lease Lease, recordErr error, log host.Journal) {
+	entry := host.JournalEntry{
+		Priority: host.Error, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: lease.Problem,
 	}
 	if lease.Problem == "" {
-		entry.Priority, entry.Message = journal.Info, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
+		entry.Priority, entry.Message = host.Info, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
 	}
 	if recordErr != nil {
-		entry.Priority, entry.Message = journal.Error, entry.Message+"; "+recordErr.Error()
+		entry.Priority, entry.Message = host.Error, entry.Message+"; "+recordErr.Error()
 	}
 	log.Write(entry)
 }

@@ -15,8 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/plugin"
-	"github.com/netlayer/netlayer/internal/node/turn"
+	"github.com/netlayer/netlayer/internal/node/cni"
 )
 
 const upstreamSocketPath = "/run/cni/dhcp.sock"
@@ -35,7 +34,7 @@ func Plugin(ctx context.Context, stdout io.Writer) skel.CNIFuncs {
 			if isOurs {
 				return ours(lease)
 			}
-			output, err := plugin.Run(ctx, upstreamBinary, command, *call)
+			output, err := cni.Run(ctx, upstreamBinary, command, *call)
 			if err == nil {
 				_, err = stdout.Write(output)
 			}
@@ -81,7 +80,7 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 	}
 	lease = Lease{
 		ContainerID: call.ContainerID, IfName: call.IfName, Netns: call.Netns, Args: call.Args,
-		Pod: plugin.Pod(call.Args), Network: parts.Name, ClientID: providedClientID(known.IPAM.Provide, call.Args),
+		Pod: cni.Pod(call.Args), Network: parts.Name, ClientID: providedClientID(known.IPAM.Provide, call.Args),
 	}
 	// Without a pod there is nothing that lasts, and the plugin's own ID serves.
 	if lease.ClientID == "" && lease.Pod.Name != "" {
@@ -138,10 +137,10 @@ func (l Lease) acquireUnlessSilent(ctx context.Context) (Lease, types.Result, er
 }
 
 // segmentServer goes by the keys that choose a link as well, since NADs of two namespaces may share a name.
-func (l Lease) segmentServer() turn.Server {
+func (l Lease) segmentServer() cni.Server {
 	var link struct{ Name, Bridge, Master, Device, VLAN, VLANID, DeviceID json.RawMessage }
 	_ = json.Unmarshal(l.Config, &link) // newLease wrote it.
-	return turn.Server(fmt.Sprintf("%s/silent/dhcp-%x", device.RunDir, crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", link))))
+	return cni.Server(fmt.Sprintf("%s/silent/dhcp-%x", device.RunDir, crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", link))))
 }
 
 func check(lease Lease) error {

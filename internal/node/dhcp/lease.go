@@ -16,8 +16,8 @@ import (
 	"github.com/containernetworking/cni/pkg/types/create"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/plugin"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const (
@@ -30,11 +30,11 @@ const (
 
 // Lease is an address that the daemon keeps for one interface of a pod.
 type Lease struct {
-	ContainerID string    `json:"containerID"`
-	IfName      string    `json:"ifName"`
-	Netns       string    `json:"netns"`
-	Args        string    `json:"args,omitempty"`
-	Pod         state.Pod `json:"pod"`
+	ContainerID string   `json:"containerID"`
+	IfName      string   `json:"ifName"`
+	Netns       string   `json:"netns"`
+	Args        string   `json:"args,omitempty"`
+	Pod         host.Pod `json:"pod"`
 	// Network is the name in the CNI config.
 	Network string          `json:"network"`
 	Config  json.RawMessage `json:"config"`
@@ -48,13 +48,13 @@ type Lease struct {
 }
 
 // Key names the record in its store.
-func (l Lease) Key() string { return state.Key(l.ContainerID, l.IfName) }
+func (l Lease) Key() string { return host.Key(l.ContainerID, l.IfName) }
 
 // Leases returns the device's leases.
-func Leases() state.Store[Lease] { return state.Store[Lease]{Dir: runDir + "/leases"} }
+func Leases() host.Store[Lease] { return host.Store[Lease]{Dir: runDir + "/leases"} }
 
 func leasesOf(containerID string) ([]Lease, error) {
-	return Leases().ListPrefix(state.Key(containerID, ""))
+	return Leases().ListPrefix(host.Key(containerID, ""))
 }
 
 // IsAwaited reports whether the container is waiting for a server's answer.
@@ -65,7 +65,7 @@ func IsAwaited(containerID string) bool {
 
 // call passes a command about the lease to the daemon, through the upstream plugin.
 func (l Lease) call(ctx context.Context, command string) ([]byte, error) {
-	return plugin.Run(ctx, upstreamBinary, command, skel.CmdArgs{
+	return cni.Run(ctx, upstreamBinary, command, skel.CmdArgs{
 		ContainerID: l.ContainerID, Netns: l.Netns, IfName: l.IfName, Args: l.Args, Path: device.BinDir, StdinData: l.Config,
 	})
 }
@@ -97,4 +97,4 @@ func (l Lease) acquire(ctx context.Context) (Lease, types.Result, error) {
 }
 
 // lock keeps an idle daemon from stopping under a call. Calls share it; the daemon takes it alone.
-func lock(how int) (unlock func(), err error) { return state.Lock(runDir+"/lock", how) }
+func lock(how int) (unlock func(), err error) { return host.Lock(runDir+"/lock", how) }

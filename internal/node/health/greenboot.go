@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // greenbootWait is the time that MicroShift's check allows, which grows with each attempt at the boot.
-func greenbootWait(layer *installed.Layer) time.Duration {
+func greenbootWait(layer *host.Layer) time.Duration {
 	const config = "/etc/greenboot/greenboot.conf"
 	base := max(60, setting(layer.Path(config), "MICROSHIFT_WAIT_TIMEOUT_SEC", 1, 9999, 600))
 	attempts := setting(layer.Path(config), "GREENBOOT_MAX_BOOT_ATTEMPTS", 1, 9, 3)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/status"
 )
 
@@ -32,7 +32,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := installed.LoadAsRoot()
+	layer, err := host.LoadLayerAsRoot()
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 func failsHealth(f fault.Fault) bool { return f.FailsHealth }
 
 type check struct {
-	layer *installed.Layer
+	layer *host.Layer
 	log   io.Writer
 	wait  time.Duration
 	// renews starts the wait afresh when the API server first answers, as

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
@@ -91,7 +91,7 @@ func union(a, b []string) []string {
 }
 
 // deploymentID names the layer and the booted ostree commit or composefs image. With neither, the layer alone decides.
-func deploymentID(layer *installed.Layer) (string, error) {
+func deploymentID(layer *host.Layer) (string, error) {
 	sum := sha256.New()
 	for _, path := range []string{device.DescriptionPath, device.ObjectsPath} {
 		content, err := os.ReadFile(layer.Path(path))

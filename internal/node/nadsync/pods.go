@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/selection"
 )
 
 // networksNeeded lists the NADs that a pod has or asks for, as namespace/name.
@@ -16,8 +16,8 @@ func networksNeeded(pod kube.Pod) []string {
 	}
 	// An annotation that cannot be read gets the pod no network.
 	annotations := pod.Metadata.Annotations
-	extra, _ := selection.Parse(annotations[selection.Networks], pod.Metadata.Namespace)
-	primary, _ := selection.Parse(annotations[selection.DefaultNetwork], selection.DefaultNetworkNamespace)
+	extra, _ := cni.ParseSelections(annotations[cni.NetworksAnnotation], pod.Metadata.Namespace)
+	primary, _ := cni.ParseSelections(annotations[cni.DefaultNetworkAnnotation], cni.DefaultNetworkNamespace)
 	var attached []struct{ Name string }
 	_ = json.Unmarshal([]byte(annotations["k8s.v1.cni.cncf.io/network-status"]), &attached)
 

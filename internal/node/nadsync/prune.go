@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
@@ -36,7 +36,7 @@ func (d Dropped) KeptFor() string {
 }
 
 // FindDropped lists the NADs of ours that the layer lacks.
-func FindDropped(ctx context.Context, admin *kube.Client, layer *installed.Layer) ([]Dropped, error) {
+func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]Dropped, error) {
 	// NADs come before Nodes: a server whose record is missed here applies its NADs
 	// after this list, so our delete either conflicts or comes first.
 	nads, err := kube.ListAtOnce[kube.NAD](ctx, admin, kube.NADs, url.Values{"labelSelector": {originLabel}})

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -39,7 +39,7 @@ func (s site) join(t *testing.T, name string) string {
 	return s.AddNode(t, name)
 }
 
-func boot(t *testing.T, m *devicedir.Machine, version string, nads configs) *installed.Layer {
+func boot(t *testing.T, m *devicedir.Machine, version string, nads configs) *host.Layer {
 	var objects []device.Object
 	for id, config := range nads {
 		objects = append(objects, devicedir.NAD(id, config))
@@ -48,20 +48,20 @@ func boot(t *testing.T, m *devicedir.Machine, version string, nads configs) *ins
 }
 
 // sync runs to the end, and returns the log.
-func sync(t *testing.T, layer *installed.Layer) string {
+func sync(t *testing.T, layer *host.Layer) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var log strings.Builder
 	testenv.Must(t, nadsync.Run(ctx, layer, 0, &log))
-	if !layer.Has(device.SyncedPath) || layer.Has(nadsync.WaitingPath) {
+	if !layer.Has(device.SyncedPath) || layer.Has(device.SyncWaitingPath) {
 		t.Fatalf("sync ended without saying so:\n%s", &log)
 	}
 	return log.String()
 }
 
 // start runs sync in the background. The function that it returns waits for its success.
-func start(t *testing.T, layer *installed.Layer, grace time.Duration) func() {
+func start(t *testing.T, layer *host.Layer, grace time.Duration) func() {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	var err error
 	done := make(chan struct{})
@@ -78,10 +78,10 @@ func start(t *testing.T, layer *installed.Layer, grace time.Duration) func() {
 }
 
 // awaitObstacle waits until sync gives a reason for waiting, and checks whether pods wait too.
-func awaitObstacle(t *testing.T, layer *installed.Layer, reason string, released bool) {
+func awaitObstacle(t *testing.T, layer *host.Layer, reason string, released bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		text, _ := os.ReadFile(layer.Path(nadsync.WaitingPath))
+		text, _ := os.ReadFile(layer.Path(device.SyncWaitingPath))
 		if strings.Contains(string(text), reason) {
 			break
 		}

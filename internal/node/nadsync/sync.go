@@ -12,13 +12,9 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
-
-// WaitingPath holds the reason why sync is not done, while it is not.
-const WaitingPath = device.RunDir + "/sync-waiting"
 
 // Command is netlayer-node sync.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
@@ -28,7 +24,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := installed.Load("/")
+	layer, err := host.LoadLayer("/")
 	if err != nil {
 		return err
 	}
@@ -41,7 +37,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 }
 
 type syncer struct {
-	layer       *installed.Layer
+	layer       *host.Layer
 	node, admin *kube.Client
 	bootID      string
 	grace       time.Duration
@@ -56,7 +52,7 @@ type syncer struct {
 }
 
 // Run tries until all is done or ctx ends. Every step can be cut short and repeated.
-func Run(ctx context.Context, layer *installed.Layer, grace time.Duration, log io.Writer) error {
+func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Writer) error {
 	bootID, err := layer.BootID()
 	if err != nil {
 		return err
@@ -70,13 +66,13 @@ func Run(ctx context.Context, layer *installed.Layer, grace time.Duration, log i
 	for start := time.Now(); ; {
 		err := s.round(ctx)
 		if err == nil {
-			return os.RemoveAll(layer.Path(WaitingPath))
+			return os.RemoveAll(layer.Path(device.SyncWaitingPath))
 		}
 		if obstacle == nil || ctx.Err() == nil && err.Error() != obstacle.Error() {
 			obstacle = err
 			s.logf("waiting: %v", err)
 			// Ending here, on a full /run, would start a worker's grace again and again.
-			if err := state.WriteFile(layer.Path(WaitingPath), []byte(err.Error()), 0o644); err != nil {
+			if err := host.WriteFile(layer.Path(device.SyncWaitingPath), []byte(err.Error()), 0o644); err != nil {
 				s.logf("%v", err)
 			}
 		}
@@ -153,7 +149,7 @@ func (s *syncer) release() error {
 	if s.released {
 		return nil
 	}
-	if err := state.WriteFile(s.layer.Path(device.SyncedPath), nil, 0o644); err != nil {
+	if err := host.WriteFile(s.layer.Path(device.SyncedPath), nil, 0o644); err != nil {
 		return err
 	}
 	s.released = true

@@ -16,7 +16,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/leftovers"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -275,8 +274,8 @@ func (s site) takeOver(t *testing.T) {
 		t.Helper()
 		layer := m.Boot(t, description)
 		log := sync(t, layer)
-		sets, err := leftovers.DaemonSets(t.Context(), s.Admin)
-		if files := leftovers.Files(layer); len(sets) != 3 || len(files) != 2 {
+		sets, err := nadsync.LeftoverDaemonSets(t.Context(), s.Admin)
+		if files := nadsync.LeftoverFiles(layer); len(sets) != 3 || len(files) != 2 {
 			t.Fatalf("%d DaemonSets (%v) and files %v are left:\n%s", len(sets), err, files, log)
 		}
 		return log

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/leftovers"
 )
 
 // removeLeftovers takes out an earlier Multus, if the spec asks for that: a server
@@ -16,7 +15,7 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 	if !s.layer.RemoveLeftovers {
 		return nil
 	}
-	if sources := leftovers.Installers(s.layer); len(sources) > 0 {
+	if sources := MultusInstallers(s.layer); len(sources) > 0 {
 		s.logf("kept the earlier Multus, as MicroShift still wants it: see %s", strings.Join(sources, ", "))
 		return nil
 	}
@@ -25,7 +24,7 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 			return err
 		}
 	}
-	pods, err := leftovers.Pods(ctx, s.node, node)
+	pods, err := LeftoverPods(ctx, s.node, node)
 	if err != nil {
 		return err
 	}
@@ -36,7 +35,7 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 		s.logf("kept the earlier Multus's files, as its pod %s is still here", strings.Join(pods, ", "))
 		return nil
 	}
-	for _, path := range leftovers.Files(s.layer) {
+	for _, path := range LeftoverFiles(s.layer) {
 		if err := os.RemoveAll(s.layer.Path(path)); err != nil {
 			return err
 		}
@@ -46,7 +45,7 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 }
 
 func (s *syncer) removeDaemonSets(ctx context.Context) (gone bool, err error) {
-	sets, err := leftovers.DaemonSets(ctx, s.admin)
+	sets, err := LeftoverDaemonSets(ctx, s.admin)
 	if err != nil || len(sets) == 0 {
 		return err == nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -21,7 +21,7 @@ import (
 )
 
 // requests runs sync, and counts what it sends to the API server.
-func requests(t *testing.T, layer *installed.Layer) int32 {
+func requests(t *testing.T, layer *host.Layer) int32 {
 	t.Helper()
 	var count atomic.Int32
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -83,7 +83,7 @@ func (s site) earlierRelease(t *testing.T) {
 
 func (s site) repair(t *testing.T) {
 	m := s.server(t)
-	image := func(labels map[string]string) *installed.Layer {
+	image := func(labels map[string]string) *host.Layer {
 		nad := devicedir.NAD("repair/lan", "c")
 		nad.Metadata.Labels, nad.Metadata.Annotations = labels, labels
 		return m.Boot(t, device.Description{Name: "plant"}, namespace("repair", labels), nad)

@@ -12,7 +12,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // State is the condition of a network's interface on the node.
@@ -183,8 +183,8 @@ func links() []netlink.Link {
 }
 
 func anyPodHas(matches func(netlink.Link) bool) bool {
-	attachments, _ := state.Attachments(state.AttachmentDir).List() // status reports a record that cannot be read.
-	return slices.ContainsFunc(attachments, func(attachment state.Attachment) bool {
+	attachments, _ := host.Attachments(host.AttachmentDir).List() // status reports a record that cannot be read.
+	return slices.ContainsFunc(attachments, func(attachment host.Attachment) bool {
 		return slices.ContainsFunc(linksIn(attachment.Netns), matches)
 	})
 }

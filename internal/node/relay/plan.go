@@ -6,45 +6,45 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 // plan is the part of a pod's wishes that the image alone can meet.
 type plan struct {
-	pod     state.Pod
+	pod     host.Pod
 	choices []choice
-	skipped []state.Skipped
+	skipped []host.Skipped
 }
 
 type choice struct {
-	selection.Element
+	cni.Selection
 	annotation string
 	// configName is the name by which Multus reports a failure.
 	configName string
 }
 
-func newPlan(pod state.Pod, annotations map[string]string, baked []device.Object) *plan {
+func newPlan(pod host.Pod, annotations map[string]string, baked []device.Object) *plan {
 	p := &plan{pod: pod}
-	p.choose(selection.DefaultNetwork, annotations, selection.DefaultNetworkNamespace, baked)
-	p.choose(selection.Networks, annotations, pod.Namespace, baked)
+	p.choose(cni.DefaultNetworkAnnotation, annotations, cni.DefaultNetworkNamespace, baked)
+	p.choose(cni.NetworksAnnotation, annotations, pod.Namespace, baked)
 	return p
 }
 
 func (p *plan) choose(annotation string, annotations map[string]string, namespace string, baked []device.Object) {
-	elements, err := selection.Parse(annotations[annotation], namespace)
+	elements, err := cni.ParseSelections(annotations[annotation], namespace)
 	if err != nil {
-		p.skipped = append(p.skipped, state.Skipped{Network: annotation, Reason: err.Error()})
+		p.skipped = append(p.skipped, host.Skipped{Network: annotation, Reason: err.Error()})
 	}
 	for _, element := range elements {
 		object, ok := findNAD(baked, element.ID())
 		config := readConfig(object)
 		switch plugin := config.needsAPI(); {
 		case !ok:
-			p.skipped = append(p.skipped, state.Skipped{Network: element.ID(), Reason: "it is not in the image"})
+			p.skipped = append(p.skipped, host.Skipped{Network: element.ID(), Reason: "it is not in the image"})
 		case plugin != "":
-			p.skipped = append(p.skipped, state.Skipped{Network: element.ID(), Reason: plugin + " itself needs the Kubernetes API"})
+			p.skipped = append(p.skipped, host.Skipped{Network: element.ID(), Reason: plugin + " itself needs the Kubernetes API"})
 		default:
 			p.choices = append(p.choices, choice{element, annotation, cmp.Or(config.Name, element.Name)})
 		}
@@ -56,7 +56,7 @@ func (p *plan) skip(configName, reason string) bool {
 	p.choices = slices.DeleteFunc(p.choices, func(c choice) bool {
 		failed := configName == "" || c.configName == configName
 		if failed {
-			p.skipped = append(p.skipped, state.Skipped{Network: c.ID(), Reason: reason})
+			p.skipped = append(p.skipped, host.Skipped{Network: c.ID(), Reason: reason})
 		}
 		return failed
 	})
@@ -65,18 +65,18 @@ func (p *plan) skip(configName, reason string) bool {
 
 // podJSON is a pod that asks for the chosen networks.
 func (p *plan) podJSON() (json.RawMessage, error) {
-	chosen := map[string][]selection.Element{}
+	chosen := map[string][]cni.Selection{}
 	for _, c := range p.choices {
-		if c.annotation == selection.DefaultNetwork {
+		if c.annotation == cni.DefaultNetworkAnnotation {
 			// It takes the primary's interface, not that of a position.
 			c.Interface = ""
 		}
-		chosen[c.annotation] = append(chosen[c.annotation], c.Element)
+		chosen[c.annotation] = append(chosen[c.annotation], c.Selection)
 	}
 	metadata := kube.Metadata{UID: p.pod.UID}
 	metadata.Namespace, metadata.Name, metadata.Annotations = p.pod.Namespace, p.pod.Name, map[string]string{}
 	for annotation, elements := range chosen {
-		text, err := selection.Format(elements)
+		text, err := cni.FormatSelections(elements)
 		if err != nil {
 			return nil, err
 		}

@@ -12,9 +12,9 @@ import (
 	"sync"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 // ErrNotSynced means that the API is up, and a NAD that the image lacks cannot be trusted yet.
@@ -25,7 +25,7 @@ type Options struct {
 	API *kube.Client
 	// Ask runs requests to the API, and decides how long they may take.
 	Ask func(ctx context.Context, requests func(context.Context) error) error
-	Pod state.Pod
+	Pod host.Pod
 	// Annotations are those that the runtime passed, or nil.
 	Annotations map[string]string
 	Baked       []device.Object
@@ -84,8 +84,8 @@ func (r *Relay) fetchPod(ctx context.Context) (pod kube.Pod, err error) {
 
 // fetchNADs leaves a wrong annotation or a missing NAD for Multus to report.
 func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) error {
-	extra, _ := selection.Parse(annotations[selection.Networks], r.options.Pod.Namespace)
-	first, _ := selection.Parse(annotations[selection.DefaultNetwork], selection.DefaultNetworkNamespace)
+	extra, _ := cni.ParseSelections(annotations[cni.NetworksAnnotation], r.options.Pod.Namespace)
+	first, _ := cni.ParseSelections(annotations[cni.DefaultNetworkAnnotation], cni.DefaultNetworkNamespace)
 	for _, element := range append(first, extra...) {
 		if !r.options.Synced {
 			object, ok := findNAD(r.options.Baked, element.ID())
@@ -141,7 +141,7 @@ func (r *Relay) Skip(configName, reason string) bool {
 }
 
 // Outcome says why the API could not be used, if so, and what the pod went without.
-func (r *Relay) Outcome() (outage string, skipped []state.Skipped) {
+func (r *Relay) Outcome() (outage string, skipped []host.Skipped) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.plan != nil {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 const kubeconfigFormat = `{"apiVersion":"v1","kind":"Config","current-context":"relay",
@@ -30,7 +30,7 @@ func (r *Relay) Serve(dir string) (kubeconfig string, stop func(), err error) {
 	}
 	secret := "/" + rand.Text()
 	kubeconfig = filepath.Join(dir, fmt.Sprint(os.Getpid()))
-	if err := state.WriteFile(kubeconfig, fmt.Appendf(nil, kubeconfigFormat, "http://"+listener.Addr().String()+secret), 0o600); err != nil {
+	if err := host.WriteFile(kubeconfig, fmt.Appendf(nil, kubeconfigFormat, "http://"+listener.Addr().String()+secret), 0o600); err != nil {
 		listener.Close()
 		return "", nil, err
 	}

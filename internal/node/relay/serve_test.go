@@ -10,15 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/state"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 func TestServesOnlyThePodsOwnCalls(t *testing.T) {
 	dir := t.TempDir()
 	ask := func(ctx context.Context, requests func(context.Context) error) error { return requests(ctx) }
-	r, err := New(t.Context(), Options{API: kube.New(filepath.Join(dir, "absent")), Ask: ask, Pod: state.Pod{Namespace: "default", Name: "web"}})
+	r, err := New(t.Context(), Options{API: kube.New(filepath.Join(dir, "absent")), Ask: ask, Pod: host.Pod{Namespace: "default", Name: "web"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
-	"github.com/netlayer/netlayer/internal/node/installed"
-	"github.com/netlayer/netlayer/internal/node/output"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // Report is what selftest prints as JSON.
@@ -25,13 +24,13 @@ type Report struct {
 // Command is netlayer-node selftest.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	flags := flag.NewFlagSet("selftest", flag.ContinueOnError)
-	format := output.Flag(flags)
+	format := command.FormatFlag(flags)
 	only := flags.String("network", "", "test only the network with this `[namespace/]name`")
 	timeout := flags.Duration("timeout", DefaultTimeout, "how long to wait for each network's gateway or DHCP server")
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := installed.LoadAsRoot()
+	layer, err := host.LoadLayerAsRoot()
 	if err != nil {
 		return err
 	}
@@ -50,13 +49,13 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 			failed++
 		}
 		report.Networks = append(report.Networks, result)
-		if *format == output.Text {
+		if *format == command.Text {
 			fmt.Fprintf(stdout, "%-8s %s: %s\n", result.Outcome, result.Network, result.Detail)
 		}
 	}
-	report.Denials = denials(start, installed.BootTime())
-	if *format == output.JSON {
-		err = output.WriteJSON(stdout, report)
+	report.Denials = denials(start, host.BootTime())
+	if *format == command.JSON {
+		err = command.WriteJSON(stdout, report)
 	} else {
 		printDenials(stdout, report.Denials)
 	}
@@ -66,7 +65,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	return err
 }
 
-func choose(layer *installed.Layer, id string) ([]device.Object, error) {
+func choose(layer *host.Layer, id string) ([]device.Object, error) {
 	if id == "" {
 		return layer.NADs, nil
 	}

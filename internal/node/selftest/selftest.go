@@ -17,11 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/netconf"
-	"github.com/netlayer/netlayer/internal/node/primary"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 const (
@@ -54,7 +53,7 @@ type Result struct {
 }
 
 // Test attaches, probes and detaches one network. An error means that it could not even try.
-func Test(ctx context.Context, layer *installed.Layer, nad device.Object, timeout time.Duration) (Result, error) {
+func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout time.Duration) (Result, error) {
 	unlock, err := lock(ctx)
 	if err != nil {
 		return Result{}, err
@@ -76,7 +75,7 @@ func Test(ctx context.Context, layer *installed.Layer, nad device.Object, timeou
 	t := trial{
 		plan: plan, scratch: scratch,
 		// The default would pass the plugins' logs on to our stderr.
-		cni: libcni.NewCNIConfigWithCacheDir(primary.Locate(layer.Platform).PluginPath(), runDir, &invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
+		cni: libcni.NewCNIConfigWithCacheDir(cni.LocateSource(layer.Platform).PluginPath(), runDir, &invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
 		// The DHCP client's ID comes from the pod's UID, and must differ even between clones with one machine ID.
 		runtime: &libcni.RuntimeConf{ContainerID: "selftest-" + bootID, NetNS: scratch.path(), IfName: plan.ifName, Args: [][2]string{
 			{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", nad.Metadata.Namespace}, {"K8S_POD_NAME", "netlayer-selftest"}, {"K8S_POD_UID", bootID},
@@ -90,7 +89,7 @@ func Test(ctx context.Context, layer *installed.Layer, nad device.Object, timeou
 // lock keeps two runs apart, as they share a container ID.
 func lock(ctx context.Context) (unlock func(), err error) {
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		if unlock, err := state.Lock(runDir+"/lock", unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+		if unlock, err := host.Lock(runDir+"/lock", unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return unlock, err
 		}
 	}

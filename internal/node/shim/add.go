@@ -14,21 +14,19 @@ import (
 	"github.com/containernetworking/cni/pkg/types/create"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/journal"
-	"github.com/netlayer/netlayer/internal/node/nadsync"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 func (c *call) add(ctx context.Context) error {
-	record := state.Attachment{
+	record := host.Attachment{
 		ContainerID: c.ContainerID, IfName: c.IfName, Netns: c.Netns, Args: c.Args, Pod: c.pod, Created: time.Now().UTC(),
 	}
 	result, err := c.attach(ctx, &record)
 	if err != nil {
-		priority := journal.Error
+		priority := host.Error
 		if isTryAgain(err) {
-			priority = journal.Warning
+			priority = host.Warning
 		}
 		c.log(priority, c.requested(), "not attached: %v", err)
 		return err
@@ -37,7 +35,7 @@ func (c *call) add(ctx context.Context) error {
 	return result.PrintTo(c.stdout)
 }
 
-func (c *call) attach(ctx context.Context, record *state.Attachment) (types.Result, error) {
+func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Result, error) {
 	if c.pod.Name == "" || c.pod.Namespace == "" {
 		return nil, types.NewError(types.ErrInvalidEnvironmentVariables, "CNI_ARGS names no pod: it needs K8S_POD_NAMESPACE and K8S_POD_NAME", "")
 	}
@@ -77,7 +75,7 @@ func (c *call) attach(ctx context.Context, record *state.Attachment) (types.Resu
 }
 
 // addStrictly gives the pod all that the API says it asks for, or nothing.
-func (c *call) addStrictly(ctx context.Context, record *state.Attachment) ([]byte, error) {
+func (c *call) addStrictly(ctx context.Context, record *host.Attachment) ([]byte, error) {
 	kubeconfig := c.Platform.Layout().NodeKubeconfig
 	if _, err := os.Stat(kubeconfig); err != nil {
 		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
@@ -101,20 +99,20 @@ func isSynced() bool {
 }
 
 func notSynced() error {
-	reason, _ := os.ReadFile(nadsync.WaitingPath)
+	reason, _ := os.ReadFile(device.SyncWaitingPath)
 	return tryAgain("waiting for this image's networks to reach the cluster: %s",
 		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
 }
 
 func (c *call) asksForNetworks(ctx context.Context) (bool, error) {
 	if c.annotations != nil {
-		return selection.Asks(c.annotations), nil
+		return cni.RequestsNetworks(c.annotations), nil
 	}
 	pod, err := c.readPod(ctx)
 	if err != nil {
 		return false, unreadablePod(err.Error())
 	}
-	return selection.Asks(pod.Metadata.Annotations), nil
+	return cni.RequestsNetworks(pod.Metadata.Annotations), nil
 }
 
 // convert gives the result in the runtime's version. Multus leaves it in the primary's.
@@ -136,18 +134,18 @@ func (c *call) convert(output []byte) (types.Result, error) {
 
 // rollBack undoes a failed ADD as far as it can. What failed to attach often fails
 // to detach too, so that must not be left for the runtime's DEL to retry for ever.
-func (c *call) rollBack(ctx context.Context, record state.Attachment) {
+func (c *call) rollBack(ctx context.Context, record host.Attachment) {
 	if len(c.cachedDelegates()) > 0 {
 		_ = c.delCached(ctx, record.Primary)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
-		c.log(journal.Warning, nil, "%v", err)
+		c.log(host.Warning, nil, "%v", err)
 	}
 }
 
 // requested lists the NADs that the pod asks for, as far as the runtime tells.
 func (c *call) requested() []string {
-	elements, _ := selection.Parse(c.annotations[selection.Networks], c.pod.Namespace)
+	elements, _ := cni.ParseSelections(c.annotations[cni.NetworksAnnotation], c.pod.Namespace)
 	var ids []string
 	for _, element := range elements {
 		ids = append(ids, element.ID())
@@ -155,14 +153,14 @@ func (c *call) requested() []string {
 	return ids
 }
 
-func (c *call) logAttached(record state.Attachment) {
+func (c *call) logAttached(record host.Attachment) {
 	attached := strings.Join(append([]string{"the primary network"}, record.Networks...), ", ")
 	if record.WithoutAPI == "" {
-		c.log(journal.Info, record.Networks, "attached to %s", attached)
+		c.log(host.Info, record.Networks, "attached to %s", attached)
 		return
 	}
-	c.log(journal.Warning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
+	c.log(host.Warning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
 	for _, skipped := range record.Skipped {
-		c.log(journal.Warning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
+		c.log(host.Warning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
 	}
 }

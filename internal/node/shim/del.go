@@ -9,11 +9,9 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/journal"
-	"github.com/netlayer/netlayer/internal/node/plugin"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // delAttempts bounds how long an extra network can keep a pod in Terminating.
@@ -26,7 +24,7 @@ func (c *call) del(ctx context.Context) error {
 	record, err := c.records.Get(c.key())
 	recorded := err == nil
 	if err := c.detach(ctx, record); err != nil {
-		c.log(journal.Error, record.Networks, "not detached: %v", err)
+		c.log(host.Error, record.Networks, "not detached: %v", err)
 		if recorded {
 			record.FailedDels++
 			return errors.Join(err, c.records.Put(record))
@@ -34,13 +32,13 @@ func (c *call) del(ctx context.Context) error {
 		return err
 	}
 	if record.Complete {
-		c.log(journal.Info, record.Networks, "detached")
+		c.log(host.Info, record.Networks, "detached")
 	}
 	return c.records.Delete(c.key())
 }
 
 // detach takes an empty record for a pod that is older than this boot.
-func (c *call) detach(ctx context.Context, record state.Attachment) error {
+func (c *call) detach(ctx context.Context, record host.Attachment) error {
 	if record.Complete {
 		c.endLeases(ctx, dhcp.Release)
 	}
@@ -52,7 +50,7 @@ func (c *call) detach(ctx context.Context, record state.Attachment) error {
 		if record.Complete && !c.source.OneDel && record.FailedDels+1 < delAttempts {
 			return err
 		}
-		c.log(journal.Warning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
+		c.log(host.Warning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -72,25 +70,25 @@ func (c *call) delCached(ctx context.Context, primary json.RawMessage) error {
 }
 
 // delUncached frees the primary network itself, for Multus would report success and free nothing.
-func (c *call) delUncached(ctx context.Context, record state.Attachment) error {
+func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
 	c.endLeases(ctx, dhcp.Abandon)
 	primary := record.Primary
 	if primary == nil {
 		var err error
 		if primary, err = c.readPrimary(); err != nil {
-			c.log(journal.Warning, nil, "nothing to detach from, as %v", err)
+			c.log(host.Warning, nil, "nothing to detach from, as %v", err)
 			return nil
 		}
 	}
 	failedAdd := record.ContainerID != "" && !record.Complete
-	if !failedAdd && record.FailedDels == 0 && selection.Asks(c.annotations) {
+	if !failedAdd && record.FailedDels == 0 && cni.RequestsNetworks(c.annotations) {
 		c.delByAnnotation(ctx, primary)
 	}
 	network, err := libcni.NetworkConfFromBytes(primary)
 	if err != nil {
 		return err
 	}
-	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: plugin.Args(c.Args)}
+	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.Args(c.Args)}
 	if err := c.libcni().DelNetworkList(ctx, network, runtime); err != nil {
 		return fmt.Errorf("primary network %q: %w", network.Name, err)
 	}
@@ -107,12 +105,12 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	ctx, cancel := context.WithTimeout(ctx, strictTimeout)
 	defer cancel()
 	if _, err := c.multus(ctx, "DEL", primary, c.Platform.Layout().NodeKubeconfig); err != nil {
-		c.log(journal.Warning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
+		c.log(host.Warning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
 	}
 }
 
 func (c *call) endLeases(ctx context.Context, end func(ctx context.Context, containerID string) error) {
 	if err := end(ctx, c.ContainerID); err != nil {
-		c.log(journal.Warning, nil, "release DHCP leases: %v", err)
+		c.log(host.Warning, nil, "release DHCP leases: %v", err)
 	}
 }

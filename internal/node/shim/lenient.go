@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 // addLeniently is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
-func (c *call) addLeniently(ctx context.Context, record *state.Attachment) ([]byte, error) {
+func (c *call) addLeniently(ctx context.Context, record *host.Attachment) ([]byte, error) {
 	baked, err := device.ReadObjects(device.ObjectsPath)
 	if err != nil {
 		return nil, err

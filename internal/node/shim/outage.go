@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/turn"
 )
 
 const (
-	apiServer turn.Server = device.RunDir + "/silent/api"
+	apiServer cni.Server = device.RunDir + "/silent/api"
 
 	strictTimeout = 10 * time.Second
 	// lenientTimeout is half of the 3 s in which a pod must have its primary network under ignoreK8sAPI.

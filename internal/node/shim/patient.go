@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 const (
@@ -28,7 +28,7 @@ func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeco
 		if cause := podReadFailure(err); cause == "" || isUnknownPod(cause) {
 			return output, err
 		}
-		if err := state.WriteFile(slowAPIPath, nil, 0o600); err != nil {
+		if err := host.WriteFile(slowAPIPath, nil, 0o600); err != nil {
 			return nil, err
 		}
 	}

@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
-	"github.com/netlayer/netlayer/internal/node/journal"
-	"github.com/netlayer/netlayer/internal/node/selection"
-	"github.com/netlayer/netlayer/internal/node/turn"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const (
@@ -26,13 +25,13 @@ const (
 // inTurn makes a command wait for its turn, so that its timeouts measure the API and not the queue.
 func inTurn(verb string, run func(*call, context.Context) error) func(*call, context.Context) error {
 	return func(c *call, ctx context.Context) (err error) {
-		if err := turn.Arrive(); err != nil {
+		if err := cni.Arrive(); err != nil {
 			return err
 		}
 		caller := os.Getppid()
-		if c.turn, err = turn.Take(turnsPath, verb+" "+c.lane()); err != nil {
+		if c.turn, err = cni.TakeTurn(turnsPath, verb+" "+c.lane()); err != nil {
 			// A DEL must get through even then.
-			c.log(journal.Warning, nil, "going on without a turn: %v", err)
+			c.log(host.Warning, nil, "going on without a turn: %v", err)
 		}
 		defer c.turn.End()
 		if verb == "ADD" && os.Getppid() != caller {
@@ -50,7 +49,7 @@ func (c *call) lane() string {
 	if c.annotations == nil {
 		return c.ContainerID
 	}
-	return c.annotations[selection.DefaultNetwork] + " " + strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
+	return c.annotations[cni.DefaultNetworkAnnotation] + " " + strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
 }
 
 func (c *call) yieldWhenWaiting(ctx context.Context) {

@@ -16,11 +16,8 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/journal"
-	"github.com/netlayer/netlayer/internal/node/plugin"
-	"github.com/netlayer/netlayer/internal/node/primary"
-	"github.com/netlayer/netlayer/internal/node/state"
-	"github.com/netlayer/netlayer/internal/node/turn"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const annotationsCapability = "io.kubernetes.cri.pod-annotations"
@@ -38,14 +35,14 @@ type config struct {
 type call struct {
 	skel.CmdArgs
 	config
-	pod state.Pod
+	pod host.Pod
 	// annotations is nil if the runtime does not pass them.
 	annotations map[string]string
-	source      primary.Source
-	records     state.Store[state.Attachment]
+	source      cni.Source
+	records     host.Store[host.Attachment]
 	stdout      io.Writer
-	journal     journal.Log
-	turn        turn.Turn
+	journal     host.Journal
+	turn        cni.Turn
 }
 
 // Plugin returns the shim's commands.
@@ -53,8 +50,8 @@ func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 	wrap := func(run func(*call, context.Context) error) func(*skel.CmdArgs) error {
 		return func(args *skel.CmdArgs) error {
 			c := &call{
-				CmdArgs: *args, pod: plugin.Pod(args.Args), records: state.Attachments(state.AttachmentDir),
-				stdout: stdout, journal: journal.Log{Socket: journal.Socket, Fallback: stderr},
+				CmdArgs: *args, pod: cni.Pod(args.Args), records: host.Attachments(host.AttachmentDir),
+				stdout: stdout, journal: host.Journal{Socket: host.Socket, Fallback: stderr},
 			}
 			if err := c.readConfig(); err != nil {
 				return types.NewError(types.ErrDecodingFailure, "read netlayer's CNI config: "+err.Error(), "")
@@ -72,7 +69,7 @@ func (c *call) readConfig() error {
 	if err := json.Unmarshal(c.StdinData, &c.config); err != nil {
 		return err
 	}
-	c.source = primary.Locate(c.Platform)
+	c.source = cni.LocateSource(c.Platform)
 	// The runtime's own path was changed to find us.
 	c.Path = strings.Join(c.source.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {
@@ -81,7 +78,7 @@ func (c *call) readConfig() error {
 	return nil
 }
 
-func (c *call) key() string { return state.Key(c.ContainerID, c.IfName) }
+func (c *call) key() string { return host.Key(c.ContainerID, c.IfName) }
 
 // readPrimary returns the primary network, with this call's runtimeConfig in it.
 func (c *call) readPrimary() (json.RawMessage, error) {
@@ -89,16 +86,16 @@ func (c *call) readPrimary() (json.RawMessage, error) {
 	if err != nil {
 		return nil, tryAgain("the primary network is not ready: %v", err)
 	}
-	return primary.Inline(network, c.RuntimeConfig)
+	return cni.Inline(network, c.RuntimeConfig)
 }
 
 // libcni runs plugins as Multus would, on the same cache.
 func (c *call) libcni() *libcni.CNIConfig {
-	return libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), multusDir, plugin.Exec())
+	return libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), multusDir, cni.Exec())
 }
 
-func (c *call) log(priority journal.Priority, networks []string, format string, args ...any) {
-	entry := journal.Entry{Priority: priority, Networks: networks, ContainerID: c.ContainerID, Message: fmt.Sprintf(format, args...)}
+func (c *call) log(priority host.Priority, networks []string, format string, args ...any) {
+	entry := host.JournalEntry{Priority: priority, Networks: networks, ContainerID: c.ContainerID, Message: fmt.Sprintf(format, args...)}
 	if c.pod.Name != "" {
 		entry.Pod = c.pod.String()
 	}

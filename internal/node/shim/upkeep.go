@@ -11,7 +11,7 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/plugin"
+	"github.com/netlayer/netlayer/internal/node/cni"
 )
 
 // status is the primary network's. Neither the API nor sync counts, since pods that bring those up must start.
@@ -76,7 +76,7 @@ func (c *call) gc(ctx context.Context) error {
 	}
 	if network, readErr := c.source.Read(); readErr == nil {
 		// In Multus's cache, libcni would take a NAD of the primary's name for a stale attachment.
-		cni := libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), device.RunDir+"/no-cache", plugin.Exec())
+		cni := libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), device.RunDir+"/no-cache", cni.Exec())
 		err = errors.Join(err, cni.GCNetworkList(ctx, network, &libcni.GCArgs{ValidAttachments: valid}))
 	}
 	return err

@@ -11,11 +11,10 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/netconf"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
 const resync = "run systemctl restart netlayer-sync"
@@ -23,7 +22,7 @@ const resync = "run systemctl restart netlayer-sync"
 // schedulingTime is how long a node that has become ready may take to be given its first pod.
 const schedulingTime = 2 * time.Minute
 
-func (r *Report) inspectCluster(ctx context.Context, layer *installed.Layer) {
+func (r *Report) inspectCluster(ctx context.Context, layer *host.Layer) {
 	node := kube.New(layer.NodeKubeconfig())
 	defer node.Close()
 	var err error
@@ -61,8 +60,8 @@ func (r *Report) addUnreachable(err error) {
 	r.add(f)
 }
 
-func (r *Report) inspectSync(layer *installed.Layer) {
-	reason, err := os.ReadFile(layer.Path(nadsync.WaitingPath))
+func (r *Report) inspectSync(layer *host.Layer) {
+	reason, err := os.ReadFile(layer.Path(device.SyncWaitingPath))
 	// sync may have ended since the report began.
 	r.Synced = layer.Has(device.SyncedPath)
 	const cure = "see journalctl -b -u netlayer-sync"
@@ -82,7 +81,7 @@ func (r *Report) inspectSync(layer *installed.Layer) {
 	}
 }
 
-func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client *kube.Client) (readySince time.Time, ready bool) {
+func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kube.Client) (readySince time.Time, ready bool) {
 	f := fault.Fault{
 		Kind: "node-not-ready", Severity: fault.Error, Transient: true,
 		Message: "the kubelet has not reported in this boot", Cure: "see kubectl describe node " + r.Node,
@@ -108,7 +107,7 @@ func (r *Report) inspectNode(ctx context.Context, layer *installed.Layer, client
 	return time.Time{}, false
 }
 
-func (r *Report) inspectNADs(ctx context.Context, layer *installed.Layer, node *kube.Client) {
+func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.Client) {
 	cure := resync + " to restore the image's version"
 	if !r.Server {
 		cure = "boot the servers into this node's image, or this node into theirs"
@@ -146,10 +145,10 @@ func (r *Report) inspectNADs(ctx context.Context, layer *installed.Layer, node *
 func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince time.Time) {
 	pods, err := node.PodsOn(ctx, r.Node)
 	// Read second, so that a pod that is running above has its record here.
-	attachments, listErr := state.Attachments(state.AttachmentDir).List()
+	attachments, listErr := host.Attachments(host.AttachmentDir).List()
 	// MicroShift always has pods of its own. Elsewhere a node may have none, which shows only after a while.
 	due := r.Platform == device.MicroShift || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
-	r.AwaitsPod = due && !slices.ContainsFunc(attachments, func(a state.Attachment) bool { return a.Complete })
+	r.AwaitsPod = due && !slices.ContainsFunc(attachments, func(a host.Attachment) bool { return a.Complete })
 	if err != nil || listErr != nil {
 		r.addUnreadable(err)
 		return
@@ -159,7 +158,7 @@ func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince 
 	for _, attachment := range attachments {
 		attached[attachment.Pod.String()] = true
 	}
-	boot := installed.BootTime()
+	boot := host.BootTime()
 	var bypassed []string
 	for _, pod := range pods {
 		if pod.NeedsNetwork() && pod.RunsSince().After(boot) && !attached[pod.Metadata.ID()] {
@@ -175,7 +174,7 @@ func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince 
 	}
 }
 
-func (r *Report) inspectDropped(ctx context.Context, layer *installed.Layer, admin *kube.Client) {
+func (r *Report) inspectDropped(ctx context.Context, layer *host.Layer, admin *kube.Client) {
 	dropped, err := nadsync.FindDropped(ctx, admin, layer)
 	if !kube.IsNotFound(err) { // Before the first sync there is no CRD.
 		r.addUnreadable(err)

@@ -14,25 +14,24 @@ import (
 
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
-	"github.com/netlayer/netlayer/internal/node/output"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // Command is netlayer-node status.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	flags := flag.NewFlagSet("status", flag.ContinueOnError)
-	format := output.Flag(flags)
+	format := command.FormatFlag(flags)
 	timeout := flags.Duration("timeout", 30*time.Second, "the most time to wait for the API server's answers")
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := installed.LoadAsRoot()
+	layer, err := host.LoadLayerAsRoot()
 	if err != nil {
 		return err
 	}
 	report := NewInspector(ctx, layer).Report(ctx, *timeout)
-	if *format == output.JSON {
-		err = output.WriteJSON(stdout, report)
+	if *format == command.JSON {
+		err = command.WriteJSON(stdout, report)
 	} else {
 		err = report.writeText(stdout, layer.Title())
 	}

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
-	"github.com/netlayer/netlayer/internal/node/plugin"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const rebuild = "rebuild the image, and see that no later step changes netlayer's files"
@@ -30,7 +30,7 @@ type image struct {
 	faults            []fault.Fault
 }
 
-func inspectImage(ctx context.Context, layer *installed.Layer) image {
+func inspectImage(ctx context.Context, layer *host.Layer) image {
 	i := image{binaries: map[string]Presence{}, modules: map[string]Presence{}}
 	config := path.Join(device.ConfDir, device.ConfName)
 	if _, err := libcni.NetworkConfFromFile(layer.Path(config)); err != nil {
@@ -79,7 +79,7 @@ func (i *image) inspectBinary(ctx context.Context, file string, run bool) Presen
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	answer, err := plugin.Run(ctx, file, "VERSION", skel.CmdArgs{StdinData: []byte(`{"cniVersion":"1.0.0"}`)})
+	answer, err := cni.Run(ctx, file, "VERSION", skel.CmdArgs{StdinData: []byte(`{"cniVersion":"1.0.0"}`)})
 	// The oldest plugins refuse the command, in the protocol's own way.
 	_, refused := errors.AsType[*types.Error](err)
 	switch {
@@ -95,7 +95,7 @@ func (i *image) inspectBinary(ctx context.Context, file string, run bool) Presen
 }
 
 // moduleIndex lists the running kernel's modules, built in or not. It is empty if the system has no such list.
-func moduleIndex(layer *installed.Layer) (release, index string) {
+func moduleIndex(layer *host.Layer) (release, index string) {
 	var system unix.Utsname
 	_ = unix.Uname(&system) // It cannot fail on memory of our own.
 	release = unix.ByteSliceToString(system.Release[:])
@@ -107,7 +107,7 @@ func moduleIndex(layer *installed.Layer) (release, index string) {
 	return release, strings.ReplaceAll(string(loadable)+string(builtIn), "-", "_")
 }
 
-func modulePresence(layer *installed.Layer, index, module string) Presence {
+func modulePresence(layer *host.Layer, index, module string) Presence {
 	switch {
 	case layer.Has("/sys/module/"+module) || strings.Contains(index, "/"+module+".ko"):
 		return Present

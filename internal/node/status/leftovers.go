@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/leftovers"
+	"github.com/netlayer/netlayer/internal/node/nadsync"
 )
 
 const keepCRD = "do not delete that Multus by its manifests or chart, which would delete the CRD and every NAD"
 
-func (r *Report) addLeftover(layer *installed.Layer, what, byHand string) {
+func (r *Report) addLeftover(layer *host.Layer, what, byHand string) {
 	cure := "set remove_leftovers = true under [multus] in a later image, or " + byHand
 	if layer.RemoveLeftovers {
 		cure = "see in journalctl -b -u netlayer-sync why sync kept it, or " + byHand
@@ -20,29 +20,29 @@ func (r *Report) addLeftover(layer *installed.Layer, what, byHand string) {
 	r.add(fault.Fault{Kind: "leftover", Severity: fault.Warning, Message: what + " is left from an earlier Multus", Cure: cure})
 }
 
-func (r *Report) inspectLeftoverFiles(layer *installed.Layer) {
-	for _, path := range leftovers.Installers(layer) {
+func (r *Report) inspectLeftoverFiles(layer *host.Layer) {
+	for _, path := range nadsync.MultusInstallers(layer) {
 		r.add(fault.Fault{
 			Kind: "leftover", Severity: fault.Warning, Message: path + " has MicroShift deploy its own Multus",
 			Cure: "take microshift-multus out of the base image, and set network.multus.status to Disabled; " + keepCRD,
 		})
 	}
-	for _, path := range leftovers.Files(layer) {
+	for _, path := range nadsync.LeftoverFiles(layer) {
 		r.addLeftover(layer, path, "delete it once that Multus's pods are gone")
 	}
 }
 
 // inspectLeftoverWorkloads names the DaemonSets. With no admin, it names their pods on this node.
-func (r *Report) inspectLeftoverWorkloads(ctx context.Context, layer *installed.Layer, node, admin *kube.Client) {
+func (r *Report) inspectLeftoverWorkloads(ctx context.Context, layer *host.Layer, node, admin *kube.Client) {
 	if admin == nil {
-		pods, err := leftovers.Pods(ctx, node, r.Node)
+		pods, err := nadsync.LeftoverPods(ctx, node, r.Node)
 		r.addUnreadable(err)
 		for _, pod := range pods {
 			r.addLeftover(layer, "pod "+pod, "delete its DaemonSet once every node runs netlayer; "+keepCRD)
 		}
 		return
 	}
-	sets, err := leftovers.DaemonSets(ctx, admin)
+	sets, err := nadsync.LeftoverDaemonSets(ctx, admin)
 	r.addUnreadable(err)
 	for _, set := range sets {
 		r.addLeftover(layer, "DaemonSet "+set.ID(), fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer; %s", set.Namespace, set.Name, keepCRD))

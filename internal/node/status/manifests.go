@@ -5,15 +5,14 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
-	"github.com/netlayer/netlayer/internal/node/manifests"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const inManifests = "nad-in-manifests"
 
 // inspectManifests reports a copy even while it equals the image's, as it would undo the next update.
-func (r *Report) inspectManifests(layer *installed.Layer) {
-	for _, object := range manifests.Find(layer) {
+func (r *Report) inspectManifests(layer *host.Layer) {
+	for _, object := range findManifestObjects(layer) {
 		f := fault.Fault{
 			Kind: inManifests, Severity: fault.Warning, Network: object.ID(),
 			Message: fmt.Sprintf("at each start, %s applies %s over the image's NAD", layer.Platform, object.File),

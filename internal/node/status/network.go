@@ -9,16 +9,15 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/hookup"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/netconf"
-	"github.com/netlayer/netlayer/internal/node/primary"
-	"github.com/netlayer/netlayer/internal/node/state"
 )
 
-func (r *Report) addNetwork(layer *installed.Layer, image image, described device.Network) {
+func (r *Report) addNetwork(layer *host.Layer, image image, described device.Network) {
 	network := Network{ID: described.ID(), Required: described.Required, Plugins: []Need{}, Modules: []Need{}, Cluster: Unread, Pods: []string{}}
 	for _, name := range described.Plugins {
 		presence, baked := image.binaries[name]
@@ -41,8 +40,8 @@ func (r *Report) addNetwork(layer *installed.Layer, image image, described devic
 }
 
 // findForeignPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
-func (r *Report) findForeignPlugin(layer *installed.Layer, network, name string) Presence {
-	source := primary.Locate(layer.Platform)
+func (r *Report) findForeignPlugin(layer *host.Layer, network, name string) Presence {
+	source := cni.LocateSource(layer.Platform)
 	if _, err := invoke.FindInPath(name, source.PluginPath()); err == nil {
 		return Present
 	}
@@ -75,10 +74,10 @@ func (r *Report) judgeInterface(network, pluginType string, host *netconf.Interf
 	r.add(f)
 }
 
-func (r *Report) inspectPrimary(layer *installed.Layer) {
-	source := primary.Locate(layer.Platform)
-	if layer.Platform == device.K3s && hookup.Done(layer.Description) {
-		if dir := hookup.StrayConfDir(); dir != "" {
+func (r *Report) inspectPrimary(layer *host.Layer) {
+	source := cni.LocateSource(layer.Platform)
+	if layer.Platform == device.K3s && cri.Done(layer.Description) {
+		if dir := cri.StrayConfDir(); dir != "" {
 			r.add(fault.Fault{
 				Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
 				Message: fmt.Sprintf("k3s's containerd reads its CNI config from %s, so pods get no extra networks", dir),
@@ -93,7 +92,7 @@ func (r *Report) inspectPrimary(layer *installed.Layer) {
 	}
 	// A config that is there and that the shim cannot use may well have served the previous image.
 	// On MicroShift the config outlives a boot and its plugin does not, and MicroShift's own check waits for that.
-	_, unusable := errors.AsType[*primary.UnusableError](err)
+	_, unusable := errors.AsType[*cni.UnusableError](err)
 	r.add(fault.Fault{
 		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable && layer.Platform != device.MicroShift,
 		Message: fmt.Sprintf("no pod can start, as there is no primary network: %v", err),
@@ -102,7 +101,7 @@ func (r *Report) inspectPrimary(layer *installed.Layer) {
 }
 
 func (r *Report) inspectAttachments() {
-	attachments, err := state.Attachments(state.AttachmentDir).List()
+	attachments, err := host.Attachments(host.AttachmentDir).List()
 	r.addUnreadable(err)
 	for _, attachment := range attachments {
 		pod := attachment.Pod

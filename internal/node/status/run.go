@@ -6,11 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // inspectRun reports a /run with under a tenth left, of its bytes or of its inodes.
-func (r *Report) inspectRun(layer *installed.Layer) {
+func (r *Report) inspectRun(layer *host.Layer) {
 	var run unix.Statfs_t
 	if err := unix.Statfs(layer.Path("/run"), &run); err != nil {
 		r.addUnreadable(fmt.Errorf("measure /run: %w", err))

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/hookup"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // systemctl returns the lines that it prints, or none where systemd does not run.
@@ -36,7 +36,7 @@ func platformUnits(platform device.Platform) []string {
 }
 
 // platformFaults reports a system whose systemd knows none of the platform's units.
-func platformFaults(ctx context.Context, layer *installed.Layer) []fault.Fault {
+func platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
 	wasNode := slices.ContainsFunc([]device.Platform{device.MicroShift, device.K3s, device.Kubeadm}, func(p device.Platform) bool {
 		return layer.Has(p.Layout().NodeKubeconfig)
 	})
@@ -58,7 +58,7 @@ func platformFaults(ctx context.Context, layer *installed.Layer) []fault.Fault {
 }
 
 // Idle says why no cluster is meant to run on this node, and is empty if one is.
-func Idle(ctx context.Context, layer *installed.Layer) string {
+func Idle(ctx context.Context, layer *host.Layer) string {
 	if layer.Platform == device.Kubeadm && !layer.IsServer() && !layer.Has(layer.Platform.Layout().NodeKubeconfig) {
 		return "the node has not joined a cluster"
 	}
@@ -70,7 +70,7 @@ func Idle(ctx context.Context, layer *installed.Layer) string {
 	return strings.Join(units, " or ") + " is not enabled"
 }
 
-func (r *Report) inspectServices(ctx context.Context, layer *installed.Layer) {
+func (r *Report) inspectServices(ctx context.Context, layer *host.Layer) {
 	unit := string(layer.Runtime) + ".service"
 	if layer.Platform == device.K3s {
 		unit = "k3s.service"
@@ -85,7 +85,7 @@ func (r *Report) inspectServices(ctx context.Context, layer *installed.Layer) {
 			Kind: "runtime-down", Severity: fault.Error, Transient: true, FailsHealth: true,
 			Message: fmt.Sprintf("%s is %s", unit, state[0]), Cure: "see journalctl -b -u " + unit,
 		})
-	} else if !hookup.Done(layer.Description) {
+	} else if !cri.Done(layer.Description) {
 		r.add(fault.Fault{
 			Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
 			Message: unit + " has not started with netlayer's settings in this boot",

@@ -9,7 +9,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/netconf"
 )
@@ -78,12 +78,12 @@ const (
 
 // Inspector reports on one boot, as often as it is asked.
 type Inspector struct {
-	layer *installed.Layer
+	layer *host.Layer
 	image func() image
 }
 
 // NewInspector returns an Inspector. The image cannot change, so it is looked at only once, under ctx.
-func NewInspector(ctx context.Context, layer *installed.Layer) *Inspector {
+func NewInspector(ctx context.Context, layer *host.Layer) *Inspector {
 	return &Inspector{layer, sync.OnceValue(func() image { return inspectImage(ctx, layer) })}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // Loan is a pod's wish for a whole interface.
@@ -28,7 +28,7 @@ type loanNote struct {
 
 func (n loanNote) Key() string { return strconv.Itoa(n.Index) }
 
-var loanNotes = state.Store[loanNote]{Dir: device.RunDir + "/loans"}
+var loanNotes = host.Store[loanNote]{Dir: device.RunDir + "/loans"}
 
 func noteOn(l *link) loanNote {
 	note, _ := loanNotes.Get(loanNote{Index: l.index}.Key()) // Most have none.

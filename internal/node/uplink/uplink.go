@@ -22,7 +22,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
-	"github.com/netlayer/netlayer/internal/node/state"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const recordsFile = "uplinks.json"
@@ -51,20 +51,20 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 }
 
 // apply does not fail for an uplink's own fault, which is Faults's to report.
-func apply(ctx context.Context, host device.Host, runDir string, stdout io.Writer) error {
+func apply(ctx context.Context, described device.Host, runDir string, stdout io.Writer) error {
 	// The boot's run and a hot plug's take turns.
-	unlock, err := state.Lock(filepath.Join(runDir, "uplinks.lock"), unix.LOCK_EX)
+	unlock, err := host.Lock(filepath.Join(runDir, "uplinks.lock"), unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	p, err := newPlanner(ctx, host, runDir)
+	p, err := newPlanner(ctx, described, runDir)
 	if err != nil {
 		return err
 	}
 	// A full /run must not keep the other uplinks, or the firewall, from being looked after.
 	var errs []error
-	for _, u := range host.Uplinks {
+	for _, u := range described.Uplinks {
 		outcome, err := p.settle(ctx, u, runDir)
 		r := p.records[u.Name]
 		if r.Failure = ""; err != nil {
@@ -78,7 +78,7 @@ func apply(ctx context.Context, host device.Host, runDir string, stdout io.Write
 		errs = append(errs, p.save(runDir, u.Name, r))
 	}
 	var bridges []device.Bridge
-	for _, u := range host.Uplinks {
+	for _, u := range described.Uplinks {
 		bridges = append(bridges, u.Bridges...)
 	}
 	if err := openFirewall(ctx, bridges); err != nil {
@@ -143,7 +143,7 @@ func (p planner) save(runDir, name string, r record) error {
 	if err != nil {
 		return err
 	}
-	if err := state.WriteFile(filepath.Join(runDir, recordsFile), text, 0o644); err != nil {
+	if err := host.WriteFile(filepath.Join(runDir, recordsFile), text, 0o644); err != nil {
 		return err
 	}
 	p.records[name] = r

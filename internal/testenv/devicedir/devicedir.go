@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/installed"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -46,7 +46,7 @@ func (m *Machine) Remove(tb testing.TB, path string) {
 }
 
 // Boot starts a new boot with a layer that holds the objects and no binaries.
-func (m *Machine) Boot(tb testing.TB, description device.Description, objects ...device.Object) *installed.Layer {
+func (m *Machine) Boot(tb testing.TB, description device.Description, objects ...device.Object) *host.Layer {
 	tb.Helper()
 	m.Remove(tb, "/usr")
 	check(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
@@ -61,11 +61,11 @@ func (m *Machine) Boot(tb testing.TB, description device.Description, objects ..
 }
 
 // Reboot starts a new boot with the same layer.
-func (m *Machine) Reboot(tb testing.TB) *installed.Layer {
+func (m *Machine) Reboot(tb testing.TB) *host.Layer {
 	tb.Helper()
 	m.Remove(tb, "/run")
 	m.Write(tb, "/proc/sys/kernel/random/boot_id", rand.Text()+"\n")
-	layer, err := installed.Load(m.Root)
+	layer, err := host.LoadLayer(m.Root)
 	check(tb, err)
 	return layer
 }

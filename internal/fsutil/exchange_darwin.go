@@ -1,0 +1,7 @@
+package fsutil
+
+import "golang.org/x/sys/unix"
+
+func exchange(a, b string) error {
+	return unix.RenamexNp(a, b, unix.RENAME_SWAP)
+}

@@ -1,0 +1,86 @@
+package fsutil
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// ReplaceOutput has fill write into a new folder, and then puts that folder at dir.
+// If anything fails or ctx ends, dir stays as it was. A dir that may not be
+// replaced is refused before fill runs.
+func ReplaceOutput(ctx context.Context, dir string, fill func(dir string) error) error {
+	target, err := resolve(dir)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
+		return err
+	}
+	// With the output's name, builds of one output take turns.
+	fresh, err := NamedScratch(ctx, filepath.Dir(target), filepath.Base(target))
+	if err != nil {
+		return fmt.Errorf("prepare to replace %s: %w", dir, err)
+	}
+	defer fresh.Close()
+	if err := checkOwned(dir, target); err != nil {
+		return err
+	}
+	if err := fill(fresh.Path); err != nil {
+		return err
+	}
+	if err := seal(fresh.Path); err != nil {
+		return err
+	}
+	// Someone may have saved a file there while fill ran.
+	if err := errors.Join(ctx.Err(), checkOwned(dir, target)); err != nil {
+		return err
+	}
+	err = swap(fresh.Path, target)
+	if errors.Is(err, syscall.EBUSY) {
+		return fmt.Errorf("%s is a mount point, which cannot be replaced in one step; name a folder inside it", dir)
+	}
+	return err
+}
+
+// resolve follows links, so that a link to the output stays a link.
+func resolve(dir string) (string, error) {
+	target, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, linkErr := os.Readlink(filepath.Clean(dir)); linkErr == nil {
+			return "", fmt.Errorf("%s is a link to nothing; remove it, or name another folder with -o", dir)
+		}
+		target, err = dir, nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("output folder %s: %w", dir, err)
+	}
+	return filepath.Abs(target)
+}
+
+func swap(fresh, target string) error {
+	if _, err := os.Lstat(target); errors.Is(err, fs.ErrNotExist) {
+		return os.Rename(fresh, target)
+	}
+	if exchange(fresh, target) == nil {
+		return nil
+	}
+	// Some file systems cannot exchange: NFS, and overlayfs for a folder of a lower layer.
+	aside, err := NewScratch(filepath.Dir(target))
+	if err != nil {
+		return err
+	}
+	defer aside.Close()
+	spare := filepath.Join(aside.Path, "output")
+	if err := os.Rename(target, spare); err != nil {
+		return err
+	}
+	if err := os.Rename(fresh, target); err != nil {
+		return errors.Join(err, os.Rename(spare, target))
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package fsutil
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// OutputMarker is the file that lists what netlayer wrote into an output folder.
+const OutputMarker = ".netlayer-output"
+
+// checkOwned says why the folder at target, which the user calls dir, may not be replaced.
+func checkOwned(dir, target string) error {
+	info, err := os.Stat(target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return fmt.Errorf("%s is not a folder; name another with -o", dir)
+	}
+	if current, err := os.Stat("."); err == nil && os.SameFile(info, current) {
+		return fmt.Errorf("%s is the current folder, which cannot be replaced; name a folder inside it with -o", dir)
+	}
+
+	list, err := os.ReadFile(filepath.Join(target, OutputMarker))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	ours := map[string]bool{OutputMarker: true}
+	for name := range strings.SplitSeq(string(list), "\n") {
+		ours[name] = true
+	}
+	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
+		// The Finder leaves a .DS_Store in any folder that it shows.
+		if err != nil || name == "." || ours[name] || entry.Name() == ".DS_Store" {
+			return err
+		}
+		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another folder with -o", dir, name)
+	})
+}
+
+// seal lists the folder's content in its marker, and undoes the umask.
+func seal(dir string) error {
+	marker := filepath.Join(dir, OutputMarker)
+	if err := os.WriteFile(marker, nil, 0o644); err != nil {
+		return err
+	}
+	var list strings.Builder
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		list.WriteString(name + "\n")
+		info, err := entry.Info()
+		switch {
+		case err != nil || entry.Type() == fs.ModeSymlink:
+			return err
+		case info.Mode()&0o100 != 0:
+			return os.Chmod(filepath.Join(dir, name), 0o755)
+		default:
+			return os.Chmod(filepath.Join(dir, name), 0o644)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(marker, []byte(list.String()), 0o644)
+}

@@ -1,0 +1,138 @@
+package fsutil
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A scratch folder is .NAME.netlayer-tmp, and holds nothing but these.
+const (
+	scratchSuffix = ".netlayer-tmp"
+	lockName      = "lock"
+	contentName   = "new"
+	// asideName is where earlier releases put an output that they replaced.
+	asideName = "old"
+)
+
+// Scratch is a temporary folder. Its run holds a lock on it, so the kernel knows which are in use.
+// It must stay reachable until it is closed.
+type Scratch struct {
+	// Path starts empty, and is out of other users' reach.
+	Path string
+
+	root  string
+	locks []*os.File
+}
+
+// NewScratch sweeps parent and makes a folder in it.
+func NewScratch(parent string) (*Scratch, error) {
+	return NamedScratch(context.Background(), parent, rand.Text())
+}
+
+// NamedScratch is NewScratch, but waits while another run has the folder of that name.
+func NamedScratch(ctx context.Context, parent, name string) (*Scratch, error) {
+	SweepScratch(parent)
+	root := filepath.Join(parent, "."+name+scratchSuffix)
+	for {
+		if err := os.Mkdir(root, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		dir, _, err := claim(root)
+		if err == nil {
+			if err := errors.Join(dir.empty(), os.Mkdir(dir.Path, 0o755)); err != nil {
+				return nil, errors.Join(err, dir.Close())
+			}
+			return dir, nil
+		}
+		// It is missing if its last owner, or a sweep, has just removed it.
+		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, fs.ErrNotExist) {
+			_ = syscall.Rmdir(root) // only if it is empty
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// SweepScratch removes what this user's killed runs left in parent, as far as it can.
+func SweepScratch(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), scratchSuffix) || !isOwn(entry) {
+			continue
+		}
+		if dir, locked, _ := claim(filepath.Join(parent, entry.Name())); locked {
+			_ = dir.Close()
+		} else if dir != nil {
+			dir.unlock()
+		}
+	}
+}
+
+func isOwn(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}
+
+// claim takes the folder at root. locked is false on a file system with no
+// locks, where a run can work but cannot know that no other does.
+func claim(root string) (dir *Scratch, locked bool, err error) {
+	dir = &Scratch{Path: filepath.Join(root, contentName), root: root}
+	// Earlier releases lock the folder, and NFS tells other machines only of a file's lock.
+	if _, err = dir.lock(root, os.O_RDONLY|syscall.O_DIRECTORY); err == nil {
+		locked, err = dir.lock(filepath.Join(root, lockName), os.O_RDWR|os.O_CREATE)
+	}
+	if err != nil {
+		dir.unlock()
+		return nil, false, err
+	}
+	return dir, locked, nil
+}
+
+func (d *Scratch) lock(path string, flags int) (locked bool, err error) {
+	file, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return false, err
+	}
+	d.locks = append(d.locks, file)
+	refusal := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	opened, openedErr := file.Stat()
+	named, namedErr := os.Lstat(path)
+	if errors.Is(refusal, syscall.EWOULDBLOCK) || openedErr != nil || namedErr != nil || !os.SameFile(opened, named) {
+		return false, syscall.EWOULDBLOCK
+	}
+	return refusal == nil, nil
+}
+
+func (d *Scratch) unlock() {
+	for _, file := range d.locks {
+		file.Close()
+	}
+	d.locks = nil
+}
+
+func (d *Scratch) empty() error {
+	return errors.Join(os.RemoveAll(d.Path), os.RemoveAll(filepath.Join(d.root, asideName)))
+}
+
+// Close removes the folder. It does nothing to one that is nil or closed.
+func (d *Scratch) Close() error {
+	if d == nil || d.locks == nil {
+		return nil
+	}
+	err := errors.Join(d.empty(), os.RemoveAll(filepath.Join(d.root, lockName)))
+	// NFS keeps an open file's name, so the folder is empty only after this.
+	d.unlock()
+	_ = syscall.Rmdir(d.root) // the next owner may have moved in
+	return err
+}

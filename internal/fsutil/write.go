@@ -1,0 +1,73 @@
+package fsutil
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// WriteFile is WriteFileFrom for content that is at hand.
+func WriteFile(path string, content []byte) error {
+	return WriteFileFrom(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// WriteFileFrom replaces path in one step with what fill writes, and makes the folders above it.
+// A link is followed, and a device or pipe, such as /dev/stdout, is written in place.
+func WriteFileFrom(path string, fill func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(file), file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	aside, err := NewScratch(filepath.Dir(path))
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("write %s: %w", path, failed.Err)
+	} else if err != nil {
+		return err
+	}
+	defer aside.Close()
+	temp := filepath.Join(aside.Path, "file")
+	err = create(temp, old, fill)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temp {
+		return fmt.Errorf("write %s: %w", path, failed.Err)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
+}
+
+func create(path string, old fs.FileInfo, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if old != nil {
+		if err := file.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
+}

@@ -1,0 +1,71 @@
+package kustomize
+
+import (
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// vetPlugin admits only kustomize's built-in generators and transformers, and
+// follows the paths in their settings.
+func (s surveyor) vetPlugin(config *source.Node) {
+	kind := config.Get("kind").Str()
+	if items := config.Get("items"); items != nil && strings.HasSuffix(kind, "List") {
+		for _, item := range items.Items {
+			s.vetPlugin(item)
+		}
+		return
+	}
+	if config.Get("apiVersion").Str() != konfig.BuiltinPluginApiVersion || kind == "HelmChartInflationGenerator" {
+		s.refuse(rulePlugin, config.At("kind"), "%q is a plugin, and netlayer runs no program for a kustomization; "+renderCure, kind)
+		return
+	}
+	for _, field := range config.Fields {
+		for _, value := range append([]*source.Node{field.Value}, field.Value.Items...) {
+			s.vetSetting(field.Key, value)
+		}
+	}
+}
+
+// vetSetting takes a setting's value, or one item of it. Keys match in any case, as in kustomize.
+func (s surveyor) vetSetting(key string, value *source.Node) {
+	is := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
+	}
+	switch {
+	case is("replacements"):
+		for _, field := range value.Fields {
+			s.vetSetting(field.Key, field.Value)
+		}
+	case value.Str() == "":
+	case is("path", "targetFilePath"):
+		s.follow(value, edit)
+	case is("paths"):
+		s.inlineOrFollow(value, edit)
+	case is("patch", "patches", "jsonOp"):
+		s.inline(value, edit)
+	case is("files", "envs", "env"):
+		s.follow(value, data)
+	}
+}
+
+// vetPluginFolder vets a kustomization whose objects are plugins' settings. It may
+// only list them: if it could change them, it could make a URL out of a vetted path.
+func (s surveyor) vetPluginFolder(folder *Kustomization) {
+	for _, k := range folder.all() {
+		for _, m := range k.resources {
+			s.take(m, plugin)
+		}
+		if k.tree() == nil || s.AllowRemote {
+			continue
+		}
+		for _, field := range k.tree().Fields {
+			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "resources", "bases"}, field.Key) {
+				s.refuse(ruleRemote, field.Pos, "%q changes the settings of transformers, so netlayer cannot tell what they would fetch; only list them here, or allow remote files", field.Key)
+			}
+		}
+	}
+}

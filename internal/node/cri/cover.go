@@ -1,0 +1,45 @@
+package cri
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// cover mounts a file system over dir, under dir's SELinux label. Its files would otherwise be labelled as temporary ones.
+func cover(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
+	if label := selinuxLabel(ctx, dir); label != "" {
+		// The quotes keep a comma among the label's categories from ending the option.
+		option := `context="` + label + `"`
+		err := unix.Mount("netlayer", dir, fsType, flags, options+","+option)
+		if err == nil {
+			return nil
+		}
+		// The runtime must start even under a policy that refuses this.
+		fmt.Fprintf(warnings, "%s is mounted without %s: %v\n", dir, option, err)
+	}
+	if err := unix.Mount("netlayer", dir, fsType, flags, options); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", fsType, dir, err)
+	}
+	return nil
+}
+
+// selinuxLabel is empty where SELinux is off. The policy's word comes first, as a folder that we made has only its parent's label.
+func selinuxLabel(ctx context.Context, dir string) string {
+	if _, err := os.Stat("/sys/fs/selinux/enforce"); err != nil {
+		return ""
+	}
+	// For a path that it has no label for, the answer is <<none>>.
+	if due, err := output(ctx, "matchpathcon", "-n", dir); err == nil && strings.Contains(string(due), ":") {
+		return strings.TrimSpace(string(due))
+	}
+	present := make([]byte, 4096)
+	if _, err := unix.Getxattr(dir, "security.selinux", present); err != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(present)
+}

@@ -1,0 +1,93 @@
+package cri
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
+)
+
+const crioEnvPath = device.RunDir + "/crio.env"
+
+func prepareCRIO(ctx context.Context, platform device.Platform, warnings io.Writer) error {
+	source := readCRIOConfig("/etc/crio", cni.UsualSource(platform))
+	if err := saveSource(ctx, source, warnings); err != nil {
+		return err
+	}
+	return save(ctx, crioEnvPath, []byte(crioEnvironment(source)), 0o644, warnings)
+}
+
+// readCRIOConfig applies CRI-O's files in its order. A broken one is for CRI-O to report.
+func readCRIOConfig(dir string, source cni.Source) cni.Source {
+	paths := []string{filepath.Join(dir, "crio.conf")}
+	_ = filepath.WalkDir(filepath.Join(dir, "crio.conf.d"), func(path string, _ fs.DirEntry, _ error) error {
+		paths = append(paths, path)
+		return nil
+	})
+	var configured []string
+	for _, path := range paths {
+		var file struct {
+			Crio struct {
+				Network struct {
+					Default    *string  `toml:"cni_default_network"`
+					Dir        string   `toml:"network_dir"`
+					PluginDirs []string `toml:"plugin_dirs"`
+				}
+			}
+		}
+		if _, err := toml.DecodeFile(path, &file); err != nil {
+			continue
+		}
+		network := file.Crio.Network
+		source.ConfDir = cmp.Or(network.Dir, source.ConfDir)
+		if network.PluginDirs != nil {
+			configured = network.PluginDirs
+		}
+		// A drop-in left by microshift-multus hides the primary network's name.
+		if network.Default != nil && *network.Default != "multus-cni-network" && *network.Default != device.NetworkName {
+			source.Network = *network.Default
+		}
+	}
+	source.PluginDirs = mergeDirs(configured, source.PluginDirs)
+	source.SkipBroken, source.OneDel = true, true
+	return source
+}
+
+// crioEnvironment keeps the platform's plugin folders, for pods that are older than the layer.
+func crioEnvironment(source cni.Source) string {
+	dirs := []string{device.BinDir}
+	for _, dir := range source.PluginDirs {
+		// CRI-O creates a missing folder, and dies if the file system is read-only.
+		if _, err := os.Stat(dir); err == nil || strings.HasPrefix(dir, "/run/") {
+			dirs = append(dirs, dir)
+		}
+	}
+	return environmentLine("CONTAINER_CNI_CONFIG_DIR", device.ConfDir) +
+		environmentLine("CONTAINER_CNI_DEFAULT_NETWORK", device.NetworkName) +
+		environmentLine("CONTAINER_CNI_PLUGIN_DIR", strings.Join(dirs, ","))
+}
+
+// environmentLine is one assignment in a systemd EnvironmentFile.
+func environmentLine(name, value string) string {
+	return name + "=" + quote(value) + "\n"
+}
+
+// mergeDirs lists the runtime's own folders, then the platform's usual ones, each once.
+func mergeDirs(configured, usual []string) []string {
+	var dirs []string
+	for _, dir := range slices.Concat(configured, usual) {
+		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && dir != device.BinDir && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,68 @@
+// Package cri leads the container runtime to netlayer's CNI config, in ways that end with the boot.
+package cri
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/command"
+)
+
+// Prepare runs before each start of the runtime. If it fails the runtime does
+// not start, since its pods would lack their networks.
+func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	if err := command.Parse(flag.NewFlagSet("prepare", flag.ContinueOnError), args, stdout); err != nil {
+		return err
+	}
+	description, err := device.ReadDescription(device.DescriptionPath)
+	if err != nil {
+		return err
+	}
+	// Without the NADs only their own dataDirs are missed, and health names the broken file.
+	var nads []device.Object
+	if objects, err := device.ReadObjects(device.ObjectsPath); err == nil {
+		nads = objects.Items
+	}
+	if err := makeVolatile(ctx, nads, stderr); err != nil {
+		fmt.Fprintf(stderr, "host-local's leases stay on disk for this boot: %v\n", err)
+	}
+	switch {
+	case description.Platform == device.K3s:
+		return prepareK3s(ctx, stderr)
+	case description.Runtime == device.Containerd:
+		return prepareContainerd(ctx, description.Platform, stderr)
+	default:
+		return prepareCRIO(ctx, description.Platform, stderr)
+	}
+}
+
+// Done reports whether Prepare has succeeded in this boot. A runtime that runs without it has gone around the layer.
+func Done(description *device.Description) bool {
+	path := crioEnvPath
+	switch {
+	case description.Platform == device.K3s:
+		path = filepath.Join(device.K3s.Layout().PrimaryConfDir, device.ConfName)
+	case description.Runtime == device.Containerd:
+		path = containerdConfigPath
+	}
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func output(ctx context.Context, name string, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %s", cmd, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return out, nil
+}

@@ -1,0 +1,128 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+)
+
+// Layer is the layer under Root, which is / on a device.
+type Layer struct {
+	*device.Description
+	Root             string
+	Namespaces, NADs []device.Object
+}
+
+// LoadLayer reads the layer under root.
+func LoadLayer(root string) (*Layer, error) {
+	description, err := device.ReadDescription(filepath.Join(root, device.DescriptionPath))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("this system has no netlayer layer: %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	objects, err := device.ReadObjects(filepath.Join(root, device.ObjectsPath))
+	if err != nil {
+		return nil, err
+	}
+	layer := &Layer{Description: description, Root: root}
+	for _, object := range objects.Items {
+		if object.Kind == device.KindNamespace {
+			layer.Namespaces = append(layer.Namespaces, object)
+		} else {
+			layer.NADs = append(layer.NADs, object)
+		}
+	}
+	return layer, nil
+}
+
+// LoadLayerAsRoot reads the running system's layer, for a command that would mislead any other user.
+func LoadLayerAsRoot() (*Layer, error) {
+	layer, err := LoadLayer("/")
+	if err == nil && os.Geteuid() != 0 {
+		return nil, errors.New("only root can see the node's credentials and namespaces; use sudo")
+	}
+	return layer, err
+}
+
+// BootTime is when the system started, by the clock as it is now.
+func BootTime() time.Time {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // Every Linux has this clock.
+	return time.Now().Add(-time.Duration(uptime.Nano()))
+}
+
+// Title is the layer's name and version.
+func (l *Layer) Title() string { return strings.TrimSpace(l.Name + " " + l.Version) }
+
+// Path is where a path of the device is.
+func (l *Layer) Path(elem ...string) string { return filepath.Join(l.Root, filepath.Join(elem...)) }
+
+// Has reports whether a path of the device exists.
+func (l *Layer) Has(path string) bool {
+	_, err := os.Stat(l.Path(path))
+	return err == nil
+}
+
+// NAD returns the baked NAD with the given namespace/name.
+func (l *Layer) NAD(id string) (device.Object, bool) {
+	i := slices.IndexFunc(l.NADs, func(nad device.Object) bool { return nad.ID() == id })
+	if i < 0 {
+		return device.Object{}, false
+	}
+	return l.NADs[i], true
+}
+
+// BootID names this boot, as the kubelet reports it on the Node.
+func (l *Layer) BootID() (string, error) {
+	id, err := os.ReadFile(l.Path("/proc/sys/kernel/random/boot_id"))
+	return strings.TrimSpace(string(id)), err
+}
+
+// NodeKubeconfig is the path of the kubelet's kubeconfig.
+func (l *Layer) NodeKubeconfig() string { return l.Path(l.Platform.Layout().NodeKubeconfig) }
+
+// AdminKubeconfig is the path of the admin's kubeconfig, if there is one yet.
+func (l *Layer) AdminKubeconfig() (path string, exists bool) {
+	path = l.Platform.Layout().AdminKubeconfig
+	return l.Path(path), l.Has(path)
+}
+
+// MicroShiftConfigs lists the files that MicroShift reads its config from, the strongest last. The first may not exist.
+func (l *Layer) MicroShiftConfigs() []string {
+	const dropIns = "/etc/microshift/config.d"
+	files := []string{"/etc/microshift/config.yaml"}
+	// The folder is optional.
+	_ = fs.WalkDir(os.DirFS(l.Path(dropIns)), ".", func(name string, _ fs.DirEntry, _ error) error {
+		if filepath.Ext(name) == ".yaml" {
+			files = append(files, filepath.Join(dropIns, name))
+		}
+		return nil
+	})
+	return files
+}
+
+// IsServer reports whether the node runs the control plane, even before it has
+// an admin's kubeconfig. Each sign is there before the kubelet's kubeconfig is.
+func (l *Layer) IsServer() bool {
+	if _, exists := l.AdminKubeconfig(); exists {
+		return true
+	}
+	switch l.Platform {
+	case device.K3s:
+		return l.Has("/var/lib/rancher/k3s/server/tls")
+	case device.Kubeadm:
+		return l.Has("/etc/kubernetes/manifests/kube-apiserver.yaml") || l.Has("/etc/kubernetes/pki/apiserver.crt")
+	default:
+		return true
+	}
+}

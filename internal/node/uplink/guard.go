@@ -1,0 +1,109 @@
+package uplink
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/containernetworking/cni/pkg/types"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/netconf"
+)
+
+// The guard stands before the plugins that can give a pod a whole interface, so that no
+// NAD cuts the device off. It sees the config as the plugin will, wherever the NAD came from.
+
+const lockPath = device.RunDir + "/guard"
+
+// Guard replaces the process with the baked plugin of that name. It returns only why not.
+func Guard(name string) *types.Error {
+	if os.Getenv("CNI_COMMAND") == "ADD" {
+		config, err := peekStdin()
+		if err != nil {
+			return types.NewError(types.ErrIOFailure, "read the config: "+err.Error(), "")
+		}
+		if err := refuse(name, config); err != nil {
+			return types.NewError(types.ErrInvalidNetworkConfig, err.Error(), "")
+		}
+	}
+	path := filepath.Join(device.BinDir, name)
+	err := unix.Exec(path, append([]string{path}, os.Args[1:]...), os.Environ())
+	return types.NewError(types.ErrInternal, fmt.Sprintf("run %s: %v", path, err), "")
+}
+
+// peekStdin reads all of the input, and leaves it there for the plugin in a pipe of that size.
+func peekStdin() ([]byte, error) {
+	data, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	defer writer.Close()
+	if _, err := unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, len(data)+1); err != nil {
+		return nil, err
+	}
+	_, err = writer.Write(data)
+	return data, errors.Join(err, unix.Dup3(int(reader.Fd()), unix.Stdin, 0))
+}
+
+func refuse(name string, text []byte) error {
+	var config struct {
+		netconf.Plugin
+		RuntimeConfig struct{ DeviceID string }
+	}
+	_ = json.Unmarshal(text, &config) // The plugin refuses what it cannot read.
+	plugin := config.Plugin
+	if plugin.Type = name; name == "macvlan" && plugin.Mode != "passthru" {
+		return nil
+	}
+	if name == "host-device" {
+		// That is macvlan's key, and host-device ignores it.
+		plugin.LinkInContainer = false
+		useDeviceID(&plugin, config.RuntimeConfig.DeviceID)
+	}
+	wanted := plugin.Interface()
+	if wanted == nil || wanted.Link == nil {
+		return nil
+	}
+	description, err := device.ReadDescription(device.DescriptionPath)
+	if err != nil {
+		return err
+	}
+	return Lend(description.Host, Loan{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"}, lockUntilPluginEnds)
+}
+
+// lockUntilPluginEnds leaves its descriptor open, for the plugin to inherit.
+func lockUntilPluginEnds() error {
+	if err := os.MkdirAll(device.RunDir, 0o755); err != nil {
+		return err
+	}
+	lock, err := unix.Open(lockPath, unix.O_CREAT|unix.O_RDONLY, 0o600)
+	if err == nil {
+		err = unix.Flock(lock, unix.LOCK_EX)
+	}
+	if err != nil {
+		return fmt.Errorf("lock %s: %w", lockPath, err)
+	}
+	return nil
+}
+
+// useDeviceID follows host-device, to which the ID is a PCI address or else an auxiliary device, and the last choice.
+func useDeviceID(plugin *netconf.Plugin, id string) {
+	if id == "" {
+		return
+	}
+	if _, err := os.Stat(filepath.Join("/sys/bus/pci/devices", id)); err == nil {
+		plugin.PCIBusID = id
+	} else if plugin.KernelPath == "" {
+		plugin.KernelPath = filepath.Join("/sys/bus/auxiliary/devices", id)
+	}
+}
