@@ -9,12 +9,12 @@ import (
 )
 
 var (
-	ruleHostBits       = source.Rule{Name: "subnet-host-bits", Doc: "A host-local `subnet` or an IPv4 route's `dst` is a host's address, not the network's."}
-	ruleRangeEmpty     = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out: its subnet is too small, its ends are swapped, or the gateway and exclusions take it all."}
-	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet. host-local refuses that; whereabouts ignores the end, and may hand out addresses that were meant to stay free."}
-	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "Ranges or addresses of one network overlap, whereabouts has one subnet twice, or one host-local range set mixes IPv4 and IPv6."}
-	ruleExcludeOutside = source.Rule{Name: "exclude-outside-subnet", Doc: "A whereabouts exclusion is outside its range, so it protects nothing."}
-	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get an address that is not for it: the gateway's, the subnet's own or its broadcast address. host-local keeps only its `gateway` free, not a route's, and whereabouts neither."}
+	ruleHostBits       = source.Rule{Name: "subnet-host-bits", Doc: "A host-local `subnet` or an IPv4 route's `dst` has host bits set."}
+	ruleRangeEmpty     = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out."}
+	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet."}
+	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "One network's ranges or addresses overlap, or a host-local range set mixes IPv4 and IPv6."}
+	ruleExcludeOutside = source.Rule{Name: "exclude-outside-subnet", Doc: "A whereabouts exclusion is outside its range."}
+	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get the gateway's, the subnet's or the broadcast address."}
 
 	addressRules = []source.Rule{ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved}
 )

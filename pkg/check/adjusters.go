@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	ruleSysctl     = source.Rule{Name: "sysctl-invalid", Doc: "tuning sets only what is under `net.` and belongs to the pod's own network namespace, and the kernel takes numbers, not `true`."}
-	ruleCapability = source.Rule{Name: "capability-missing", Doc: "A pod asks for `ips`, `mac`, `portMappings`, `bandwidth` or `infiniband-guid`, or portmap waits for its mappings, but no plugin of the network declares the capability under its exact name."}
+	ruleSysctl     = source.Rule{Name: "sysctl-invalid", Doc: "tuning cannot set this sysctl, or this value, in a pod."}
+	ruleCapability = source.Rule{Name: "capability-missing", Doc: "A pod's request, such as `ips` or `mac`, needs a capability that no plugin of the network declares."}
 
 	adjusterRules = []source.Rule{ruleSysctl, ruleCapability}
 )

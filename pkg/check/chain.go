@@ -7,8 +7,8 @@ import (
 )
 
 var (
-	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place: one that adjusts an interface comes first, a second one does the same work again, or an IPAM plugin and a main plugin have swapped places."}
-	ruleChainNeeds = source.Rule{Name: "chain-mismatch", Doc: "A plugin needs something that the earlier ones do not give: a veth for bandwidth, an address for sbr, an interface with its own MAC address for tuning."}
+	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place in its list, repeats another's work, or is swapped with an IPAM plugin."}
+	ruleChainNeeds = source.Rule{Name: "chain-mismatch", Doc: "A plugin needs what the earlier ones do not give, such as a veth for bandwidth."}
 
 	chainRules = []source.Rule{ruleChainOrder, ruleChainNeeds}
 )

@@ -13,11 +13,11 @@ import (
 )
 
 var (
-	ruleTypeMissing = source.Rule{Name: "type-missing", Doc: "A config has neither `type` nor a list of `plugins`, or a plugin in the list has no `type`."}
-	ruleTypeBeside  = source.Rule{Name: "type-beside-plugins", Doc: "A config has both `type` and `plugins`. Multus runs that one type and never reads the list."}
-	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a slip for a known plugin, by its spelling or by the keys beside it, or cannot be the name of a binary. Other unknown types pass, as anyone can write a plugin."}
-	ruleConfigEmpty = source.Rule{Name: "config-empty", Doc: "`spec.config` is empty, the NAD ends at `spec:` or, with a spec, it has no config at all. Multus then looks for a config of the NAD's name on the node, and netlayer bakes none."}
-	ruleConfigName  = source.Rule{Name: "config-name-invalid", Doc: "The config's own `name` has characters that libcni refuses."}
+	ruleTypeMissing = source.Rule{Name: "type-missing", Doc: "A config, or a plugin in its list, has no `type`."}
+	ruleTypeBeside  = source.Rule{Name: "type-beside-plugins", Doc: "A config has both `type` and `plugins`, so Multus never reads the list."}
+	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a typo of a known plugin, or cannot name a binary. Other unknown types pass."}
+	ruleConfigEmpty = source.Rule{Name: "config-empty", Doc: "`spec.config` is empty or missing, so Multus looks on the node, where netlayer bakes no config."}
+	ruleConfigName  = source.Rule{Name: "config-name-invalid", Doc: "libcni refuses the config's `name`."}
 
 	configRules = []source.Rule{ruleTypeMissing, ruleTypeBeside, ruleTypeUnknown, ruleConfigEmpty, ruleConfigName}
 )

@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	ruleDeviceMissing = source.Rule{Name: "device-missing", Doc: "sriov or host-device has no way to know its device: no key names one and the NAD has no usable `k8s.v1.cni.cncf.io/resourceName` annotation, or a pod asks for less of that resource than its networks need. A pod that asks for none is reported only with a spec, as elsewhere a webhook often adds it."}
-	ruleDeviceTaken   = source.Rule{Name: "device-taken", Doc: "A network serves one interface on a node (host-device, vlan, macvlan in passthru mode, or a fixed `deviceID`), and a workload wants more: a pod names it twice, replicas may share a node, or on MicroShift's one node a rolling update starts the new pod before the old one ends."}
+	ruleDeviceMissing = source.Rule{Name: "device-missing", Doc: "Nothing names the device of sriov or host-device, or a pod requests too few. Without a spec, a pod may request none, as a webhook often adds that."}
+	ruleDeviceTaken   = source.Rule{Name: "device-taken", Doc: "A network serves one interface on a node, and a workload needs more, as with replicas or a rolling update."}
 
 	deviceRules = []source.Rule{ruleDeviceMissing, ruleDeviceTaken}
 )

@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "A network runs a plugin that is not a reference plugin, has no `[assets.NAME]` table and does not come with the platform. Its pods start only if something else installs the binary. The same goes for a DHCP daemon at another `daemonSocketPath`."}
-	ruleUnavailable = source.Rule{Name: "plugin-unavailable", Doc: "The spec's `plugins` names a plugin that netlayer has no source for."}
+	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "Neither the layer nor the platform has a network's plugin, or its DHCP daemon."}
+	ruleUnavailable = source.Rule{Name: "plugin-unavailable", Doc: "The spec's `plugins` names a plugin that has no source."}
 
 	imageRules = []source.Rule{ruleNotInImage, ruleUnavailable}
 )

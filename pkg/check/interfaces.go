@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	ruleDHCPUnreachable = source.Rule{Name: "dhcp-unreachable", Doc: "DHCP on an interface that offers seldom reach: ipvlan shares its master's MAC address, and ptp has no segment."}
+	ruleDHCPUnreachable = source.Rule{Name: "dhcp-unreachable", Doc: "DHCP runs on ipvlan or ptp, which offers seldom reach."}
 
 	interfaceRules = []source.Rule{ruleDHCPUnreachable}
 )

@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	ruleIPAMMissing = source.Rule{Name: "ipam-missing", Doc: "The plugin cannot work without `ipam`, `ipam` has settings but no `type`, or the IPAM plugin is given no addresses to hand out."}
-	ruleNeedsAPI    = source.Rule{Name: "plugin-needs-api", Doc: "`ignore_k8s_api` is on, but this network's plugin needs the Kubernetes API itself (whereabouts, OVN-Kubernetes), so it cannot be attached while the API is away."}
+	ruleIPAMMissing = source.Rule{Name: "ipam-missing", Doc: "A needed `ipam`, its `type` or its addresses are missing."}
+	ruleNeedsAPI    = source.Rule{Name: "plugin-needs-api", Doc: "`ignore_k8s_api` is on, but the plugin itself needs the API."}
 
 	ipamRules = []source.Rule{ruleIPAMMissing, ruleNeedsAPI}
 )

@@ -9,9 +9,9 @@ import (
 )
 
 var (
-	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other: macvlan and ipvlan, two ipvlan modes, macvlan in passthru mode, host-device, which takes it from the node, or vlan on a VLAN that has an interface there. Without a spec this only warns, as they may be meant for different nodes."}
-	ruleBridgeMTU      = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs, so large frames between their pods are dropped."}
-	ruleBridgeGateway  = source.Rule{Name: "bridge-gateway-conflict", Doc: "A bridge is to be the gateway of two IPv4 subnets on one VLAN. The bridge plugin gives it one IPv4 address only."}
+	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other, such as macvlan and ipvlan."}
+	ruleBridgeMTU      = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs."}
+	ruleBridgeGateway  = source.Rule{Name: "bridge-gateway-conflict", Doc: "A bridge is the gateway of two IPv4 subnets on one VLAN."}
 
 	linkRules = []source.Rule{ruleMasterConflict, ruleBridgeMTU, ruleBridgeGateway}
 )

@@ -14,13 +14,13 @@ func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 	var rules, plugins strings.Builder
 	seen := map[string]bool{}
 	for _, group := range ruleGroups() {
-		fmt.Fprintf(&rules, "\n### %s\n\n| rule | what it finds |\n|---|---|\n", group.title)
+		fmt.Fprintf(&rules, "\n### %s\n\n", group.title)
 		for _, rule := range group.rules {
 			if seen[rule.Name] || !isDNSLabel(rule.Name) || !strings.HasSuffix(rule.Doc, ".") {
 				t.Errorf("the rule %q needs a name of its own, in lower case, and a sentence", rule.Name)
 			}
 			seen[rule.Name] = true
-			fmt.Fprintf(&rules, "| `%s` | %s |\n", rule.Name, strings.ReplaceAll(rule.Doc, "|", `\|`))
+			fmt.Fprintf(&rules, "- `%s`: %s\n", rule.Name, rule.Doc)
 		}
 	}
 	places := map[role]string{makesInterface: "first", adjustsInterface: "after the first", assignsAddresses: "in `ipam`", standsAlone: "anywhere"}

@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	ruleName       = source.Rule{Name: "name-invalid", Doc: "The API server refuses the name of a NAD or a namespace, so the object never exists."}
+	ruleName       = source.Rule{Name: "name-invalid", Doc: "The API server refuses a NAD's name or namespace."}
 	ruleLabel      = source.Rule{Name: "label-invalid", Doc: "The API server refuses a label's key or value."}
-	ruleAnnotation = source.Rule{Name: "annotation-invalid", Doc: "The API server refuses an annotation's key, or annotations of more than 256 KiB in all."}
-	ruleDuplicate  = source.Rule{Name: "network-duplicate", Doc: "Two NADs have the same namespace and name, so one replaces the other."}
+	ruleAnnotation = source.Rule{Name: "annotation-invalid", Doc: "The API server refuses an annotation's key, or their total size."}
+	ruleDuplicate  = source.Rule{Name: "network-duplicate", Doc: "Two NADs have the same namespace and name."}
 
 	objectRules = []source.Rule{ruleName, ruleLabel, ruleAnnotation, ruleDuplicate}
 )

@@ -9,18 +9,18 @@ import (
 )
 
 var (
-	ruleOVNTopology = source.Rule{Name: "ovn-topology", Doc: "An OVN-Kubernetes network has no `topology`, which makes it the cluster's default network, or one that does not exist."}
-	ruleOVNName     = source.Rule{Name: "ovn-name", Doc: "An OVN-Kubernetes network has no `name`, a reserved one, or one that gives the same switch as another network's."}
-	ruleOVNNADName  = source.Rule{Name: "ovn-nad-name", Doc: "`netAttachDefName` is not the NAD's own `namespace/name`, so OVN-Kubernetes does not set the network up."}
-	ruleOVNChain    = source.Rule{Name: "ovn-chain", Doc: "OVN-Kubernetes's plugin is in a list with other plugins, which it does not support."}
-	ruleOVNIPAM     = source.Rule{Name: "ovn-ipam", Doc: "An OVN-Kubernetes network names an IPAM plugin. OVN-Kubernetes assigns addresses itself, from `subnets`."}
-	ruleOVNValue    = source.Rule{Name: "ovn-value", Doc: "A key of an OVN-Kubernetes network has a value that is refused, or does not belong to the network's topology."}
-	ruleOVNSubnet   = source.Rule{Name: "ovn-subnet", Doc: "A subnet of an OVN-Kubernetes network is malformed, or an excluded range lies outside the subnets."}
-	ruleOVNDisagree = source.Rule{Name: "ovn-network-disagrees", Doc: "Two NADs share an OVN-Kubernetes network by its `name` but describe it differently, so the later one is refused."}
-	ruleOVNOverlap  = source.Rule{Name: "ovn-localnet-overlap", Doc: "Two localnet networks on one physical network and VLAN can assign the same address. OVN-Kubernetes does not check this."}
-	ruleOVNMapping  = source.Rule{Name: "ovn-mapping-invalid", Doc: "An entry of `[ovn.bridge_mappings]` cannot be written to Open vSwitch, or something else maps the same name."}
-	ruleOVNUnmapped = source.Rule{Name: "ovn-localnet-unmapped", Doc: "Neither the spec nor an nmstate policy among the manifests maps a localnet's physical network to a bridge. Its pods start only if something else does."}
-	ruleOVNPlatform = source.Rule{Name: "ovn-platform", Doc: "The platform, as it ships, does not serve additional OVN-Kubernetes networks."}
+	ruleOVNTopology = source.Rule{Name: "ovn-topology", Doc: "`topology` is missing or unknown."}
+	ruleOVNName     = source.Rule{Name: "ovn-name", Doc: "`name` is missing or reserved, or gives the same switch as another, as `a-b` and `a.b` do."}
+	ruleOVNNADName  = source.Rule{Name: "ovn-nad-name", Doc: "`netAttachDefName` is not the NAD's `namespace/name`."}
+	ruleOVNChain    = source.Rule{Name: "ovn-chain", Doc: "The plugin is chained with others."}
+	ruleOVNIPAM     = source.Rule{Name: "ovn-ipam", Doc: "The network names an IPAM plugin instead of `subnets`."}
+	ruleOVNValue    = source.Rule{Name: "ovn-value", Doc: "A value is refused, or does not belong to the topology."}
+	ruleOVNSubnet   = source.Rule{Name: "ovn-subnet", Doc: "A subnet is malformed, or an exclusion lies outside the subnets."}
+	ruleOVNDisagree = source.Rule{Name: "ovn-network-disagrees", Doc: "Two NADs share a network `name` but describe it differently."}
+	ruleOVNOverlap  = source.Rule{Name: "ovn-localnet-overlap", Doc: "Two localnets on one physical network or bridge, and one VLAN, can assign the same address."}
+	ruleOVNMapping  = source.Rule{Name: "ovn-mapping-invalid", Doc: "Open vSwitch cannot hold a bridge mapping, or something else maps that name."}
+	ruleOVNUnmapped = source.Rule{Name: "ovn-localnet-unmapped", Doc: "Neither the spec nor an nmstate policy among the manifests maps a localnet's physical network."}
+	ruleOVNPlatform = source.Rule{Name: "ovn-platform", Doc: "The platform does not serve additional OVN-Kubernetes networks."}
 
 	ovnRules = []source.Rule{
 		ruleOVNTopology, ruleOVNName, ruleOVNNADName, ruleOVNChain, ruleOVNIPAM, ruleOVNValue,

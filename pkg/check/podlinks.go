@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	rulePodLink = source.Rule{Name: "pod-interface-missing", Doc: "A network builds on an interface in the pod (`linkInContainer`, `linksInContainer`, or a sysctl that names one) which the pod does not have by then. Networks are attached in the order of the annotation."}
+	rulePodLink = source.Rule{Name: "pod-interface-missing", Doc: "A network builds on an interface that the pod does not have yet."}
 
 	podLinkRules = []source.Rule{rulePodLink}
 )

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	ruleProtected = source.Rule{Name: "interface-protected", Doc: "host-device, or macvlan in passthru mode, would give a pod an interface that is under `[protected]`, carries one that is, or is shared with the node. The device refuses that. For passthru on the default route's interface this only warns. Or `forceAddress` would replace a protected bridge's address."}
+	ruleProtected = source.Rule{Name: "interface-protected", Doc: "A pod would take a protected or shared interface, or `forceAddress` would replace a protected bridge's address."}
 
 	protectedRules = []source.Rule{ruleProtected}
 )

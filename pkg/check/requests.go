@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route` does not fit its network, or the network's static IPAM waits for `ips` that the pod does not give, or a KubeVirt virtual machine is put on macvlan or ipvlan."}
-	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods ask for one address on one network: two pods name it, a template with several replicas has it, or the network gives each the same."}
+	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route`, or a KubeVirt virtual machine, does not fit its network."}
+	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods would get one address on one network."}
 
 	requestRules = []source.Rule{ruleRequest, ruleRequestTwice}
 )

@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	ruleGateway = source.Rule{Name: "gateway-outside-subnet", Doc: "A gateway is in none of the pod's subnets. That is an error where host-local refuses it or a route goes through it, and a warning where nothing uses it yet."}
-	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route: it is given twice (`isDefaultGateway` gives one), its gateway is of the other family, or its scope allows no gateway."}
+	ruleGateway = source.Rule{Name: "gateway-outside-subnet", Doc: "A gateway is in none of the pod's subnets."}
+	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route as a duplicate, or for its gateway's family or its scope."}
 
 	routeRules = []source.Rule{ruleGateway, ruleRoute}
 )

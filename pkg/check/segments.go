@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	rulePoolOverlap = source.Rule{Name: "pool-overlap", Doc: "Two networks on one segment (bridge or master, and VLAN) can give out the same address and do not know of each other's leases. Networks that share their leases, through whereabouts or one host-local `name`, are fine."}
-	ruleSharedName  = source.Rule{Name: "host-local-name-shared", Doc: "Networks on different segments, or with different subnets, have the same config `name`. host-local keeps its leases by that name alone, whatever the namespace."}
+	rulePoolOverlap = source.Rule{Name: "pool-overlap", Doc: "Two networks on one segment can assign the same address, and do not share their leases."}
+	ruleSharedName  = source.Rule{Name: "host-local-name-shared", Doc: "Different networks have one config `name`, by which host-local keeps its leases, whatever the namespace."}
 
 	segmentRules = []source.Rule{rulePoolOverlap, ruleSharedName}
 )

@@ -13,9 +13,9 @@ import (
 )
 
 var (
-	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's `k8s.v1.cni.cncf.io/networks`, which is either `[NAMESPACE/]NAME[@INTERFACE]` with commas between, or a JSON list of objects. The same goes for `v1.multus-cni.io/default-network`, which takes one network."}
-	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A pod, or a KubeVirt virtual machine, asks for a network that is not there. With a spec that is an error. Without one it warns only where a NAD of that name is in another namespace, or one of a like name is in the pod's."}
-	ruleInterfaceTaken = source.Rule{Name: "interface-name-taken", Doc: "A pod asks for an interface name that it already has: `eth0`, `lo`, or that of another network, which is `net` and its place in the list unless it is named."}
+	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's networks or default-network annotation."}
+	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A workload asks for a missing network. Without a spec, only near misses are reported."}
+	ruleInterfaceTaken = source.Rule{Name: "interface-name-taken", Doc: "A pod asks for an interface name that it already has."}
 
 	selectionRules = []source.Rule{ruleSelection, ruleNetworkUnknown, ruleInterfaceTaken}
 )

@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	ruleKeyUnknown  = source.Rule{Name: "key-unknown", Doc: "The plugin, or Multus, has no such key at this place and skips it in silence. Plugins ignore a key's case, so this rule does too. Keys named `comment` or `description`, or starting with `_`, `#` or `//`, pass as remarks."}
-	ruleKeyRepeated = source.Rule{Name: "key-repeated", Doc: "A config has a key twice, perhaps in another case, so one value is lost."}
-	ruleKeyRequired = source.Rule{Name: "key-required", Doc: "A key is missing that the plugin cannot work without."}
+	ruleKeyUnknown  = source.Rule{Name: "key-unknown", Doc: "The plugin or Multus ignores this key. Case does not count, and `comment`, `description` and keys that start with `_`, `#` or `//` pass."}
+	ruleKeyRepeated = source.Rule{Name: "key-repeated", Doc: "A config has a key twice, perhaps in another case."}
+	ruleKeyRequired = source.Rule{Name: "key-required", Doc: "A key that the plugin needs is missing."}
 	ruleKeyConflict = source.Rule{Name: "key-conflict", Doc: "Two settings exclude each other."}
-	ruleKeyIgnored  = source.Rule{Name: "key-ignored", Doc: "A setting is valid, but has no effect beside the others."}
-	ruleValueType   = source.Rule{Name: "value-type", Doc: "A value has the wrong JSON type, such as a number in quotes. The whole config is refused."}
-	ruleValueRange  = source.Rule{Name: "value-range", Doc: "A number is outside what the plugin or the kernel takes."}
-	ruleValueChoice = source.Rule{Name: "value-unknown", Doc: "A value is not one of those that the key takes, such as an ipvlan mode on macvlan."}
+	ruleKeyIgnored  = source.Rule{Name: "key-ignored", Doc: "A valid setting has no effect beside the others."}
+	ruleValueType   = source.Rule{Name: "value-type", Doc: "A value has the wrong JSON type."}
+	ruleValueRange  = source.Rule{Name: "value-range", Doc: "The plugin or the kernel refuses a number."}
+	ruleValueChoice = source.Rule{Name: "value-unknown", Doc: "A value is not one of the key's choices."}
 
 	shapeRules = []source.Rule{ruleKeyUnknown, ruleKeyRepeated, ruleKeyRequired, ruleKeyConflict, ruleKeyIgnored, ruleValueType, ruleValueRange, ruleValueChoice}
 )

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	ruleIgnore = source.Rule{Name: "ignore-invalid", Doc: "A `netlayer:ignore` names no rule, a rule that does not exist, or an error that cannot be silenced."}
+	ruleIgnore = source.Rule{Name: "ignore-invalid", Doc: "A `netlayer:ignore` names no known rule, or an error that cannot be silenced."}
 
 	silenceRules = []source.Rule{ruleIgnore}
 )

@@ -14,14 +14,14 @@ import (
 )
 
 var (
-	ruleUplinkName     = source.Rule{Name: "uplink-name", Doc: "The kernel refuses the name of an uplink, of a VLAN on it or of a joined bridge, or something else has it."}
-	ruleUplinkMatch    = source.Rule{Name: "uplink-match", Doc: "An uplink's `match`, or `[protected]`, has an entry that can select nothing, or that another uplink has too."}
-	ruleUplinkUnknown  = source.Rule{Name: "uplink-unknown", Doc: "A bridge names an uplink that the spec lacks, or a network's interface is nearly an uplink's name."}
-	ruleUplinkVLAN     = source.Rule{Name: "uplink-vlan", Doc: "A VLAN on an uplink is out of range, or a frame would be tagged twice."}
-	ruleUplinkMTU      = source.Rule{Name: "uplink-mtu", Doc: "An MTU is out of range, or larger than that of the uplink below it."}
-	ruleUplinkConflict = source.Rule{Name: "uplink-conflict", Doc: "Two things need an uplink, or one VLAN of it, in ways that exclude each other."}
-	ruleUplinkGateway  = source.Rule{Name: "uplink-gateway", Doc: "A network gives the node the gateway's address on a bridge that reaches the site, where a router or another node may have it."}
-	ruleUplinkUnused   = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge, which is often a misspelt name."}
+	ruleUplinkName     = source.Rule{Name: "uplink-name", Doc: "The name of an uplink, its VLAN or a joined bridge is invalid or taken."}
+	ruleUplinkMatch    = source.Rule{Name: "uplink-match", Doc: "An entry of `match` or `[protected]` can select nothing, or is another uplink's too."}
+	ruleUplinkUnknown  = source.Rule{Name: "uplink-unknown", Doc: "A bridge or network names an uplink that the spec lacks."}
+	ruleUplinkVLAN     = source.Rule{Name: "uplink-vlan", Doc: "A VLAN is out of range, or a frame would be tagged twice."}
+	ruleUplinkMTU      = source.Rule{Name: "uplink-mtu", Doc: "An MTU is out of range, or larger than the uplink's."}
+	ruleUplinkConflict = source.Rule{Name: "uplink-conflict", Doc: "Two uses of an uplink, or of one VLAN on it, exclude each other."}
+	ruleUplinkGateway  = source.Rule{Name: "uplink-gateway", Doc: "The node would take the gateway's address on a bridge that reaches the site."}
+	ruleUplinkUnused   = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge."}
 
 	uplinkRules = []source.Rule{
 		ruleUplinkName, ruleUplinkMatch, ruleUplinkUnknown, ruleUplinkVLAN, ruleUplinkMTU, ruleUplinkConflict, ruleUplinkGateway, ruleUplinkUnused,

@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	ruleInterfaceName = source.Rule{Name: "interface-name-invalid", Doc: "Linux refuses an interface name of more than 15 bytes, or with a slash, colon or space. With a spec, a template's placeholder is refused too. A long `master` or `device` that looks like one of udev's alternative names only warns, and so does a `bridge` that is named like a NIC."}
-	ruleAddress       = source.Rule{Name: "address-invalid", Doc: "An IP address or subnet does not parse, lacks a prefix length that it needs, or has one that it must not have."}
-	ruleMAC           = source.Rule{Name: "mac-invalid", Doc: "A MAC address does not parse, or is one that no interface can have: multicast or all zeros."}
+	ruleInterfaceName = source.Rule{Name: "interface-name-invalid", Doc: "Linux refuses an interface name, or a `bridge` is named like a NIC."}
+	ruleAddress       = source.Rule{Name: "address-invalid", Doc: "An address or subnet does not parse, or wrongly has or lacks a prefix length."}
+	ruleMAC           = source.Rule{Name: "mac-invalid", Doc: "A MAC address is malformed, multicast or all zeros."}
 
 	valueRules = []source.Rule{ruleInterfaceName, ruleAddress, ruleMAC}
 )

@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	ruleVersionMissing = source.Rule{Name: "cni-version-missing", Doc: "Without `cniVersion`, plugins fall back to 0.1.0, and Multus may leave the interface or its address behind when the pod goes. In a list, only the key at the top counts, and its case matters."}
-	ruleVersionUnknown = source.Rule{Name: "cni-version-unknown", Doc: "`cniVersion` is not a version of the CNI specification. It is not the plugin's release number."}
-	ruleVersionTooOld  = source.Rule{Name: "cni-version-too-old", Doc: "The network needs a later `cniVersion`: a plugin does not take this one, or its result cannot be expressed in it."}
+	ruleVersionMissing = source.Rule{Name: "cni-version-missing", Doc: "There is no top-level `cniVersion`, so plugins assume 0.1.0 and a deleted pod may leak its interface or address."}
+	ruleVersionUnknown = source.Rule{Name: "cni-version-unknown", Doc: "`cniVersion` is not a version of the CNI specification."}
+	ruleVersionTooOld  = source.Rule{Name: "cni-version-too-old", Doc: "A plugin or its result needs a later `cniVersion`."}
 
 	versionRules = []source.Rule{ruleVersionMissing, ruleVersionUnknown, ruleVersionTooOld}
 )

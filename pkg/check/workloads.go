@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The pod starts without its networks, and nothing says so: the annotation is misspelt, among the labels, wrongly indented, on a controller instead of its pod template, or on a pod with `hostNetwork`."}
+	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The annotation is misspelt, misplaced or on a `hostNetwork` pod, which then starts without its networks."}
 
 	workloadRules = []source.Rule{ruleAnnotationIgnored}
 )

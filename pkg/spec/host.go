@@ -9,7 +9,7 @@ type OVN struct {
 type Uplink struct {
 	Match   Interfaces `json:"match" doc:"How the device finds the interface. Exactly one interface must match."`
 	MTU     int        `json:"mtu" doc:"The MTU to give the interface. The default leaves it as it is."`
-	IfInUse string     `json:"if_in_use" enum:"refuse,share,take" doc:"What to do if the node itself uses the interface, or may come to. The default, refuse, leaves it alone; share adds the name and VLANs beside the node's addresses; take removes those addresses."`
+	IfInUse string     `json:"if_in_use" enum:"refuse,share,take" doc:"What to do if the node uses the interface: leave it alone (refuse, the default), share it, or take it and remove its addresses."`
 }
 
 // Interfaces selects each interface that matches any entry of any list.

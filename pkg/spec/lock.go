@@ -26,7 +26,7 @@ const maxLinks = 40
 
 const lockHeader = "# Written by netlayer lock. Commit it, and move the pins with that command.\n"
 
-var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock file is damaged, or was written by a later netlayer. Restore it from version control, or delete it and run `netlayer lock`."}
+var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock is damaged, or in a later format."}
 
 // Lock is a netlayer.lock: what a spec's base and assets were when it was written.
 type Lock struct {

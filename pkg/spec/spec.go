@@ -13,13 +13,13 @@ type Path string
 // Spec is a netlayer.toml with its defaults filled in. The json tags are the
 // TOML keys, and the doc tags feed the schema and the manual.
 type Spec struct {
-	Extends   Path     `json:"extends" doc:"Another spec that this one starts from. Tables merge key by key, networks merge by namespace and name, and all else is replaced."`
+	Extends   Path     `json:"extends" doc:"Another spec that this one starts from."`
 	Name      string   `json:"name" doc:"Names the layer and its RPM: lower-case letters, digits and hyphens."`
 	Version   string   `json:"version" doc:"The layer's version, as MAJOR.MINOR.PATCH."`
 	Base      string   `json:"base" doc:"The bootc or ostree image to build on: a registry reference or any containers-transports(5) name."`
 	Platform  string   `json:"platform" enum:"microshift,k3s,kubeadm" doc:"The Kubernetes distribution in the base. The default is microshift."`
 	Runtime   string   `json:"runtime" enum:"crio,containerd" doc:"The container runtime. The default is crio for microshift and containerd for the others."`
-	Manifests []Path   `json:"manifests" doc:"Files, folders and kustomizations that hold NADs, relative to the spec."`
+	Manifests []Path   `json:"manifests" doc:"Files, directories and kustomizations that hold NADs."`
 	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
 	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`
 	Bundle    Path     `json:"bundle" doc:"An archive from netlayer bundle, with which a build needs no Go and no network."`
@@ -42,7 +42,7 @@ type Spec struct {
 
 // Multus is the [multus] table.
 type Multus struct {
-	IgnoreK8sAPI    bool `json:"ignore_k8s_api" doc:"Start pods even when their data cannot be had from the Kubernetes API."`
+	IgnoreK8sAPI    bool `json:"ignore_k8s_api" doc:"Start pods even when the Kubernetes API is unavailable."`
 	RemoveLeftovers bool `json:"remove_leftovers" doc:"Have sync delete an earlier Multus's DaemonSets from the cluster, and its config from each node."`
 }
 
