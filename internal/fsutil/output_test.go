@@ -14,7 +14,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
 )
 
 func writing(name string) func(string) error {
@@ -63,7 +62,7 @@ func TestFailureLeavesTheEarlierOutput(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	parent, out := earlierOutput(t)
-	before := image.Listing(t, parent)
+	before := testenv.Listing(t, parent)
 	for _, end := range []func() error{
 		func() error { return errors.New("disk full") },
 		func() error { interrupt(); return nil },
@@ -71,7 +70,7 @@ func TestFailureLeavesTheEarlierOutput(t *testing.T) {
 		if err := fsutil.ReplaceOutput(ctx, out, func(dir string) error { return errors.Join(writing("new")(dir), end()) }); err == nil {
 			t.Error("no error")
 		}
-		if diff := cmp.Diff(before, image.Listing(t, parent)); diff != "" {
+		if diff := cmp.Diff(before, testenv.Listing(t, parent)); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -84,7 +83,7 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 	if err := errors.Join(os.Mkdir(filepath.Join(parent, "empty"), 0o755), os.Symlink("absent", filepath.Join(parent, "dangling"))); err != nil {
 		t.Fatal(err)
 	}
-	before := image.Listing(t, parent)
+	before := testenv.Listing(t, parent)
 	t.Chdir(filepath.Join(parent, "empty"))
 	for dir, want := range map[string]string{
 		"../out": "notes.txt", "../theirs": "Containerfile", "..": "did not write",
@@ -94,7 +93,7 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", dir, err, want)
 		}
 	}
-	if diff := cmp.Diff(before, image.Listing(t, parent)); diff != "" {
+	if diff := cmp.Diff(before, testenv.Listing(t, parent)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
 )
 
 const holdIn = "SCRATCH_TEST_HOLD_IN"
@@ -72,9 +71,9 @@ func TestSweepLeavesWhatIsNotItsOwn(t *testing.T) {
 		testenv.WriteFile(t, filepath.Join(parent, ".of-another-user.netlayer-tmp/new/half"), "")
 		testenv.Must(t, os.Chown(filepath.Join(parent, ".of-another-user.netlayer-tmp"), 1, 1))
 	}
-	before := image.Listing(t, parent)
+	before := testenv.Listing(t, parent)
 	fsutil.SweepScratch(parent)
-	if diff := cmp.Diff(before, image.Listing(t, parent)); diff != "" {
+	if diff := cmp.Diff(before, testenv.Listing(t, parent)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,11 +1,12 @@
-// Package testenv gives tests the tools, privileges and input that they need,
-// or skips them by name. In CI, a skip is a failure.
+// Package testenv holds the helpers that all tests share: required tools, files, commands, waits and daemons.
+// A test whose tool is missing skips, and fails in CI.
+//
+// It imports nothing of netlayer, so any package's tests can use it. Fixtures that do, or that need a large
+// dependency or Linux, are in its subpackages.
 package testenv
 
 import (
-	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 	"testing"
 )
 
-// Missing skips the test for want of what, and fails it in CI.
+// Missing skips the test, saying what it needs, and fails it in CI.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
 	if os.Getenv("CI") != "" {
@@ -44,9 +45,7 @@ func Root(tb testing.TB) {
 func Repo(tb testing.TB, elem ...string) string {
 	tb.Helper()
 	dir, err := os.Getwd()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	Must(tb, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			return filepath.Join(append([]string{dir}, elem...)...)
@@ -77,60 +76,4 @@ func ModuleDir(tb testing.TB, module string) string {
 	var downloaded struct{ Dir string }
 	Must(tb, json.Unmarshal([]byte(Output(tb, download)), &downloaded))
 	return downloaded.Dir
-}
-
-// Run runs a program that must succeed, and returns its standard output.
-func Run(tb testing.TB, name string, args ...string) string {
-	tb.Helper()
-	return Output(tb, exec.Command(name, args...))
-}
-
-// Output is Run for a command with its own folder, environment or input.
-func Output(tb testing.TB, cmd *exec.Cmd) string {
-	tb.Helper()
-	out, err := output(cmd)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return out
-}
-
-func output(cmd *exec.Cmd) (string, error) {
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, &stdout, &stderr)
-	}
-	return stdout.String(), nil
-}
-
-// WriteFiles writes files, by their slash-separated names, into a new folder.
-func WriteFiles(tb testing.TB, files map[string]string) string {
-	tb.Helper()
-	dir := tb.TempDir()
-	for name, content := range files {
-		WriteFile(tb, filepath.Join(dir, name), content)
-	}
-	return dir
-}
-
-// WriteFile writes one file, and the folders above it.
-func WriteFile(tb testing.TB, path, content string) {
-	tb.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		tb.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		tb.Fatal(err)
-	}
-}
-
-// ReadFile returns the content of a file that must exist.
-func ReadFile(tb testing.TB, path string) string {
-	tb.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return string(content)
 }

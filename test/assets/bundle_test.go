@@ -13,7 +13,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
 	"github.com/netlayer/netlayer/internal/testenv/tiny"
 )
 
@@ -33,7 +32,7 @@ func TestRealBundleBuildsTheSameWithNoGoAndNoNetwork(t *testing.T) {
 	s.fails(build, "there is no go on PATH", "--bundle")
 	s.writeSpec(`bundle = "assets.tar.gz"`)
 	s.expect(s.under([]string{"unshare", "--net"}, build+" --locked -o offline"), 0, "Unpacking assets.tar.gz")
-	if diff := cmp.Diff(image.Listing(t, s.path("online")), image.Listing(t, s.path("offline"))); diff != "" {
+	if diff := cmp.Diff(testenv.Listing(t, s.path("online")), testenv.Listing(t, s.path("offline"))); diff != "" {
 		t.Error(diff)
 	}
 	s.writeSpec("bundle = \"assets.tar.gz\"\nplugins = [\"vrf\"]")
@@ -126,7 +125,7 @@ func TestDamagedCacheIsMendedFromTheBundle(t *testing.T) {
 		s.must(os.Truncate(blob, 3))
 	}
 	s.succeeds(bundled+" -o second", "Unpacking")
-	if diff := cmp.Diff(image.Listing(t, s.path("first")), image.Listing(t, s.path("second"))); diff != "" {
+	if diff := cmp.Diff(testenv.Listing(t, s.path("first")), testenv.Listing(t, s.path("second"))); diff != "" {
 		t.Error(diff)
 	}
 }

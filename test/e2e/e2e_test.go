@@ -12,10 +12,10 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
-const specHead = "name = \"site\"\nversion = \"1.2.0-rc.1\"\nbase = \"" + image.Base + "\"\n"
+const specHead = "name = \"site\"\nversion = \"1.2.0-rc.1\"\nbase = \"" + podman.Base + "\"\n"
 
 const bridgeNetwork = `
 [[network]]
@@ -74,7 +74,7 @@ func glob(t testing.TB, elem ...string) []string {
 // rootfs lists the files of all the layers in an output folder.
 func rootfs(t *testing.T, out string) map[string]string {
 	t.Helper()
-	return image.Listing(t, glob(t, out, "rootfs", "*")...)
+	return testenv.Listing(t, glob(t, out, "rootfs", "*")...)
 }
 
 func bakedNADs(t *testing.T, out string) []device.Object {

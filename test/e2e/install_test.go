@@ -12,7 +12,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 // copyOfCheckout is the project's source in a new folder, uncommitted changes included.
@@ -146,7 +146,7 @@ func TestRelease(t *testing.T) {
 	t.Run("archive and bundle work in an empty root", func(t *testing.T) {
 		root := unpack(t, "linux", runtime.GOARCH)
 		testenv.Run(t, "cp", filepath.Join(dist, "netlayer_9.8.7_assets.tar.gz"), root)
-		image.NewPodman(t).Run("push", image.Base, "oci:"+filepath.Join(root, "base")+":1")
+		podman.New(t).Run("push", podman.Base, "oci:"+filepath.Join(root, "base")+":1")
 		run := func(args ...string) string {
 			cmd := exec.Command("unshare", append([]string{"--net", "--root", root, "/netlayer"}, args...)...)
 			cmd.Env = []string{"HOME=/home", "NETLAYER_BUNDLE=/netlayer_9.8.7_assets.tar.gz"}

@@ -14,30 +14,30 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 func TestPodmanBuildsTheSameFiles(t *testing.T) {
-	podman := image.NewPodman(t)
+	store := podman.New(t)
 	out := testenv.Build(t, specHead+bridgeNetwork)
-	want := image.Listing(t, podman.Export(image.Base))
+	want := testenv.Listing(t, store.Export(podman.Base))
 	maps.Copy(want, rootfs(t, out))
 
-	podman.Build(out, "localhost/whole")
-	if diff := cmp.Diff(want, image.Listing(t, podman.Export("localhost/whole"))); diff != "" {
+	store.Build(out, "localhost/whole")
+	if diff := cmp.Diff(want, testenv.Listing(t, store.Export("localhost/whole"))); diff != "" {
 		t.Errorf("the image is not the base and rootfs/: %s", diff)
 	}
-	if label := podman.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`, "localhost/whole"); label != "1" {
+	if label := store.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`, "localhost/whole"); label != "1" {
 		t.Errorf("the base's label became %q", label)
 	}
-	if version := podman.Run("run", "--rm", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
+	if version := store.Run("run", "--rm", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
 		t.Errorf("Multus says %q", version)
 	}
 
 	theirs := filepath.Join(t.TempDir(), "Containerfile")
-	testenv.WriteFile(t, theirs, "FROM "+image.Base+"\n"+testenv.ReadFile(t, filepath.Join(out, "Containerfile.fragment")))
-	podman.Build(out, "localhost/fragment", "--file", theirs)
-	if diff := cmp.Diff(want, image.Listing(t, podman.Export("localhost/fragment"))); diff != "" {
+	testenv.WriteFile(t, theirs, "FROM "+podman.Base+"\n"+testenv.ReadFile(t, filepath.Join(out, "Containerfile.fragment")))
+	store.Build(out, "localhost/fragment", "--file", theirs)
+	if diff := cmp.Diff(want, testenv.Listing(t, store.Export("localhost/fragment"))); diff != "" {
 		t.Errorf("the fragment gives other files: %s", diff)
 	}
 }
@@ -56,7 +56,7 @@ func dnf(t *testing.T, root, out string, args ...string) result {
 
 func underUsr(t *testing.T, root string) map[string]string {
 	t.Helper()
-	listing := image.Listing(t, root)
+	listing := testenv.Listing(t, root)
 	maps.DeleteFunc(listing, func(path, _ string) bool { return !strings.HasPrefix(path, "/usr") })
 	return listing
 }
@@ -145,7 +145,7 @@ func TestDNFRefusesASecondMultus(t *testing.T) {
 func TestAnEditChangesOnlyTheNetworksLayerAndTheRelease(t *testing.T) {
 	before, after := testenv.Build(t, specHead+bridgeNetwork), testenv.Build(t, specHead+strings.Replace(bridgeNetwork, ".50.", ".51.", 1))
 	for _, name := range []string{"multus", "plugins", "node", "networks"} {
-		same := maps.Equal(image.Listing(t, filepath.Join(before, "rootfs", name)), image.Listing(t, filepath.Join(after, "rootfs", name)))
+		same := maps.Equal(testenv.Listing(t, filepath.Join(before, "rootfs", name)), testenv.Listing(t, filepath.Join(after, "rootfs", name)))
 		if same != (name != "networks") {
 			t.Errorf("%s is unchanged: %t", name, same)
 		}
@@ -166,7 +166,7 @@ func TestBuildsAreIdenticalToTheByte(t *testing.T) {
 		dir := copyOfExample(t, "kustomize")
 		testenv.Output(t, in(dir, "sh", "-c", script, testenv.Netlayer(t)))
 		glob(t, dir, "out", "repo", "*.rpm")
-		listings = append(listings, image.Listing(t, filepath.Join(dir, "out")))
+		listings = append(listings, testenv.Listing(t, filepath.Join(dir, "out")))
 	}
 	if diff := cmp.Diff(listings[0], listings[1]); diff != "" {
 		t.Error(diff)

@@ -13,12 +13,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
 )
 
 func TestAFailedBuildLeavesTheEarlierOutput(t *testing.T) {
 	out := testenv.Build(t, specHead)
-	dir, before := filepath.Dir(out), image.Listing(t, out)
+	dir, before := filepath.Dir(out), testenv.Listing(t, out)
 	testenv.WriteFile(t, filepath.Join(dir, "site.toml"), "[[packages]]\nname = \"microshift-multus\"\n")
 	for _, c := range []struct{ keys, script, want string }{
 		{`manifests = ["absent"]`, "", "netlayer.toml:4:14"},
@@ -31,17 +30,17 @@ func TestAFailedBuildLeavesTheEarlierOutput(t *testing.T) {
 		if r := attempt(t, in(dir, "sh", "-c", c.script+"\nexec \"$0\" build", testenv.Netlayer(t))); r.status != 1 || !strings.Contains(r.stderr, c.want) {
 			t.Errorf("want %q in %v", c.want, r)
 		}
-		if diff := cmp.Diff(before, image.Listing(t, out)); diff != "" {
+		if diff := cmp.Diff(before, testenv.Listing(t, out)); diff != "" {
 			t.Error(diff)
 		}
 	}
 }
 
 func TestAnInterruptedBuildLeavesAWholeOutput(t *testing.T) {
-	finished := image.Listing(t, testenv.Build(t, specHead+bridgeNetwork))
+	finished := testenv.Listing(t, testenv.Build(t, specHead+bridgeNetwork))
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM, os.Kill} {
 		out := testenv.Build(t, specHead)
-		dir, earlier := filepath.Dir(out), image.Listing(t, out)
+		dir, earlier := filepath.Dir(out), testenv.Listing(t, out)
 		testenv.WriteFile(t, filepath.Join(dir, "netlayer.toml"), specHead+bridgeNetwork)
 		cmd := in(dir, testenv.Netlayer(t), "build")
 		if err := cmd.Start(); err != nil {
@@ -60,7 +59,7 @@ func TestAnInterruptedBuildLeavesAWholeOutput(t *testing.T) {
 		if <-ended == nil {
 			want = finished
 		}
-		if diff := cmp.Diff(want, image.Listing(t, out)); diff != "" {
+		if diff := cmp.Diff(want, testenv.Listing(t, out)); diff != "" {
 			t.Errorf("%s: %s", signal, diff)
 		}
 		if r := netlayer(t, dir, "build"); r.status != 0 || len(glob(t, dir, "*")) != 2 {
@@ -71,13 +70,13 @@ func TestAnInterruptedBuildLeavesAWholeOutput(t *testing.T) {
 
 func TestAFolderOfTheUsersIsNeverEmptied(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead, "out/Containerfile": "mine"})
-	before := image.Listing(t, dir)
+	before := testenv.Listing(t, dir)
 	for _, out := range []string{"out", ".", "netlayer.toml"} {
 		if r := netlayer(t, dir, "build", "-o", out); r.status != 1 || !strings.Contains(r.stderr, "-o") {
 			t.Errorf("%s: %v", out, r)
 		}
 	}
-	if diff := cmp.Diff(before, image.Listing(t, dir)); diff != "" {
+	if diff := cmp.Diff(before, testenv.Listing(t, dir)); diff != "" {
 		t.Error(diff)
 	}
 }

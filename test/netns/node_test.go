@@ -17,10 +17,10 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
-const specHeader = "name = \"test\"\nbase = \"" + image.Base + "\"\n"
+const specHeader = "name = \"test\"\nbase = \"" + podman.Base + "\"\n"
 
 // layer is the /usr folders of an image. An empty one is the base alone.
 type layer []string
@@ -28,7 +28,7 @@ type layer []string
 // builtByPodman returns the files of the image that podman builds.
 func builtByPodman(tb testing.TB, spec string) (files layer) {
 	tb.Helper()
-	onMachineNetwork(tb, func() { files = layer{filepath.Join(image.Files(tb, specHeader+spec), "usr")} })
+	onMachineNetwork(tb, func() { files = layer{filepath.Join(podman.ImageFiles(tb, specHeader+spec), "usr")} })
 	return files
 }
 

@@ -18,7 +18,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
 )
 
 // hostFeatures calls for every optional unit.
@@ -307,7 +306,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 	installProbe(t, binDir)
 	startK3s()
 	testenv.WriteFile(t, confDir+"/00-multus.conflist", `{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus"}]}`)
-	before := image.Listing(t, root)
+	before := testenv.Listing(t, root)
 
 	n.powerOn(t, files)
 	for range 2 {
@@ -342,7 +341,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 	}
 
 	n.powerOn(t, nil)
-	after := image.Listing(t, root)
+	after := testenv.Listing(t, root)
 	if _, err := os.Stat(binDir + "/netlayer"); err == nil {
 		t.Error("the link to the shim still leads somewhere")
 	}

@@ -28,7 +28,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 const (
@@ -154,7 +154,7 @@ func (t *track) timePublish(b *testing.B, destination string) cost {
 }
 
 // timePodman leaves out netlayer build, which that route needs as well.
-func (t *track) timePodman(b *testing.B, p *image.Podman, destination string) cost {
+func (t *track) timePodman(b *testing.B, p *podman.Podman, destination string) cost {
 	return measure(b, online(p, "build", "--tag", destination, filepath.Join(t.dir, "out")), online(p, "push", destination))
 }
 
@@ -166,7 +166,7 @@ func BenchmarkPublish(b *testing.B) {
 	b.Run("podman", func(b *testing.B) {
 		ours, theirs := race(3,
 			func() cost { return t.timePublish(b, t.fresh()) },
-			func() cost { return t.timePodman(b, image.NewPodman(b), t.fresh()) })
+			func() cost { return t.timePodman(b, podman.New(b), t.fresh()) })
 		reportRatio(b, "podman", ours, theirs)
 	})
 
@@ -184,7 +184,7 @@ func BenchmarkPublish(b *testing.B) {
 	})
 
 	b.Run("edit", func(b *testing.B) {
-		p, published, built, vlan := image.NewPodman(b), t.fresh(), t.fresh(), 100
+		p, published, built, vlan := podman.New(b), t.fresh(), t.fresh(), 100
 		t.timePublish(b, published)
 		t.timePodman(b, p, built)
 		ours, theirs := race(5,

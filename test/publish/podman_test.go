@@ -15,18 +15,18 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/image"
+	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 // online is a podman command that can reach the registry on loopback.
-func online(p *image.Podman, verb string, args ...string) *exec.Cmd {
+func online(p *podman.Podman, verb string, args ...string) *exec.Cmd {
 	cmd := p.Command(append([]string{verb, "--quiet", plainHTTP}, args...)...)
 	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return arg == "--net" })
 	return cmd
 }
 
 // build runs netlayer build, and then podman build.
-func (s *site) build(p *image.Podman, tag string) {
+func (s *site) build(p *podman.Podman, tag string) {
 	s.Helper()
 	testenv.Output(s, s.netlayer("build"))
 	testenv.Output(s, online(p, "build", "--tag", tag, filepath.Join(s.dir, "out")))
@@ -35,7 +35,7 @@ func (s *site) build(p *image.Podman, tag string) {
 // pair is one spec made into an image twice, and a podman that has both.
 type pair struct {
 	*site
-	podman   *image.Podman
+	podman   *podman.Podman
 	registry string
 	// copied is built on the base from a layer-only image, with no label.
 	built, published, copied string
@@ -46,10 +46,10 @@ type pair struct {
 // The checks share a test, as each build by podman takes seconds.
 func TestBesidePodman(t *testing.T) {
 	s, registry := onRegistry(t)
-	p := pair{site: s, podman: image.NewPodman(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1", copied: registry + "/copied:1"}
+	p := pair{site: s, podman: podman.New(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1", copied: registry + "/copied:1"}
 	p.build(p.podman, p.built)
 	testenv.Output(t, online(p.podman, "push", p.built))
-	p.files = image.Listing(t, p.podman.Export(p.built))
+	p.files = testenv.Listing(t, p.podman.Export(p.built))
 	if p.files[device.BinDir+"/multus"] == "" || p.files["/usr/lib/os-release"] == "" {
 		t.Fatalf("podman built %v", p.files)
 	}
@@ -93,7 +93,7 @@ func (p pair) wantSealedBaseRefused() {
 
 func (p pair) wantSameFiles(tag string) {
 	p.Helper()
-	if diff := cmp.Diff(p.files, image.Listing(p, p.podman.Export(tag))); diff != "" {
+	if diff := cmp.Diff(p.files, testenv.Listing(p, p.podman.Export(tag))); diff != "" {
 		p.Errorf("files (-built by podman +%s):\n%s", tag, diff)
 	}
 }
@@ -139,7 +139,7 @@ func (p pair) wantStorageToServe() {
 		p.Errorf("on the pulled base the digest is %s, and on the registry's %s", got, want)
 	}
 	// No registry has seen this one.
-	publish(store+image.Base, 10, p.registry+"/published:3")
+	publish(store+podman.Base, 10, p.registry+"/published:3")
 	testenv.Must(p, validate.Image(testenv.Value(crane.Pull(p.registry+"/published:3"))))
 
 	// The base's layer is compressed anew for another registry, and arrives there later as it was pulled.
@@ -158,7 +158,7 @@ func (p pair) wantBuiltLayerRemoved() {
 		s.write("netlayer.toml", "platform = \"k3s\"\n"+specText("next", base, 20))
 		s.publish(plainHTTP, tag)
 		testenv.Output(p, online(p.podman, "pull", tag))
-		return withoutFolders(image.Listing(p, p.podman.Export(tag)))
+		return withoutFolders(testenv.Listing(p, p.podman.Export(tag)))
 	}
 	clean := filesOn(p.base, p.registry+"/published:clean")
 	for _, earlier := range []string{p.built, p.copied} {
@@ -181,7 +181,7 @@ func withoutFolders(listing map[string]string) map[string]string {
 func TestPodmanKeepsTheLargeLayersWithoutItsCache(t *testing.T) {
 	s, registry := onRegistry(t)
 	for vlan, tag := range []string{registry + "/built:1", registry + "/built:2"} {
-		p := image.NewPodman(t)
+		p := podman.New(t)
 		s.editNetwork(vlan + 1)
 		s.build(p, tag)
 		testenv.Output(t, online(p, "push", tag))

@@ -21,7 +21,7 @@ func (c *Cluster) AddNode(tb testing.TB, name string) string {
 	c.RotateCertificate(tb, name)
 	kubeconfig := c.writeKubeconfig(tb, fmt.Sprintf("client-certificate: %[1]q, client-key: %[1]q", c.certificatePath(name)))
 	node := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
-	check(tb, c.Client(tb, kubeconfig).Create(context.Background(), kube.Nodes, node, nil))
+	testenv.Must(tb, c.Client(tb, kubeconfig).Create(context.Background(), kube.Nodes, node, nil))
 	return kubeconfig
 }
 
@@ -30,7 +30,7 @@ func (c *Cluster) CreateNamespace(tb testing.TB, name string) {
 	tb.Helper()
 	namespace := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
 	if err := c.Admin.Create(context.Background(), kube.Namespaces, namespace, nil); kube.Code(err) != http.StatusConflict {
-		check(tb, err)
+		testenv.Must(tb, err)
 	}
 }
 
@@ -39,15 +39,15 @@ func (c *Cluster) CreatePod(tb testing.TB, namespace, name string, annotations m
 	tb.Helper()
 	c.CreateNamespace(tb, namespace)
 	metadata, err := json.Marshal(device.Metadata{Name: name, Annotations: annotations})
-	check(tb, err)
+	testenv.Must(tb, err)
 	object := json.RawMessage(fmt.Sprintf(
 		`{"metadata":%s,"spec":{"nodeName":%q,"containers":[{"name":"app","image":"registry.example.com/app"}]}}`, metadata, NodeName))
-	check(tb, c.Admin.Create(context.Background(), kube.Namespaces+"/"+namespace+"/pods", object, nil))
+	testenv.Must(tb, c.Admin.Create(context.Background(), kube.Namespaces+"/"+namespace+"/pods", object, nil))
 
 	// The Node authorizer learns of a pod a moment after it is made.
 	var pod kube.Pod
 	node := c.Client(tb, c.NodeKubeconfig)
-	c.await(tb, func(ctx context.Context) error { return node.Get(ctx, kube.PodPath(namespace, name), &pod) })
+	c.wait(tb, func(ctx context.Context) error { return node.Get(ctx, kube.PodPath(namespace, name), &pod) })
 	return pod
 }
 
@@ -55,7 +55,7 @@ func (c *Cluster) CreatePod(tb testing.TB, namespace, name string, annotations m
 func (c *Cluster) Pod(tb testing.TB, namespace, name string) kube.Pod {
 	tb.Helper()
 	var pod kube.Pod
-	check(tb, c.Admin.Get(context.Background(), kube.PodPath(namespace, name), &pod))
+	testenv.Must(tb, c.Admin.Get(context.Background(), kube.PodPath(namespace, name), &pod))
 	return pod
 }
 
@@ -64,11 +64,10 @@ func (c *Cluster) DeletePod(tb testing.TB, namespace, name string) {
 	tb.Helper()
 	// The API server does not wait for a pod that has finished.
 	c.ReportStatus(tb, kube.PodPath(namespace, name), `{"phase":"Succeeded"}`)
-	check(tb, c.Admin.Delete(context.Background(), kube.PodPath(namespace, name), ""))
+	testenv.Must(tb, c.Admin.Delete(context.Background(), kube.PodPath(namespace, name), ""))
 }
 
-// Kubectl runs the real kubectl as the admin, and returns what it prints. The
-// cluster must be in the test's own network namespace.
+// Kubectl runs the real kubectl as the admin, and returns what it prints.
 func (c *Cluster) Kubectl(tb testing.TB, stdin string, args ...string) string {
 	tb.Helper()
 	testenv.Tools(tb, "kubectl")
@@ -80,5 +79,5 @@ func (c *Cluster) Kubectl(tb testing.TB, stdin string, args ...string) string {
 // ReportStatus merges JSON into the status of the object at path, as a kubelet would.
 func (c *Cluster) ReportStatus(tb testing.TB, path, status string) {
 	tb.Helper()
-	check(tb, c.Admin.Patch(context.Background(), path+"/status", json.RawMessage(`{"status":`+status+`}`), nil))
+	testenv.Must(tb, c.Admin.Patch(context.Background(), path+"/status", json.RawMessage(`{"status":`+status+`}`), nil))
 }

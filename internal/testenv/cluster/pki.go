@@ -28,18 +28,18 @@ type identity struct {
 func issue(tb testing.TB, template *x509.Certificate, ca *identity) *identity {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(tb, err)
+	testenv.Must(tb, err)
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	if ca == nil {
 		template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
 		ca = &identity{certificate: template, key: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, key.Public(), ca.key)
-	check(tb, err)
+	testenv.Must(tb, err)
 	certificate, err := x509.ParseCertificate(der)
-	check(tb, err)
+	testenv.Must(tb, err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
-	check(tb, err)
+	testenv.Must(tb, err)
 	return &identity{
 		certificate: certificate, key: key,
 		certPEM: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
@@ -75,7 +75,7 @@ func (c *Cluster) RotateCertificate(tb testing.TB, node string) {
 	client := c.issueClient(tb, "system:node:"+node, "system:nodes")
 	path := c.certificatePath(node)
 	testenv.WriteFile(tb, path+".new", client.certPEM+client.keyPEM)
-	check(tb, os.Rename(path+".new", path))
+	testenv.Must(tb, os.Rename(path+".new", path))
 }
 
 func (c *Cluster) certificatePath(node string) string { return filepath.Join(c.dir, node+".pem") }
@@ -83,7 +83,7 @@ func (c *Cluster) certificatePath(node string) string { return filepath.Join(c.d
 func (c *Cluster) writeKubeconfig(tb testing.TB, user string) string {
 	tb.Helper()
 	dir, err := os.MkdirTemp(c.dir, "user")
-	check(tb, err)
+	testenv.Must(tb, err)
 	path := filepath.Join(dir, "kubeconfig")
 	testenv.WriteFile(tb, path, fmt.Sprintf(`apiVersion: v1
 kind: Config

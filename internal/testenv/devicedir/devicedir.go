@@ -42,19 +42,19 @@ func (m *Machine) Write(tb testing.TB, path, content string) {
 // Remove deletes a path of the device.
 func (m *Machine) Remove(tb testing.TB, path string) {
 	tb.Helper()
-	check(tb, os.RemoveAll(filepath.Join(m.Root, path)))
+	testenv.Must(tb, os.RemoveAll(filepath.Join(m.Root, path)))
 }
 
 // Boot starts a new boot with a layer that holds the objects and no binaries.
 func (m *Machine) Boot(tb testing.TB, description device.Description, objects ...device.Object) *host.Layer {
 	tb.Helper()
 	m.Remove(tb, "/usr")
-	check(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
+	testenv.Must(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
 	description.Platform = m.Platform
 	layer, err := json.Marshal(description)
-	check(tb, err)
+	testenv.Must(tb, err)
 	list, err := json.Marshal(device.ObjectList{Items: objects})
-	check(tb, err)
+	testenv.Must(tb, err)
 	m.Write(tb, device.DescriptionPath, string(layer))
 	m.Write(tb, device.ObjectsPath, string(list))
 	return m.Reboot(tb)
@@ -66,7 +66,7 @@ func (m *Machine) Reboot(tb testing.TB) *host.Layer {
 	m.Remove(tb, "/run")
 	m.Write(tb, "/proc/sys/kernel/random/boot_id", rand.Text()+"\n")
 	layer, err := host.LoadLayer(m.Root)
-	check(tb, err)
+	testenv.Must(tb, err)
 	return layer
 }
 
@@ -76,12 +76,5 @@ func NAD(id, config string) device.Object {
 	return device.Object{
 		APIVersion: device.NADAPIVersion, Kind: device.KindNAD,
 		Metadata: device.Metadata{Namespace: namespace, Name: name}, Spec: device.NADSpec{Config: config},
-	}
-}
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
 	}
 }

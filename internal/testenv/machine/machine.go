@@ -11,12 +11,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
 
-// imagesVariable carries the built images into the namespaces, and marks the process as inside.
+// imagesVariable carries the built images into the namespaces.
 const imagesVariable = "NETLAYER_TEST_MACHINE"
 
 // Machine is the inside of the namespaces.
@@ -31,8 +31,8 @@ type Machine struct {
 // Run builds the specs, then runs the top-level test t again inside new namespaces, where it calls body.
 func Run(t *testing.T, specs []string, body func(*Machine)) {
 	t.Helper()
-	if images, inside := os.LookupEnv(imagesVariable); inside {
-		m := &Machine{t: t, images: filepath.SplitList(images)}
+	if namespace.Inside() {
+		m := &Machine{t: t, images: filepath.SplitList(os.Getenv(imagesVariable))}
 		m.mount()
 		body(m)
 		return
@@ -45,22 +45,23 @@ func Run(t *testing.T, specs []string, body func(*Machine)) {
 		images = append(images, testenv.Build(t, spec))
 	}
 	// The end of the first process of a PID namespace is the end of all the daemons in it.
-	cmd := exec.Command("unshare", "--net", "--mount", "--uts", "--ipc", "--pid", "--kill-child", "--mount-proc",
-		os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=8m")
+	cmd := namespace.Self("-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=8m")
 	cmd.Env = append(os.Environ(), imagesVariable+"="+strings.Join(images, ":"), "LC_ALL=C")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	out, err := cmd.CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
-		t.Fatalf("inside the namespaces: %v\n%s", err, out)
+	var out strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &out
+	err := namespace.Run(cmd, syscall.CLONE_NEWPID|syscall.CLONE_NEWUTS|syscall.CLONE_NEWIPC)
+	if err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
+		t.Fatalf("inside the namespaces: %v\n%s", err, &out)
 	}
 }
 
 func (m *Machine) mount() {
 	if os.Getpid() != 1 {
-		m.t.Fatalf("%s is set outside a machine", imagesVariable)
+		m.t.Fatal("a machine must be the first process of its own PID namespace")
 	}
 	// A read-only /sys tells NetworkManager not to wait for udev.
-	m.Sh(`mount -t sysfs -o ro sysfs /sys
+	m.Sh(`mount -t proc -o nosuid,nodev,noexec proc /proc
+		mount -t sysfs -o ro sysfs /sys
 		for dir in /run /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $dir; done
 		mkdir -p /run/etc/upper /run/etc/work
 		mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work overlay /etc
@@ -74,9 +75,7 @@ func (m *Machine) Boot(index int) {
 		m.Sh("umount --lazy /usr")
 	}
 	groups, err := filepath.Glob(filepath.Join(m.images[index], "rootfs", "*", "usr"))
-	if err != nil {
-		m.t.Fatal(err)
-	}
+	testenv.Must(m.t, err)
 	testenv.Run(m.t, "mount", "-t", "overlay", "-o", "lowerdir="+strings.Join(groups, ":")+":/usr", "overlay", "/usr")
 	m.booted = true
 }
@@ -95,36 +94,17 @@ func (m *Machine) Succeeds(format string, args ...any) bool {
 // Await repeats a script until it succeeds.
 func (m *Machine) Await(format string, args ...any) {
 	m.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !m.Succeeds(format, args...); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			m.t.Fatalf("never succeeded: "+format, args...)
+	script := fmt.Sprintf(format, args...)
+	testenv.Wait(m.t, func() error {
+		if out, err := exec.Command("sh", "-ec", script).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", script, err, out)
 		}
-	}
+		return nil
+	})
 }
 
 // Start runs a daemon until the test ends or stop is called. A failed test shows the end of its log.
 func (m *Machine) Start(format string, args ...any) (stop func()) {
 	m.t.Helper()
-	command := fmt.Sprintf(format, args...)
-	log, err := os.CreateTemp("/var/log", "daemon")
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	defer log.Close()
-	cmd := exec.Command("sh", "-c", "exec "+command)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		m.t.Fatal(err)
-	}
-	stop = func() {
-		_ = cmd.Process.Kill() // it may be gone already
-		_ = cmd.Wait()
-	}
-	m.t.Cleanup(func() {
-		stop()
-		if m.t.Failed() {
-			m.t.Logf("%s:\n%s", command, testenv.Run(m.t, "tail", "-n", "20", log.Name()))
-		}
-	})
-	return stop
+	return testenv.StartDaemon(m.t, exec.Command("sh", "-c", "exec "+fmt.Sprintf(format, args...))).Stop
 }

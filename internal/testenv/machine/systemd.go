@@ -40,13 +40,11 @@ func (m *Machine) startSystemd() {
 		"PATH=" + os.Getenv("PATH"), "container=test",
 		"SYSTEMD_UNIT_PATH=" + UnitDir, "SYSTEMD_GENERATOR_PATH=/run/none", "SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/run/none",
 	}
-	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS}
-	testenv.Must(m.t, cmd.Start())
-	m.systemd = cmd.Process.Pid
+	systemd := testenv.StartDaemon(m.t, cmd)
+	m.systemd = systemd.Process().Pid
 	m.t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may be gone already
-		_ = cmd.Wait()
+		systemd.Stop()
 		m.Await("find %s -depth -type d -exec rmdir {} +", cgroup)
 		if m.t.Failed() {
 			m.t.Logf("systemd:\n%s", m.Sh("tail -n 30 /var/log/systemd %s", unitLog))

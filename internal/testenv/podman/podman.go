@@ -1,10 +1,7 @@
-// Package image gives tests a real podman with a store of its own.
-package image
+// Package podman gives tests a real podman with a store of its own. It needs root.
+package podman
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +11,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// Base is the local image that NewPodman makes: labelled as bootc wants, and
+// Base is the local image that New makes: labelled as bootc wants, and
 // holding only /usr/lib/os-release.
 const Base = "localhost/netlayer-test-base:1"
 
@@ -24,16 +21,14 @@ type Podman struct {
 	dir string
 }
 
-// NewPodman returns a podman whose store holds Base.
-func NewPodman(tb testing.TB) *Podman {
+// New returns a podman whose store holds Base.
+func New(tb testing.TB) *Podman {
 	tb.Helper()
 	testenv.Root(tb)
 	testenv.Tools(tb, "podman", "runc", "tar", "unshare")
 	// podman refuses a run root with a long path, as a test's own folder has.
 	dir, err := os.MkdirTemp("", "podman")
-	if err != nil {
-		tb.Fatal(err)
-	}
+	testenv.Must(tb, err)
 	tb.Cleanup(func() { os.RemoveAll(dir) })
 	p := &Podman{tb, dir}
 	p.Build(testenv.WriteFiles(tb, map[string]string{
@@ -72,42 +67,12 @@ func (p *Podman) Export(tag string) string {
 	return root
 }
 
-// Files builds a spec whose base is Base, with netlayer and then podman, and
+// ImageFiles builds a spec whose base is Base, with netlayer and then podman, and
 // returns a folder with the image's files.
-func Files(tb testing.TB, spec string, flags ...string) string {
+func ImageFiles(tb testing.TB, spec string, flags ...string) string {
 	tb.Helper()
 	const tag = "localhost/netlayer-test:1"
-	p := NewPodman(tb)
+	p := New(tb)
 	p.Build(testenv.Build(tb, spec, flags...), tag)
 	return p.Export(tag)
-}
-
-// Listing describes everything under the roots by its absolute path: its mode, and
-// its content's digest or its link's target.
-func Listing(tb testing.TB, roots ...string) map[string]string {
-	tb.Helper()
-	listing := map[string]string{}
-	for _, root := range roots {
-		err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || name == "." {
-				return err
-			}
-			info, err := entry.Info()
-			if err != nil {
-				return err
-			}
-			content := ""
-			if entry.Type() == fs.ModeSymlink {
-				content, err = os.Readlink(filepath.Join(root, name))
-			} else if !entry.IsDir() {
-				content = fmt.Sprintf("%x", sha256.Sum256([]byte(testenv.ReadFile(tb, filepath.Join(root, name)))))
-			}
-			listing["/"+name] = strings.TrimSpace(info.Mode().String() + " " + content)
-			return err
-		})
-		if err != nil {
-			tb.Fatal(err)
-		}
-	}
-	return listing
 }
