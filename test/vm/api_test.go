@@ -21,7 +21,7 @@ const (
 	nadsPath = "/apis/k8s.cni.cncf.io/v1/namespaces/default/network-attachment-definitions"
 )
 
-// object holds the fields that the scenes read, of whatever kind.
+// object holds the fields that the scenarios read, of whatever kind.
 type object struct {
 	Metadata struct {
 		Name, UID, ResourceVersion string
@@ -45,7 +45,7 @@ func (c *cluster) client(t *testing.T, pemFile string) *http.Client {
 	testenv.Must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(testenv.ReadFile(t, c.path("pki/ca.crt"))))
-	return &http.Client{Timeout: patience, Transport: &http.Transport{
+	return &http.Client{Timeout: timeout, Transport: &http.Transport{
 		DialContext: c.site.dial,
 		TLSClientConfig: &tls.Config{
 			RootCAs: roots,
@@ -56,7 +56,7 @@ func (c *cluster) client(t *testing.T, pemFile string) *http.Client {
 }
 
 // call makes one request, and takes a status other than success for an error.
-// The scenes poll too often to start kubectl each time.
+// The scenarios poll too often to start kubectl each time.
 func call(client *http.Client, method, path, yaml string) (status int, body []byte, err error) {
 	request, err := http.NewRequest(method, "https://"+apiAddress+path, strings.NewReader(yaml))
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 // base is the device before netlayer: an image in a container store of its
-// own, and a disk that holds it as a commit. Both are cached by their recipe,
+// own, and a disk that holds it as a commit. Both are cached by a digest of testdata/base,
 // with the qemu that boots them.
 type base struct{ dir string }
 
@@ -28,23 +28,23 @@ func newBase(t *testing.T) base {
 	testenv.Must(t, err)
 	cache = filepath.Join(cache, "netlayer-test-vm")
 	testenv.Must(t, os.MkdirAll(cache, 0o755))
-	// Runs share the store and its tags, so they take turns.
+	// Runs share the store and its tags, so they run one at a time.
 	lock, err := os.Open(cache)
 	testenv.Must(t, err)
 	t.Cleanup(func() { _ = lock.Close() })
 	testenv.Must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
 
-	b := base{dir: filepath.Join(cache, recipeDigest(t))}
+	b := base{dir: filepath.Join(cache, baseDigest(t))}
 	if _, err := os.Stat(b.path("disk.raw")); errors.Is(err, fs.ErrNotExist) {
 		b.build(t)
 	}
-	t.Cleanup(func() { b.forgetImages(t) })
+	t.Cleanup(func() { b.removeImages(t) })
 	return b
 }
 
 func (b base) path(name string) string { return filepath.Join(b.dir, name) }
 
-func recipeDigest(t *testing.T) string {
+func baseDigest(t *testing.T) string {
 	t.Helper()
 	hash := sha256.New()
 	fmt.Fprintln(hash, testenv.Run(t, "kubelet", "--version"))
@@ -60,7 +60,7 @@ func recipeDigest(t *testing.T) string {
 func (b base) build(t *testing.T) {
 	t.Helper()
 	t.Logf("building the base root in %s", b.dir)
-	// That of an earlier recipe is of no more use.
+	// A base with another digest is of no more use.
 	entries, err := os.ReadDir(filepath.Dir(b.dir))
 	testenv.Must(t, err)
 	for _, entry := range entries {

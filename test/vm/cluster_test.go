@@ -30,9 +30,9 @@ const (
 // cluster is a kubeadm control plane. It runs in the site, at native speed.
 // Pods name their node, so it needs no scheduler.
 type cluster struct {
-	dir  string
-	site *site
-	gate gate
+	dir   string
+	site  *site
+	proxy apiProxy
 	// admin and firstKubelet call the API as its owner, and with the node's first certificate.
 	admin, firstKubelet *http.Client
 }
@@ -40,7 +40,7 @@ type cluster struct {
 func newCluster(t *testing.T, s *site) *cluster {
 	t.Helper()
 	testenv.Tools(t, "etcd", "kubeadm", "kubectl", "kube-apiserver", "kube-controller-manager")
-	c := &cluster{dir: t.TempDir(), site: s, gate: gate{site: s}}
+	c := &cluster{dir: t.TempDir(), site: s, proxy: apiProxy{site: s}}
 	c.makeCredentials(t)
 	c.admin = c.client(t, "admin.pem")
 	c.firstKubelet = c.client(t, "kubelet.pem")
@@ -54,20 +54,20 @@ func newCluster(t *testing.T, s *site) *cluster {
 		"--tls-cert-file="+c.path("pki/apiserver.crt"), "--tls-private-key-file="+c.path("pki/apiserver.key"),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+c.path("pki/sa.pub"), "--service-account-signing-key-file="+c.path("pki/sa.key"))
-	c.gate.open(t)
-	t.Cleanup(c.gate.shut)
-	eventually(t, "the API server is ready", func() error {
-		server.wantAlive(t)
+	c.proxy.start(t)
+	t.Cleanup(c.proxy.stop)
+	waitFor(t, "the API server is ready", func() error {
+		server.WantRunning(t)
 		_, _, err := call(c.admin, http.MethodGet, "/readyz", "")
 		return err
 	})
 
-	c.admitAdmins(t)
+	c.grantAdmin(t)
 	s.start(t, "kube-controller-manager", "--kubeconfig="+c.path("super-admin.conf"), "--master=https://"+apiAddress,
 		"--leader-elect=false", "--secure-port=0",
 		"--controllers=serviceaccount-controller,certificatesigningrequest-signing-controller",
 		"--cluster-signing-cert-file="+c.path("pki/ca.crt"), "--cluster-signing-key-file="+c.path("pki/ca.key"))
-	eventually(t, "the default service account exists", func() error {
+	waitFor(t, "the default service account exists", func() error {
 		_, _, err := call(c.admin, http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/default", "")
 		return err
 	})
@@ -82,13 +82,13 @@ func (c *cluster) kubectl(t *testing.T, args ...string) string {
 	return testenv.Output(t, c.site.command("kubectl", append(flags, args...)...))
 }
 
-// admitAdmins gives the node's admin.conf its rights, and refuseAdmins takes them away.
-func (c *cluster) admitAdmins(t *testing.T) {
+// grantAdmin gives the node's admin.conf its rights, and revokeAdmin takes them away.
+func (c *cluster) grantAdmin(t *testing.T) {
 	t.Helper()
 	c.kubectl(t, "create", "clusterrolebinding", adminGroup, "--clusterrole=cluster-admin", "--group="+adminGroup)
 }
 
-func (c *cluster) refuseAdmins(t *testing.T) {
+func (c *cluster) revokeAdmin(t *testing.T) {
 	t.Helper()
 	c.kubectl(t, "delete", "clusterrolebinding", adminGroup)
 }
@@ -118,14 +118,14 @@ apiServer: {certSANs: [127.0.0.1]}
 	testenv.WriteFile(t, c.path("admin.pem"), c.kubectl(t, "config", "view", "--raw", "-o",
 		`go-template={{range .users}}{{range .user}}{{base64decode .}}{{end}}{{end}}`))
 
-	certificate, key := agedKubeletCertificate(t)
+	certificate, key := expiringKubeletCertificate(t)
 	testenv.WriteFile(t, c.path("kubelet.pem"), certificate+key)
 	testenv.WriteFile(t, c.path("clients.crt"), testenv.ReadFile(t, c.path("pki/ca.crt"))+certificate)
 }
 
-// agedKubeletCertificate is so near its end that the kubelet asks for another
+// expiringKubeletCertificate is so near its end that the kubelet asks for another
 // at once. It signs itself, so the API server can stop trusting it alone.
-func agedKubeletCertificate(t *testing.T) (certificate, key string) {
+func expiringKubeletCertificate(t *testing.T) (certificate, key string) {
 	t.Helper()
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	testenv.Must(t, err)
@@ -149,7 +149,7 @@ func (c *cluster) distrustFirstKubelet(t *testing.T) {
 	t.Helper()
 	testenv.WriteFile(t, c.path("clients.new"), testenv.ReadFile(t, c.path("pki/ca.crt")))
 	testenv.Must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
-	eventually(t, "the first certificate is refused", func() error {
+	waitFor(t, "the first certificate is refused", func() error {
 		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName, ""); status != http.StatusUnauthorized {
 			return errors.Join(fmt.Errorf("the status is %d", status), err)
 		}

@@ -8,47 +8,47 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// TestDevice takes one device through its life. A scene goes on in the boot that
-// the one before it left, where it can, and also runs alone. Between scenes the
+// TestDevice takes one device through its life. A scenario goes on in the boot that
+// the one before it left, where it can, and also runs alone. Between scenarios the
 // cluster has one pod, sensor, which asks for the network pool: each pod slows every boot.
 func TestDevice(t *testing.T) {
 	n := newNode(t)
-	n.play(t, install)
-	for _, scene := range []struct {
+	n.runScenario(t, install)
+	for _, scenario := range []struct {
 		name string
-		play func(*testing.T, *node)
+		run  func(*testing.T, *node)
 	}{
-		{"Add", sceneAdd},
-		{"Networks", sceneNetworks},
-		{"UplinkOnFirstMachine", sceneUplink(firstMachine)},
-		{"DHCPDaemon", sceneDHCPDaemon},
-		{"RuntimeRestart", sceneRuntimeRestart},
-		{"CertificateRotation", sceneCertificateRotation},
-		{"UpdateAndRollback", sceneUpdateAndRollback},
-		{"BootRace", sceneBootRace},
-		{"UplinkOnSecondMachine", sceneUplink(secondMachine)},
-		{"PowerCuts", scenePowerCuts},
-		{"Remove", sceneRemove},
-		{"BridgeMappings", sceneBridgeMappings},
-		{"RPMOverThinMultus", sceneRPMOverThinMultus},
-		{"BrokenLayer", sceneBrokenLayer},
+		{"Add", testAdd},
+		{"Networks", testNetworks},
+		{"UplinkOnFirstMachine", testUplink(firstMachine)},
+		{"DHCPDaemon", testDHCPDaemon},
+		{"RuntimeRestart", testRuntimeRestart},
+		{"CertificateRotation", testCertificateRotation},
+		{"UpdateAndRollback", testUpdateAndRollback},
+		{"BootRace", testBootRace},
+		{"UplinkOnSecondMachine", testUplink(secondMachine)},
+		{"PowerCuts", testPowerCuts},
+		{"Remove", testRemove},
+		{"BridgeMappings", testBridgeMappings},
+		{"RPMOverThinMultus", testRPMOverThinMultus},
+		{"BrokenLayer", testBrokenLayer},
 	} {
 		// After a failure the device's state is unknown.
-		if !t.Run(scene.name, func(t *testing.T) { n.play(t, scene.play) }) {
+		if !t.Run(scenario.name, func(t *testing.T) { n.runScenario(t, scenario.run) }) {
 			return
 		}
 	}
 }
 
-func (n *node) play(t *testing.T, scene func(*testing.T, *node)) {
-	defer n.explainFailure(t)
-	scene(t, n)
+func (n *node) runScenario(t *testing.T, scenario func(*testing.T, *node)) {
+	defer n.logFailure(t)
+	scenario(t, n)
 }
 
-// install starts the cluster's life, with no Multus.
+// install starts the first pod, with no Multus.
 func install(t *testing.T, n *node) {
 	n.boot(t)
-	n.feed(t, "systemctl start containerd.service; ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
+	n.shWithInput(t, "systemctl start containerd.service; ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
 	n.createPod(t, "sensor", "pool")
 	n.waitForPods(t, "sensor")
 	if got := n.startedWith(t, "sensor"); len(got) != 1 {
@@ -56,7 +56,7 @@ func install(t *testing.T, n *node) {
 	}
 }
 
-// waitForSensor waits for the lasting pod, which must have started with all their networks.
+// waitForSensor waits for the long-running pod, which must have started with all its networks.
 func (n *node) waitForSensor(t *testing.T) {
 	t.Helper()
 	n.waitForPods(t, "sensor")

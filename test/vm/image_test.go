@@ -60,14 +60,14 @@ func (b base) make(t *testing.T, i image) {
 	}
 }
 
-// layers returns the folders of an image's layers in podman's store, lowest first.
+// layers returns the directories of an image's layers in podman's store, lowest first.
 func (b base) layers(t *testing.T, i image) []string {
 	t.Helper()
-	folders := strings.FieldsFunc(
+	directories := strings.FieldsFunc(
 		b.podman(t, "image", "inspect", "--format", `{{with .GraphDriver.Data}}{{.UpperDir}}:{{index . "LowerDir"}}{{end}}`, i.tag()),
 		func(r rune) bool { return r == ':' || r == '\n' })
-	slices.Reverse(folders)
-	return folders
+	slices.Reverse(directories)
+	return directories
 }
 
 // addedLayers makes an image, and returns what it has on top of the base.
@@ -81,8 +81,8 @@ func (b base) addedLayers(t *testing.T, i image) []string {
 	return layers[1:]
 }
 
-// forgetImages keeps the cache from growing with each run.
-func (b base) forgetImages(t *testing.T) {
+// removeImages keeps the cache from growing with each run.
+func (b base) removeImages(t *testing.T) {
 	t.Helper()
 	b.podman(t, "rmi", "--ignore", first.tag(), second.tag(), localnet.tag(), broken.tag())
 }

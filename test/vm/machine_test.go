@@ -24,7 +24,7 @@ type machine struct {
 	key      ssh.Signer
 	emulator string
 	// qemu and client are nil while the power is off.
-	qemu      *process
+	qemu      *testenv.Daemon
 	client    *ssh.Client
 	poweredOn time.Time
 }
@@ -75,20 +75,19 @@ func (m *machine) powerOn(t *testing.T, hardware []string) {
 		args = append(args, nic(segment, 3+i)...)
 	}
 	m.poweredOn = time.Now()
-	m.qemu = startProcess(t, m.site.path("console.log"), m.site.command(m.emulator, append(args, hardware...)...))
+	qemu := m.site.command(m.emulator, append(args, hardware...)...)
+	m.qemu = testenv.StartSharedDaemon(t, qemu, m.site.path("console.log"))
 }
 
 func (m *machine) cutPower() {
-	if m.qemu != nil {
-		m.qemu.kill()
-	}
+	m.qemu.Stop()
 	if m.client != nil {
 		_ = m.client.Close()
 	}
 	m.qemu, m.client = nil, nil
 }
 
-// shutDown ends a boot in good order, with whatever pods it has still running.
+// shutDown powers off cleanly, with whatever pods it has still running.
 func (m *machine) shutDown(t *testing.T) {
 	t.Helper()
 	if m.qemu == nil {
@@ -98,12 +97,12 @@ func (m *machine) shutDown(t *testing.T) {
 	const script = "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target; systemctl start --no-block kubelet.service"
 	// The answer may never come.
 	client := m.client
-	go func() { _, _ = runOver(client, script, "") }()
+	go func() { _, _ = runSSH(client, script, "") }()
 	start := time.Now()
 	select {
-	case <-m.qemu.done:
+	case <-m.qemu.Exited():
 		t.Logf("the power is off after %s", time.Since(start).Round(time.Second))
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("the shutdown hangs")
 	}
 	m.cutPower()
@@ -113,15 +112,15 @@ func (m *machine) logIn(t *testing.T) {
 	t.Helper()
 	// Only the guest can answer on this segment, and a user's disk has its own host key.
 	config := &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(m.key)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()}
-	eventually(t, "SSH answers", func() error {
-		m.qemu.wantAlive(t)
+	waitFor(t, "SSH answers", func() error {
+		m.qemu.WantRunning(t)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		conn, err := m.site.dial(ctx, "tcp4", nodeAddress+":22")
 		if err != nil {
 			return err
 		}
-		defer time.AfterFunc(patience/4, func() { _ = conn.Close() }).Stop()
+		defer time.AfterFunc(timeout/4, func() { _ = conn.Close() }).Stop()
 		session, channels, requests, err := ssh.NewClientConn(conn, nodeAddress, config)
 		if err == nil {
 			m.client = ssh.NewClient(session, channels, requests)
@@ -130,8 +129,8 @@ func (m *machine) logIn(t *testing.T) {
 	})
 }
 
-func runOver(client *ssh.Client, script, input string) (string, error) {
-	defer time.AfterFunc(patience, func() { _ = client.Close() }).Stop()
+func runSSH(client *ssh.Client, script, input string) (string, error) {
+	defer time.AfterFunc(timeout, func() { _ = client.Close() }).Stop()
 	session, err := client.NewSession()
 	if err != nil {
 		return "", err
@@ -146,41 +145,41 @@ func runOver(client *ssh.Client, script, input string) (string, error) {
 }
 
 // try runs a shell script on the device.
-func (m *machine) try(script string) (string, error) { return runOver(m.client, script, "") }
+func (m *machine) try(script string) (string, error) { return runSSH(m.client, script, "") }
 
 // sh runs a script that must succeed.
 func (m *machine) sh(t *testing.T, script string) string {
 	t.Helper()
-	return m.feed(t, script, "")
+	return m.shWithInput(t, script, "")
 }
 
-// feed is sh with standard input.
-func (m *machine) feed(t *testing.T, script, input string) string {
+// shWithInput is sh with standard input.
+func (m *machine) shWithInput(t *testing.T, script, input string) string {
 	t.Helper()
-	out, err := runOver(m.client, script, input)
+	out, err := runSSH(m.client, script, input)
 	testenv.Must(t, err)
 	return out
 }
 
-// until runs a script again and again until it succeeds.
-func (m *machine) until(t *testing.T, what, script string) (out string) {
+// waitForScript repeats a script until it succeeds.
+func (m *machine) waitForScript(t *testing.T, what, script string) (out string) {
 	t.Helper()
-	eventually(t, what, func() (err error) {
-		m.qemu.wantAlive(t)
+	waitFor(t, what, func() (err error) {
+		m.qemu.WantRunning(t)
 		out, err = m.try(script)
 		return err
 	})
 	return out
 }
 
-// explainFailure logs what the device has to say about a failure. With NETLAYER_VM_HOLD
+// logFailure logs the console and the journal of a failed test. With NETLAYER_VM_HOLD
 // it then leaves the device up, to be looked at.
-func (m *machine) explainFailure(t *testing.T) {
+func (m *machine) logFailure(t *testing.T) {
 	t.Helper()
 	if !t.Failed() || m.qemu == nil {
 		return
 	}
-	t.Logf("console:\n%s", m.qemu.tail())
+	t.Logf("console:\n%s", m.qemu.Tail())
 	if m.client != nil {
 		out, err := m.try(`set +e; exec 2>&1; systemctl --failed; ip -br address; netlayer-node status
 			journalctl -b -o short-monotonic | grep -E " netlayer[a-z-]*\[|: netlayer-" | tail -n 40 | cut -c -400
@@ -190,6 +189,6 @@ func (m *machine) explainFailure(t *testing.T) {
 	if os.Getenv("NETLAYER_VM_HOLD") != "" {
 		fmt.Printf("The device is held until you interrupt the test:\n%s\n",
 			m.site.command("ssh", "-i", m.site.path("key"), "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "root@"+nodeAddress))
-		<-m.qemu.done
+		<-m.qemu.Exited()
 	}
 }

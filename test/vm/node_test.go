@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +18,7 @@ type node struct {
 	*machine
 	cluster *cluster
 	base    base
-	// image is the default deployment's, and layers has the folders of each image made so far.
+	// image is the default deployment's, and layers has the directories of each image made so far.
 	image  image
 	layers map[image][]string
 	// plantSlot holds the card whose name differs between machines.
@@ -45,14 +46,14 @@ func newNode(t *testing.T) *node {
 // joinFiles are what kubeadm, the primary network and an administrator leave on a server.
 func (n *node) joinFiles(t *testing.T) string {
 	t.Helper()
-	const aged = "kubelet-client-first.pem"
+	const firstCertificate = "kubelet-client-first.pem"
 	dir := testenv.WriteFiles(t, map[string]string{
-		"etc/ssh/authorized_keys":     n.authorizedKey(),
-		"etc/kubernetes/admin.conf":   testenv.ReadFile(t, n.cluster.path("admin.conf")),
-		"etc/kubernetes/pki/ca.crt":   testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
-		"var/lib/kubelet/pki/" + aged: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
+		"etc/ssh/authorized_keys":                 n.authorizedKey(),
+		"etc/kubernetes/admin.conf":               testenv.ReadFile(t, n.cluster.path("admin.conf")),
+		"etc/kubernetes/pki/ca.crt":               testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
+		"var/lib/kubelet/pki/" + firstCertificate: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
 	})
-	testenv.Must(t, os.Symlink(aged, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
+	testenv.Must(t, os.Symlink(firstCertificate, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
 	testenv.Must(t, os.CopyFS(dir, os.DirFS("testdata/node")))
 	return dir
 }
@@ -74,14 +75,14 @@ func (n *node) deploy(t *testing.T, i image) {
 	n.loadBootEntry(t)
 }
 
-// loadBootEntry plays the boot loader. A power cut does not call it, so that
+// loadBootEntry stands in for the boot loader. A power cut does not call it, so that
 // the guest's kernel is the one to recover the file system.
 func (n *node) loadBootEntry(t *testing.T) {
 	t.Helper()
 	n.onDisk(t, "load", n.site.dir)
 }
 
-// emulatorOptions spare an emulated CPU work, and keep the kernel from distrusting its uneven clock.
+// emulatorOptions save an emulated CPU work, and keep the kernel from distrusting its uneven clock.
 const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr randomize_kstack_offset=0 " +
 	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
 
@@ -97,19 +98,20 @@ func (n *node) start(t *testing.T) {
 		if n.switchOn(t); n.reachesDisk() {
 			return
 		}
-		t.Logf("the emulator stalls or ends, so the power is cycled:\n%s", n.qemu.tail())
+		t.Logf("the emulator stalls or ends, so the power is cycled:\n%s", n.qemu.Tail())
 		n.cutPower()
 	}
 	t.Fatal("the kernel never reaches the disk")
 }
 
 func (n *node) reachesDisk() bool {
-	for ; n.qemu.alive() && time.Since(n.poweredOn) < patience/5; time.Sleep(100 * time.Millisecond) {
-		if strings.Contains(n.qemu.log(), "mounting the disk") {
-			return true
+	mounting := func() bool { return strings.Contains(n.qemu.Log(), "mounting the disk") }
+	return testenv.Poll(timeout/5, 100*time.Millisecond, func() error {
+		if n.qemu.Running() && !mounting() {
+			return errors.New("the kernel is still starting")
 		}
-	}
-	return false
+		return nil
+	}) == nil && n.qemu.Running()
 }
 
 func (n *node) switchOn(t *testing.T) {
@@ -128,8 +130,8 @@ func (n *node) boot(t *testing.T) {
 	n.logIn(t)
 }
 
-// run makes sure that the device runs an image, so that any scene can be the first.
-func (n *node) run(t *testing.T, i image) {
+// ensureImage makes sure that the device runs an image, so that any scenario can be the first.
+func (n *node) ensureImage(t *testing.T, i image) {
 	t.Helper()
 	if n.image != i {
 		n.deploy(t, i)

@@ -20,7 +20,7 @@ func TestOwnDisk(t *testing.T) {
 	}
 	testenv.Tools(t, "qemu-system-x86_64", "qemu-img")
 	m := newMachine(t, newSite(t), "qemu-system-x86_64")
-	defer m.explainFailure(t)
+	defer m.logFailure(t)
 	overlay := m.site.path("overlay.qcow2")
 	format := "raw"
 	if strings.HasSuffix(disk, ".qcow2") {
@@ -34,13 +34,13 @@ func TestOwnDisk(t *testing.T) {
 	hardware := []string{
 		"-drive", "if=none,id=disk,format=qcow2,file=" + overlay, "-device", "virtio-blk-pci,drive=disk,addr=2",
 		"-smbios", "type=11,value=io.systemd.credential.binary:tmpfiles.extra=" + base64.StdEncoding.EncodeToString([]byte(login)),
-		// RHEL needs a newer processor than the other scenes emulate.
+		// RHEL needs a newer processor than the other scenarios emulate.
 		"-cpu", "max", "-m", "4096",
 	}
 	for _, boot := range []string{"the first boot", "the boot after a power cut"} {
 		m.powerOn(t, hardware)
 		m.logIn(t)
-		m.until(t, "health passes in "+boot, "netlayer-node health --timeout 60s")
+		m.waitForScript(t, "health passes in "+boot, "netlayer-node health --timeout 60s")
 		// These two depend on the site, which the harness's networks do not resemble.
 		report, _ := m.try("set +e; netlayer-node status; netlayer-node selftest")
 		t.Log(report)

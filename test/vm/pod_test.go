@@ -25,16 +25,16 @@ spec:
   enableServiceLinks: false
   terminationGracePeriodSeconds: 2
   volumes:
-    - {name: witness, hostPath: {path: /run/witness, type: DirectoryOrCreate}}
+    - {name: observed, hostPath: {path: /run/observed, type: DirectoryOrCreate}}
   containers:
     - name: main
       image: localhost/busybox:latest
       imagePullPolicy: Never
-      volumeMounts: [{name: witness, mountPath: /witness}]
+      volumeMounts: [{name: observed, mountPath: /observed}]
       command:
         - /bin/sh
         - -c
-        - "trap exit TERM; { ip -o address; echo end; } >>/witness/$0; sleep inf & wait"
+        - "trap exit TERM; { ip -o address; echo end; } >>/observed/$0; sleep inf & wait"
         - %[1]s
 `
 
@@ -47,8 +47,8 @@ func (n *node) createPod(t *testing.T, name, networks string) {
 // waitForPods waits until each pod's container has started in this boot.
 func (n *node) waitForPods(t *testing.T, names ...string) {
 	t.Helper()
-	eventually(t, fmt.Sprint(names, " run"), func() error {
-		n.qemu.wantAlive(t)
+	waitFor(t, fmt.Sprint(names, " run"), func() error {
+		n.qemu.WantRunning(t)
 		pods := n.cluster.list(t, podsPath)
 		for _, name := range names {
 			statuses := pods[name].Status.ContainerStatuses
@@ -71,7 +71,7 @@ func (n *node) deletePods(t *testing.T, names ...string) {
 
 func (n *node) waitUntilGone(t *testing.T, names ...string) {
 	t.Helper()
-	eventually(t, fmt.Sprint(names, " are gone"), func() error {
+	waitFor(t, fmt.Sprint(names, " are gone"), func() error {
 		pods := n.cluster.list(t, podsPath)
 		for _, name := range names {
 			if _, ok := pods[name]; ok {
@@ -85,7 +85,7 @@ func (n *node) waitUntilGone(t *testing.T, names ...string) {
 // waitForEvent waits until kubectl describe would show the text for a pod, in this boot.
 func (n *node) waitForEvent(t *testing.T, pod, text string) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("%s is told %q", pod, text), func() error {
+	waitFor(t, fmt.Sprintf("%s is told %q", pod, text), func() error {
 		var others []string
 		for _, event := range n.cluster.list(t, "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name="+pod) {
 			if event.LastTimestamp.After(n.poweredOn) && strings.Contains(event.Message, text) {
@@ -100,7 +100,7 @@ func (n *node) waitForEvent(t *testing.T, pod, text string) {
 // wantNotStarted fails if a container of the pod has run in this boot.
 func (n *node) wantNotStarted(t *testing.T, pod string) {
 	t.Helper()
-	if seen, err := n.try("cat /run/witness/" + pod); err == nil {
+	if seen, err := n.try("cat /run/observed/" + pod); err == nil {
 		t.Fatalf("%s has started, with\n%s", pod, seen)
 	}
 }
@@ -129,7 +129,7 @@ func (a addresses) in(t *testing.T, ifName, subnet string) string {
 // startedWith returns the addresses that a pod's first container of this boot had at its first instruction.
 func (n *node) startedWith(t *testing.T, pod string) addresses {
 	t.Helper()
-	seen := n.sh(t, fmt.Sprintf("until grep -qs '^end' /run/witness/%s; do sleep 1; done; cat /run/witness/%[1]s", pod))
+	seen := n.sh(t, fmt.Sprintf("until grep -qs '^end' /run/observed/%s; do sleep 1; done; cat /run/observed/%[1]s", pod))
 	firstStart, _, _ := strings.Cut(seen, "\nend\n")
 	return parseAddresses(firstStart)
 }
@@ -139,8 +139,8 @@ func ping(pod, ifName, address string, flags ...string) string {
 	return fmt.Sprintf("%sping -q -c 1 -w 120 -I %s %s %s\n", inPod(pod), ifName, strings.Join(flags, " "), address)
 }
 
-// silence is a line of script that fails if the pod gets an answer.
-func silence(pod, ifName, address string) string {
+// pingFails is a line of script that fails if the pod gets an answer.
+func pingFails(pod, ifName, address string) string {
 	return fmt.Sprintf("test \"$(%sping -c 1 -w 3 -I %s %s | grep -c ' 0 received')\" = 1\n", inPod(pod), ifName, address)
 }
 

@@ -4,17 +4,15 @@ package vm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/vishvananda/netns"
+	"github.com/containernetworking/plugins/pkg/ns"
 
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -38,11 +36,11 @@ var segments = map[string][]string{
 	"plant44":    {"10.44.0.1/24", "fd44::1/64"},
 }
 
-// site is the world around the device: a network namespace with no route out.
+// site is the network around the device: a network namespace with no route out.
 type site struct {
 	dir  string
-	ns   netns.NsHandle
-	dhcp *process
+	ns   ns.NetNS
+	dhcp *testenv.Daemon
 }
 
 func newSite(t *testing.T) *site {
@@ -50,10 +48,9 @@ func newSite(t *testing.T) *site {
 	testenv.Root(t)
 	testenv.Tools(t, "nsenter", "ip", "dnsmasq")
 	s := &site{dir: t.TempDir()}
-	testenv.Must(t, onBorrowedThread(func() (err error) {
-		s.ns, err = netns.New()
-		return err
-	}))
+	var err error
+	s.ns, err = ns.TempNetNS()
+	testenv.Must(t, err)
 	t.Cleanup(func() { _ = s.ns.Close() })
 
 	script := "link set lo up\n"
@@ -83,30 +80,8 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-// onBorrowedThread lets f change its network namespace. The thread must outlive
-// f, because a process that it once started would die with it.
-func onBorrowedThread(f func() error) error {
-	runtime.LockOSThread()
-	home, err := netns.Get()
-	if err != nil {
-		return err
-	}
-	defer home.Close()
-	result := f()
-	if err := netns.Set(home); err != nil {
-		return errors.Join(result, err)
-	}
-	runtime.UnlockOSThread()
-	return result
-}
-
 func (s *site) inside(f func() error) error {
-	return onBorrowedThread(func() error {
-		if err := netns.Set(s.ns); err != nil {
-			return err
-		}
-		return f()
-	})
+	return s.ns.Do(func(ns.NetNS) error { return f() })
 }
 
 func (s *site) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
@@ -120,18 +95,16 @@ func (s *site) dial(ctx context.Context, network, address string) (conn net.Conn
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) command(name string, args ...string) *exec.Cmd {
-	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), int(s.ns))
+	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), s.ns.Fd())
 	return exec.Command("nsenter", append([]string{namespace, name}, args...)...)
 }
 
-func (s *site) start(t *testing.T, name string, args ...string) *process {
+func (s *site) start(t *testing.T, name string, args ...string) *testenv.Daemon {
 	t.Helper()
-	p := startProcess(t, s.path(name+".log"), s.command(name, args...))
-	t.Cleanup(p.kill)
-	return p
+	return testenv.StartDaemon(t, s.command(name, args...))
 }
 
 // acks counts the times that the DHCP server granted or renewed address.
 func (s *site) acks(segment, address string) int {
-	return strings.Count(s.dhcp.log(), fmt.Sprintf("DHCPACK(%s) %s ", segment, address))
+	return strings.Count(s.dhcp.Log(), fmt.Sprintf("DHCPACK(%s) %s ", segment, address))
 }

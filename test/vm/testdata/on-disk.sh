@@ -3,7 +3,7 @@
 # Works on the disk of a device that is off. Run it in a mount namespace of its own.
 set -eu
 
-# deploy puts an image's layer folders on the base commit, as bootc does, and
+# deploy puts an image's layer directories on the base commit, as bootc does, and
 # deploys the result, as a staged rebase does at shutdown.
 deploy() {
 	for layer; do
@@ -14,13 +14,13 @@ deploy() {
 	ostree admin deploy --sysroot="$sysroot" --os=edge image
 }
 
-# install_files adds the folder $1 to the only deployment's /etc and /var.
+# install_files adds the directory $1 to the only deployment's /etc and /var.
 install_files() {
 	cp -R "$1/etc" "$sysroot"/ostree/deploy/edge/deploy/*.0
 	cp -R "$1/var" "$sysroot/ostree/deploy/edge"
 }
 
-# load copies the default entry's kernel, initramfs and options to the folder $1.
+# load copies the default entry's kernel, initramfs and options to the directory $1.
 load() {
 	entry=$(grep '^version ' -H "$sysroot"/boot/loader/entries/* | sort -k 2n | tail -n 1 | cut -d : -f 1)
 	for key in linux initrd; do

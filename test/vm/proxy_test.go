@@ -11,26 +11,26 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// gate carries the node's connections to the API server, so that a scene can
+// apiProxy carries the node's connections to the API server, so that a scenario can
 // keep the API from the node while the harness still sees it.
-type gate struct {
+type apiProxy struct {
 	site *site
-	// stop is nil while the gate is shut.
-	stop func()
+	// closeAll is nil while the proxy is stopped.
+	closeAll func()
 }
 
-func (g *gate) open(t *testing.T) {
+func (p *apiProxy) start(t *testing.T) {
 	t.Helper()
-	if g.stop != nil {
+	if p.closeAll != nil {
 		return
 	}
 	var listener net.Listener
-	testenv.Must(t, g.site.inside(func() (err error) {
+	testenv.Must(t, p.site.inside(func() (err error) {
 		listener, err = net.Listen("tcp4", siteAddress+":6443")
 		return err
 	}))
 	ctx, cancel := context.WithCancel(context.Background())
-	g.stop = func() {
+	p.closeAll = func() {
 		_ = listener.Close()
 		cancel()
 	}
@@ -40,30 +40,30 @@ func (g *gate) open(t *testing.T) {
 			if err != nil {
 				return
 			}
-			go g.forward(ctx, conn)
+			go p.forward(ctx, conn)
 		}
 	}()
 }
 
-func (g *gate) shut() {
-	if g.stop != nil {
-		g.stop()
-		g.stop = nil
+func (p *apiProxy) stop() {
+	if p.closeAll != nil {
+		p.closeAll()
+		p.closeAll = nil
 	}
 }
 
-func (g *gate) forward(ctx context.Context, node net.Conn) {
+func (p *apiProxy) forward(ctx context.Context, node net.Conn) {
 	defer node.Close()
-	server, err := g.site.dial(ctx, "tcp4", apiAddress)
+	server, err := p.site.dial(ctx, "tcp4", apiAddress)
 	if err != nil {
 		return
 	}
 	defer server.Close()
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	pipe := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)
-		hangUp()
+		cancel()
 	}
 	go pipe(server, node)
 	go pipe(node, server)

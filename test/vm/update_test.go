@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 const handMadeNAD = `apiVersion: k8s.cni.cncf.io/v1
@@ -22,7 +23,7 @@ spec:
 
 func (n *node) waitForSync(t *testing.T) {
 	t.Helper()
-	n.until(t, "sync is done", "test -e "+device.SyncedPath)
+	n.waitForScript(t, "sync is done", "test -e "+device.SyncedPath)
 }
 
 // differences says what became of each NAD that was written to, or came, or went.
@@ -50,8 +51,8 @@ func configs(nads map[string]object) map[string]string {
 	return found
 }
 
-func sceneUpdateAndRollback(t *testing.T, n *node) {
-	n.run(t, first)
+func testUpdateAndRollback(t *testing.T, n *node) {
+	n.ensureImage(t, first)
 	n.createPod(t, "user", "changed,dropped-in-use")
 	n.waitForPods(t, "user")
 	n.startedWith(t, "user").in(t, "net1", "10.31.0.0/24")
@@ -60,11 +61,11 @@ func sceneUpdateAndRollback(t *testing.T, n *node) {
 
 	// With sync held back, the kubelet meets the old NAD for certain.
 	n.deploy(t, second)
-	n.cluster.refuseAdmins(t)
+	n.cluster.revokeAdmin(t)
 	n.boot(t)
 	n.waitForEvent(t, "user", "waiting for this image's networks")
 	n.wantNotStarted(t, "user")
-	n.cluster.admitAdmins(t)
+	n.cluster.grantAdmin(t)
 	n.waitForPods(t, "user")
 	n.startedWith(t, "user").in(t, "net1", "10.32.0.0/24")
 	n.startedWith(t, "user").in(t, "net2", "10.34.0.0/24")
@@ -72,7 +73,7 @@ func sceneUpdateAndRollback(t *testing.T, n *node) {
 	if diff := cmp.Diff(want, differences(before, n.cluster.list(t, nadsPath))); diff != "" {
 		t.Errorf("the update did not do just what the image says (-want +got):\n%s", diff)
 	}
-	wantText(t, "status", n.sh(t, "netlayer-node status"), "default/dropped-in-use", "default/user")
+	testenv.WantText(t, n.sh(t, "netlayer-node status"), "default/dropped-in-use", "default/user")
 	n.deletePods(t, "user")
 
 	n.sh(t, "ostree admin set-default 1")
@@ -91,28 +92,28 @@ func sceneUpdateAndRollback(t *testing.T, n *node) {
 	n.cluster.do(t, http.MethodDelete, nadsPath+"/by-hand", "")
 }
 
-func sceneBootRace(t *testing.T, n *node) {
+func testBootRace(t *testing.T, n *node) {
 	const primary = "/etc/cni/net.d/10-primary.conflist"
-	n.run(t, first)
+	n.ensureImage(t, first)
 	n.sh(t, "mv "+primary+" /var/late.conflist")
 	n.shutDown(t)
-	n.cluster.gate.shut()
-	// Any machine will do, and this saves the next scene a boot.
+	n.cluster.proxy.stop()
+	// Any machine will do, and this saves the next scenario a boot.
 	n.plantSlot = secondMachine
 	n.boot(t)
-	n.until(t, "the kubelet runs with no API", "journalctl -b -u kubelet.service --grep 'connection refused' -n 1")
+	n.waitForScript(t, "the kubelet runs with no API", "journalctl -b -u kubelet.service --grep 'connection refused' -n 1")
 
-	n.cluster.gate.open(t)
+	n.cluster.proxy.start(t)
 	n.waitForEvent(t, "sensor", "primary network")
 	n.waitForSync(t)
 	n.wantNotStarted(t, "sensor")
 
-	// Now the kubelet knows the pod and the primary network is ready, but Multus cannot ask what the pod wants.
-	n.cluster.gate.shut()
+	// The kubelet knows the pod and the primary network is ready, but Multus cannot read the pod.
+	n.cluster.proxy.stop()
 	n.sh(t, "mv /var/late.conflist "+primary)
-	n.until(t, "sensor is refused for want of the API", "journalctl -b -t netlayer --grep 'default/sensor.*cannot read the pod'")
+	n.waitForScript(t, "sensor is refused because the API is down", "journalctl -b -t netlayer --grep 'default/sensor.*cannot read the pod'")
 	n.wantNotStarted(t, "sensor")
 
-	n.cluster.gate.open(t)
+	n.cluster.proxy.start(t)
 	n.waitForSensor(t)
 }

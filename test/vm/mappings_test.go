@@ -5,31 +5,33 @@ package vm
 import (
 	"strings"
 	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// sceneBridgeMappings has Open vSwitch run only for its own boots, as it slows each.
-func sceneBridgeMappings(t *testing.T, n *node) {
+// testBridgeMappings has Open vSwitch run only for its own boots, as it slows each.
+func testBridgeMappings(t *testing.T, n *node) {
 	const (
 		theirs    = "physnet:breth0"
 		both      = theirs + ",tenantblue:breth0"
 		overwrite = "ovs-vsctl set open . external_ids:ovn-bridge-mappings=" + theirs
 		mappings  = "ovs-vsctl get open . external_ids:ovn-bridge-mappings | xargs"
 	)
-	n.run(t, plain)
+	n.ensureImage(t, plain)
 	n.sh(t, "systemctl enable --now openvswitch-switch.service; ovs-vsctl add-br breth0; "+overwrite)
 
-	n.run(t, localnet)
-	n.until(t, "containerd runs", "systemctl is-active containerd.service")
+	n.ensureImage(t, localnet)
+	n.waitForScript(t, "containerd runs", "systemctl is-active containerd.service")
 	// The journal shows that the unit wrote them, not its timer, and when.
 	journal := n.sh(t, "journalctl -b -o cat -u netlayer-ovn.service -u containerd.service")
 	beforeRuntime, _, _ := strings.Cut(journal, "Starting containerd.service")
-	wantText(t, "the journal before containerd's start", beforeRuntime, `"`+both+`"`)
+	testenv.WantText(t, beforeRuntime, `"`+both+`"`)
 
 	// OVN-Kubernetes may write what it read before our change.
 	n.sh(t, overwrite)
-	n.until(t, "the timer has restored the mapping", mappings+" | grep -x "+both)
+	n.waitForScript(t, "the timer has restored the mapping", mappings+" | grep -x "+both)
 
-	n.run(t, plain)
+	n.ensureImage(t, plain)
 	n.sh(t, "systemctl start openvswitch-switch.service")
 	if got := strings.TrimSpace(n.sh(t, mappings)); got != theirs {
 		t.Errorf("with the layer gone, the mappings are %q", got)

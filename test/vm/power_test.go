@@ -13,9 +13,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-func setting(t *testing.T, name, fallback string) uint64 {
+func envNumber(t *testing.T, name, fallback string) uint64 {
 	t.Helper()
 	value, err := strconv.ParseUint(cmp.Or(os.Getenv(name), fallback), 10, 64)
 	if err != nil {
@@ -24,36 +26,36 @@ func setting(t *testing.T, name, fallback string) uint64 {
 	return value
 }
 
-// scenePowerCuts keeps both addresses of pool in use, so a leak leaves a pod waiting.
-func scenePowerCuts(t *testing.T, n *node) {
-	random := rand.New(rand.NewPCG(setting(t, "NETLAYER_VM_SEED", "1"), 0))
+// testPowerCuts keeps both addresses of pool in use, so a leak leaves a pod waiting.
+func testPowerCuts(t *testing.T, n *node) {
+	random := rand.New(rand.NewPCG(envNumber(t, "NETLAYER_VM_SEED", "1"), 0))
 	moments := []struct {
 		name  string
 		reach func(*testing.T, *node, *rand.Rand)
 	}{{"pod creation", reachPodCreation}, {"boot", reachBoot}, {"sync", reachSync}}
 
-	n.run(t, first)
+	n.ensureImage(t, first)
 	n.waitForPods(t, "sensor")
-	for cut := range int(setting(t, "NETLAYER_VM_POWER_CUTS", "3")) {
+	for cut := range int(envNumber(t, "NETLAYER_VM_POWER_CUTS", "3")) {
 		moment := moments[cut%len(moments)]
 		moment.reach(t, n, random)
 		n.cutPower()
 		t.Logf("cut %d, during %s, came %s into the boot", cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
 		n.boot(t)
-		n.waitForPods(t, "sensor", "victim")
-		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "sensor", "victim")
-		n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "victim")
+		n.waitForPods(t, "sensor", "transient")
+		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "sensor", "transient")
+		n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "transient")
 	}
 	n.waitForSensor(t)
-	n.deletePods(t, "victim")
+	n.deletePods(t, "transient")
 }
 
 func reachPodCreation(t *testing.T, n *node, random *rand.Rand) {
-	if _, ok := n.cluster.list(t, podsPath)["victim"]; ok {
-		n.deletePods(t, "victim")
+	if _, ok := n.cluster.list(t, podsPath)["transient"]; ok {
+		n.deletePods(t, "transient")
 	}
-	n.createPod(t, "victim", "pool")
-	n.sh(t, "until grep -qs victim /run/netlayer/attachments/*; do sleep 0.1; done")
+	n.createPod(t, "transient", "pool")
+	n.sh(t, "until grep -qs transient /run/netlayer/attachments/*; do sleep 0.1; done")
 	time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second))))
 }
 
@@ -64,18 +66,18 @@ func reachBoot(t *testing.T, n *node, random *rand.Rand) {
 	time.Sleep(time.Duration(random.Int64N(int64(20 * time.Second))))
 }
 
-// reachSync returns when sync has put back some, but by all odds not all, of the NADs.
+// reachSync returns when sync has put back some, but most likely not all, of the NADs.
 func reachSync(t *testing.T, n *node, random *rand.Rand) {
 	n.cutPower()
 	some := 1 + random.IntN(len(n.cluster.list(t, nadsPath))/2)
 	n.cluster.do(t, http.MethodDelete, nadsPath, "")
 	n.start(t)
-	for len(n.cluster.list(t, nadsPath)) < some {
-		if time.Since(n.poweredOn) > patience {
-			t.Fatalf("sync has not made %d NADs", some)
+	testenv.Must(t, testenv.Poll(timeout, 25*time.Millisecond, func() error {
+		if made := len(n.cluster.list(t, nadsPath)); made < some {
+			return fmt.Errorf("sync has made %d of %d NADs", made, some)
 		}
-		time.Sleep(25 * time.Millisecond)
-	}
+		return nil
+	}))
 }
 
 // wantExactLeases checks that each pod has an address of its own, and that host-local holds no other.

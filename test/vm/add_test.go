@@ -21,40 +21,40 @@ import (
 
 const greenbootCheck = "bash /usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
-func sceneAdd(t *testing.T, n *node) {
-	n.run(t, plain)
+func testAdd(t *testing.T, n *node) {
+	n.ensureImage(t, plain)
 	n.createPod(t, "workload", "")
 	n.waitForPods(t, "workload")
 
-	n.run(t, first)
+	n.ensureImage(t, first)
 	n.waitForPods(t, "workload")
 	n.waitForSensor(t)
 	n.sh(t, ping("workload", "eth0", n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24")))
 	n.deletePods(t, "workload")
 
-	wantText(t, "sensor's network-status", n.cluster.list(t, podsPath)["sensor"].Metadata.Annotations["k8s.v1.cni.cncf.io/network-status"],
+	testenv.WantText(t, n.cluster.list(t, podsPath)["sensor"].Metadata.Annotations["k8s.v1.cni.cncf.io/network-status"],
 		`"default/pool"`, `"net1"`, `"`+n.startedWith(t, "sensor").in(t, "net1", "10.20.0.0/24")+`"`)
-	wantText(t, "the shim's journal", n.sh(t, "journalctl -b -t netlayer -o cat"), "default/sensor", "default/pool")
-	wantText(t, "/usr", n.sh(t, "findmnt -no OPTIONS /usr"), "ro,")
+	testenv.WantText(t, n.sh(t, "journalctl -b -t netlayer -o cat"), "default/sensor", "default/pool")
+	testenv.WantText(t, n.sh(t, "findmnt -no OPTIONS /usr"), "ro,")
 	if found, err := n.try("journalctl -b -u containerd.service --grep PullImage"); err == nil {
 		t.Errorf("an image was pulled:\n%s", found)
 	}
 	if failed := n.sh(t, "systemctl --failed --no-legend"); failed != "" {
 		t.Errorf("units have failed:\n%s", failed)
 	}
-	n.until(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp)'")
+	n.waitForScript(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp)'")
 	n.sh(t, greenbootCheck)
 }
 
-func sceneRuntimeRestart(t *testing.T, n *node) {
-	n.run(t, first)
+func testRuntimeRestart(t *testing.T, n *node) {
+	n.ensureImage(t, first)
 	n.waitForPods(t, "sensor")
 	// containerd needs no config file, and the kubelet is kept from making pods on the defaults.
 	n.sh(t, `cd /etc/containerd; mv config.toml aside; systemctl kill --signal=STOP kubelet.service; systemctl restart containerd.service
 		grep -q `+device.ConfDir+` /run/netlayer/containerd.toml; ctr plugins list | grep -E ' cri .* ok'
 		mv aside config.toml; systemctl restart containerd.service; systemctl kill --signal=CONT kubelet.service`)
-	if said := n.sh(t, "journalctl -b -u containerd.service -o cat"); strings.Contains(said, "its own ExecStart") {
-		t.Errorf("prepare could not read containerd's unit:\n%s", said)
+	if journal := n.sh(t, "journalctl -b -u containerd.service -o cat"); strings.Contains(journal, "its own ExecStart") {
+		t.Errorf("prepare could not read containerd's unit:\n%s", journal)
 	}
 	n.createPod(t, "restarted", "pool")
 	n.waitForPods(t, "restarted")
@@ -62,10 +62,10 @@ func sceneRuntimeRestart(t *testing.T, n *node) {
 	n.deletePods(t, "restarted")
 }
 
-func sceneCertificateRotation(t *testing.T, n *node) {
-	n.run(t, first)
+func testCertificateRotation(t *testing.T, n *node) {
+	n.ensureImage(t, first)
 	n.waitForPods(t, "sensor")
-	eventually(t, "the kubelet has a new certificate", func() error {
+	waitFor(t, "the kubelet has a new certificate", func() error {
 		for request := range n.cluster.list(t, "/apis/certificates.k8s.io/v1/certificatesigningrequests") {
 			n.cluster.kubectl(t, "certificate", "approve", request)
 		}
@@ -80,8 +80,8 @@ func sceneCertificateRotation(t *testing.T, n *node) {
 	n.deletePods(t, "rotated")
 }
 
-func sceneRemove(t *testing.T, n *node) {
-	n.run(t, first)
+func testRemove(t *testing.T, n *node) {
+	n.ensureImage(t, first)
 	n.createPod(t, "leaving", "office")
 	n.waitForPods(t, "sensor", "leaving")
 	n.deploy(t, plain)
@@ -134,9 +134,9 @@ const thinMultusConfig = `{
   "delegates": [{"cniVersion": "1.0.0", "name": "former", "type": "former-primary"}]
 }`
 
-func sceneRPMOverThinMultus(t *testing.T, n *node) {
+func testRPMOverThinMultus(t *testing.T, n *node) {
 	testenv.Tools(t, "rpm2archive")
-	n.run(t, plain)
+	n.ensureImage(t, plain)
 	n.waitForPods(t, "sensor")
 	packages, err := filepath.Glob(filepath.Join(buildSpec(t, "small"), "repo", "*.rpm"))
 	if len(packages) != 1 {
@@ -144,28 +144,28 @@ func sceneRPMOverThinMultus(t *testing.T, n *node) {
 	}
 	unpack := exec.Command("rpm2archive", "-n", "-")
 	unpack.Stdin = strings.NewReader(testenv.ReadFile(t, packages[0]))
-	n.feed(t, "mount -o remount,rw /usr; tar -xC /; systemctl daemon-reload", testenv.Output(t, unpack))
+	n.shWithInput(t, "mount -o remount,rw /usr; tar -xC /; systemctl daemon-reload", testenv.Output(t, unpack))
 
 	// Until the reboot, a restart of the runtime must not hide the running pods' leases.
 	n.sh(t, "systemctl restart containerd.service")
 	n.sh(t, "test -e /var/lib/cni/networks/primary/"+n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24"))
 
 	const leftover = "/etc/cni/net.d/00-multus.conf"
-	n.feed(t, "cat >"+leftover, thinMultusConfig)
+	n.shWithInput(t, "cat >"+leftover, thinMultusConfig)
 	n.shutDown(t)
 	n.boot(t)
 	n.waitForSensor(t)
 	n.sh(t, greenbootCheck)
 	status, _ := n.try("netlayer-node status")
-	wantText(t, "status", status, leftover)
+	testenv.WantText(t, status, leftover)
 	n.sh(t, "rm "+leftover)
 }
 
-func sceneBrokenLayer(t *testing.T, n *node) {
-	n.run(t, broken)
+func testBrokenLayer(t *testing.T, n *node) {
+	n.ensureImage(t, broken)
 	out, err := n.try(greenbootCheck + " 2>&1")
 	if _, exited := errors.AsType[*ssh.ExitError](err); !exited {
 		t.Fatalf("the health check did not fail (%v):\n%s", err, out)
 	}
-	wantText(t, "the health check", out, device.BinDir+"/multus")
+	testenv.WantText(t, out, device.BinDir+"/multus")
 }
