@@ -14,7 +14,7 @@ func Run(tb testing.TB, name string, args ...string) string {
 	return Output(tb, exec.Command(name, args...))
 }
 
-// Output is Run for a command with its own folder, environment or input.
+// Output is Run for a command with its own directory, environment or input.
 func Output(tb testing.TB, cmd *exec.Cmd) string {
 	tb.Helper()
 	out, err := output(cmd)
@@ -29,6 +29,23 @@ func output(cmd *exec.Cmd) (string, error) {
 		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, &stdout, &stderr)
 	}
 	return stdout.String(), nil
+}
+
+// Result is how a command exited, and what it printed. Status is -1 after a signal.
+type Result struct {
+	Status         int
+	Stdout, Stderr string
+}
+
+// Try runs a command that must start but may fail.
+func Try(tb testing.TB, cmd *exec.Cmd) Result {
+	tb.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		tb.Fatal(err)
+	}
+	return Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
 // Wrap has another program, such as unshare or nohup, run cmd.

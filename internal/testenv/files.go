@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// WriteFiles writes files, by their slash-separated names, into a new folder.
+// WriteFiles writes files, by their slash-separated names, into a new directory.
 func WriteFiles(tb testing.TB, files map[string]string) string {
 	tb.Helper()
 	dir := tb.TempDir()
@@ -20,7 +20,7 @@ func WriteFiles(tb testing.TB, files map[string]string) string {
 	return dir
 }
 
-// WriteFile writes one file, and the folders above it.
+// WriteFile writes one file, and the directories above it.
 func WriteFile(tb testing.TB, path, content string) {
 	tb.Helper()
 	Must(tb, os.MkdirAll(filepath.Dir(path), 0o755))

@@ -32,7 +32,7 @@ func Netlayer(tb testing.TB) string {
 	return path
 }
 
-// Build runs netlayer build on a spec with the given text, and returns the output folder.
+// Build runs netlayer build on a spec with the given text, and returns the output directory.
 func Build(tb testing.TB, spec string, flags ...string) string {
 	tb.Helper()
 	dir := WriteFiles(tb, map[string]string{"netlayer.toml": spec})

@@ -37,7 +37,7 @@ func benchmarkNode(b *testing.B, flags ...string) *node {
 type timings struct{ wall, cpu []time.Duration }
 
 func (ts *timings) measure(b *testing.B, runtime *libcni.CNIConfig, list *libcni.NetworkConfigList, p *pod) {
-	await(b, func() error {
+	testenv.Wait(b, func() error {
 		began, used := time.Now(), childrenCPU(b)
 		_, err := runtime.AddNetworkList(b.Context(), list, &p.RuntimeConf)
 		if err == nil {

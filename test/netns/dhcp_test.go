@@ -14,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/containernetworking/cni/pkg/types"
@@ -31,15 +30,14 @@ const (
 
 type dhcpServer struct {
 	dir, host string
-	dnsmasq   *exec.Cmd
-	stop      func()
+	dnsmasq   *testenv.Daemon
 }
 
 // startDHCPServer runs dnsmasq on another host behind br-leased.
 func startDHCPServer(tb testing.TB, firstHost string) *dhcpServer {
 	tb.Helper()
 	testenv.Tools(tb, "dnsmasq")
-	s := &dhcpServer{host: plugIn(tb, "uplink0", dhcpServerAddress+"/24")}
+	s := &dhcpServer{host: addHostLink(tb, "uplink0", dhcpServerAddress+"/24")}
 	// The bridge is there already if a pod has used it.
 	_ = exec.Command("ip", "link", "add", "br-leased", "type", "bridge").Run()
 	ip(tb, "link set br-leased up\nlink set uplink0 master br-leased")
@@ -51,12 +49,12 @@ func startDHCPServer(tb testing.TB, firstHost string) *dhcpServer {
 func (s *dhcpServer) start(tb testing.TB, firstHost string) {
 	tb.Helper()
 	s.dir = testenv.WriteFiles(tb, map[string]string{"log": ""})
-	s.dnsmasq = exec.Command("ip", "netns", "exec", s.host, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
+	cmd := exec.Command("ip", "netns", "exec", s.host, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
 		"--no-ping", "--dhcp-authoritative", "--dhcp-sequential-ip", "--dhcp-range=10.7.0."+firstHost+",10.7.0.250,1h",
 		"--dhcp-option=option:router", "--dhcp-option=option:T1,3", "--dhcp-option=option:T2,4",
 		"--dhcp-leasefile="+s.dir+"/leases", "--log-facility="+s.dir+"/log")
-	s.stop = background(tb, s.dnsmasq)
-	awaitThat(tb, "dnsmasq serves", func() bool { return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range") })
+	s.dnsmasq = testenv.StartDaemon(tb, cmd)
+	testenv.WaitUntil(tb, "dnsmasq serves", func() bool { return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range") })
 }
 
 func (s *dhcpServer) leases(tb testing.TB) int {
@@ -75,12 +73,12 @@ func (s *dhcpServer) wantReleases(tb testing.TB, want int) {
 	}
 }
 
-// awaitRenewal waits for two more acknowledgements, of which at most one can be for a new lease.
-func (s *dhcpServer) awaitRenewal(tb testing.TB, address string) {
+// waitForRenewal waits for two more acknowledgements, of which at most one can be for a new lease.
+func (s *dhcpServer) waitForRenewal(tb testing.TB, address string) {
 	tb.Helper()
 	count := func() int { return strings.Count(testenv.ReadFile(tb, s.dir+"/log"), "DHCPACK(port) "+address+" ") }
 	before := count()
-	awaitThat(tb, address+" is renewed", func() bool { return count() >= before+2 })
+	testenv.WaitUntil(tb, address+" is renewed", func() bool { return count() >= before+2 })
 }
 
 func unitText(tb testing.TB, unit string) string {
@@ -125,7 +123,7 @@ func activateDHCP(tb testing.TB) *activator {
 			}
 			cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 			cmd.Env, cmd.ExtraFiles = []string{"LISTEN_FDS=1"}, []*os.File{socket}
-			cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}
+			testenv.KillWithParent(cmd)
 			if cmd.Start() != nil {
 				return
 			}
@@ -169,27 +167,27 @@ func (a *activator) signal(tb testing.TB, pid int, signal unix.Signal) {
 		tb.Fatal("the service does not run")
 	}
 	testenv.Must(tb, unix.Kill(pid, signal))
-	awaitThat(tb, "the service is back", func() bool {
+	testenv.WaitUntil(tb, "the service is back", func() bool {
 		now := a.pid.Load()
 		return now != 0 && now != before
 	})
 }
 
-// shortenDHCPTries has the real daemon give a silent server two seconds, from its next start.
-func shortenDHCPTries(t *testing.T) {
+// shortenDHCPTimeout has the real daemon give a silent server two seconds, from its next start.
+func shortenDHCPTimeout(t *testing.T) {
 	const plugin = device.BinDir + "/dhcp"
 	dir := t.TempDir()
 	testenv.Run(t, "cp", plugin, dir+"/dhcp")
-	testenv.Must(t, os.WriteFile(dir+"/hurried", fmt.Appendf(nil, "#!/bin/sh\nexec '%s/dhcp' \"$@\" ${1:+-resendtimeout 2s}\n", dir), 0o755))
-	testenv.Must(t, unix.Mount(dir+"/hurried", plugin, "", unix.MS_BIND, ""))
+	testenv.Must(t, os.WriteFile(dir+"/wrapper", fmt.Appendf(nil, "#!/bin/sh\nexec '%s/dhcp' \"$@\" ${1:+-resendtimeout 2s}\n", dir), 0o755))
+	testenv.Must(t, unix.Mount(dir+"/wrapper", plugin, "", unix.MS_BIND, ""))
 	t.Cleanup(func() { testenv.Must(t, unix.Unmount(plugin, unix.MNT_DETACH)) })
 }
 
 func testClientIDs(t *testing.T, n *node, files layer) {
 	server := startDHCPServer(t, "100")
-	awaitLeases := func(t *testing.T, want int) {
+	waitForLeases := func(t *testing.T, want int) {
 		t.Helper()
-		awaitThat(t, fmt.Sprintf("the server has %d leases", want), func() bool { return server.leases(t) == want })
+		testenv.WaitUntil(t, fmt.Sprintf("the server has %d leases", want), func() bool { return server.leases(t) == want })
 	}
 	first := n.newPod(t, "leased")
 	var address string
@@ -200,47 +198,47 @@ func testClientIDs(t *testing.T, n *node, files layer) {
 	// The sandbox goes with the boot, and has no DEL. The server's namespace lives on in dnsmasq.
 	ip(t, "netns delete "+filepath.Base(first.NetNS))
 	n.boot(t, files)
-	ip(t, fmt.Sprintf("netns attach %s %d", server.host, server.dnsmasq.Process.Pid))
+	ip(t, fmt.Sprintf("netns attach %s %d", server.host, server.dnsmasq.Process().Pid))
 	activateDHCP(t)
 
 	t.Run("the same pod on another device has another address", func(t *testing.T) {
 		replace(t, "/etc/machine-id", strings.Repeat("2", 32)+"\n")
-		clone := first.again(t).start(t, "net1")
+		clone := first.recreate(t).start(t, "net1")
 		if clone.address(t, "net1") == address {
 			t.Errorf("both have %s", address)
 		}
 		clone.stop(t)
-		awaitLeases(t, 1)
+		waitForLeases(t, 1)
 	})
 	t.Run("a pod keeps its address over a reboot", func(t *testing.T) {
-		second := first.again(t).start(t, "net1")
+		second := first.recreate(t).start(t, "net1")
 		if got := second.address(t, "net1"); got != address {
 			t.Errorf("it had %s, and has %s", address, got)
 		}
 		// A late DEL of the old sandbox must leave the lease to the new one.
-		third, before := first.again(t).start(t, "net1"), server.releases(t)
+		third, before := first.recreate(t).start(t, "net1"), server.releases(t)
 		second.stop(t)
-		server.awaitRenewal(t, address)
+		server.waitForRenewal(t, address)
 		server.wantReleases(t, before)
 		third.stop(t)
-		awaitLeases(t, 0)
+		waitForLeases(t, 0)
 	})
 	t.Run("a failed ADD leaves the lease for the next try", func(t *testing.T) {
 		n.applyNAD(t, "direct", `"type":"macvlan","master":"br-leased","ipam":{"type":"dhcp"}`)
 		failed, before := n.newPod(t, "direct,shared"), server.releases(t)
-		failed.refused(t, types.ErrInternal, `"shared"`)
-		plugIn(t, "lan0", "10.2.0.1/24")
-		next := failed.again(t).start(t, "net1", "net2")
+		failed.wantRefused(t, types.ErrInternal, `"shared"`)
+		addHostLink(t, "lan0", "10.2.0.1/24")
+		next := failed.recreate(t).start(t, "net1", "net2")
 		server.wantReleases(t, before)
 		next.stop(t)
-		awaitLeases(t, 0)
+		waitForLeases(t, 0)
 	})
 	t.Run("a release leaves by the lease's interface", func(t *testing.T) {
 		p := n.newPod(t, "leased").start(t, "net1")
-		awaitLeases(t, 1)
+		waitForLeases(t, 1)
 		p.ip(t, "route", "add", dhcpServerAddress, "dev", "eth0")
 		p.stop(t)
-		awaitLeases(t, 0)
+		waitForLeases(t, 0)
 	})
 	for name, c := range map[string]struct{ provide, id string }{
 		"a NAD's own ID":            {`{"option":"dhcp-client-identifier","value":"till-7"}`, "till-7"},
@@ -249,10 +247,10 @@ func testClientIDs(t *testing.T, n *node, files layer) {
 		t.Run(name+" wins and is released", func(t *testing.T) {
 			n.applyNAD(t, "named", `"type":"bridge","bridge":"br-leased","ipam":{"type":"dhcp","provide":[`+c.provide+`]}`)
 			p := n.newPod(t, "named").start(t, "net1")
-			awaitLeases(t, 1)
+			waitForLeases(t, 1)
 			testenv.WantText(t, testenv.ReadFile(t, server.dir+"/leases"), " "+net.HardwareAddr(c.id).String()+"\n")
 			p.stop(t)
-			awaitLeases(t, 0)
+			waitForLeases(t, 0)
 		})
 	}
 }
@@ -268,38 +266,38 @@ func testDHCP(t *testing.T, n *node) {
 	address := p.address(t, "net1")
 	t.Run("renewed after a crash", func(t *testing.T) {
 		service.signal(t, service.upstreamPID(t), unix.SIGKILL)
-		server.awaitRenewal(t, address)
-		awaitLog(t, "the lease of "+address+" on net1 is being renewed again", p.inJournal())
+		server.waitForRenewal(t, address)
+		waitForLog(t, "the lease of "+address+" on net1 is being renewed again", p.journalField())
 	})
 	t.Run("renewed after a restart", func(t *testing.T) {
 		service.signal(t, int(service.pid.Load()), unix.SIGTERM)
-		server.awaitRenewal(t, address)
-		p.reaches(t, "net1", dhcpServerAddress)
+		server.waitForRenewal(t, address)
+		p.wantReachable(t, "net1", dhcpServerAddress)
 	})
 	t.Run("socket outlives the upstream daemon", func(t *testing.T) {
 		service.signal(t, service.upstreamPID(t), unix.SIGTERM)
 		n.newPod(t, "leased").start(t, "net1").stop(t)
 	})
 	t.Run("renewed after the server's absence", func(t *testing.T) {
-		shortenDHCPTries(t)
+		shortenDHCPTimeout(t)
 		service.signal(t, int(service.pid.Load()), unix.SIGTERM)
-		server.awaitRenewal(t, address)
-		server.stop()
-		awaitLog(t, "the lease of "+address+" on net1 is not being renewed", p.inJournal())
+		server.waitForRenewal(t, address)
+		server.dnsmasq.Stop()
+		waitForLog(t, "the lease of "+address+" on net1 is not being renewed", p.journalField())
 		server.start(t, "100")
-		server.awaitRenewal(t, address)
-		p.reaches(t, "net1", dhcpServerAddress)
+		server.waitForRenewal(t, address)
+		p.wantReachable(t, "net1", dhcpServerAddress)
 	})
-	server.stop()
+	server.dnsmasq.Stop()
 	service.signal(t, int(service.pid.Load()), unix.SIGKILL)
 	server.start(t, "200")
 	t.Run("lost address is reported", func(t *testing.T) {
-		awaitLog(t, "the lease of "+address+" on net1 is lost", p.inJournal(), "PRIORITY=3")
+		waitForLog(t, "the lease of "+address+" on net1 is lost", p.journalField(), "PRIORITY=3")
 		testenv.WantText(t, p.lease(t).Problem, "delete the pod")
 	})
 	t.Run("nothing stays resident", func(t *testing.T) {
 		p.stop(t)
-		awaitThat(t, "the service ends", func() bool { return service.pid.Load() == 0 })
+		testenv.WaitUntil(t, "the service ends", func() bool { return service.pid.Load() == 0 })
 		n.newPod(t, "leased").start(t, "net1").stop(t)
 	})
 }

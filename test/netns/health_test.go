@@ -21,33 +21,33 @@ import (
 
 const greenbootCheck = "/usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
-func healthy(t *testing.T, text ...string) {
+func wantHealthy(t *testing.T, text ...string) {
 	t.Helper()
-	testenv.WantText(t, operate(t, 0, "health", "--timeout", "1ms"), text...)
+	testenv.WantText(t, runNode(t, 0, "health", "--timeout", "1ms"), text...)
 }
 
-func unhealthy(t *testing.T, text ...string) {
+func wantUnhealthy(t *testing.T, text ...string) {
 	t.Helper()
-	testenv.WantText(t, operate(t, 1, "health", "--timeout", "1ms"), text...)
+	testenv.WantText(t, runNode(t, 1, "health", "--timeout", "1ms"), text...)
 }
 
 // startHealth runs health in the background. One function reads its output up to a text, and the other wants an exit status.
-func startHealth(t *testing.T) (awaitLine func(text string), exit func(want int)) {
+func startHealth(t *testing.T) (waitForLine func(text string), exit func(want int)) {
 	cmd := exec.CommandContext(t.Context(), device.NodeBinary, "health", "--timeout", "3m")
 	stdout, err := cmd.StdoutPipe()
 	testenv.Must(t, err)
 	testenv.Must(t, cmd.Start())
 	lines := bufio.NewScanner(stdout)
-	awaitLine = func(text string) {
+	waitForLine = func(text string) {
 		t.Helper()
 		for lines.Scan() {
 			if strings.Contains(lines.Text(), text) {
 				return
 			}
 		}
-		t.Fatalf("health never said %q", text)
+		t.Fatalf("health never printed %q", text)
 	}
-	return awaitLine, func(want int) {
+	return waitForLine, func(want int) {
 		t.Helper()
 		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != want {
 			t.Fatalf("health: %v, want exit status %d", err, want)
@@ -68,9 +68,9 @@ func patched(t *testing.T, files layer, changes map[string]string) layer {
 	return append(layer{dir}, files...)
 }
 
-// answerAsSystemd has a script give the properties of the platform's unit and the runtime's state,
+// fakeSystemctl has a script give the properties of the platform's unit and the runtime's state,
 // as systemd does not run here. test/vm has the real one.
-func answerAsSystemd(t *testing.T, platform, runtime string) {
+func fakeSystemctl(t *testing.T, platform, runtime string) {
 	dir := patched(t, nil, map[string]string{"systemctl": fmt.Sprintf(`#!/bin/sh
 		case $* in
 		*crio*) echo %s;;
@@ -94,7 +94,7 @@ func testHealth(t *testing.T, n *node) {
 			"CNI config cannot be used": {"lib/netlayer/net.d/" + device.ConfName: "{"},
 		} {
 			n.powerOn(t, patched(t, files, changes))
-			testenv.WantText(t, operate(t, 1, "health"), "[layer-broken]", want)
+			testenv.WantText(t, runNode(t, 1, "health"), "[layer-broken]", want)
 		}
 	})
 
@@ -115,9 +115,9 @@ func testHealth(t *testing.T, n *node) {
 		}
 		lacking, having := withModules("kernel/net/not_some_link.ko.xz:\n"), withModules("kernel/net/some-link.ko.xz:\n")
 		n.bootReady(t, lacking)
-		unhealthy(t, "has no module some_link")
+		wantUnhealthy(t, "has no module some_link")
 		n.bootReady(t, having)
-		healthy(t)
+		wantHealthy(t)
 	})
 
 	n.bootReady(t, files)
@@ -132,76 +132,76 @@ func testHealth(t *testing.T, n *node) {
 		n.startOwnPod(t)
 		testenv.Must(t, os.Remove(device.SyncedPath))
 		n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName, `{"nodeInfo":{"bootID":"the last boot"}}`)
-		unhealthy(t, "sync, which has not run")
+		wantUnhealthy(t, "sync, which has not run")
 
-		awaitLine, exit := startHealth(t)
-		awaitLine("waiting: pods that ask for a network")
-		operate(t, 0, "sync", "--timeout", "3m")
-		awaitLine("waiting: the kubelet has not reported")
+		waitForLine, exit := startHealth(t)
+		waitForLine("waiting: pods that ask for a network")
+		runNode(t, 0, "sync", "--timeout", "3m")
+		waitForLine("waiting: the kubelet has not reported")
 		n.reportReady(t, "True", "")
-		awaitLine("healthy")
+		waitForLine("healthy")
 		exit(0)
 	})
 
 	t.Run("a node that is not ready", func(t *testing.T) {
 		defer n.reportReady(t, "True", "")
 		n.reportReady(t, "False", "PLEG is not healthy")
-		healthy(t, "PLEG")
+		wantHealthy(t, "PLEG")
 		n.reportReady(t, "False", "container runtime network not ready: NetworkReady=false")
-		unhealthy(t, "[node-not-ready]")
+		wantUnhealthy(t, "[node-not-ready]")
 		replace(t, n.primaryPath(), "")
-		healthy(t, "[primary-missing]")
+		wantHealthy(t, "[primary-missing]")
 		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"late"}]}`)
-		healthy(t, "[primary-missing]", "late")
+		wantHealthy(t, "[primary-missing]", "late")
 	})
 
 	running := func(t *testing.T, p *pod, containers string, since time.Time) {
 		n.cluster.ReportStatus(t, kube.PodPath(p.namespace, p.name), fmt.Sprintf(
 			`{%q:[{"name":"app","state":{"running":{"startedAt":%q}}}]}`, containers, since.Format(time.RFC3339)))
 	}
-	t.Run("a runtime that goes around the shim", func(t *testing.T) {
+	t.Run("a runtime that bypasses the shim", func(t *testing.T) {
 		attached, bypassed := n.newPod(t, "").start(t), n.newPod(t, "")
 		running(t, attached, "containerStatuses", time.Now())
 		running(t, bypassed, "containerStatuses", time.Unix(1e9, 0))
-		healthy(t)
+		wantHealthy(t)
 		running(t, bypassed, "initContainerStatuses", time.Now())
-		unhealthy(t, "started pod default/"+bypassed.name+" without netlayer")
+		wantUnhealthy(t, "started pod default/"+bypassed.name+" without netlayer")
 		n.cluster.DeletePod(t, "default", attached.name)
 		n.cluster.DeletePod(t, "default", bypassed.name)
 	})
 
 	t.Run("waits for the first pod", func(t *testing.T) {
-		healthy(t, "[no-pod-started]")
-		awaitLine, exit := startHealth(t)
-		awaitLine("waiting: no pod has started")
+		wantHealthy(t, "[no-pod-started]")
+		waitForLine, exit := startHealth(t)
+		waitForLine("waiting: no pod has started")
 		bypassed := n.newPod(t, "")
 		running(t, bypassed, "containerStatuses", time.Now())
-		awaitLine("waiting: the runtime started pod default/" + bypassed.name)
-		unhealthy(t, "[pods-bypassed]")
+		waitForLine("waiting: the runtime started pod default/" + bypassed.name)
+		wantUnhealthy(t, "[pods-bypassed]")
 		n.cluster.DeletePod(t, "default", bypassed.name)
 		n.startOwnPod(t)
-		awaitLine("healthy")
+		waitForLine("healthy")
 		exit(0)
 	})
 
 	t.Run("services", func(t *testing.T) {
-		answerAsSystemd(t, "LoadState=loaded\nWantedBy=multi-user.target\nActiveState=inactive\n", "failed")
-		unhealthy(t, "crio.service is failed", "netlayer-x.service has failed")
+		fakeSystemctl(t, "LoadState=loaded\nWantedBy=multi-user.target\nActiveState=inactive\n", "failed")
+		wantUnhealthy(t, "crio.service is failed", "netlayer-x.service has failed")
 		for _, state := range []string{"loaded", "masked"} {
-			answerAsSystemd(t, "LoadState="+state+"\nWantedBy=\nActiveState=inactive\n", "inactive")
-			healthy(t, "microshift.service is not enabled")
+			fakeSystemctl(t, "LoadState="+state+"\nWantedBy=\nActiveState=inactive\n", "inactive")
+			wantHealthy(t, "microshift.service is not enabled")
 		}
 	})
 
-	t.Run("a node that may rightly have no pod", func(t *testing.T) {
+	t.Run("a node that need not have a pod", func(t *testing.T) {
 		other := newNode(t, device.Kubeadm)
 		other.cluster = n.cluster
 		n.powerOff(t)
 		other.bootReady(t, kubeadm)
 		waits := func(want bool) {
 			t.Helper()
-			if said := operate(t, 0, "health", "--timeout", "1ms"); strings.Contains(said, "[no-pod-started]") != want {
-				t.Errorf("want a wait: %t, got\n%s", want, said)
+			if output := runNode(t, 0, "health", "--timeout", "1ms"); strings.Contains(output, "[no-pod-started]") != want {
+				t.Errorf("want a wait: %t, got\n%s", want, output)
 			}
 		}
 		waits(false)
@@ -220,45 +220,45 @@ func testHealth(t *testing.T, n *node) {
 	})
 
 	t.Run("an image with no Kubernetes", func(t *testing.T) {
-		answerAsSystemd(t, "LoadState=not-found\nWantedBy=\nActiveState=inactive\n", "inactive")
+		fakeSystemctl(t, "LoadState=not-found\nWantedBy=\nActiveState=inactive\n", "inactive")
 		k3s, fresh := built(t, "platform = 'k3s'\n"), newNode(t, device.K3s)
 		n.powerOff(t)
 		for unit, files := range map[string]layer{"microshift.service": files, "kubelet.service": kubeadm} {
 			fresh.powerOn(t, files)
-			testenv.WantText(t, operate(t, 1, "health"), "[platform-missing]", unit)
+			testenv.WantText(t, runNode(t, 1, "health"), "[platform-missing]", unit)
 		}
 		fresh.powerOn(t, k3s)
-		healthy(t, "[platform-missing]", "run k3s's installer")
+		wantHealthy(t, "[platform-missing]", "run k3s's installer")
 		for _, earlier := range []device.Platform{device.K3s, device.MicroShift} {
 			restore := replace(t, earlier.Layout().NodeKubeconfig, "joined")
-			unhealthy(t, "[platform-missing]", "k3s.service")
+			wantUnhealthy(t, "[platform-missing]", "k3s.service")
 			restore()
 		}
 	})
 
 	t.Run("a boot in which nothing starts", func(t *testing.T) {
 		n.powerOn(t, files)
-		unhealthy(t, "[runtime-bypasses]")
+		wantUnhealthy(t, "[runtime-bypasses]")
 	})
 
 	n.cluster.Stop()
 	t.Run("a server with no API server", func(t *testing.T) {
 		testenv.Run(t, device.NodeBinary, "prepare")
-		unhealthy(t, "[api-unreachable]")
+		wantUnhealthy(t, "[api-unreachable]")
 	})
 	t.Run("a worker is not rolled back for its server", func(t *testing.T) {
 		n.powerOn(t, kubeadm)
-		healthy(t, "the node has not joined a cluster")
+		wantHealthy(t, "the node has not joined a cluster")
 		testenv.Run(t, device.NodeBinary, "prepare")
 		testenv.WriteFile(t, device.Kubeadm.Layout().NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
-		operate(t, 1, "sync", "--timeout", "300ms")
+		runNode(t, 1, "sync", "--timeout", "300ms")
 		testenv.WantText(t, testenv.ReadFile(t, device.SyncWaitingPath), "the API server")
-		healthy(t, "[api-unreachable]")
+		wantHealthy(t, "[api-unreachable]")
 
 		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"loopback","plugins":[{"type":"loopback"}]}`)
-		healthy(t, "[primary-missing]")
+		wantHealthy(t, "[primary-missing]")
 		replace(t, n.primaryPath(), `{"cniVersion":"1.0.0","name":"cluster","plugins":[{"type":"hidden"}]}`)
-		unhealthy(t, "[primary-missing]")
+		wantUnhealthy(t, "[primary-missing]")
 	})
 }
 
@@ -284,37 +284,37 @@ func testRequired(t *testing.T, n *node) {
 		t.Run(name, func(t *testing.T) {
 			n.bootReady(t, files)
 			n.startOwnPod(t)
-			plugIn(t, "other0", "10.9.0.1/24")
-			check(t, plugIn(t, "lan0", router))
+			addHostLink(t, "other0", "10.9.0.1/24")
+			check(t, addHostLink(t, "lan0", router))
 		})
 	}
-	const up, away = "10.2.0.1/24", "10.2.0.77/24"
+	const up, down = "10.2.0.1/24", "10.2.0.77/24"
 	passes := func(t *testing.T, _ string) {
-		testenv.WantText(t, operate(t, 0, "health"), "required network default/plc passed")
+		testenv.WantText(t, runNode(t, 0, "health"), "required network default/plc passed")
 	}
-	excused := func(reason string) func(*testing.T, string) {
+	passesWithWarning := func(reason string) func(*testing.T, string) {
 		return func(t *testing.T, _ string) {
-			testenv.WantText(t, operate(t, 0, "health", "--timeout", "300ms"), "[probe-failed]", reason)
+			testenv.WantText(t, runNode(t, 0, "health", "--timeout", "300ms"), "[probe-failed]", reason)
 		}
 	}
 
-	boot("a first image has nothing to be compared with", wrong, up, excused("did not pass this probe"))
+	boot("a first image has nothing to be compared with", wrong, up, passesWithWarning("did not pass this probe"))
 	boot("a good image", good, up, passes)
 	for _, attempt := range []string{"first", "second"} {
 		boot("a wrong image fails at the "+attempt+" attempt", wrong, up, func(t *testing.T, _ string) {
-			testenv.WantText(t, operate(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
+			testenv.WantText(t, runNode(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
 		})
 	}
-	boot("the image rolled back to stays, even with its gateway away", good, away, excused("has been healthy before"))
-	boot("a gateway that stays away holds no later update back", goodAs("2.5.0"), away, excused("did not pass this probe"))
+	boot("the image rolled back to stays, even with its gateway down", good, down, passesWithWarning("has been healthy before"))
+	boot("a gateway that stays down blocks no later update", goodAs("2.5.0"), down, passesWithWarning("did not pass this probe"))
 	boot("the gateway is back", good, up, passes)
-	boot("a gateway that boots late is waited for", goodAs("3.0.0"), away, func(t *testing.T, lan string) {
+	boot("a gateway that boots late is waited for", goodAs("3.0.0"), down, func(t *testing.T, lan string) {
 		late := time.AfterFunc(time.Second, func() { _ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run() })
 		defer late.Stop()
 		passes(t, lan)
 	})
 	boot("an unplugged cable rolls nothing back", goodAs("4.0.0"), up, func(t *testing.T, lan string) {
 		testenv.Run(t, "ip", "-netns", lan, "link", "set", "port", "down")
-		excused("no image cures a link with no carrier")(t, lan)
+		passesWithWarning("no image cures a link with no carrier")(t, lan)
 	})
 }

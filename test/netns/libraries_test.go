@@ -35,7 +35,7 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 			Name: p.name, Namespace: p.namespace, ID: p.ContainerID, NetNS: p.NetNS,
 			RuntimeConfig: map[string]ocicni.RuntimeConfig{device.NetworkName: {PodAnnotations: &annotations}},
 		}
-		await(t, func() error {
+		testenv.Wait(t, func() error {
 			_, err := crio.SetUpPod(sandbox)
 			return err
 		})
@@ -50,7 +50,7 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 		p.wantStatus(t, "default/red")
 		testenv.Must(t, crio.TearDownPod(sandbox))
 		p.wantLinks(t)
-		p.wantNoTrace(t)
+		p.wantNoStateLeft(t)
 
 		replace(t, n.primaryPath(), "")
 		if crio.Status() == nil {
@@ -67,7 +67,7 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 			gocni.WithCapabilityPortMap([]gocni.PortMapping{{HostPort: 8080, ContainerPort: 80, Protocol: "tcp"}}),
 		}
 		var result *gocni.Result
-		await(t, func() (err error) {
+		testenv.Wait(t, func() (err error) {
 			result, err = containerd.SetupSerially(ctx, p.ContainerID, p.NetNS, options...)
 			return err
 		})
@@ -78,11 +78,11 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 		p.wantStatus(t, "default/red")
 		testenv.Must(t, containerd.Remove(ctx, p.ContainerID, p.NetNS, options...))
 		p.wantLinks(t)
-		p.wantNoTrace(t)
+		p.wantNoStateLeft(t)
 	})
 }
 
-// loadAsContainerd loads the loopback network and the first config of a folder.
+// loadAsContainerd loads the loopback network and the first config of a directory.
 func loadAsContainerd(tb testing.TB, confDir, binDir string) gocni.CNI {
 	tb.Helper()
 	cni, err := gocni.New(gocni.WithMinNetworkCount(2), gocni.WithPluginConfDir(confDir), gocni.WithPluginMaxConfNum(1), gocni.WithPluginDir([]string{binDir}))

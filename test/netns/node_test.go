@@ -17,25 +17,26 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
+	"github.com/netlayer/netlayer/internal/testenv/namespace"
 	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 const specHeader = "name = \"test\"\nbase = \"" + podman.Base + "\"\n"
 
-// layer is the /usr folders of an image. An empty one is the base alone.
+// layer is the /usr directories of an image. An empty one is the base alone.
 type layer []string
 
 // builtByPodman returns the files of the image that podman builds.
 func builtByPodman(tb testing.TB, spec string) (files layer) {
 	tb.Helper()
-	onMachineNetwork(tb, func() { files = layer{filepath.Join(podman.ImageFiles(tb, specHeader+spec), "usr")} })
+	namespace.OnHostNetwork(tb, func() { files = layer{filepath.Join(podman.ImageFiles(tb, specHeader+spec), "usr")} })
 	return files
 }
 
 // built returns the same files sooner, from the build context.
 func built(tb testing.TB, spec string, flags ...string) (files layer) {
 	tb.Helper()
-	onMachineNetwork(tb, func() {
+	namespace.OnHostNetwork(tb, func() {
 		var err error
 		files, err = filepath.Glob(filepath.Join(testenv.Build(tb, specHeader+spec, flags...), "rootfs", "*", "usr"))
 		testenv.Must(tb, err)
@@ -112,7 +113,7 @@ func (n *node) boot(tb testing.TB, files layer) {
 const primaryConfig = `{"cniVersion":"0.3.1","name":"cluster","plugins":[{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
 	"ipam":{"type":"host-local","subnet":"10.42.0.0/24"}}]}`
 
-// probedPrimary has the probe, which only the platform's plugin folder holds.
+// probedPrimary has the probe, which only the platform's plugin directory holds.
 const probedPrimary = `{"cniVersion":"1.1.0","name":"cluster","plugins":[{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
 	"ipam":{"type":"host-local","subnet":"10.42.0.0/24"}},
 	{"type":"probe","own":"key","capabilities":{"portMappings":true,"dns":true,"bandwidth":false}}]}`
@@ -149,14 +150,14 @@ func startJournal(tb testing.TB) {
 	testenv.Tools(tb, journald, "journalctl")
 	testenv.WriteFile(tb, "/etc/systemd/journald.conf", "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\nRateLimitBurst=0\n")
 	testenv.WriteFile(tb, "/etc/machine-id", strings.Repeat("1", 32)+"\n")
-	background(tb, exec.Command(journald))
-	awaitThat(tb, "journald listens", func() bool { return exists("/run/systemd/journal/socket") })
+	testenv.StartDaemon(tb, exec.Command(journald))
+	testenv.WaitUntil(tb, "journald listens", func() bool { return exists("/run/systemd/journal/socket") })
 }
 
-// awaitLog waits for a message of the shim that has the text and the journal fields.
-func awaitLog(tb testing.TB, text string, fields ...string) {
+// waitForLog waits for a message of the shim that has the text and the journal fields.
+func waitForLog(tb testing.TB, text string, fields ...string) {
 	tb.Helper()
-	await(tb, func() error {
+	testenv.Wait(tb, func() error {
 		args := append([]string{"--directory", "/run/log/journal", "--output", "cat", "--identifier", "netlayer"}, fields...)
 		log, err := exec.Command("journalctl", args...).CombinedOutput()
 		if !strings.Contains(string(log), text) {

@@ -3,7 +3,6 @@
 package netns
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os/exec"
@@ -45,20 +44,18 @@ func (n *node) reportReady(t *testing.T, ready, message string) {
 		`{"nodeInfo":{"bootID":%q},"conditions":[{"type":"Ready","status":%q,"message":%q}]}`, bootID, ready, message))
 }
 
-// operate runs netlayer-node, wants an exit status, and returns its standard output.
-func operate(t *testing.T, want int, args ...string) string {
+// runNode runs netlayer-node, wants an exit status, and returns its standard output.
+func runNode(t *testing.T, want int, args ...string) string {
 	t.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(device.NodeBinary, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != want {
-		t.Fatalf("%s: %v, want exit status %d\n%s%s", cmd, err, want, &stdout, &stderr)
+	r := testenv.Try(t, exec.Command(device.NodeBinary, args...))
+	if r.Status != want {
+		t.Fatalf("netlayer-node %q: got exit status %d, want %d\n%s%s", args, r.Status, want, r.Stdout, r.Stderr)
 	}
-	return stdout.String()
+	return r.Stdout
 }
 
-func operateJSON[Report any](t *testing.T, want int, args ...string) (report Report) {
+func runNodeJSON[Report any](t *testing.T, want int, args ...string) (report Report) {
 	t.Helper()
-	testenv.Must(t, json.Unmarshal([]byte(operate(t, want, append(args, "--format", "json")...)), &report))
+	testenv.Must(t, json.Unmarshal([]byte(runNode(t, want, append(args, "--format", "json")...)), &report))
 	return report
 }

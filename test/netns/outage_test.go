@@ -61,7 +61,7 @@ func onBridge(bridge, subnet string) string {
 	return fmt.Sprintf(`"type":"bridge","bridge":%q,"ipam":{"type":"host-local","subnet":%q}`, bridge, subnet)
 }
 
-func testLenientWithAPI(t *testing.T, n *node) {
+func testIgnoreAPIWhileUp(t *testing.T, n *node) {
 	testenv.WantText(t, testenv.ReadFile(t, device.ConfDir+"/"+device.ConfName), `"ignoreK8sAPI": true`)
 	n.applyNAD(t, "red", onBridge("br-edited", "10.8.0.0/24"))
 	n.applyNAD(t, "by-hand", onBridge("br-edited", "10.9.0.0/24"))
@@ -73,8 +73,8 @@ func testLenientWithAPI(t *testing.T, n *node) {
 		p.stop(t)
 	})
 	t.Run("what fails by default fails", func(t *testing.T) {
-		n.newPod(t, "reed").refused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
-		n.newPod(t, "unplugged").refused(t, types.ErrInternal, `network "unplugged"`)
+		n.newPod(t, "reed").wantRefused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
+		n.newPod(t, "unplugged").wantRefused(t, types.ErrInternal, `network "unplugged"`)
 		testUnknownPod(t, n)
 	})
 	t.Run("before sync the image's NADs count", func(t *testing.T) {
@@ -82,11 +82,11 @@ func testLenientWithAPI(t *testing.T, n *node) {
 		p := n.newPod(t, "red").startWithAPI(t, "net1")
 		testenv.WantText(t, p.address(t, "net1"), "10.1.0.")
 		p.wantStatus(t, "default/red")
-		n.newPod(t, "by-hand").refused(t, types.ErrTryAgainLater, "waiting for this image's networks")
+		n.newPod(t, "by-hand").wantRefused(t, types.ErrTryAgainLater, "waiting for this image's networks")
 	})
 }
 
-// outage begins a way of losing the API, which lasts until end.
+// outage is a way to lose the API, from begin until end.
 type outage struct {
 	name, reason string
 	begin        func(testing.TB, *node) (end func())
@@ -130,11 +130,11 @@ func (p *pod) addOnce(tb testing.TB) error {
 	return err
 }
 
-// addAndLose runs lose when the pod has its primary network, but not yet its others or its network-status.
-func (p *pod) addAndLose(tb testing.TB, lose func()) error {
+// addDuringOutage calls startOutage when the pod has its primary network, but not yet its others or its network-status.
+func (p *pod) addDuringOutage(tb testing.TB, startOutage func()) error {
 	tb.Helper()
 	defer replace(tb, p.node.primaryPath(), probedPrimary)()
-	resume := tellProbe(tb, "cluster", "ADD", "hold")
+	resume := setProbe(tb, "cluster", "ADD", "hold")
 	reached := func() bool { return exists(probeFile("cluster", "ADD", "")) }
 	added := make(chan error, 1)
 	go func() {
@@ -144,32 +144,32 @@ func (p *pod) addAndLose(tb testing.TB, lose func()) error {
 		}
 		added <- err
 	}()
-	awaitThat(tb, "ADD reaches the probe", reached)
-	lose()
+	testenv.WaitUntil(tb, "ADD reaches the probe", reached)
+	startOutage()
 	resume()
 	return <-added
 }
 
-func testOutages(t *testing.T, n *node, strict, lenient layer) {
+func testOutages(t *testing.T, n *node, standard, ignoreAPI layer) {
 	t.Run("default", func(t *testing.T) {
-		n.boot(t, strict)
-		testStrictOutages(t, n)
+		n.boot(t, standard)
+		testOutagesByDefault(t, n)
 	})
 	n.cluster.Restart(t)
 	t.Run("ignore_k8s_api", func(t *testing.T) {
-		n.boot(t, lenient)
+		n.boot(t, ignoreAPI)
 		startJournal(t)
-		testLenientOutages(t, n)
+		testOutagesIgnoringAPI(t, n)
 	})
 }
 
-func testStrictOutages(t *testing.T, n *node) {
+func testOutagesByDefault(t *testing.T, n *node) {
 	fails := func(t *testing.T, p *pod, err error) {
 		t.Helper()
 		wantCode(t, err, types.ErrTryAgainLater, "Kubernetes API")
 		p.wantLinks(t)
 		testenv.Must(t, p.del(t))
-		p.wantNoTrace(t)
+		p.wantNoStateLeft(t)
 	}
 	for _, outage := range outages() {
 		t.Run(outage.name, func(t *testing.T) {
@@ -183,7 +183,7 @@ func testStrictOutages(t *testing.T, n *node) {
 	t.Run("lost in mid-ADD after it was slow", func(t *testing.T) {
 		replace(t, slowAPIPath, "yes")
 		p := n.newPod(t, "red")
-		fails(t, p, p.addAndLose(t, func() { replace(t, n.layout.NodeKubeconfig, "") }))
+		fails(t, p, p.addDuringOutage(t, func() { replace(t, n.layout.NodeKubeconfig, "") }))
 	})
 	t.Run("slower than Multus allows", func(t *testing.T) {
 		replace(t, slowAPIPath, "")
@@ -199,7 +199,7 @@ func testStrictOutages(t *testing.T, n *node) {
 		p.stop(t)
 	})
 	running, interrupted, late := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red"), n.newPod(t, "")
-	t.Run("stopped in mid-ADD", func(t *testing.T) { fails(t, interrupted, interrupted.addAndLose(t, n.cluster.Stop)) })
+	t.Run("stopped in mid-ADD", func(t *testing.T) { fails(t, interrupted, interrupted.addDuringOutage(t, n.cluster.Stop)) })
 	t.Run("stopped", func(t *testing.T) {
 		n.cluster.Stop()
 		fails(t, late, late.addOnce(t))
@@ -207,14 +207,14 @@ func testStrictOutages(t *testing.T, n *node) {
 	})
 }
 
-func testLenientOutages(t *testing.T, n *node) {
+func testOutagesIgnoringAPI(t *testing.T, n *node) {
 	for _, outage := range outages() {
 		t.Run(outage.name, func(t *testing.T) {
 			running, a, b := n.newPod(t, "red").startWithAPI(t, "net1"), n.newPod(t, "red"), n.newPod(t, "red")
 			end := outage.begin(t, n)
 			a.start(t, "net1").wantWithoutAPI(t, outage.reason)
-			testenv.WantText(t, operate(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
-			b.start(t, "net1").reaches(t, "net1", a.address(t, "net1"))
+			testenv.WantText(t, runNode(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
+			b.start(t, "net1").wantReachable(t, "net1", a.address(t, "net1"))
 			running.stop(t)
 			a.stop(t)
 			end()
@@ -224,7 +224,7 @@ func testLenientOutages(t *testing.T, n *node) {
 	t.Run("frozen in mid-ADD", func(t *testing.T) {
 		p := n.newPod(t, "red")
 		began := time.Now()
-		testenv.Must(t, p.addAndLose(t, func() { n.cluster.Freeze(t) }))
+		testenv.Must(t, p.addDuringOutage(t, func() { n.cluster.Freeze(t) }))
 		defer n.cluster.Thaw(t)
 		if waited := time.Since(began); waited >= time.Minute {
 			t.Errorf("ADD took %v, as if Multus had waited for the API", waited)
@@ -235,7 +235,7 @@ func testLenientOutages(t *testing.T, n *node) {
 	})
 	interrupted := n.newPod(t, "red")
 	t.Run("stopped in mid-ADD", func(t *testing.T) {
-		testenv.Must(t, interrupted.addAndLose(t, n.cluster.Stop))
+		testenv.Must(t, interrupted.addDuringOutage(t, n.cluster.Stop))
 		interrupted.wantLinks(t, "eth0", "net1")
 		interrupted.wantWithoutAPI(t, "the API server")
 		interrupted.stop(t)
@@ -266,7 +266,7 @@ func testBakedNetworks(t *testing.T, n *node) {
 	t.Run("what cannot be served is skipped", func(t *testing.T) {
 		p := asking(t, "default", "pooled,unplugged,red").start(t, "net3")
 		p.wantWithoutAPI(t, "refused", "default/pooled: whereabouts itself needs", "default/unplugged: network")
-		awaitLog(t, "skipped default/pooled", p.inJournal(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
+		waitForLog(t, "skipped default/pooled", p.journalField(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
 		// It exits with 1 here, as the node has other faults.
 		status, _ := exec.Command(device.NodeBinary, "status").CombinedOutput()
 		testenv.WantText(t, string(status), "pod default/"+p.name+" started without the API", "whereabouts itself needs")
@@ -282,12 +282,12 @@ func testBakedNetworks(t *testing.T, n *node) {
 	t.Run("no annotations from the runtime", func(t *testing.T) {
 		p := asking(t, "default", "red")
 		p.CapabilityArgs = map[string]any{"dns": json.RawMessage(`{}`)}
-		p.start(t).reaches(t, "eth0", "10.42.0.1")
+		p.start(t).wantReachable(t, "eth0", "10.42.0.1")
 		p.stop(t)
 	})
 	t.Run("a failing primary still fails", func(t *testing.T) {
 		replace(t, n.primaryPath(), probedPrimary)
-		tellProbe(t, "cluster", "ADD", "fail")
-		asking(t, "default", "red").refused(t, types.ErrInternal, `network "cluster"`)
+		setProbe(t, "cluster", "ADD", "fail")
+		asking(t, "default", "red").wantRefused(t, types.ErrInternal, `network "cluster"`)
 	})
 }

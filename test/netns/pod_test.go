@@ -73,8 +73,8 @@ func (n *node) newSandbox(tb testing.TB, namespace string, annotations map[strin
 	return p
 }
 
-// again makes another sandbox for the same pod, as the kubelet does after a reboot.
-func (p *pod) again(tb testing.TB) *pod {
+// recreate makes another sandbox for the same pod, as the kubelet does after a reboot.
+func (p *pod) recreate(tb testing.TB) *pod {
 	tb.Helper()
 	next := p.node.newSandbox(tb, p.namespace, nil)
 	next.name, next.Args, next.CapabilityArgs = p.name, slices.Clone(p.Args), p.CapabilityArgs
@@ -82,7 +82,7 @@ func (p *pod) again(tb testing.TB) *pod {
 	return next
 }
 
-// runtimeCNI is libcni with the layer's config, and no plugin folder but the layer's.
+// runtimeCNI is libcni with the layer's config, and no plugin directory but the layer's.
 func runtimeCNI(tb testing.TB) (*libcni.CNIConfig, *libcni.NetworkConfigList) {
 	tb.Helper()
 	list, err := libcni.LoadNetworkConf(device.ConfDir, device.NetworkName)
@@ -107,10 +107,10 @@ func (p *pod) add(tb testing.TB) (result types.Result, err error) {
 	return result, err
 }
 
-// addWithAPI is add, repeated if the machine was so slow that under ignore_k8s_api the API seemed away.
+// addWithAPI is add, repeated if the machine was so slow that under ignore_k8s_api the API seemed down.
 func (p *pod) addWithAPI(tb testing.TB) (err error) {
 	tb.Helper()
-	await(tb, func() error {
+	testenv.Wait(tb, func() error {
 		_, err = p.add(tb)
 		if record, _ := p.record(); record.WithoutAPI != "" {
 			testenv.Must(tb, p.del(tb))
@@ -140,16 +140,16 @@ func (p *pod) stop(tb testing.TB) {
 	tb.Helper()
 	testenv.Must(tb, p.del(tb))
 	p.wantLinks(tb)
-	p.wantNoTrace(tb)
+	p.wantNoStateLeft(tb)
 }
 
-// refused wants ADD to fail with the code and the text, and to have attached nothing.
-func (p *pod) refused(tb testing.TB, code uint, text ...string) {
+// wantRefused wants ADD to fail with the code and the text, and to have attached nothing.
+func (p *pod) wantRefused(tb testing.TB, code uint, text ...string) {
 	tb.Helper()
 	wantCode(tb, p.addWithAPI(tb), code, text...)
 	p.wantLinks(tb)
 	testenv.Must(tb, p.del(tb))
-	p.wantNoTrace(tb)
+	p.wantNoStateLeft(tb)
 }
 
 func wantCode(tb testing.TB, err error, code uint, text ...string) {
@@ -161,7 +161,7 @@ func wantCode(tb testing.TB, err error, code uint, text ...string) {
 	testenv.WantText(tb, reported.Error(), text...)
 }
 
-func (p *pod) wantNoTrace(tb testing.TB) {
+func (p *pod) wantNoStateLeft(tb testing.TB) {
 	tb.Helper()
 	for _, dir := range []string{device.RunDir, "/var/lib/cni", "/var/lib/leases"} {
 		_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
@@ -186,7 +186,7 @@ func (p *pod) lease(tb testing.TB) dhcp.Lease {
 	return lease
 }
 
-func (p *pod) inJournal() string { return "NETLAYER_POD=" + p.namespace + "/" + p.name }
+func (p *pod) journalField() string { return "NETLAYER_POD=" + p.namespace + "/" + p.name }
 
 type link struct {
 	Name      string                          `json:"ifname"`
@@ -253,9 +253,9 @@ func (p *pod) ping(ifName, address string) error {
 	return nil
 }
 
-func (p *pod) reaches(tb testing.TB, ifName, address string) {
+func (p *pod) wantReachable(tb testing.TB, ifName, address string) {
 	tb.Helper()
-	await(tb, func() error { return p.ping(ifName, address) })
+	testenv.Wait(tb, func() error { return p.ping(ifName, address) })
 }
 
 // wantStatus wants network-status to say what the kernel has, for the primary and then the NADs on net1 and up.

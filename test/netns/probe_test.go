@@ -61,8 +61,8 @@ func installProbe(tb testing.TB, dir string) {
 	testenv.Must(tb, os.Symlink(self, filepath.Join(dir, probeType)))
 }
 
-// tellProbe makes a command on a network "fail" or "hold", until it is undone or the test ends.
-func tellProbe(tb testing.TB, network, command, action string) (undo func()) {
+// setProbe makes a command on a network "fail" or "hold", until it is undone or the test ends.
+func setProbe(tb testing.TB, network, command, action string) (undo func()) {
 	path := probeFile(network, command, "."+action)
 	testenv.WriteFile(tb, path, "")
 	os.Remove(probeFile(network, command, ""))

@@ -23,7 +23,7 @@ func testProtected(t *testing.T, n *node) {
 		t.Helper()
 		n.applyNAD(t, "greedy", keys)
 		before := testenv.Run(t, "ip", "route")
-		n.newPod(t, "greedy").refused(t, types.ErrInternal, text...)
+		n.newPod(t, "greedy").wantRefused(t, types.ErrInternal, text...)
 		if after := testenv.Run(t, "ip", "route"); after != before {
 			t.Errorf("the node's routes were:\n%sand are:\n%s", before, after)
 		}
@@ -37,8 +37,8 @@ func testProtected(t *testing.T, n *node) {
 	n.newPod(t, "").start(t)
 
 	t.Run("however it is named", func(t *testing.T) {
-		plugIn(t, "manage0", "10.10.0.1/24")
-		plugIn(t, "eno9", "10.11.0.1/24")
+		addHostLink(t, "manage0", "10.10.0.1/24")
+		addHostLink(t, "eno9", "10.11.0.1/24")
 		ip(t, `link property add dev manage0 altname other-name
 			link set manage0 address 02:00:00:00:aa:00
 			address add 10.10.0.2/24 dev manage0
@@ -57,7 +57,7 @@ func testProtected(t *testing.T, n *node) {
 		allowed(t, `"type":"macvlan","master":"manage0"`)
 	})
 	t.Run("below a protected interface", func(t *testing.T) {
-		plugIn(t, "port0", "10.10.0.1/24")
+		addHostLink(t, "port0", "10.10.0.1/24")
 		ip(t, "link add manage-br up type bridge\nlink set port0 master manage-br")
 		refused(t, `"type":"host-device","device":"port0"`, "manage-br, which would stop working, is listed")
 		ip(t, "link delete manage-br\nlink add manage-mv link port0 type macvlan")
@@ -65,7 +65,7 @@ func testProtected(t *testing.T, n *node) {
 	})
 	// wan gives the node a default route by a new link, and returns the namespace at its other end.
 	wan := func(t *testing.T, number int) string {
-		peer := plugIn(t, fmt.Sprintf("wan%d", number), fmt.Sprintf("10.12.%d.1/24", number))
+		peer := addHostLink(t, fmt.Sprintf("wan%d", number), fmt.Sprintf("10.12.%d.1/24", number))
 		ip(t, fmt.Sprintf("address add 10.12.%d.2/24 dev wan%[1]d\nroute add default via 10.12.%[1]d.1 metric 10%[1]d", number))
 		return peer
 	}
@@ -109,18 +109,18 @@ func testProtected(t *testing.T, n *node) {
 		testenv.WantError(t, errors.Join(failures...), "only IPv4 default route")
 	})
 	t.Run("an interface with no route needs no lock", func(t *testing.T) {
-		plugIn(t, "spare0", "10.12.0.1/24")
+		addHostLink(t, "spare0", "10.12.0.1/24")
 		defer testenv.Value(host.Lock(device.RunDir+"/guard", unix.LOCK_EX))()
 		allowed(t, `"type":"host-device","device":"spare0"`)
 	})
 	t.Run("the only IPv6 default route", func(t *testing.T) {
-		plugIn(t, "wan6", "10.12.0.1/24")
+		addHostLink(t, "wan6", "10.12.0.1/24")
 		ip(t, "route add default via fe80::1 dev wan6")
 		refused(t, `"type":"host-device","device":"wan6"`, "only IPv6 default route")
 	})
 	t.Run("uplinks", func(t *testing.T) {
 		wan(t, 0)
-		plugIn(t, "plant0", "10.13.0.1/24")
+		addHostLink(t, "plant0", "10.13.0.1/24")
 		description := testenv.Value(device.ReadDescription(device.DescriptionPath))
 		description.Uplinks = []device.Uplink{
 			{Name: "wan", Match: device.Interfaces{Names: []string{"wan0"}}, IfInUse: device.Take},

@@ -18,9 +18,10 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
 
-// hostFeatures calls for every optional unit.
+// hostFeatures enablesevery optional unit.
 const hostFeatures = `
 [ovn.bridge_mappings]
 tenantblue = "breth0"
@@ -35,7 +36,7 @@ type = "macvlan"
 ipam = { type = "host-local", subnet = "10.2.0.0/24", dataDir = "/var/lib/site" }
 `
 
-// TestRuntimes checks each platform's layer against its runtime, as far as that can be had.
+// TestRuntimes checks each platform's layer against its runtime, where that is available.
 func TestRuntimes(t *testing.T) {
 	requireIsolation(t)
 	for _, c := range []struct {
@@ -71,7 +72,7 @@ func TestContainerd2(t *testing.T) {
 	bin := t.TempDir()
 	install := exec.Command("go", "install", "-tags", "no_btrfs,no_devmapper,no_zfs", "-ldflags", "-s -w", "github.com/containerd/containerd/v2/cmd/containerd@v2.4.2")
 	install.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+bin)
-	onMachineNetwork(t, func() { testenv.Output(t, install) })
+	namespace.OnHostNetwork(t, func() { testenv.Output(t, install) })
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 
 	files := built(t, "platform = 'kubeadm'\nruntime = 'containerd'\n")
@@ -187,16 +188,12 @@ func testLeasesOnRunningNode(t *testing.T, n *node, files layer) {
 // bootContainerd returns the runtime's log of its start.
 func bootContainerd(t *testing.T, command ...string) string {
 	t.Helper()
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	testenv.Must(t, err)
-	defer log.Close()
-	containerd := exec.Command(command[0], command[1:]...)
-	containerd.Stderr = log
-	defer background(t, containerd)()
-	awaitThat(t, "containerd boots or gives up", func() bool {
-		return regexp.MustCompile(`successfully booted|(?m)^containerd: `).MatchString(testenv.ReadFile(t, log.Name()))
+	containerd := testenv.StartDaemon(t, exec.Command(command[0], command[1:]...))
+	defer containerd.Stop()
+	testenv.WaitUntil(t, "containerd boots or gives up", func() bool {
+		return regexp.MustCompile(`successfully booted|(?m)^containerd: `).MatchString(containerd.Log())
 	})
-	started := testenv.ReadFile(t, log.Name())
+	started := containerd.Log()
 	testenv.WantText(t, started, "successfully booted")
 	return started
 }
@@ -212,7 +209,7 @@ var siteSetting = regexp.MustCompile(`[Mm]axContainerLogLineSize\W+87654`)
 func testContainerdConfigs(t *testing.T) {
 	const site = "max_container_log_line_size = 87654\n"
 	// What tells one start from another: the plugins that were tried, and the site's setting.
-	signs := regexp.MustCompile(`loading plugin\W+(id=)?io\.containerd[\w.-]*\w|` + siteSetting.String())
+	markers := regexp.MustCompile(`loading plugin\W+(id=)?io\.containerd[\w.-]*\w|` + siteSetting.String())
 	for name, config := range map[string]string{
 		"no file":                    "",
 		"only a comment":             "# to do\n",
@@ -224,10 +221,10 @@ func testContainerdConfigs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			replace(t, "/etc/containerd/config.toml", config)
-			want := signs.FindAllString(bootContainerd(t, "containerd"), -1)
+			want := markers.FindAllString(bootContainerd(t, "containerd"), -1)
 			testenv.Run(t, device.NodeBinary, "prepare")
 			started := bootContainerd(t, dropInCommand(t)...)
-			if changes := cmp.Diff(want, signs.FindAllString(started, -1)); changes != "" || len(want) == 0 {
+			if changes := cmp.Diff(want, markers.FindAllString(started, -1)); changes != "" || len(want) == 0 {
 				t.Errorf("(-alone +under the drop-in):\n%s\n%s", changes, started)
 			}
 			if name != "version 1 without CRI" {
@@ -279,7 +276,7 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 	}
 	want := effective(strings.NewReplacer("/opt/site/bin", device.BinDir, "/etc/site/net.d", device.ConfDir))
 	if changes := cmp.Diff(want, effective(strings.NewReplacer(), command[1:]...)); changes != "" {
-		t.Errorf("more than the CNI folders changed (-want +got):\n%s", changes)
+		t.Errorf("more than the CNI directories changed (-want +got):\n%s", changes)
 	}
 
 	testenv.WantText(t, started, device.ConfDir, device.BinDir)
@@ -325,9 +322,9 @@ func testK3s(t *testing.T, n *node, files layer) {
 	}
 
 	const cri = "version = 3\n[plugins.'io.containerd.cri.v1.runtime'"
-	for config, stray := range map[string]bool{cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true} {
+	for config, warns := range map[string]bool{cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true} {
 		testenv.WriteFile(t, root+"/agent/etc/containerd/config.toml", config)
-		if report := operate(t, 1, "status"); strings.Contains(report, "reads its CNI config from /etc/cni/net.d") != stray {
+		if report := runNode(t, 1, "status"); strings.Contains(report, "reads its CNI config from /etc/cni/net.d") != warns {
 			t.Errorf("with the config\n%s\nstatus says\n%s", config, report)
 		}
 	}
@@ -376,16 +373,16 @@ func testK3s(t *testing.T, n *node, files layer) {
 		testenv.Must(t, os.WriteFile(bin+"/matchpathcon", []byte("#!/bin/sh\necho \"u:r:${2##*/}_t:s0:c1,c2\"\n"), 0o755))
 		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 		prepare := func() string { return testenv.Run(t, "sh", "-c", device.NodeBinary+" prepare 2>&1") }
-		if said := prepare(); said != "" {
-			t.Errorf("with SELinux off, prepare says %s", said)
+		if output := prepare(); output != "" {
+			t.Errorf("with SELinux off, prepare says %s", output)
 		}
 
 		n.powerOn(t, files)
 		n.mount(t, "fs", "/sys/fs", "tmpfs", 0, "")
 		testenv.WriteFile(t, "/sys/fs/selinux/enforce", "1")
-		said := prepare()
+		output := prepare()
 		for _, dir := range []string{"/var/lib/cni/networks", "/var/lib/cni/results", confDir} {
-			testenv.WantText(t, said, dir+` is mounted without context="u:r:`+filepath.Base(dir)+`_t:s0:c1,c2"`)
+			testenv.WantText(t, output, dir+` is mounted without context="u:r:`+filepath.Base(dir)+`_t:s0:c1,c2"`)
 			testenv.Run(t, "mountpoint", dir)
 		}
 	})

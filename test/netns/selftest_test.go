@@ -46,7 +46,7 @@ func selftestLeases() (found []string) {
 
 func testSelftest(t *testing.T, n *node, files layer) {
 	n.bootReady(t, files)
-	router, camera := plugIn(t, "lan0", "10.2.0.1/24"), plugIn(t, "nic0", "10.3.0.1/24")
+	router, camera := addHostLink(t, "lan0", "10.2.0.1/24"), addHostLink(t, "nic0", "10.3.0.1/24")
 	testenv.Run(t, "ip", "-netns", router, "address", "add", "fd00:2::1/64", "dev", "port", "nodad")
 	ip(t, "link property add dev lan0 altname alias0")
 	server := startDHCPServer(t, "100")
@@ -64,18 +64,18 @@ func testSelftest(t *testing.T, n *node, files layer) {
 	}
 	one := func(t *testing.T, status int, network, timeout, result string) selftest.Result {
 		t.Helper()
-		report := operateJSON[selftest.Report](t, status, "selftest", "--network", network, "--timeout", timeout)
+		report := runNodeJSON[selftest.Report](t, status, "selftest", "--network", network, "--timeout", timeout)
 		wantResults(t, report, map[string]string{"default/" + network: result})
 		return report.Networks[0]
 	}
 
 	t.Run("passes and leaves nothing", func(t *testing.T) {
-		wantResults(t, operateJSON[selftest.Report](t, 0, "selftest"), want)
+		wantResults(t, runNodeJSON[selftest.Report](t, 0, "selftest"), want)
 		testenv.WantText(t, testenv.Run(t, "ip", "link", "show", "nic0"), ",UP")
 		if ports := testenv.Run(t, "ip", "link", "show", "master", "br-routed"); ports != "" || selftestLeases() != nil {
 			t.Errorf("left: %s %v", ports, selftestLeases())
 		}
-		awaitThat(t, "the DHCP lease is released", func() bool { return server.leases(t) == 0 })
+		testenv.WaitUntil(t, "the DHCP lease is released", func() bool { return server.leases(t) == 0 })
 		if log := testenv.ReadFile(t, server.dir+"/log"); strings.Contains(log, "camera") {
 			t.Errorf("the pod's host name was used:\n%s", log)
 		}
@@ -83,10 +83,10 @@ func testSelftest(t *testing.T, n *node, files layer) {
 
 	t.Run("disturbs no pod", func(t *testing.T) {
 		p := n.newPod(t, "pinned,single,leased,whole").start(t, "net1", "net2", "net3", "net4")
-		p.reaches(t, "net1", "10.2.0.1")
+		p.wantReachable(t, "net1", "10.2.0.1")
 		before := p.links(t)
 		want["default/single"], want["default/whole"] = "skipped: pods have all of its addresses", "skipped: a pod has nic0"
-		wantResults(t, operateJSON[selftest.Report](t, 0, "selftest"), want)
+		wantResults(t, runNodeJSON[selftest.Report](t, 0, "selftest"), want)
 		for name, after := range p.links(t) {
 			if diff := cmp.Diff(before[name].ips(), after.ips()); diff != "" {
 				t.Errorf("%s changed:\n%s", name, diff)
@@ -94,8 +94,8 @@ func testSelftest(t *testing.T, n *node, files layer) {
 		}
 		testenv.WantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"), "02:00:00:00:00:50")
 		testenv.WantText(t, testenv.ReadFile(t, server.dir+"/leases"), p.address(t, "net3")+" camera")
-		p.reaches(t, "net1", "10.2.0.1")
-		p.reaches(t, "net4", "10.3.0.1")
+		p.wantReachable(t, "net1", "10.2.0.1")
+		p.wantReachable(t, "net4", "10.3.0.1")
 		p.stop(t)
 	})
 
@@ -110,7 +110,7 @@ func testSelftest(t *testing.T, n *node, files layer) {
 		if result := one(t, 1, "lan", "300ms", "failed: gateway 10.2.0.1: does not answer"); result.Unplugged {
 			t.Errorf("got %+v", result)
 		}
-		server.stop()
+		server.dnsmasq.Stop()
 		one(t, 1, "leased", "1s", "failed: no DHCP server answered")
 		testenv.Run(t, "ip", "-netns", camera, "link", "set", "port", "down")
 		if result := one(t, 1, "whole", "300ms", "failed: check the cable"); !result.Unplugged {
@@ -126,7 +126,7 @@ func testSelftest(t *testing.T, n *node, files layer) {
 			// libcni records the arguments. The UID is what keeps the DHCP client IDs of cloned devices apart.
 			uid := fmt.Sprintf(`["K8S_POD_UID",%q]`, strings.TrimSpace(testenv.ReadFile(t, "/proc/sys/kernel/random/boot_id")))
 			var record []byte
-			awaitThat(t, "selftest is attached", func() bool {
+			testenv.WaitUntil(t, "selftest is attached", func() bool {
 				results, _ := filepath.Glob(device.RunDir + "/selftest/results/lan-*")
 				for _, path := range results {
 					record, _ = os.ReadFile(path)
@@ -153,13 +153,13 @@ func testSelftest(t *testing.T, n *node, files layer) {
 			return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { execute } for  pid=1 comm=%q tclass=file permissive=0\n", at.Unix(), command)
 		}
 		earlier := time.Now().Add(-2 * time.Second)
-		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-of-old")+
+		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-old")+
 			denial(earlier, "httpd")+denial(earlier, "multus")+denial(time.Now().Add(time.Hour), "bridge"))
-		text := operate(t, 0, "selftest", "--network", "plain")
+		text := runNode(t, 0, "selftest", "--network", "plain")
 		testenv.WantText(t, text, "passed   default/plain: attached", "SELinux denials:", `comm="multus"`, `comm="bridge"`)
-		if strings.Contains(text, "httpd") || strings.Contains(text, "of-old") {
+		if strings.Contains(text, "httpd") || strings.Contains(text, "netlayer-old") {
 			t.Errorf("unrelated denials:\n%s", text)
 		}
 	})
-	operate(t, 2, "selftest", "--network", "nonesuch")
+	runNode(t, 2, "selftest", "--network", "nonesuch")
 }

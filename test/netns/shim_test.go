@@ -37,7 +37,7 @@ func testAdd(t *testing.T, n *node) {
 	t.Run("primary comes late and then changes", func(t *testing.T) {
 		replace(t, n.primaryPath(), "")
 		p := n.newPod(t, "red")
-		p.refused(t, types.ErrTryAgainLater, "the primary network is not ready", n.layout.PrimaryConfDir)
+		p.wantRefused(t, types.ErrTryAgainLater, "the primary network is not ready", n.layout.PrimaryConfDir)
 		replace(t, n.layout.PrimaryConfDir+"/20-other.conf",
 			`{"cniVersion":"0.4.0","name":"other","type":"bridge","bridge":"cni1","ipam":{"type":"host-local","subnet":"10.44.0.0/24"}}`)
 		testenv.WantText(t, p.start(t, "net1").address(t, "eth0"), "10.44.0.")
@@ -61,10 +61,10 @@ func testAdd(t *testing.T, n *node) {
 	t.Run("waits for sync only if it asks for a network", func(t *testing.T) {
 		synced := replace(t, device.SyncedPath, "")
 		asking, plain, quiet := n.newPod(t, "red"), n.newPod(t, ""), n.newPod(t, "")
-		asking.refused(t, types.ErrTryAgainLater, "waiting for this image's networks")
+		asking.wantRefused(t, types.ErrTryAgainLater, "waiting for this image's networks")
 		// An older runtime passes no annotations.
 		asking.CapabilityArgs, quiet.CapabilityArgs = nil, nil
-		asking.refused(t, types.ErrTryAgainLater, "waiting for this image's networks")
+		asking.wantRefused(t, types.ErrTryAgainLater, "waiting for this image's networks")
 		plain.start(t)
 		quiet.start(t)
 		synced()
@@ -72,20 +72,20 @@ func testAdd(t *testing.T, n *node) {
 	})
 	t.Run("unknown pod", func(t *testing.T) { testUnknownPod(t, n) })
 	t.Run("errors name the fault", func(t *testing.T) {
-		n.newPod(t, "red,reed").refused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
-		n.newPod(t, "[{").refused(t, types.ErrInvalidNetworkConfig, "the pod's network annotation is wrong")
-		n.newPod(t, "pooled").refused(t, types.ErrInternal, `network "pooled"`, "add the plugin to netlayer.toml")
-		n.newPod(t, "leased").refused(t, types.ErrInternal, `network "leased"`, "systemctl status netlayer-dhcp.socket")
+		n.newPod(t, "red,reed").wantRefused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
+		n.newPod(t, "[{").wantRefused(t, types.ErrInvalidNetworkConfig, "the pod's network annotation is wrong")
+		n.newPod(t, "pooled").wantRefused(t, types.ErrInternal, `network "pooled"`, "add the plugin to netlayer.toml")
+		n.newPod(t, "leased").wantRefused(t, types.ErrInternal, `network "leased"`, "systemctl status netlayer-dhcp.socket")
 		// This one's DEL fails too.
 		p := n.newPod(t, "red,unplugged")
-		p.refused(t, types.ErrInternal, `network "unplugged"`, "the node lacks an interface")
-		awaitLog(t, `not attached: network "unplugged"`, p.inJournal(), "NETLAYER_NETWORK=default/unplugged", "PRIORITY=3")
+		p.wantRefused(t, types.ErrInternal, `network "unplugged"`, "the node lacks an interface")
+		waitForLog(t, `not attached: network "unplugged"`, p.journalField(), "NETLAYER_NETWORK=default/unplugged", "PRIORITY=3")
 	})
 	t.Run("journal names pod and network", func(t *testing.T) {
 		p := n.newPod(t, "red,plant/blue").start(t, "net1", "net2")
 		p.stop(t)
-		awaitLog(t, "pod default/"+p.name+": attached to the primary network, default/red, plant/blue", p.inJournal(), "NETLAYER_NETWORK=plant/blue")
-		awaitLog(t, "detached", p.inJournal(), "NETLAYER_NETWORK=default/red")
+		waitForLog(t, "pod default/"+p.name+": attached to the primary network, default/red, plant/blue", p.journalField(), "NETLAYER_NETWORK=plant/blue")
+		waitForLog(t, "detached", p.journalField(), "NETLAYER_NETWORK=default/red")
 	})
 	t.Run("repeated ADD leaves the pod running", func(t *testing.T) {
 		p := n.newPod(t, "red").start(t, "net1")
@@ -100,9 +100,9 @@ func testAdd(t *testing.T, n *node) {
 				t.Errorf("want only %q, got:\n%s", want, routes)
 			}
 		}
-		p.reaches(t, "eth0", "10.42.0.1")
+		p.wantReachable(t, "eth0", "10.42.0.1")
 		p.stop(t)
-		n.newPod(t, `[{"name":"red","default-route":["10.99.0.1"]}]`).refused(t, types.ErrInternal, "unreachable")
+		n.newPod(t, `[{"name":"red","default-route":["10.99.0.1"]}]`).wantRefused(t, types.ErrInternal, "unreachable")
 	})
 	t.Run("rotated certificate", func(t *testing.T) {
 		n.cluster.RotateCertificate(t, cluster.NodeName)
@@ -112,10 +112,10 @@ func testAdd(t *testing.T, n *node) {
 
 func testUnknownPod(t *testing.T, n *node) {
 	p := n.newSandbox(t, "default", map[string]string{cni.NetworksAnnotation: "red"})
-	p.refused(t, types.ErrTryAgainLater, "does not know this pod")
+	p.wantRefused(t, types.ErrTryAgainLater, "does not know this pod")
 	// With a 404, which a node got before Kubernetes 1.32, Multus reports success.
 	replace(t, n.layout.NodeKubeconfig, testenv.ReadFile(t, n.cluster.AdminKubeconfig))
-	p.refused(t, types.ErrTryAgainLater, "does not know this pod")
+	p.wantRefused(t, types.ErrTryAgainLater, "does not know this pod")
 }
 
 func testDel(t *testing.T, n *node) {
@@ -147,7 +147,7 @@ func testDel(t *testing.T, n *node) {
 		ip(t, "netns delete "+filepath.Base(p.NetNS))
 		p.NetNS = ""
 		testenv.Must(t, p.del(t))
-		p.wantNoTrace(t)
+		p.wantNoStateLeft(t)
 	})
 	t.Run("pod older than the layer", func(t *testing.T) {
 		p := n.newPod(t, "")
@@ -160,33 +160,33 @@ func testDel(t *testing.T, n *node) {
 	t.Run("failure is retried", func(t *testing.T) {
 		asUnderContainerd(t)
 		p := n.newPod(t, "probed").start(t, "net1")
-		undo := tellProbe(t, "probed", "DEL", "fail")
+		undo := setProbe(t, "probed", "DEL", "fail")
 		wantCode(t, p.del(t), types.ErrInternal, "told to fail")
 		undo()
 		p.stop(t)
 	})
 	t.Run("CRI-O's one DEL frees the primary whatever an extra network does", func(t *testing.T) {
 		p := n.newPod(t, "probed").start(t, "net1")
-		tellProbe(t, "probed", "DEL", "fail")
+		setProbe(t, "probed", "DEL", "fail")
 		testenv.Must(t, p.del(t))
-		awaitLog(t, "leaving the extra networks", p.inJournal())
+		waitForLog(t, "leaving the extra networks", p.journalField())
 		if _, err := p.record(); err == nil {
 			t.Error("the record stays")
 		}
 	})
-	t.Run("extra network cannot hold a pod for ever", func(t *testing.T) {
+	t.Run("extra network cannot hold a pod forever", func(t *testing.T) {
 		asUnderContainerd(t)
 		p := n.newPod(t, "probed").start(t, "net1")
-		tellProbe(t, "probed", "DEL", "fail")
+		setProbe(t, "probed", "DEL", "fail")
 		if first, second, third := p.del(t), p.del(t), p.del(t); first == nil || second == nil || third != nil {
 			t.Fatalf("DEL gave %v, then %v, then %v", first, second, third)
 		}
-		awaitLog(t, "leaving the extra networks", p.inJournal())
+		waitForLog(t, "leaving the extra networks", p.journalField())
 	})
 	t.Run("primary's failure is never hidden", func(t *testing.T) {
 		replace(t, n.primaryPath(), probedPrimary)
 		p := n.newPod(t, "").start(t)
-		undo := tellProbe(t, "cluster", "DEL", "fail")
+		undo := setProbe(t, "cluster", "DEL", "fail")
 		for range 4 {
 			wantCode(t, p.del(t), types.ErrInternal, "told to fail")
 		}
@@ -202,7 +202,7 @@ func asUnderContainerd(t *testing.T) {
 	testenv.Must(t, cni.UsualSource(device.MicroShift).Save())
 }
 
-func testUpkeep(t *testing.T, n *node) {
+func testOtherCommands(t *testing.T, n *node) {
 	ctx := context.Background()
 	cni, list := runtimeCNI(t)
 	t.Run("VERSION", func(t *testing.T) {
@@ -216,7 +216,7 @@ func testUpkeep(t *testing.T, n *node) {
 		replace(t, n.primaryPath(), "")
 		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrPluginNotAvailable, "the primary network is not ready")
 		replace(t, n.primaryPath(), probedPrimary)
-		tellProbe(t, "cluster", "STATUS", "fail")
+		setProbe(t, "cluster", "STATUS", "fail")
 		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrInternal, "told to fail")
 	})
 	t.Run("CHECK", func(t *testing.T) {
@@ -236,7 +236,7 @@ func testUpkeep(t *testing.T, n *node) {
 		valid := []types.GCAttachment{{ContainerID: live.ContainerID, IfName: "eth0"}, {ContainerID: "older-than-the-layer", IfName: "eth0"}}
 		testenv.Must(t, cni.GCNetworkList(ctx, list, &libcni.GCArgs{ValidAttachments: valid}))
 		stale.wantLinks(t)
-		stale.wantNoTrace(t)
+		stale.wantNoStateLeft(t)
 		live.wantLinks(t, "eth0", "net1")
 		testenv.WantText(t, probeInput(t, "cluster", "GC"), live.ContainerID, "older-than-the-layer")
 	})
@@ -281,7 +281,7 @@ func testPowerCut(t *testing.T, n *node, files layer) {
 	}
 	// A dataDir of the NAD's own is freed by the kubelet's DEL, though every cache is gone.
 	p.NetNS = ""
-	awaitThat(t, "DEL frees the lease on disk", func() bool {
+	testenv.WaitUntil(t, "DEL frees the lease on disk", func() bool {
 		testenv.Must(t, p.del(t))
 		return leases("/var/lib/leases/*/10.*") == 0
 	})

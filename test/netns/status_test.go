@@ -24,7 +24,7 @@ import (
 // wantFaults runs status, and wants exactly these faults, each as its kind and its network if it has one.
 func wantFaults(t *testing.T, exit int, want ...string) status.Report {
 	t.Helper()
-	report := operateJSON[status.Report](t, exit, "status")
+	report := runNodeJSON[status.Report](t, exit, "status")
 	var got []string
 	for _, f := range report.Faults {
 		if f.Message == "" || f.Cure == "" {
@@ -50,23 +50,23 @@ func testStatus(t *testing.T, n *node, files layer) {
 	n.bootReady(t, files)
 	wantFaults(t, 1, "dhcp-socket-missing", "plugin-missing default/foreign", "interface-missing default/lan",
 		"interface-missing default/pinned", "interface-missing default/greedy", "interface-missing default/whole")
-	testenv.WantText(t, operate(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
+	testenv.WantText(t, runNode(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
 
 	activateDHCP(t)
 	testenv.WriteFile(t, n.layout.PluginDirs[0]+"/acme-cni", "")
-	router, uplink := plugIn(t, "lan0", "10.2.0.1/24"), plugIn(t, "uplink0", "10.4.0.1/24")
-	plugIn(t, "nic0", "10.3.0.1/24")
+	router, uplink := addHostLink(t, "lan0", "10.2.0.1/24"), addHostLink(t, "uplink0", "10.4.0.1/24")
+	addHostLink(t, "nic0", "10.3.0.1/24")
 	ip(t, "link property add dev lan0 altname alias0")
 	p := n.newPod(t, "single,whole").start(t, "net1", "net2")
 	ip(t, "link set uplink0 master br-single")
 
-	t.Run("all well", func(t *testing.T) {
+	t.Run("no faults", func(t *testing.T) {
 		report := wantFaults(t, 0)
 		whole := networkIn(report, "default/whole")
 		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.Same || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
 			t.Errorf("got %+v in %+v", whole, report)
 		}
-		testenv.WantText(t, operate(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
+		testenv.WantText(t, runNode(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
 	})
 
 	t.Run("cables", func(t *testing.T) {
@@ -80,7 +80,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		wantFaults(t, 1, "interface-down default/lan", "interface-down default/pinned", "interface-unplugged default/single")
 	})
 
-	t.Run("drift and its cure", func(t *testing.T) {
+	t.Run("drift and its fix", func(t *testing.T) {
 		n.cluster.Kubectl(t, "", "patch", "net-attach-def", "lan", "--type=merge", "-p", `{"spec":{"config":"{}"}}`)
 		n.cluster.Kubectl(t, "", "label", "net-attach-def", "lan", "harmless=yes")
 		if changed := networkIn(wantFaults(t, 0, "drift default/lan"), "default/lan").Changed; changed.By != "kubectl-patch" || changed.At == "" {
@@ -88,7 +88,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		}
 		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), kube.NADPath("default", "plain"), ""))
 		wantFaults(t, 1, "drift default/lan", "nad-missing default/plain")
-		operate(t, 0, "sync", "--timeout", "3m")
+		runNode(t, 0, "sync", "--timeout", "3m")
 		wantFaults(t, 0)
 	})
 
@@ -103,7 +103,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 			testenv.WantText(t, f.Cure, "out of "+dir+"/net.yaml")
 		}
 		restore()
-		operate(t, 0, "sync", "--timeout", "3m")
+		runNode(t, 0, "sync", "--timeout", "3m")
 		wantFaults(t, 0)
 	})
 
@@ -121,7 +121,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 			testenv.Must(t, unix.Mount("", "/run", "", unix.MS_REMOUNT, fmt.Sprintf("nr_blocks=%d,nr_inodes=%d", blocks, files)))
 		}
 		defer limit(run.Blocks, run.Files)
-		replace(t, "/run/ballast", strings.Repeat("x", 32<<20))
+		replace(t, "/run/filler", strings.Repeat("x", 32<<20))
 		var now unix.Statfs_t
 		testenv.Must(t, unix.Statfs("/run", &now))
 		blocks, files := now.Blocks-now.Bfree, now.Files-now.Ffree
@@ -133,7 +133,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		wantFaults(t, 1, "run-full")
 		limit(blocks, run.Files)
 		wantFaults(t, 1, "run-full")
-		healthy(t, "[run-full]")
+		wantHealthy(t, "[run-full]")
 	})
 
 	t.Run("leftovers", func(t *testing.T) {
@@ -143,7 +143,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		testenv.Must(t, n.cluster.Admin.Create(t.Context(), sets, json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
 			"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"registry.example.com/c"}]}}}}`), nil))
 		wantFaults(t, 0, "leftover", "leftover", "leftover")
-		testenv.WantText(t, operate(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds", "would delete the CRD")
+		testenv.WantText(t, runNode(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds", "would delete the CRD")
 		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), sets+"/kube-multus-ds", ""))
 	})
 
@@ -161,9 +161,9 @@ func testStatus(t *testing.T, n *node, files layer) {
 	t.Run("a frozen API server", func(t *testing.T) {
 		n.cluster.Freeze(t)
 		defer n.cluster.Thaw(t)
-		testenv.WantText(t, operate(t, 1, "status", "--timeout", "300ms"), "[api-unreachable]", "nic0 (in-pod)")
+		testenv.WantText(t, runNode(t, 1, "status", "--timeout", "300ms"), "[api-unreachable]", "nic0 (in-pod)")
 	})
-	operate(t, 2, "status", "--format", "yaml")
+	runNode(t, 2, "status", "--format", "yaml")
 }
 
 // testDropped goes on to an image with no networks.
@@ -179,6 +179,6 @@ func testDropped(t *testing.T, n *node) {
 		t.Errorf("got %+v", dropped)
 	}
 	n.cluster.DeletePod(t, "default", "user")
-	operate(t, 0, "sync", "--timeout", "3m")
+	runNode(t, 0, "sync", "--timeout", "3m")
 	wantFaults(t, 0)
 }

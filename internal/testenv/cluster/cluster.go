@@ -28,7 +28,7 @@ import (
 // NodeName is the node that every cluster starts with.
 const NodeName = "node-1"
 
-// etcdURL is a socket file of that name in the cluster's folder. Older etcds take no other form.
+// etcdURL is a socket file of that name in the cluster's directory. Older etcds take no other form.
 const etcdURL = "unix://localhost:2379"
 
 // Options has no settings.

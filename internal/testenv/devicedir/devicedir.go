@@ -1,4 +1,4 @@
-// Package devicedir lays out a device's files in a folder, for the commands that take a root.
+// Package devicedir lays out a device's files in a directory, for the commands that take a root.
 package devicedir
 
 import (

@@ -26,7 +26,7 @@ func New(tb testing.TB) *Podman {
 	tb.Helper()
 	testenv.Root(tb)
 	testenv.Tools(tb, "podman", "runc", "tar", "unshare")
-	// podman refuses a run root with a long path, as a test's own folder has.
+	// podman refuses a run root with a long path, as a test's own directory has.
 	dir, err := os.MkdirTemp("", "podman")
 	testenv.Must(tb, err)
 	tb.Cleanup(func() { os.RemoveAll(dir) })
@@ -58,7 +58,7 @@ func (p *Podman) Build(dir, tag string, flags ...string) {
 	p.Run(append(append([]string{"build", "--quiet", "--tag", tag}, flags...), dir)...)
 }
 
-// Export unpacks an image's files into a new folder.
+// Export unpacks an image's files into a new directory.
 func (p *Podman) Export(tag string) string {
 	p.tb.Helper()
 	root, archive := p.tb.TempDir(), filepath.Join(p.dir, "export.tar")
@@ -68,7 +68,7 @@ func (p *Podman) Export(tag string) string {
 }
 
 // ImageFiles builds a spec whose base is Base, with netlayer and then podman, and
-// returns a folder with the image's files.
+// returns a directory with the image's files.
 func ImageFiles(tb testing.TB, spec string, flags ...string) string {
 	tb.Helper()
 	const tag = "localhost/netlayer-test:1"

@@ -14,8 +14,8 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// leaveOnRun shrinks /run to what is in use, and that many more pages or files.
-func leaveOnRun(tb testing.TB, option string, spare uint64) (restore func()) {
+// limitRun shrinks /run to what is in use, and that many more pages or files.
+func limitRun(tb testing.TB, option string, spare uint64) (restore func()) {
 	tb.Helper()
 	var run unix.Statfs_t
 	testenv.Must(tb, unix.Statfs("/run", &run))
@@ -34,7 +34,7 @@ func leaveOnRun(tb testing.TB, option string, spare uint64) (restore func()) {
 func testFullRun(t *testing.T, n *node) {
 	startDHCPServer(t, "100")
 	activateDHCP(t)
-	// This one keeps the daemon running, and makes the folders.
+	// This one keeps the daemon running, and makes the directories.
 	n.newPod(t, "leased,red").start(t, "net1", "net2")
 	leases := func() (count int) {
 		return len(testenv.Value(filepath.Glob("/var/lib/cni/networks/*/10.*"))) + len(testenv.Value(dhcp.Leases().List()))
@@ -43,8 +43,8 @@ func testFullRun(t *testing.T, n *node) {
 		t.Run(option, func(t *testing.T) {
 			first := n.newPod(t, "leased,red")
 			for spare, started := uint64(0), false; !started; spare++ {
-				p, before := first.again(t), leases()
-				restore := leaveOnRun(t, option, spare)
+				p, before := first.recreate(t), leases()
+				restore := limitRun(t, option, spare)
 				_, err := p.add(t)
 				if started = err == nil; !started {
 					testenv.WantError(t, err, "no space left")
@@ -56,7 +56,7 @@ func testFullRun(t *testing.T, n *node) {
 				if started && spare == 0 || spare > 40 {
 					t.Fatalf("with %d to spare, ADD gave %v", spare, err)
 				}
-				leaveOnRun(t, option, 0)
+				limitRun(t, option, 0)
 				p.stop(t)
 				if restore(); leases() != before {
 					t.Errorf("with %d to spare, DEL leaves an address", spare)
@@ -64,10 +64,10 @@ func testFullRun(t *testing.T, n *node) {
 			}
 		})
 	}
-	t.Run("DEL needs no turn", func(t *testing.T) {
+	t.Run("DEL needs no slot in the queue", func(t *testing.T) {
 		p := n.newPod(t, "red").start(t, "net1")
 		testenv.Must(t, os.Remove(turnsPath))
-		defer leaveOnRun(t, "nr_inodes", 0)()
+		defer limitRun(t, "nr_inodes", 0)()
 		p.stop(t)
 	})
 }

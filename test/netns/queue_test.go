@@ -46,7 +46,7 @@ func addAtOnce(ctx context.Context, tb testing.TB, pods []*pod) (wait func() []e
 	}
 }
 
-// processes lists the folders in /proc of what runs on the node, the test apart.
+// processes lists the directories in /proc of what runs on the node, except the test.
 func processes() (dirs []string) {
 	own, _ := os.Readlink("/proc/self/ns/mnt")
 	all, _ := filepath.Glob("/proc/[0-9]*")
@@ -68,21 +68,21 @@ func running(name string) (count int) {
 	return count
 }
 
-// queueUp takes every turn of the node, and returns when the ADDs of all the pods stand in the queue.
-func queueUp(t *testing.T, pods []*pod) (admit func(), wait func() []error) {
+// fillQueue takes every slot of the node, and returns when the ADDs of all the pods are in the queue.
+func fillQueue(t *testing.T, pods []*pod) (release func(), wait func() []error) {
 	t.Helper()
 	var held []cni.Turn
 	for range cni.Width() {
 		held = append(held, testenv.Value(cni.TakeTurn(turnsPath, "test")))
 	}
-	admit = func() {
-		for _, place := range held {
-			place.End()
+	release = func() {
+		for _, slot := range held {
+			slot.End()
 		}
 	}
-	t.Cleanup(admit)
+	t.Cleanup(release)
 	wait = addAtOnce(t.Context(), t, pods)
-	awaitThat(t, "every pod is in the queue", func() bool {
+	testenv.WaitUntil(t, "every pod is in the queue", func() bool {
 		queued := slices.DeleteFunc(processes(), func(dir string) bool {
 			files, _ := filepath.Glob(dir + "/fd/*")
 			return !slices.ContainsFunc(files, func(file string) bool {
@@ -92,17 +92,17 @@ func queueUp(t *testing.T, pods []*pod) (admit func(), wait func() []error) {
 		})
 		return len(queued) == len(pods)
 	})
-	return admit, wait
+	return release, wait
 }
 
-func testTurns(t *testing.T, n *node) {
+func testQueue(t *testing.T, n *node) {
 	t.Run("many pods at once", func(t *testing.T) {
 		pods := n.newPods(t, 3*cni.Width(), "red")
-		admit, wait := queueUp(t, pods)
+		release, wait := fillQueue(t, pods)
 		if count := running("multus"); count != 0 {
-			t.Errorf("%d pods went on without a turn", count)
+			t.Errorf("%d pods started without a slot", count)
 		}
-		admit()
+		release()
 		testenv.Must(t, errors.Join(wait()...))
 		addresses := map[string]bool{}
 		for _, p := range pods {
@@ -112,27 +112,27 @@ func testTurns(t *testing.T, n *node) {
 			t.Errorf("%d pods share %v", len(pods), addresses)
 		}
 	})
-	t.Run("a killed shim leaves no child and keeps no place", func(t *testing.T) {
-		resume := tellProbe(t, "probed", "ADD", "hold")
+	t.Run("a killed shim leaves no child and holds no slot", func(t *testing.T) {
+		resume := setProbe(t, "probed", "ADD", "hold")
 		pods := n.newPods(t, cni.Width()+1, "probed")
 		ctx, kill := context.WithCancel(t.Context())
 		wait := addAtOnce(ctx, t, pods)
-		awaitThat(t, "every turn is taken", func() bool { return running(probeType) == cni.Width() })
+		testenv.WaitUntil(t, "every slot is taken", func() bool { return running(probeType) == cni.Width() })
 		kill()
 		wait()
-		awaitThat(t, "their children end", func() bool { return running(probeType)+running("multus") == 0 })
+		testenv.WaitUntil(t, "their children end", func() bool { return running(probeType)+running("multus") == 0 })
 		resume()
 		for _, p := range pods {
 			p.stop(t)
 		}
 		n.newPod(t, "probed").start(t, "net1").stop(t)
 	})
-	t.Run("a silent DHCP server holds up no other pod", func(t *testing.T) {
+	t.Run("a silent DHCP server blocks no other pod", func(t *testing.T) {
 		activateDHCP(t)
 		pods, other := n.newPods(t, 2*cni.Width(), "leased"), n.newPod(t, "red")
 		wait := addAtOnce(t.Context(), t, pods)
 		asking := func() []dhcp.Lease { return testenv.Value(dhcp.Leases().List()) }
-		awaitThat(t, "pods ask for leases", func() bool { return len(asking()) == cni.Width() })
+		testenv.WaitUntil(t, "pods ask for leases", func() bool { return len(asking()) == cni.Width() })
 		before := asking()
 		other.start(t, "net1").stop(t)
 		if after := asking(); !slices.EqualFunc(before, after, func(a, b dhcp.Lease) bool { return a.Key() == b.Key() }) {
@@ -146,60 +146,60 @@ func testTurns(t *testing.T, n *node) {
 	})
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
 		pods := n.newPods(t, 3*cni.Width(), "red")
-		admit, wait := queueUp(t, pods)
+		release, wait := fillQueue(t, pods)
 		defer freeze(t, n)()
-		admit()
+		release()
 		var reasons []string
 		for _, err := range wait() {
 			wantCode(t, err, types.ErrTryAgainLater, "cannot read the pod from the Kubernetes API: no answer")
 			reasons = append(reasons, err.Error())
 		}
-		wantSpared(t, reasons)
+		wantFastFailure(t, reasons)
 	})
 }
 
-// wantSpared wants some of the pods that were queued behind the first ones not to have waited themselves.
-func wantSpared(t *testing.T, reasons []string) {
+// wantFastFailure wants some of the queued pods to have reused the timeout of an earlier one.
+func wantFastFailure(t *testing.T, reasons []string) {
 	t.Helper()
 	testenv.WantText(t, strings.Join(reasons, "\n"), "no answer within", "no answer to another pod's request")
 }
 
-func testLenientTurns(t *testing.T, n *node) {
+func testQueueIgnoringAPI(t *testing.T, n *node) {
 	n.applyNAD(t, "cluster-only", onBridge("br-cluster", "10.14.0.0/24"))
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
 		pods := n.newPods(t, 3*cni.Width(), "red")
-		admit, wait := queueUp(t, pods)
+		release, wait := fillQueue(t, pods)
 		defer freeze(t, n)()
-		admit()
+		release()
 		testenv.Must(t, errors.Join(wait()...))
 		var reasons []string
 		for _, p := range pods {
 			p.wantLinks(t, "eth0", "net1")
 			reasons = append(reasons, testenv.Value(p.record()).WithoutAPI)
 		}
-		wantSpared(t, reasons)
+		wantFastFailure(t, reasons)
 	})
 	t.Run("the queue waits once for a silent DHCP server", func(t *testing.T) {
-		shortenDHCPTries(t)
+		shortenDHCPTimeout(t)
 		activateDHCP(t)
 		pods := n.newPods(t, 3*cni.Width(), "leased")
-		admit, wait := queueUp(t, pods)
-		admit()
+		release, wait := fillQueue(t, pods)
+		release()
 		failures := wait()
 		for _, err := range failures {
 			testenv.WantError(t, err, "no DHCP server answered")
 		}
 		testenv.WantError(t, errors.Join(failures...), "no answer to another pod's request")
 		startDHCPServer(t, "100")
-		pods[0].again(t).start(t, "net1").stop(t)
+		pods[0].recreate(t).start(t, "net1").stop(t)
 	})
-	t.Run("neither the queue nor a slow API in a crowd is an outage", func(t *testing.T) {
+	t.Run("neither the queue nor a slow API under load is an outage", func(t *testing.T) {
 		pods := n.newPods(t, 2*cni.Width(), "cluster-only")
-		admit, wait := queueUp(t, pods)
+		release, wait := fillQueue(t, pods)
 		n.cluster.Freeze(t)
-		// The delays are the fault under test: each is longer than a lone pod waits.
+		// The delays are the fault under test: each is longer than a single pod waits.
 		time.Sleep(1600 * time.Millisecond)
-		admit()
+		release()
 		time.Sleep(1700 * time.Millisecond)
 		n.cluster.Thaw(t)
 		testenv.Must(t, errors.Join(wait()...))
