@@ -20,8 +20,9 @@ type Blueprint struct {
 	// packagesAt is the place of the key "packages", if there is one.
 	packagesAt  source.Position
 	start       source.Position
-	packages    []string
 	installsRPM bool
+	// tree is nil for a new blueprint. A slice of its packages would take == away from callers.
+	tree *source.Node
 }
 
 // New returns a blueprint with nothing in it.

@@ -20,6 +20,9 @@ var (
 	ruleRelative     = source.Rule{Name: "blueprint-relative-uri", Doc: "A file in the blueprint has a relative `uri`, which points elsewhere from the merged copy in the output folder."}
 )
 
+// packageLists are the keys under which a blueprint names packages.
+var packageLists = []string{"packages", "modules"}
+
 // Rules lists the rules that reading a blueprint can report.
 func Rules() []source.Rule {
 	return []source.Rule{ruleInvalid, ruleConflict, ruleNoKubernetes, ruleRelative}
@@ -35,7 +38,7 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 	if findings.Count(source.Error) > 0 {
 		return nil, findings
 	}
-	b := &Blueprint{text: strings.Join(files.Lines(file), "\n"), start: tree.Pos}
+	b := &Blueprint{text: strings.Join(files.Lines(file), "\n"), start: tree.Pos, tree: tree}
 	if _, err := decode(b.text); err != nil {
 		return nil, source.Findings{unreadable(tree, err)}
 	}
@@ -44,10 +47,9 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 	}
 
 	// osbuild installs "modules" as packages too.
-	for _, list := range []string{"packages", "modules"} {
+	for _, list := range packageLists {
 		for _, entry := range tree.Get(list).Elements() {
 			name, version := entry.Get("name").Str(), entry.Get("version").Str()
-			b.packages = append(b.packages, name)
 			switch {
 			case installsMultus(name):
 				findings = append(findings, ruleConflict.Errorf(entry.At("name"),
@@ -91,11 +93,20 @@ func (b *Blueprint) CheckPlatform(s *spec.Spec) source.Findings {
 		// k3s usually comes from its installer.
 		return nil
 	}
-	if slices.ContainsFunc(b.packages, installs) {
+	if slices.ContainsFunc(b.packages(), installs) {
 		return nil
 	}
 	return source.Findings{ruleNoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
 		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, or the commit has no Kubernetes", s.Platform, wanted)}
+}
+
+func (b *Blueprint) packages() (names []string) {
+	for _, list := range packageLists {
+		for _, entry := range b.tree.Get(list).Elements() {
+			names = append(names, entry.Get("name").Str())
+		}
+	}
+	return names
 }
 
 // unreadable places a decoding error, whose key the decoder gives in its text only.
