@@ -5,8 +5,11 @@ export GOFLAGS := -buildvcs=false -trimpath -tags=containers_image_openpgp,exclu
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-devel)
 LDFLAGS := -s -w -X github.com/netlayer/netlayer/internal/cli.version=$(VERSION)
 QUICK = $(filter-out %/test/vm,$(shell GOFLAGS='$(GOFLAGS)' go list ./...))
+UNIT = $(shell GOFLAGS='$(GOFLAGS)' go list ./pkg/... ./internal/...)
+# Many tests run a built binary, whose changes Go's test cache does not see.
+GO_TEST := nice go test -count 1 -timeout 60m
 
-.PHONY: build install test test-quick test-netns test-vm bench lint fmt generate release help
+.PHONY: build install test test-quick test-race test-integration test-netns test-vm bench lint fmt generate release help
 
 build: ## Build bin/netlayer
 	go build -ldflags '$(LDFLAGS)' -o bin/netlayer ./cmd/netlayer
@@ -16,11 +19,23 @@ install: ## Install netlayer in GOBIN
 
 # The emulated device leaves part of a core idle, which the other tests get.
 test: ## Run every test; one whose tool is missing skips
-	$(MAKE) --no-print-directory --keep-going --jobs 2 test-vm test-quick
+	$(MAKE) --no-print-directory --keep-going --jobs 2 test-vm test-race test-integration
 
-# Many tests run a built binary, whose changes Go's test cache does not see.
-test-quick: ## Run every test but the VM's
-	@nice go test -count 1 -timeout 60m $(QUICK)
+test-quick: ## Run every test but the VM's, without the race detector
+	@$(GO_TEST) $(QUICK)
+
+# Only the test binaries get cgo, not what they build. GORACE spares each process a second's sleep at its exit.
+test-race: ## Run the unit tests under the race detector (needs a C compiler)
+	@if CGO_ENABLED=1 go build -race runtime/race; then \
+		CGO_ENABLED=1 $(GO_TEST) -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' $(UNIT); \
+	elif [ -n "$$CI" ]; then \
+		echo 'FAIL: the race detector needs a C compiler' >&2; exit 1; \
+	else \
+		echo 'SKIP: the race detector needs a C compiler; running the unit tests without it'; $(GO_TEST) $(UNIT); \
+	fi
+
+test-integration: ## Run every test but the unit tests and the VM's
+	@$(GO_TEST) $(filter-out $(UNIT),$(QUICK))
 
 test-netns: ## Run real plugins in network namespaces (needs root)
 	go test -count 1 -timeout 30m ./test/netns/...
@@ -47,4 +62,4 @@ release: ## Write archives, RPMs, the asset bundle and checksums into dist/
 	go run ./hack/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-17s %s\n", $$1, $$2}' Makefile
