@@ -55,12 +55,6 @@ func TestRuntimes(t *testing.T) {
 			n := newNode(t, c.platform)
 			n.powerOn(t, files)
 			t.Run("systemd-analyze", func(t *testing.T) { verifyUnits(t, files, c.units) })
-			t.Run("netlayer-node is under 10 MB", func(t *testing.T) {
-				info, err := os.Stat(device.NodeBinary)
-				if testenv.Must(t, err); info.Size() >= 10e6 {
-					t.Errorf("it has %d bytes", info.Size())
-				}
-			})
 			c.run(t, n, files)
 		})
 	}

@@ -1,0 +1,2 @@
+resources:
+  - networks.yaml
