@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/mod/module"
 
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -25,7 +26,8 @@ func CheckLock(s *spec.Spec, lock *spec.Lock) source.Findings {
 		findings = append(findings, ruleLockSource.Errorf(lock.At(keys...),
 			"%s; a lock may only choose a version, so find out who edited it, then restore it or run %s", problem, lockCommand(s)))
 	}
-	if _, own, named := strings.Cut(s.Base, "@sha256:"); named && lock.Base.Name == s.Base && lock.Base.Digest != "sha256:"+own {
+	own := imageref.Digest(s.Base)
+	if strings.HasPrefix(own, "sha256:") && lock.Base.Name == s.Base && lock.Base.Digest != own {
 		refuse("the lock gives the base another digest than the spec does", "base", "digest")
 	}
 	for _, name := range slices.Sorted(maps.Keys(lock.Assets)) {

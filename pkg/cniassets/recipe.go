@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -118,11 +119,7 @@ func specRecipe(s *spec.Spec, name string, binaries []string) recipe {
 		r.module, r.version, _ = strings.Cut(table.Module, "@")
 		r.source, r.digest = "module "+table.Module, table.Sum
 	case table.Image != "":
-		r.source = written("image", table.Image)
-		_, r.digest, _ = strings.Cut(table.Image, "@")
-		if !strings.HasPrefix(r.digest, "sha") {
-			r.digest = "" // an archive's @INDEX
-		}
+		r.source, r.digest = written("image", table.Image), imageref.ClaimedDigest(table.Image)
 	default:
 		r.source = written("path", string(table.Path))
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // Blob describes one layer of an image.
@@ -81,7 +83,7 @@ func sourceBlob(source types.ImageSource, descriptor v1.Descriptor, diffID diges
 		Descriptor: descriptor,
 		diffID:     diffID,
 		repository: source.Reference().DockerReference(),
-		unpacked:   transport == storageTransport || transport == dockerArchiveTransport,
+		unpacked:   transport == imageref.Storage || transport == imageref.DockerArchive,
 	}
 	stored := types.BlobInfo{Digest: descriptor.Digest, Size: descriptor.Size}
 	if layer.unpacked {

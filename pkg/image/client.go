@@ -13,6 +13,7 @@ import (
 	"github.com/containers/image/v5/types"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/internal/progress"
 )
 
@@ -114,9 +115,9 @@ func (c *Client) temporaryDir(parent string) (string, error) {
 func (c *Client) systemFor(ref types.ImageReference) (*types.SystemContext, error) {
 	system := *c.system
 	switch ref.Transport().Name() {
-	case registryTransport:
+	case imageref.Registry:
 		system.DockerAuthConfig = c.storedLogin(ref.DockerReference())
-	case archiveTransport, dockerArchiveTransport, storageTransport:
+	case imageref.Archive, imageref.DockerArchive, imageref.Storage:
 		dir, err := c.temporaryDir(bigFilesDir())
 		if err != nil {
 			return nil, err

@@ -16,6 +16,8 @@ import (
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // Source names an image to read.
@@ -111,7 +113,7 @@ func (c *Client) withSource(ctx context.Context, from Source, use func(context.C
 			}
 			source, err := c.openPastSilence(ctx, system, ref)
 			// In a file, an early end is no lost connection that another try would mend.
-			if errors.Is(err, io.ErrUnexpectedEOF) && ref.Transport().Name() != registryTransport {
+			if errors.Is(err, io.ErrUnexpectedEOF) && ref.Transport().Name() != imageref.Registry {
 				return errors.New("it is cut short, or is no archive of an image; write it again")
 			}
 			if err != nil {

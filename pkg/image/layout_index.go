@@ -17,6 +17,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 var errForeignIndex = errors.New("its index.json is not the index of an OCI layout; name another folder")
@@ -111,18 +112,18 @@ func (read layoutFiles) previous(ctx context.Context, entry v1.Descriptor) (prev
 
 func previousInLayout(ctx context.Context, dest destination, layerName string) (previous, error) {
 	read := folderFiles(dest.path)
-	if dest.transport == archiveTransport {
+	if dest.transport == imageref.Archive {
 		read = archiveFiles(dest.path)
 	}
 	index, err := read.index()
 	// An archive is replaced whole, whatever it holds.
-	if dest.transport == archiveTransport && errors.Is(err, errForeignIndex) {
+	if dest.transport == imageref.Archive && errors.Is(err, errForeignIndex) {
 		return previous{}, nil
 	}
 	if err != nil {
 		return previous{}, err
 	}
-	if dest.transport == archiveTransport && len(index.Manifests) == 1 {
+	if dest.transport == imageref.Archive && len(index.Manifests) == 1 {
 		return read.previous(ctx, index.Manifests[0])
 	}
 	if positions := read.replaced(ctx, index, dest.tag, layerName); len(positions) > 0 {

@@ -8,6 +8,8 @@ import (
 	"github.com/containers/image/v5/docker/reference"
 	"github.com/containers/image/v5/pkg/sysregistriesv2"
 	"github.com/containers/image/v5/types"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // openPastSilence opens an image. containers/image goes on from a mirror that
@@ -35,7 +37,7 @@ func (c *Client) openPastSilence(ctx context.Context, system *types.SystemContex
 
 // mirrorsOf lists the hosts that are asked for an image before its own.
 func mirrorsOf(system *types.SystemContext, ref types.ImageReference) (hosts []string) {
-	if ref.Transport().Name() != registryTransport {
+	if ref.Transport().Name() != imageref.Registry {
 		return nil
 	}
 	// Opening the image reports a fault in registries.conf.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/containers/image/v5/directory"
@@ -16,44 +15,18 @@ import (
 	"github.com/containers/image/v5/pkg/sysregistriesv2"
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
-)
 
-// The transports of containers-transports(5) that netlayer has.
-const (
-	registryTransport      = "docker"
-	layoutTransport        = "oci"
-	archiveTransport       = "oci-archive"
-	storageTransport       = "containers-storage"
-	dirTransport           = "dir"
-	dockerArchiveTransport = "docker-archive"
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // HasTransport reports whether name starts with a transport of
 // containers-transports(5). Any other name is a registry reference.
-func HasTransport(name string) bool {
-	transport, _, found := strings.Cut(name, ":")
-	return found && slices.Contains([]string{
-		registryTransport, layoutTransport, archiveTransport, storageTransport, dirTransport, dockerArchiveTransport,
-		"docker-daemon", "ostree", "sif", "tarball", "atomic",
-	}, transport)
-}
-
-// splitName returns the transport of a name, and the name within it.
-func splitName(name string) (transport, rest string) {
-	if !HasTransport(name) {
-		return registryTransport, name
-	}
-	transport, rest, _ = strings.Cut(name, ":")
-	if transport == registryTransport {
-		rest = strings.TrimPrefix(rest, "//")
-	}
-	return transport, rest
-}
+func HasTransport(name string) bool { return imageref.HasTransport(name) }
 
 // refuseCredentials keeps a password in a name out of every later message.
 func refuseCredentials(name string) error {
-	transport, rest := splitName(name)
-	if transport == registryTransport && regexp.MustCompile(`:.*@.*/`).MatchString(rest) {
+	transport, rest := imageref.SplitTransport(name)
+	if transport == imageref.Registry && regexp.MustCompile(`:.*@.*/`).MatchString(rest) {
 		return errors.New("an image's name cannot hold credentials; use podman login or --authfile")
 	}
 	return nil
@@ -62,8 +35,8 @@ func refuseCredentials(name string) error {
 // parseSource turns a name into something to read. A registry is asked for the
 // pinned digest, if there is one, wherever the tag has moved since.
 func (c *Client) parseSource(name string, pin digest.Digest) (types.ImageReference, error) {
-	switch transport, rest := splitName(name); transport {
-	case registryTransport:
+	switch transport, rest := imageref.SplitTransport(name); transport {
+	case imageref.Registry:
 		named, err := c.parseRegistryName(name)
 		if err != nil {
 			return nil, err
@@ -77,15 +50,15 @@ func (c *Client) parseSource(name string, pin digest.Digest) (types.ImageReferen
 			}
 		}
 		return docker.NewReference(named)
-	case layoutTransport:
+	case imageref.Layout:
 		return c.parsePath(rest, layout.ParseReference)
-	case archiveTransport:
+	case imageref.Archive:
 		return c.parsePath(rest, ociarchive.ParseReference)
-	case storageTransport:
+	case imageref.Storage:
 		return parseStorage(rest)
-	case dirTransport:
+	case imageref.Dir:
 		return directory.NewReference(rest)
-	case dockerArchiveTransport:
+	case imageref.DockerArchive:
 		return c.parsePath(rest, dockerarchive.ParseReference)
 	default:
 		return nil, fmt.Errorf("netlayer cannot read the %s transport; copy the image to a registry or an oci: folder with skopeo", transport)
@@ -95,7 +68,7 @@ func (c *Client) parseSource(name string, pin digest.Digest) (types.ImageReferen
 // parseRegistryName never guesses a registry: devices would run whatever a
 // stranger keeps there under that name.
 func (c *Client) parseRegistryName(name string) (reference.Named, error) {
-	_, rest := splitName(name)
+	_, rest := imageref.SplitTransport(name)
 	named, err := reference.ParseNormalizedNamed(rest)
 	if err != nil {
 		return nil, fmt.Errorf("%w; write HOST/REPOSITORY:TAG, or start with a transport such as oci", err)

@@ -11,13 +11,15 @@ import (
 	"github.com/containers/image/v5/pkg/docker/config"
 	"github.com/containers/image/v5/pkg/sysregistriesv2"
 	"github.com/containers/image/v5/types"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // withOrigin reads from the very place that a write to ref goes to. A mirror's
 // copy of a tag may be out of date.
 func (c *Client) withOrigin(ctx context.Context, ref types.ImageReference, use func(context.Context, types.ImageSource) error) error {
 	system, err := c.systemFor(ref)
-	if err == nil && ref.Transport().Name() == registryTransport {
+	if err == nil && ref.Transport().Name() == imageref.Registry {
 		system, err = withoutMirrors(*system, ref.DockerReference().Name())
 	}
 	if err != nil {

@@ -6,25 +6,16 @@ import (
 	"strings"
 
 	"github.com/containers/image/v5/types"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
-// splitPath parts PATH[:TAG]. Both may hold colons, so a colon belongs to the
-// path if a file or folder has it in its name.
+// splitPath splits PATH[:TAG], where the path is relative to the working directory.
 func splitPath(name string) (path, tag string) {
-	first := strings.Index(name, ":")
-	if first < 0 {
-		return name, ""
-	}
-	existing := first
-	for end := first + 1; end <= len(name); end++ {
-		if end == len(name) || name[end] == ':' || name[end] == '/' {
-			if _, err := os.Lstat(name[:end]); err == nil {
-				existing = end
-			}
-		}
-	}
-	rest, tag, _ := strings.Cut(name[existing:], ":")
-	return name[:existing] + rest, tag
+	return imageref.SplitPath(name, func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	})
 }
 
 // withoutColon returns a way to path that containers/image takes: it refuses a

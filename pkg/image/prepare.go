@@ -10,6 +10,7 @@ import (
 
 	"github.com/containers/image/v5/docker/reference"
 
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -69,7 +70,7 @@ func (c *Client) Prepare(ctx context.Context, request Request) (*Publication, er
 	switch {
 	case len(layers) == 0:
 		return nil, errors.New("there is no layer to publish")
-	case len(layers) > 1 && dest.transport == storageTransport:
+	case len(layers) > 1 && dest.transport == imageref.Storage:
 		return nil, errors.New("containers-storage holds one architecture under a name; publish each to a name of its own")
 	}
 	for i, l := range layers {
@@ -133,7 +134,7 @@ func (c *Client) signingIdentity(request Request, dest destination) (reference.N
 	if request.Key == nil {
 		return nil, nil
 	}
-	if dest.transport != registryTransport {
+	if dest.transport != imageref.Registry {
 		return nil, fmt.Errorf("a signature is kept in a registry, and %s is not in one", request.Destination)
 	}
 	name := cmp.Or(request.Identity, request.Destination)

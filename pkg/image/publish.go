@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // Publish sends what the destination lacks and returns the image's digest. The
@@ -37,13 +39,13 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 		p.client.progress.Printf("warning: %s cannot be read and is taken to be new, so equal content may get a new digest: %v", p.name, unread)
 	}
 	// An archive is replaced whole, as it may be given another tag.
-	if top.digest() == old.digest && p.destination.transport != archiveTransport {
+	if top.digest() == old.digest && p.destination.transport != imageref.Archive {
 		p.client.progress.Printf("%s has this content already, and stays as it is", p.name)
 		return top, nil
 	}
 	err = to.commit(ctx, top)
 	// If the first answer was lost, a registry with immutable tags has refused the repeat.
-	if err != nil && to.transport == registryTransport && httpStatus(err) != 0 && !transient(err) {
+	if err != nil && to.transport == imageref.Registry && httpStatus(err) != 0 && !transient(err) {
 		if now, _ := p.readPrevious(ctx); now.digest == top.digest() {
 			err = nil
 		}
@@ -114,7 +116,7 @@ func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, ol
 
 // stage stores a manifest without a name, and signs it if there is a key.
 func (p *Publication) stage(ctx context.Context, to upload, manifest document, old previous) error {
-	if to.transport != registryTransport || !old.holds(manifest.digest()) {
+	if to.transport != imageref.Registry || !old.holds(manifest.digest()) {
 		if err := p.client.retry(ctx, func(ctx context.Context) error { return to.target.stage(ctx, manifest) }); err != nil {
 			return err
 		}

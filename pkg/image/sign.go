@@ -11,6 +11,8 @@ import (
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // A sigstore attachment is an image with one layer for each signature. It is written
@@ -48,7 +50,8 @@ func (p *Publication) sign(ctx context.Context, manifest digest.Digest) error {
 }
 
 func (p *Publication) signaturesOf(ctx context.Context, manifest digest.Digest) (attachment destination, signatures []v1.Descriptor, err error) {
-	name := fmt.Sprintf("docker://%s:%s-%s.sig", p.destination.ref.DockerReference().Name(), manifest.Algorithm(), manifest.Encoded())
+	repository := imageref.RegistryPrefix + p.destination.ref.DockerReference().Name()
+	name := fmt.Sprintf("%s:%s-%s.sig", repository, manifest.Algorithm(), manifest.Encoded())
 	if attachment, err = p.client.parseTransport(name); err == nil {
 		signatures, err = p.client.readSignatures(ctx, attachment.ref)
 	}

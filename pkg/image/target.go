@@ -16,6 +16,8 @@ import (
 	"github.com/containers/image/v5/types"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // destination is a place to publish to, parsed and not yet touched.
@@ -28,9 +30,9 @@ type destination struct {
 
 func (d destination) String() string {
 	switch d.transport {
-	case archiveTransport: // It is replaced whole, whatever the tag.
+	case imageref.Archive: // It is replaced whole, whatever the tag.
 		return d.transport + ":" + filepath.Clean(d.path)
-	case layoutTransport:
+	case imageref.Layout:
 		return strings.TrimSuffix(d.transport+":"+filepath.Clean(d.path)+":"+d.tag, ":")
 	default:
 		return transports.ImageName(d.ref)
@@ -49,10 +51,10 @@ func (c *Client) parseDestination(name string) (destination, error) {
 }
 
 func (c *Client) parseTransport(name string) (dest destination, err error) {
-	transport, rest := splitName(name)
+	transport, rest := imageref.SplitTransport(name)
 	dest.transport = transport
 	switch transport {
-	case registryTransport:
+	case imageref.Registry:
 		var named reference.Named
 		if named, err = c.parseRegistryName(name); err != nil {
 			return dest, err
@@ -61,9 +63,9 @@ func (c *Client) parseTransport(name string) (dest destination, err error) {
 			return dest, errors.New("a destination takes a tag, not a digest")
 		}
 		dest.ref, err = docker.NewReference(named)
-	case storageTransport:
+	case imageref.Storage:
 		dest.ref, err = parseStorage(rest)
-	case layoutTransport, archiveTransport:
+	case imageref.Layout, imageref.Archive:
 		dest.path, dest.tag = splitPath(rest)
 		if dest.path == "" || strings.HasPrefix(dest.tag, "@") {
 			return dest, fmt.Errorf("write %s:PATH or %[1]s:PATH:TAG", transport)
@@ -107,9 +109,9 @@ func (c *Client) openTarget(ctx context.Context, dest destination, layerName str
 		}
 	}
 	switch dest.transport {
-	case layoutTransport:
+	case imageref.Layout:
 		return c.openLayout(ctx, dest, layerName)
-	case archiveTransport:
+	case imageref.Archive:
 		return c.openArchive(ctx, dest)
 	}
 	system, err := c.systemFor(dest.ref)

@@ -12,6 +12,8 @@ import (
 	"github.com/docker/go-units"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 // parallelBlobs is as many as podman sends at once.
@@ -39,7 +41,7 @@ func (u upload) commit(ctx context.Context, top document) error {
 		return err
 	}
 	// Only a registry's faults pass.
-	if u.transport != registryTransport {
+	if u.transport != imageref.Registry {
 		return u.target.commit(ctx, top)
 	}
 	return u.retry(ctx, func(ctx context.Context) error { return u.target.commit(ctx, top) })
@@ -101,7 +103,7 @@ func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) 
 
 func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	// containers-storage would only unpack it again.
-	if b.unpacked && u.transport != storageTransport {
+	if b.unpacked && u.transport != imageref.Storage {
 		return u.repack(ctx, b)
 	}
 	if b.unpacked {
@@ -119,7 +121,7 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
 		stored, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
-		if err == nil && u.transport == registryTransport && stored.Size > 0 && stored.Size != b.Size {
+		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
 			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
 		}
 		return err

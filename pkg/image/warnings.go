@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/netlayer/netlayer/internal/imageref"
 )
 
 func (p *Publication) warnOfEarlyDate(image draft, base *Image) {
@@ -30,7 +32,7 @@ func (p *Publication) warnOfLostArchitectures(old previous) {
 }
 
 func (p *Publication) warnOfLostSignature(ctx context.Context, old previous, now digest.Digest) {
-	if p.key != nil || p.destination.transport != registryTransport || old.digest == "" {
+	if p.key != nil || p.destination.transport != imageref.Registry || old.digest == "" {
 		return
 	}
 	signed := func(manifest digest.Digest) bool {

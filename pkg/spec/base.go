@@ -2,30 +2,20 @@ package spec
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-const (
-	// basePattern leaves out all that a Containerfile's FROM would expand or split at.
-	basePattern = `^[\pL\pN_./\[][\pL\pN_./:@+,=~\[\]-]*$`
-	// referencePattern is the registry reference grammar of the distribution specification.
-	referencePattern = `^(([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]+)?/)?` +
-		`[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)*` +
-		`(:\w[\w.-]{0,127})?(@sha(256:[0-9a-f]{64}|512:[0-9a-f]{128}))?$`
-)
-
-func isFileTransport(name string) bool {
-	return slices.Contains([]string{"dir", "oci", "oci-archive", "docker-archive"}, name)
-}
+// basePattern leaves out all that a Containerfile's FROM would expand or split at.
+const basePattern = `^[\pL\pN_./\[][\pL\pN_./:@+,=~\[\]-]*$`
 
 // BaseImage is Base, with a path in it made relative to the working directory
 // instead of the spec.
 func (s *Spec) BaseImage() string {
 	transport, rest, _ := strings.Cut(s.Base, ":")
-	if !isFileTransport(transport) {
+	if !imageref.IsFile(transport) {
 		return s.Base
 	}
 	file := s.Tree.At("base").File
@@ -35,12 +25,10 @@ func (s *Spec) BaseImage() string {
 
 // imagePath takes the path from PATH[:TAG]. A colon belongs to it if there is such a file.
 func imagePath(file, name string) string {
-	path, _, _ := strings.Cut(name, ":")
-	for end := len(name); end > len(path); end = strings.LastIndex(name[:end], ":") {
-		if len(existingPlaces(file, name[:end])) > 0 {
-			return name[:end]
-		}
-	}
+	path, _ := imageref.SplitPath(name, func(path string) bool {
+		whole := path == name || name[len(path)] == ':'
+		return whole && len(existingPlaces(file, path)) > 0
+	})
 	return path
 }
 
@@ -52,7 +40,7 @@ func (s *Spec) validateImagePaths() source.Findings {
 	}
 	var findings source.Findings
 	for _, name := range names {
-		if transport, rest, _ := strings.Cut(name.Str(), ":"); isFileTransport(transport) {
+		if transport, rest, _ := strings.Cut(name.Str(), ":"); imageref.IsFile(transport) {
 			findings = append(findings, checkOneMeaning(name.Pos, imagePath(name.Pos.File, rest))...)
 		}
 	}
@@ -67,13 +55,13 @@ func (s *Spec) validateBase() source.Findings {
 	if base.Kind != source.String {
 		return nil
 	}
-	if cure := baseFault(s.Base); cure != "" {
-		return source.Findings{ruleValue.Errorf(base.Pos, "%q is not an image name; %s", s.Base, cure)}
+	if hint := baseFault(s.Base); hint != "" {
+		return source.Findings{ruleValue.Errorf(base.Pos, "%q is not an image name; %s", s.Base, hint)}
 	}
 	return nil
 }
 
-func baseFault(base string) (cure string) {
+func baseFault(base string) (hint string) {
 	transport, rest, _ := strings.Cut(base, ":")
 	switch {
 	case base == "":
@@ -82,11 +70,11 @@ func baseFault(base string) (cure string) {
 		return "leave out spaces, quotes and shell syntax, as netlayer expands no variables"
 	case transport == "http" || transport == "https":
 		return "leave out " + transport + "://"
-	case isFileTransport(transport) || transport == "containers-storage" || transport == "docker-daemon":
+	case imageref.IsFile(transport) || imageref.IsStore(transport):
 		if rest == "" {
 			return "name the image after " + transport + ":"
 		}
-	case !regexp.MustCompile(referencePattern).MatchString(strings.TrimPrefix(base, "docker://")):
+	case !imageref.IsReference(base):
 		return "write REGISTRY/PATH:TAG or REGISTRY/PATH@sha256:DIGEST, with the path in lower case"
 	}
 	return ""
