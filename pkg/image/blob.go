@@ -15,6 +15,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // Blob describes one layer of an image.
@@ -78,12 +79,12 @@ func sourceBlob(source types.ImageSource, descriptor v1.Descriptor, diffID diges
 		descriptor.MediaType = v1.MediaTypeImageLayer
 	}
 
-	transport := source.Reference().Transport().Name()
+	kind := source.Reference().Transport().Name()
 	layer := blob{
 		Descriptor: descriptor,
 		diffID:     diffID,
 		repository: source.Reference().DockerReference(),
-		unpacked:   transport == imageref.Storage || transport == imageref.DockerArchive,
+		unpacked:   kind == imageref.Storage || kind == imageref.DockerArchive,
 	}
 	stored := types.BlobInfo{Digest: descriptor.Digest, Size: descriptor.Size}
 	if layer.unpacked {
@@ -94,23 +95,13 @@ func sourceBlob(source types.ImageSource, descriptor v1.Descriptor, diffID diges
 		if err != nil {
 			return nil, err
 		}
-		return &verified{stream, stored.Digest, stored.Digest.Verifier()}, nil
+		return transport.Verify(stream, stored.Digest), nil
 	}
 	return layer, nil
 }
 
-// verified fails at the end of a stream that does not have the wanted digest.
-type verified struct {
-	io.ReadCloser
-	want     digest.Digest
-	verifier digest.Verifier
-}
-
-func (v *verified) Read(p []byte) (int, error) {
-	n, err := v.ReadCloser.Read(p)
-	_, _ = v.verifier.Write(p[:n]) // A hash takes anything.
-	if err == io.EOF && !v.verifier.Verified() {
-		return 0, fmt.Errorf("%s: %w", v.want, errCorrupt)
-	}
-	return n, err
+// read opens a blob within a request.
+func (b blob) read(ctx context.Context) (io.ReadCloser, error) {
+	transport.ExpectBlob(ctx, b.Size)
+	return b.open(ctx)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // cache keeps compressed layers. KEY holds a layer's digests and KEY.tar.gz its
@@ -141,5 +142,5 @@ func (c *cache) openIntact(key string, want digest.Digest) (io.ReadCloser, error
 		}
 		file.Close()
 	}
-	return nil, fmt.Errorf("the cached layer %s: %w", key, errCorrupt)
+	return nil, fmt.Errorf("the cached layer %s: %w", key, transport.ErrCorrupt)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/internal/progress"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // Options say how to reach registries. The zero value follows the user's
@@ -45,15 +46,12 @@ type Client struct {
 	system    *types.SystemContext
 	sources   map[string]types.ImageSource
 	images    map[Source]*Image
-	logins    map[string]*types.DockerAuthConfig
+	logins    *transport.CredsStore
 	cache     *cache
-	locations *locations
+	locations *transport.Locations
+	retrier   *transport.Retrier
 	temporary []*fsutil.Scratch
-	// mirrors are the hosts that registries.conf put before an image that was opened.
-	mirrors []string
-	// tick is the watchdog's unit of time.
-	tick     time.Duration
-	progress *progress.Reporter
+	progress  *progress.Reporter
 }
 
 // NewClient contacts nothing. The caller must close the client.
@@ -76,16 +74,17 @@ func NewClient(options Options) (*Client, error) {
 	for _, dir := range []string{options.CacheDir, os.TempDir(), bigFilesDir()} {
 		fsutil.SweepScratch(dir)
 	}
+	reporter := progress.New(options.Progress)
 	return &Client{
 		options:   options,
 		system:    system,
 		sources:   map[string]types.ImageSource{},
 		images:    map[Source]*Image{},
 		cache:     &cache{dir: options.CacheDir},
-		locations: newLocations(),
-		tick:      time.Second,
-		logins:    map[string]*types.DockerAuthConfig{},
-		progress:  progress.New(options.Progress),
+		locations: transport.NewLocations(),
+		logins:    transport.NewCredsStore(system, reporter),
+		retrier:   &transport.Retrier{Retries: options.Retries, Delay: options.RetryDelay, Progress: reporter},
+		progress:  reporter,
 	}, nil
 }
 
@@ -116,7 +115,7 @@ func (c *Client) systemFor(ref types.ImageReference) (*types.SystemContext, erro
 	system := *c.system
 	switch ref.Transport().Name() {
 	case imageref.Registry:
-		system.DockerAuthConfig = c.storedLogin(ref.DockerReference())
+		system.DockerAuthConfig = c.logins.Login(ref.DockerReference())
 	case imageref.Archive, imageref.DockerArchive, imageref.Storage:
 		dir, err := c.temporaryDir(bigFilesDir())
 		if err != nil {

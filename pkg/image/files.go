@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/containers/image/v5/pkg/compression"
+
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 const (
@@ -97,7 +99,7 @@ func (img *Image) walk(ctx context.Context, layers []blob, visit Visitor, done f
 			}
 			return nil
 		}
-		if err := img.client.retry(ctx, func(ctx context.Context) error { return readLayer(ctx, layer, entry) }); err != nil {
+		if err := img.client.retrier.Do(ctx, func(ctx context.Context) error { return readLayer(ctx, layer, entry) }); err != nil {
 			return fmt.Errorf("read layer %s of %s: %w", layer.Digest, img.name, err)
 		}
 		if done() {
@@ -124,7 +126,7 @@ func readLayer(ctx context.Context, layer blob, visit Visitor) error {
 		return err
 	}
 	defer stream.Close()
-	plain, _, err := compression.AutoDecompress(watched{ctx, stream})
+	plain, _, err := compression.AutoDecompress(transport.Watch(ctx, stream))
 	if err != nil {
 		return err
 	}

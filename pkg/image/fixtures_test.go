@@ -3,7 +3,6 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"io"
 	"log"
 	"maps"
@@ -147,7 +146,7 @@ func newSerialWorld(t *testing.T) *world {
 
 func (w *world) client() *Client {
 	client := testenv.Value(NewClient(w.options))
-	client.tick = cmp.Or(w.tick, client.tick)
+	client.retrier.Tick = w.tick
 	w.Cleanup(func() { testenv.Must(w.T, client.Close()) })
 	return client
 }

@@ -101,7 +101,7 @@ func (c *Client) withSource(ctx context.Context, from Source, use func(context.C
 		return err
 	}
 	key := from.Name + " " + from.Digest
-	err := c.retry(ctx, func(ctx context.Context) error {
+	err := c.retrier.Do(ctx, func(ctx context.Context) error {
 		if c.sources[key] == nil {
 			ref, err := c.parseSource(from.Name, digest.Digest(from.Digest))
 			if err != nil {
@@ -111,7 +111,7 @@ func (c *Client) withSource(ctx context.Context, from Source, use func(context.C
 			if err != nil {
 				return err
 			}
-			source, err := c.openPastSilence(ctx, system, ref)
+			source, err := c.retrier.OpenSource(ctx, system, ref)
 			// In a file, an early end is no lost connection that another try would mend.
 			if errors.Is(err, io.ErrUnexpectedEOF) && ref.Transport().Name() != imageref.Registry {
 				return errors.New("it is cut short, or is no archive of an image; write it again")

@@ -20,6 +20,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/progress"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // layoutTarget is an OCI layout. containers/image stores the blobs, but it would
@@ -159,7 +160,7 @@ func archiveFolder(ctx context.Context, w io.Writer, folder fs.FS) error {
 			return err
 		}
 		defer file.Close()
-		_, err = io.Copy(archive, watched{ctx, file})
+		_, err = io.Copy(archive, transport.Watch(ctx, file))
 		return err
 	})
 	if err != nil {

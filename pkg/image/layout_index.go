@@ -18,6 +18,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 var errForeignIndex = errors.New("its index.json is not the index of an OCI layout; name another folder")
@@ -52,11 +53,11 @@ func archiveFiles(archivePath string) layoutFiles {
 
 func (read layoutFiles) fetch(_ context.Context, wanted v1.Descriptor) ([]byte, error) {
 	if wanted.Digest.Validate() != nil {
-		return nil, errCorrupt
+		return nil, transport.ErrCorrupt
 	}
 	data, err := read(path.Join(v1.ImageBlobsDir, wanted.Digest.Algorithm().String(), wanted.Digest.Encoded()))
 	if err == nil && wanted.Digest.Algorithm().FromBytes(data) != wanted.Digest {
-		return nil, errCorrupt
+		return nil, transport.ErrCorrupt
 	}
 	return data, err
 }

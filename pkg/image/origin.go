@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 
 	"github.com/containers/image/v5/docker"
-	"github.com/containers/image/v5/pkg/docker/config"
-	"github.com/containers/image/v5/pkg/sysregistriesv2"
 	"github.com/containers/image/v5/types"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // withOrigin reads from the very place that a write to ref goes to. A mirror's
@@ -20,15 +18,15 @@ import (
 func (c *Client) withOrigin(ctx context.Context, ref types.ImageReference, use func(context.Context, types.ImageSource) error) error {
 	system, err := c.systemFor(ref)
 	if err == nil && ref.Transport().Name() == imageref.Registry {
-		system, err = withoutMirrors(*system, ref.DockerReference().Name())
+		system, err = transport.WithoutMirrors(*system, ref.DockerReference().Name())
 	}
 	if err != nil {
 		return err
 	}
-	return c.retry(ctx, func(ctx context.Context) error {
+	return c.retrier.Do(ctx, func(ctx context.Context) error {
 		source, err := ref.NewImageSource(ctx, system)
 		// An error code of the registry's own, as Harbor has for a missing tag, hides the status. HEAD gets no code.
-		if err != nil && httpStatus(err) == http.StatusBadRequest {
+		if err != nil && transport.HTTPStatus(err) == http.StatusBadRequest {
 			if _, bare := docker.GetDigest(ctx, system, ref); bare != nil {
 				return fmt.Errorf("%w: %s", bare, err.Error())
 			}
@@ -38,19 +36,4 @@ func (c *Client) withOrigin(ctx context.Context, ref types.ImageReference, use f
 		}
 		return errors.Join(use(ctx, source), source.Close())
 	})
-}
-
-// withoutMirrors keeps of registries.conf only how to reach and log in to a repository.
-func withoutMirrors(system types.SystemContext, repository string) (*types.SystemContext, error) {
-	registry, err := sysregistriesv2.FindRegistry(&system, repository)
-	if err != nil {
-		return nil, err
-	}
-	if registry != nil && system.DockerInsecureSkipTLSVerify == types.OptionalBoolUndefined {
-		system.DockerInsecureSkipTLSVerify = types.NewOptionalBool(registry.Insecure)
-	}
-	login, err := config.GetCredentials(&system, repository)
-	system.DockerAuthConfig = &login
-	system.SystemRegistriesConfPath, system.SystemRegistriesConfDirPath = os.DevNull, os.DevNull
-	return &system, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -85,7 +86,7 @@ func writeContent(ctx context.Context, w io.Writer, file layer.File) error {
 	}
 	defer content.Close()
 	want := digest.NewDigestFromEncoded(digest.SHA256, file.SHA256)
-	if _, err := io.Copy(w, watched{ctx, &verified{content, want, want.Verifier()}}); err != nil {
+	if _, err := io.Copy(w, transport.Watch(ctx, transport.Verify(content, want))); err != nil {
 		return fmt.Errorf("%s: %w", file.Path, err)
 	}
 	return nil

@@ -17,6 +17,8 @@ import (
 	storage "github.com/containers/storage/types"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // previous is what a destination's name stands for before a publication. It is
@@ -62,7 +64,7 @@ func (p *Publication) readPrevious(ctx context.Context) (old previous, err error
 
 func missing(err error) bool {
 	return err != nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrNotAnImage) ||
-		errors.Is(err, errCorrupt) || httpStatus(err) == http.StatusNotFound)
+		errors.Is(err, transport.ErrCorrupt) || transport.HTTPStatus(err) == http.StatusNotFound)
 }
 
 func sourceFetcher(source types.ImageSource) fetcher {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // Publish sends what the destination lacks and returns the image's digest. The
@@ -29,7 +30,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 	// An image that the registry will not serve may be the very one that needs replacing.
 	// docker-registry answers 500, however often it is asked, for a manifest that it cannot parse.
 	old, unread := p.readPrevious(ctx)
-	if unread != nil && transient(unread) && httpStatus(unread) != http.StatusInternalServerError {
+	if unread != nil && transport.IsTransient(unread) && transport.HTTPStatus(unread) != http.StatusInternalServerError {
 		return top, fmt.Errorf("read the image that is there: %w", unread)
 	}
 	if top, err = p.send(ctx, to, old); err != nil {
@@ -45,7 +46,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 	}
 	err = to.commit(ctx, top)
 	// If the first answer was lost, a registry with immutable tags has refused the repeat.
-	if err != nil && to.transport == imageref.Registry && httpStatus(err) != 0 && !transient(err) {
+	if err != nil && to.transport == imageref.Registry && transport.HTTPStatus(err) != 0 && !transport.IsTransient(err) {
 		if now, _ := p.readPrevious(ctx); now.digest == top.digest() {
 			err = nil
 		}
@@ -100,7 +101,7 @@ func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, ol
 	if whole && p.key != nil {
 		keep, err = p.signedBefore(ctx, twin.digest)
 	}
-	if err != nil && transient(err) {
+	if err != nil && transport.IsTransient(err) {
 		return document{}, fmt.Errorf("read the image that is there: %w", err)
 	}
 	if keep {
@@ -117,7 +118,7 @@ func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, ol
 // stage stores a manifest without a name, and signs it if there is a key.
 func (p *Publication) stage(ctx context.Context, to upload, manifest document, old previous) error {
 	if to.transport != imageref.Registry || !old.holds(manifest.digest()) {
-		if err := p.client.retry(ctx, func(ctx context.Context) error { return to.target.stage(ctx, manifest) }); err != nil {
+		if err := p.client.retrier.Do(ctx, func(ctx context.Context) error { return to.target.stage(ctx, manifest) }); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // parallelBlobs is as many as podman sends at once.
@@ -29,7 +30,7 @@ type upload struct {
 // openUpload's caller must close the target.
 func (c *Client) openUpload(ctx context.Context, dest destination, layerName string) (upload, error) {
 	u := upload{Client: c, transport: dest.transport}
-	err := c.retry(ctx, func(ctx context.Context) (err error) {
+	err := c.retrier.Do(ctx, func(ctx context.Context) (err error) {
 		u.target, err = c.openTarget(ctx, dest, layerName)
 		return err
 	})
@@ -44,7 +45,7 @@ func (u upload) commit(ctx context.Context, top document) error {
 	if u.transport != imageref.Registry {
 		return u.target.commit(ctx, top)
 	}
-	return u.retry(ctx, func(ctx context.Context) error { return u.target.commit(ctx, top) })
+	return u.retrier.Do(ctx, func(ctx context.Context) error { return u.target.commit(ctx, top) })
 }
 
 // image sends an image's blobs and returns its manifest.
@@ -63,7 +64,7 @@ func (u upload) hasAll(ctx context.Context, layers []v1.Descriptor) (bool, error
 	group.SetLimit(parallelBlobs)
 	for _, layer := range layers {
 		group.Go(func() error {
-			return u.retry(ctx, func(ctx context.Context) error {
+			return u.retrier.Do(ctx, func(ctx context.Context) error {
 				present, err := u.reuse(ctx, blob{Descriptor: layer})
 				if err == nil && !present {
 					lacks.Store(true)
@@ -88,7 +89,7 @@ func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) 
 	// netlayer's layers come last, and are most often the ones with bytes to send.
 	for i, b := range slices.Backward(blobs) {
 		group.Go(func() error {
-			err := u.retry(ctx, func(ctx context.Context) (err error) {
+			err := u.retrier.Do(ctx, func(ctx context.Context) (err error) {
 				descriptors[i], err = u.one(ctx, b)
 				return err
 			})
@@ -119,7 +120,7 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	defer stream.Close()
 	put := func() error {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
-		stored, err := u.target.PutBlob(ctx, watched{ctx, stream}, info, u.locations.BlobInfoCache, b.isConfig())
+		stored, err := u.target.PutBlob(ctx, transport.Watch(ctx, stream), info, u.locations.BlobInfoCache, b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
 		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
 			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
@@ -139,9 +140,9 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 
 // reuse reports whether the target has the blob, or could mount it.
 func (u upload) reuse(ctx context.Context, b blob) (bool, error) {
-	u.locations.allowMount(b.Descriptor)
+	u.locations.AllowMount(b.Descriptor)
 	if b.repository != nil {
-		u.locations.add(b.repository, b.Digest)
+		u.locations.Add(b.repository, b.Digest)
 	}
 	present, found, err := u.target.TryReusingBlob(ctx, types.BlobInfo{Digest: b.Digest, Size: b.Size}, u.locations.BlobInfoCache, false)
 	// A blob of another size is what a crash left in a layout.
@@ -175,7 +176,7 @@ func (u upload) repack(ctx context.Context, b blob) (v1.Descriptor, error) {
 	reader, writer := io.Pipe()
 	compressing.Go(func() (err error) {
 		layer, err = compress(writer, func(w io.Writer) error {
-			_, err := io.Copy(w, watched{ctx, stream})
+			_, err := io.Copy(w, transport.Watch(ctx, stream))
 			return err
 		})
 		writer.CloseWithError(err)
@@ -189,7 +190,7 @@ func (u upload) repack(ctx context.Context, b blob) (v1.Descriptor, error) {
 	if err := cmp.Or(err, compressing.Wait()); err != nil {
 		return v1.Descriptor{}, err
 	}
-	u.locations.allowMount(layer.descriptor())
+	u.locations.AllowMount(layer.descriptor())
 	return layer.descriptor(), u.cache.remember(key, layer)
 }
 

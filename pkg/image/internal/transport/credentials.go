@@ -1,4 +1,4 @@
-package image
+package transport
 
 import (
 	"cmp"
@@ -12,12 +12,26 @@ import (
 	"github.com/containers/storage/pkg/homedir"
 	helper "github.com/docker/docker-credential-helpers/client"
 	"github.com/docker/docker-credential-helpers/credentials"
+
+	"github.com/netlayer/netlayer/internal/progress"
 )
 
-// storedLogin asks the credsStore of Docker's config, which containers/image
-// passes over. It is nil unless only that store has a login for the repository.
-func (c *Client) storedLogin(repository reference.Named) *types.DockerAuthConfig {
-	file := cmp.Or(c.options.AuthFile, filepath.Join(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(homedir.Get(), ".docker")), "config.json"))
+// CredsStore is the credsStore of Docker's config, which containers/image ignores.
+type CredsStore struct {
+	system   *types.SystemContext
+	progress *progress.Reporter
+	logins   map[string]*types.DockerAuthConfig
+}
+
+// NewCredsStore reads nothing until it is asked for a login.
+func NewCredsStore(system *types.SystemContext, progress *progress.Reporter) *CredsStore {
+	return &CredsStore{system: system, progress: progress, logins: map[string]*types.DockerAuthConfig{}}
+}
+
+// Login is nil unless only the store has a login for the repository.
+func (c *CredsStore) Login(repository reference.Named) *types.DockerAuthConfig {
+	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(homedir.Get(), ".docker"))
+	file := cmp.Or(c.system.AuthFilePath, filepath.Join(dir, "config.json"))
 	var docker struct{ CredsStore string }
 	// containers/image reports a file that it cannot read.
 	if data, _ := os.ReadFile(file); json.Unmarshal(data, &docker) != nil || docker.CredsStore == "" {

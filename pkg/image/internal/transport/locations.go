@@ -1,4 +1,4 @@
-package image
+package transport
 
 import (
 	"github.com/containers/image/v5/docker"
@@ -10,23 +10,25 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// locations remembers which repositories hold a blob, so that a registry can
+// Locations remembers which repositories hold a blob, so that a registry can
 // mount it. podman learns that by pulling the blob; a manifest tells as much.
-type locations struct {
+type Locations struct {
 	types.BlobInfoCache
 }
 
-func newLocations() *locations { return &locations{memory.New()} }
+// NewLocations knows of no blob.
+func NewLocations() *Locations { return &Locations{memory.New()} }
 
-func (l *locations) add(repository reference.Named, blob digest.Digest) {
+// Add records that a repository holds a blob.
+func (l *Locations) Add(repository reference.Named, blob digest.Digest) {
 	l.RecordKnownLocation(docker.Transport, types.BICTransportScope{Opaque: reference.Domain(repository)},
 		blob, types.BICLocationReference{Opaque: repository.Name()})
 }
 
-// allowMount notes a layer's compression, without which containers/image will
+// AllowMount notes a layer's compression, without which containers/image will
 // not mount it. The method for that is in an internal interface, which only the
 // type of none.NoCache gives away.
-func (l *locations) allowMount(layer v1.Descriptor) {
+func (l *Locations) AllowMount(layer v1.Descriptor) {
 	compressor, ok := map[string]string{
 		v1.MediaTypeImageLayer:     "uncompressed",
 		v1.MediaTypeImageLayerGzip: "gzip",

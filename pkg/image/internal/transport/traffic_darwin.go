@@ -1,4 +1,4 @@
-package image
+package transport
 
 import "golang.org/x/sys/unix"
 

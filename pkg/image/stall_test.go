@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -57,7 +58,7 @@ func TestSilenceAtAnyStage(t *testing.T) {
 }
 
 func TestSilentMirror(t *testing.T) {
-	const cure = "that is a mirror, so mend it or take it out of registries.conf"
+	const cure = "that is a mirror, so fix it or remove it from registries.conf"
 	for kind, test := range map[string]struct {
 		silentAt, setting string
 		wantError         bool
@@ -95,7 +96,7 @@ func TestSilentMirror(t *testing.T) {
 
 // dawdle takes longer over data than any silence may last.
 func dawdle(size int, step func(part int)) {
-	const steps = 2 * afterAnswer
+	const steps = 2 * transport.IdleTimeout
 	for i := range steps {
 		time.Sleep(quickTick)
 		step(size*(i+1)/steps - size*i/steps)

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -62,7 +63,7 @@ func TestAlteredBinaryIsNotPacked(t *testing.T) {
 			content.Close()
 		}
 	}
-	if _, err := w.try(Request{Layers: []*layer.Layer{l}, Destination: w.name("site:1")}); !errors.Is(err, errCorrupt) {
+	if _, err := w.try(Request{Layers: []*layer.Layer{l}, Destination: w.name("site:1")}); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("got %v", err)
 	}
 	if left := testenv.Value(os.ReadDir(w.options.CacheDir)); len(left) > 0 {
@@ -79,11 +80,11 @@ func TestAlteredBaseIsNotCopied(t *testing.T) {
 	content[5]++ // The time in the gzip header, which gzip itself does not check.
 	testenv.WriteFile(t, path, string(content))
 
-	if _, err := w.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, errCorrupt) {
+	if _, err := w.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("publishing gave %v", err)
 	}
 	img := testenv.Value(w.client().Open(t.Context(), Source{Name: "oci:" + dir}))
-	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, errCorrupt) {
+	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("reading gave %v", err)
 	}
 }
@@ -136,8 +137,8 @@ func TestServerThatAgreesToEverything(t *testing.T) {
 
 func TestFoldersAboveAFileAreMade(t *testing.T) {
 	w := newWorld(t)
-	for _, transport := range []string{"oci:", "oci-archive:"} {
-		name := transport + filepath.Join(t.TempDir(), "dist", "sites", "north")
+	for _, prefix := range []string{"oci:", "oci-archive:"} {
+		name := prefix + filepath.Join(t.TempDir(), "dist", "sites", "north")
 		if want, got := w.publish(Request{Destination: name}), testenv.Value(w.client().Digest(t.Context(), name)); got != want {
 			t.Errorf("%s has %s, want %s", name, got, want)
 		}
