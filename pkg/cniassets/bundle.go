@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/klauspost/pgzip"
+
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
 // A bundle is a tar.gz of the index, and then of each file as blobs/SHA256.
@@ -87,7 +89,7 @@ func (index *bundleIndex) write(ctx context.Context, archive *tar.Writer) error 
 			return err
 		}
 		size := files[name].Size
-		if err := errors.Join(addToTar(archive, name, size, io.NewSectionReader(cancellable{ctx, content}, 0, size)), content.Close()); err != nil {
+		if err := errors.Join(addToTar(archive, name, size, unpack.NewReader(ctx, content, size)), content.Close()); err != nil {
 			return err
 		}
 	}
@@ -119,31 +121,31 @@ func (index *bundleIndex) files(chosen func(bundleAsset) bool) map[string]File {
 }
 
 // walkBundle takes the archive, or a folder that it was unpacked into.
-func walkBundle(ctx context.Context, name string, visit func(entry) error) error {
-	files := func(e entry) error {
-		if e.link != "" {
+func walkBundle(ctx context.Context, name string, visit func(unpack.Entry) error) error {
+	files := func(e unpack.Entry) error {
+		if e.Link != "" {
 			return nil
 		}
 		return visit(e)
 	}
 	if isFolder(name) {
-		return walkFolder(ctx, name)(files)
+		return unpack.Dir(ctx, name)(files)
 	}
 	file, err := openRegular(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return walkArchive(ctx, file)(files)
+	return unpack.Archive(ctx, file)(files)
 }
 
 func readBundleIndex(ctx context.Context, name string) (*bundleIndex, error) {
 	var index *bundleIndex
-	err := walkBundle(ctx, name, func(e entry) error {
-		if e.name != bundleIndexName {
+	err := walkBundle(ctx, name, func(e unpack.Entry) error {
+		if e.Name != bundleIndexName {
 			return nil
 		}
-		content, err := e.open()
+		content, err := e.Open()
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
 // cacheVersion changes whenever the same key would give other files.
@@ -157,6 +159,22 @@ func (c cache) putText(name, text string) (File, error) {
 	return c.put(name, strings.NewReader(text))
 }
 
+// putEntry is put for an entry of an archive, and refuses one that is larger than limit.
+func (c cache) putEntry(name string, e unpack.Entry, limit int64) (File, error) {
+	if e.Size > limit {
+		return File{}, fmt.Errorf("%q is larger than %d MiB", e.Name, limit>>20)
+	}
+	content, err := e.Open()
+	if err != nil {
+		return File{}, err
+	}
+	defer content.Close()
+	if file, onDisk := content.(*os.File); onDisk {
+		return c.putFile(name, file.Name())
+	}
+	return c.put(name, content)
+}
+
 // write copies content aside, then moves it to the path that target gives.
 func (c cache) write(content io.Reader, target func() string) (err error) {
 	defer func() {
@@ -238,21 +256,6 @@ func (c cache) sweep() {
 			_ = os.RemoveAll(filepath.Join(tmp, entry.Name()))
 		}
 	}
-}
-
-func hashFile(path string) (digest string, size int64, err error) {
-	file, err := openRegular(path)
-	if err != nil {
-		return "", 0, err
-	}
-	defer file.Close()
-	return hashContent(file)
-}
-
-func hashContent(content io.Reader) (digest string, size int64, err error) {
-	hash := sha256.New()
-	size, err = io.Copy(hash, content)
-	return hex.EncodeToString(hash.Sum(nil)), size, err
 }
 
 // countingReader also keeps its error, to tell a bad source from a full cache.

@@ -3,7 +3,10 @@ package cniassets
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
+
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 )
 
 // goVersion is the Go of the whole set.
@@ -26,8 +29,8 @@ func (o *obtainer) lockedGo(r *recipe) string {
 		return o.Lock.Go
 	case r.pins != nil:
 		return cmp.Or(o.Lock.Assets[nodeName].Go, o.Lock.Go)
-	case o.Bundle != "" || isOlder(o.Lock.Go, minimumGo):
-		// The lock's Go is one that this machine never needed, or that this release has outgrown.
+	case o.Bundle != "" || gobuild.IsOlder(o.Lock.Go, minimumGo):
+		// The lock's Go is one that this machine never needed, or that is too old for this release.
 		return ""
 	}
 	return o.Lock.Go
@@ -42,19 +45,31 @@ func (o *obtainer) versionOf(ctx context.Context, locked string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return tool.version, nil
+	return tool.Version, nil
 }
 
 // toolchain is findToolchain, once for each version.
-func (o *obtainer) toolchain(ctx context.Context, locked string) (*toolchain, error) {
+func (o *obtainer) toolchain(ctx context.Context, locked string) (*gobuild.Toolchain, error) {
 	o.finding.Lock()
 	defer o.finding.Unlock()
 	if o.toolchains[locked] == nil {
-		o.toolchains[locked] = sync.OnceValues(func() (*toolchain, error) { return findToolchain(ctx, locked) })
+		o.toolchains[locked] = sync.OnceValues(func() (*gobuild.Toolchain, error) {
+			return findToolchain(ctx, locked)
+		})
 	}
 	tool, err := o.toolchains[locked]()
 	if err != nil {
 		return nil, machineError{err}
 	}
 	return tool, nil
+}
+
+// findToolchain returns the locked version of Go, or with none the user's own.
+func findToolchain(ctx context.Context, locked string) (*gobuild.Toolchain, error) {
+	if locked != "" && gobuild.IsOlder(locked, oldestLockedGo) {
+		return nil, fmt.Errorf("the lock pins %s, and this netlayer needs %s or later; move the pin with netlayer lock",
+			locked, minimumGo)
+	}
+	diskError := func(err error) error { return &cacheError{err} }
+	return gobuild.Find(ctx, gobuild.Options{Locked: locked, Minimum: minimumGo, DiskError: diskError})
 }

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
 var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
@@ -21,7 +23,7 @@ func checkExecutable(binary File, arch string, allowDynamic bool) error {
 		return err
 	}
 	defer raw.Close()
-	if !hasMagic(raw, 0, elf.ELFMAG) {
+	if !unpack.HasMagic(raw, 0, elf.ELFMAG) {
 		return notELF(raw, binary.Size)
 	}
 	file, err := elf.NewFile(raw)
@@ -50,9 +52,9 @@ func notELF(raw *os.File, size int64) error {
 	switch {
 	case size == 0:
 		return errors.New("is empty; name the plugin's Linux executable")
-	case hasMagic(raw, 0, "#!"):
+	case unpack.HasMagic(raw, 0, "#!"):
 		return errors.New("is a script, whose interpreter the base may lack; name a Linux executable, or put the script in the base")
-	case hasMagic(raw, 0, "version https://git-lfs"):
+	case unpack.HasMagic(raw, 0, "version https://git-lfs"):
 		return errors.New("is a Git LFS pointer; run git lfs pull")
 	}
 	return errors.New("is not a Linux executable; name the plugin's binary, or a tar, tar.gz, tar.zst or zip archive that holds it")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 )
 
 // goLicense covers the runtime and standard library. It is not read from GOROOT,
@@ -32,7 +33,7 @@ func isLicense(name string) bool {
 }
 
 // moduleLicenses stores the licences that lie in or above the packages of one binary.
-func moduleLicenses(c cache, packages []goPackage) ([]File, error) {
+func moduleLicenses(c cache, packages []gobuild.Package) ([]File, error) {
 	standard, err := c.putText(thirdPartyFolder+"go/LICENSE", goLicense)
 	if err != nil {
 		return nil, err

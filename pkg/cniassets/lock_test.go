@@ -70,7 +70,7 @@ func TestLockMendsAForgedCache(t *testing.T) {
 
 	tool, err := findToolchain(t.Context(), "")
 	testenv.Must(t, err)
-	req.Lock, err = NewLock(spec.LockedBase{}, &Set{Arch: req.Arch, Go: tool.version, Plugins: []Asset{genuine}})
+	req.Lock, err = NewLock(spec.LockedBase{}, &Set{Arch: req.Arch, Go: tool.Version, Plugins: []Asset{genuine}})
 	testenv.Must(t, err)
 	if locked, _ := mustObtain(t, req); locked.Binaries[0] != genuine.Binaries[0] {
 		t.Errorf("got %+v", locked.Binaries)

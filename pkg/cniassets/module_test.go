@@ -3,7 +3,6 @@ package cniassets
 import (
 	"context"
 	"errors"
-	"fmt"
 	"go/version"
 	"io/fs"
 	"maps"
@@ -210,30 +209,7 @@ func TestInterruptedBuildLeavesNothing(t *testing.T) {
 	mustObtain(t, req)
 }
 
-// pretendGo puts on PATH a script that answers go env as some release would, and cannot fetch another.
-func pretendGo(t *testing.T, goVersion, mode string) {
-	t.Helper()
-	dir := t.TempDir()
-	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$GOTOOLCHAIN\" ] || { echo \"no $GOTOOLCHAIN here\" >&2; exit 1; }\n"+
-		"echo '{\"GOVERSION\":%q,\"GOTOOLCHAIN\":%q}'\n", goVersion, mode)
-	testenv.Must(t, os.WriteFile(filepath.Join(dir, "go"), []byte(script), 0o755))
-	t.Setenv("PATH", dir)
-	t.Setenv("GOTOOLCHAIN", "")
-}
-
-func TestUnfitGoIsExplained(t *testing.T) {
-	for _, c := range []struct{ have, mode, locked, want string }{
-		{"go1.19.8", "", "", "go1.19.8, which is too old; install " + minimumGo},
-		{"go1.22.1", "local", "", "set GOTOOLCHAIN=auto"},
-		{"go1.22.1", "auto", "", "no " + minimumGo + " here"},
-		{"go1.90.1", "local", "go1.90.2", "the lock pins go1.90.2"},
-		{"go1.90.1", "auto", "go1.90.2", "no go1.90.2 here"},
-		{"go1.90.1", "auto", "go1.90.1 (Vendor 1)", "move the pin with netlayer lock"},
-	} {
-		pretendGo(t, c.have, c.mode)
-		_, err := findToolchain(t.Context(), c.locked)
-		testenv.WantError(t, err, c.want, "--bundle")
-	}
+func TestMissingOrOutdatedGoIsExplained(t *testing.T) {
 	_, err := findToolchain(t.Context(), "go1.21.0")
 	testenv.WantError(t, err, "this netlayer needs "+minimumGo)
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/suggest"
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -99,7 +100,7 @@ type obtainer struct {
 	bundle   *bundle
 	progress *progress.Reporter
 	// toolchains holds each Go that was needed, which with a lock and a warm cache is none.
-	toolchains map[string]func() (*toolchain, error)
+	toolchains map[string]func() (*gobuild.Toolchain, error)
 	finding    sync.Mutex
 	// working lets one build run at a time, since two would both compile what they share.
 	working sync.Mutex
@@ -110,7 +111,8 @@ func newObtainer(req Request) (*obtainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &obtainer{Request: req, cache: c, progress: progress.New(req.Progress), toolchains: map[string]func() (*toolchain, error){}}, nil
+	toolchains := map[string]func() (*gobuild.Toolchain, error){}
+	return &obtainer{Request: req, cache: c, progress: progress.New(req.Progress), toolchains: toolchains}, nil
 }
 
 // all takes the spec's own assets first, so that a fault in them shows before
@@ -142,20 +144,20 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 	asset := Asset{Name: r.name, Version: r.version, Source: r.source, Module: r.module, Digest: records[0].Digest}
 	for _, path := range r.table.Licenses {
 		license, err := o.cache.putFile(filepath.Base(string(path)), string(path))
-		if _, ofCache := errors.AsType[*cacheError](err); ofCache {
+		if isCacheError(err) {
 			return Asset{}, err
 		} else if err != nil {
-			return Asset{}, r.fault(ruleUnavailable, "licenses", "cannot read the licence: %v", err)
+			return Asset{}, r.errorAt(ruleUnavailable, "licenses", "cannot read the licence: %v", err)
 		}
 		asset.Licenses = append(asset.Licenses, license)
 	}
 	for _, rec := range records {
 		if !r.pinAllows(o.Arch, rec.Binary) {
-			return Asset{}, r.fault(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
+			return Asset{}, r.errorAt(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
 				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name], lockCommand(o.Spec))
 		}
 		if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {
-			return Asset{}, r.fault(ruleExecutable, "", "%s %v", rec.Binary.Name, err)
+			return Asset{}, r.errorAt(ruleExecutable, "", "%s %v", rec.Binary.Name, err)
 		}
 		asset.Binaries = append(asset.Binaries, rec.Binary)
 		asset.Licenses = append(asset.Licenses, rec.Licenses...)

@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
 // fromPath returns the records of the binaries in a file or folder of the user's.
@@ -29,19 +30,19 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size > maxUnpacked {
-		return nil, fmt.Errorf("%s is larger than %d GiB", name, maxUnpacked>>30)
+	if size > unpack.MaxSize {
+		return nil, fmt.Errorf("%s is larger than %d GiB", name, unpack.MaxSize>>30)
 	}
-	digest, _, err := hashContent(io.NewSectionReader(cancellable{ctx, file}, 0, size))
+	digest, _, err := hashContent(unpack.NewReader(ctx, file, size))
 	if err != nil {
 		return nil, err
 	}
 	if err := r.checkSHA256(o.Arch, name, digest); err != nil {
 		return nil, err
 	}
-	if !hasMagic(file, 0, elf.ELFMAG) {
-		records, err := o.unpackOnce(ctx, r, digest, "", name, walkArchive(ctx, file))
-		if !errors.Is(err, errNotArchive) {
+	if !unpack.HasMagic(file, 0, elf.ELFMAG) {
+		records, err := o.extractOnce(ctx, r, digest, "", name, unpack.Archive(ctx, file))
+		if !errors.Is(err, unpack.ErrNotArchive) {
 			return records, err
 		}
 	}
@@ -49,9 +50,9 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	case r.name == pluginsName:
 		return nil, fmt.Errorf("%s is not a folder or an archive, and [assets.plugins] stands for many binaries", name)
 	case r.table.File != "":
-		return nil, r.fault(ruleUnavailable, "file", "%s is not a folder or an archive, so it holds no %s; remove this key", name, r.table.File)
+		return nil, r.errorAt(ruleUnavailable, "file", "%s is not a folder or an archive, so it holds no %s; remove this key", name, r.table.File)
 	}
-	binary, err := entry{name: name, size: size, open: func() (io.ReadCloser, error) { return os.Open(name) }}.store(o.cache, r.name, maxBinary)
+	binary, err := o.cache.putEntry(r.name, unpack.FileEntry(name, name, size), maxBinary)
 	if err == nil && binary.SHA256 != digest {
 		err = fmt.Errorf("%s changed while it was read", name)
 	}
@@ -61,9 +62,9 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 // fromFolder keeps no record, as any file in a folder may have changed.
 func (o *obtainer) fromFolder(ctx context.Context, r *recipe, dir string) ([]record, error) {
 	if r.name == pluginsName && len(r.table.SHA256) > 0 {
-		return nil, r.fault(ruleInvalid, "sha256", "one SHA-256 cannot pin the many binaries in a folder; remove it and run netlayer lock")
+		return nil, r.errorAt(ruleInvalid, "sha256", "one SHA-256 cannot pin the many binaries in a folder; remove it and run netlayer lock")
 	}
-	records, err := o.unpack(r, r.binaries, dir, walkFolder(ctx, dir))
+	records, err := o.extract(r, r.binaries, dir, unpack.Dir(ctx, dir))
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +76,9 @@ func (r *recipe) checkSHA256(arch, what, digest string) error {
 	case len(r.table.SHA256) == 0 || want == digest:
 		return nil
 	case !pinned:
-		return r.fault(ruleDigest, "sha256", "sha256 pins nothing for %s; add %s = %q if that is the digest that %s should have", arch, arch, digest, what)
+		return r.errorAt(ruleDigest, "sha256", "sha256 pins nothing for %s; add %s = %q if that is the digest that %s should have", arch, arch, digest, what)
 	default:
-		return r.fault(ruleDigest, "sha256", "%s has the SHA-256 %s, but %s is pinned; fetch it again, and move the pin only if you know why it changed", what, digest, want)
+		return r.errorAt(ruleDigest, "sha256", "%s has the SHA-256 %s, but %s is pinned; fetch it again, and move the pin only if you know why it changed", what, digest, want)
 	}
 }
 
@@ -96,9 +97,9 @@ func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
 			return nil, err
 		}
 	}
-	return o.unpackOnce(ctx, r, digest, digest, name, func(visit func(entry) error) error {
+	return o.extractOnce(ctx, r, digest, digest, name, func(visit func(unpack.Entry) error) error {
 		return o.ReadImage(ctx, name, digest, o.Arch, func(name string, header *tar.Header, content io.Reader) error {
-			if e := tarEntry(cleanName(name), header, content); e.open != nil || e.link != "" {
+			if e := unpack.TarEntry(unpack.CleanName(name), header, content); e.Open != nil || e.Link != "" {
 				return visit(e)
 			}
 			return nil
@@ -106,13 +107,13 @@ func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
 	})
 }
 
-// unpackOnce is unpack through the cache, for content that its digest names.
-func (o *obtainer) unpackOnce(ctx context.Context, r *recipe, digest, imageDigest, where string, walk walker) ([]record, error) {
+// extractOnce is extract through the cache, for content that its digest names.
+func (o *obtainer) extractOnce(ctx context.Context, r *recipe, digest, imageDigest, where string, walk unpack.Walker) ([]record, error) {
 	origin := cacheKey(digest, r.table.File, o.Arch)
 	key := func(binary string) string { return cacheKey(origin, binary) }
 	return o.cached(ctx, r, origin, key, func(_ string, missing []string) (records []record, err error) {
 		err = o.progress.Step(fmt.Sprintf("Unpacking %s from %s", strings.Join(missing, ", "), where), func() error {
-			records, err = o.unpack(r, missing, where, walk)
+			records, err = o.extract(r, missing, where, walk)
 			return err
 		})
 		for i := range records {
@@ -132,21 +133,21 @@ type harvest struct {
 // maxKept bounds the cache space that one archive full of namesakes can take.
 const maxKept = 2000
 
-func (o *obtainer) unpack(r *recipe, binaries []string, where string, walk walker) ([]record, error) {
+func (o *obtainer) extract(r *recipe, binaries []string, where string, walk unpack.Walker) ([]record, error) {
 	h := harvest{map[string]File{}, map[string]File{}, map[string]string{}}
-	err := walk(func(e entry) (err error) {
-		base := path.Base(e.name)
+	err := walk(func(e unpack.Entry) (err error) {
+		base := path.Base(e.Name)
 		wanted := slices.Contains(binaries, base)
 		if r.table.File != "" {
-			base, wanted = r.name, e.name == cleanName(strings.ReplaceAll(r.table.File, "{arch}", o.Arch))
+			base, wanted = r.name, e.Name == unpack.CleanName(strings.ReplaceAll(r.table.File, "{arch}", o.Arch))
 		}
 		switch {
-		case wanted && e.link != "":
-			h.links[e.name] = e.link
+		case wanted && e.Link != "":
+			h.links[e.Name] = e.Link
 		case wanted:
-			h.binaries[e.name], err = e.store(o.cache, base, maxBinary)
-		case e.link == "" && e.size <= maxText && len(h.licenses) < maxKept && isLicense(path.Base(e.name)):
-			h.licenses[e.name], err = e.store(o.cache, path.Base(e.name), maxText)
+			h.binaries[e.Name], err = o.cache.putEntry(base, e, maxBinary)
+		case e.Link == "" && e.Size <= maxText && len(h.licenses) < maxKept && isLicense(path.Base(e.Name)):
+			h.licenses[e.Name], err = o.cache.putEntry(path.Base(e.Name), e, maxText)
 		}
 		return err
 	})
@@ -181,7 +182,7 @@ func (h harvest) choose(r *recipe, binary, arch, where string) (string, error) {
 	}
 	for _, other := range fit {
 		if h.binaries[other].SHA256 != h.binaries[fit[0]].SHA256 {
-			return "", r.fault(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, fit[0], other, binary)
+			return "", r.errorAt(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, fit[0], other, binary)
 		}
 	}
 	return fit[0], nil
@@ -190,16 +191,16 @@ func (h harvest) choose(r *recipe, binary, arch, where string) (string, error) {
 func (h harvest) absent(r *recipe, binary, where string) error {
 	for _, place := range slices.Sorted(maps.Keys(h.links)) {
 		if r.table.File != "" || path.Base(place) == binary {
-			return r.fault(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", place, where, h.links[place])
+			return r.errorAt(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", place, where, h.links[place])
 		}
 	}
 	switch {
 	case r.table.File != "":
-		return r.fault(ruleUnavailable, "file", "%s holds no file %q; give the whole path inside it", where, r.table.File)
+		return r.errorAt(ruleUnavailable, "file", "%s holds no file %q; give the whole path inside it", where, r.table.File)
 	case r.name == pluginsName:
-		return r.fault(ruleUnavailable, "", "%s holds no file named %s; give that plugin an [assets.%s] table of its own", where, binary, binary)
+		return r.errorAt(ruleUnavailable, "", "%s holds no file named %s; give that plugin an [assets.%s] table of its own", where, binary, binary)
 	}
-	return r.fault(ruleUnavailable, "", "%s holds no file named %s; set file to the binary's path inside it", where, binary)
+	return r.errorAt(ruleUnavailable, "", "%s holds no file named %s; set file to the binary's path inside it", where, binary)
 }
 
 // licensesAbove are those beside the binary or above it. The nearest of a name wins.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/tiny"
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -141,7 +142,7 @@ func TestUnfitAssetsAreRefusedAtTheirLines(t *testing.T) {
 		"symbolic link":     {withHeader(tar.Header{Name: "widget", Typeflag: tar.TypeSymlink, Linkname: "../asset"}), "", ruleUnavailable, 4, `is a link to "../asset"`},
 		"pipe":              {withHeader(tar.Header{Name: "widget", Typeflag: tar.TypeFifo}), "", ruleUnavailable, 4, "no file named widget"},
 		"huge binary":       {withHeader(tar.Header{Name: "widget", Size: maxBinary + 1}), "", ruleUnavailable, 4, "larger than 512 MiB"},
-		"huge archive":      {withHeader(tar.Header{Name: "zeros", Size: maxUnpacked + 1}), "", ruleUnavailable, 4, "more than 4 GiB"},
+		"huge archive":      {withHeader(tar.Header{Name: "zeros", Size: unpack.MaxSize + 1}), "", ruleUnavailable, 4, "more than 4 GiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			req := request(t, fromFile+c.keys, map[string]string{"asset": c.content})

@@ -47,19 +47,23 @@ func (e *cacheError) Error() string {
 
 func (e *cacheError) Unwrap() error { return e.err }
 
+func isCacheError(err error) bool {
+	_, is := errors.AsType[*cacheError](err)
+	return is
+}
+
 // summarize gives the first failure of the machine, or else every fault of the spec.
 func summarize(recipes []recipe, errs []error) error {
 	var findings source.Findings
 	for i, err := range errs {
 		r := &recipes[i]
 		fault, located := errors.AsType[*SpecError](err)
-		_, ofCache := errors.AsType[*cacheError](err)
-		_, ofMachine := errors.AsType[machineError](err)
+		_, isMachineError := errors.AsType[machineError](err)
 		switch {
 		case err == nil:
 		case located:
 			findings = append(findings, fault.Findings...)
-		case ofCache || ofMachine:
+		case isCacheError(err) || isMachineError:
 			return err
 		case r.source == defaultSource:
 			return fmt.Errorf("obtain %s %s: %w", r.name, r.version, err)
@@ -73,8 +77,8 @@ func summarize(recipes []recipe, errs []error) error {
 	return nil
 }
 
-// fault is a finding at a key of the asset's table, or a plain error for a default.
-func (r *recipe) fault(rule source.Rule, key, format string, args ...any) error {
+// errorAt is a finding at a key of the asset's table, or a plain error for a default.
+func (r *recipe) errorAt(rule source.Rule, key, format string, args ...any) error {
 	if r.source == defaultSource {
 		return fmt.Errorf(format, args...)
 	}

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
 // bundle is an opened asset bundle, for one architecture.
@@ -64,7 +66,7 @@ func (o *obtainer) takeBundledDefaults(recipes []recipe) {
 // nodeBesideBundle compiles what a foreign bundle cannot supply.
 func (o *obtainer) nodeBesideBundle(ctx context.Context, node *recipe) ([]record, error) {
 	records, err := o.fromModule(ctx, node)
-	if _, ofCache := errors.AsType[*cacheError](err); err == nil || ofCache {
+	if err == nil || isCacheError(err) {
 		return records, err
 	}
 	return nil, machineError{fmt.Errorf("the bundle %s belongs to another release of netlayer, so netlayer-node must be compiled: %w\n"+
@@ -83,22 +85,22 @@ func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
 func (o *obtainer) unpackBundle(ctx context.Context, b *bundle) error {
 	missing := b.files(func(asset bundleAsset) bool { return asset.Arch == o.Arch && (asset.Name != nodeName || !b.foreign) })
 	maps.DeleteFunc(missing, func(_ string, file File) bool { return o.cache.intact(&file) })
-	err := walkBundle(ctx, o.Bundle, func(e entry) error {
-		want, wanted := missing[e.name]
+	err := walkBundle(ctx, o.Bundle, func(e unpack.Entry) error {
+		want, wanted := missing[e.Name]
 		if !wanted {
 			return nil
 		}
-		got, err := e.store(o.cache, want.Name, maxBinary)
+		got, err := o.cache.putEntry(want.Name, e, maxBinary)
 		if err == nil && (got.SHA256 != want.SHA256 || got.Size != want.Size) {
 			return fmt.Errorf("its %s does not have the digest that its index gives", want.Name)
 		}
-		delete(missing, e.name)
+		delete(missing, e.Name)
 		return err
 	})
 	if err == nil && len(missing) > 0 {
 		err = fmt.Errorf("it lacks %s", slices.Min(slices.Collect(maps.Keys(missing))))
 	}
-	if _, ofCache := errors.AsType[*cacheError](err); err == nil || ofCache {
+	if err == nil || isCacheError(err) {
 		return err
 	}
 	return machineError{fmt.Errorf("the bundle %s is damaged or has been tampered with: %w; copy it again", o.Bundle, err)}

@@ -1,4 +1,6 @@
-package cniassets
+// Package gobuild compiles the commands of a Go module reproducibly: from verified source, with one version of
+// Go, and with none of the user's build settings.
+package gobuild
 
 import (
 	"bytes"
@@ -34,34 +36,43 @@ var fixedSettings = []string{
 
 var goSetting = lazy.Regexp(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
 
-// toolchain runs one version of Go, cut off from the user's build settings.
-type toolchain struct {
-	version string
-	program string
-	env     []string
+// Options choose a toolchain.
+type Options struct {
+	// Locked is the exact version of Go to use. Without it, the user's own is used if it is at least Minimum.
+	Locked, Minimum string
+	// DiskError wraps each failure to write, so that the caller can tell it from a failure of the module.
+	DiskError func(error) error
 }
 
-// findToolchain returns the locked version of Go, or with none the user's own.
+// Toolchain runs one version of Go, isolated from the user's build settings.
+type Toolchain struct {
+	Version string
+
+	program   string
+	env       []string
+	diskError func(error) error
+}
+
+// Find returns the locked version of Go, or with none the user's own.
 // As go does, it fetches another version unless GOTOOLCHAIN forbids that.
-func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
+func Find(ctx context.Context, options Options) (*Toolchain, error) {
 	const orBundle = "or use this release's asset bundle (--bundle), which needs no Go"
-	if locked != "" && isOlder(locked, oldestLockedGo) {
-		return nil, fmt.Errorf("the lock pins %s, and this netlayer needs %s or later; move the pin with netlayer lock", locked, minimumGo)
-	}
+	locked, minimum := options.Locked, options.Minimum
 	program, err := exec.LookPath("go")
 	if err != nil {
-		return nil, fmt.Errorf("netlayer builds its binaries with Go, and there is no go on PATH; install %s from https://go.dev/dl/, %s", cmp.Or(locked, minimumGo+" or later"), orBundle)
+		return nil, fmt.Errorf("netlayer builds its binaries with Go, and there is no go on PATH; install %s from https://go.dev/dl/, %s", cmp.Or(locked, minimum+" or later"), orBundle)
 	}
-	settings, err := goEnv(ctx, program)
+	probe := Toolchain{program: program, diskError: options.DiskError}
+	settings, err := probe.goEnv(ctx)
 	if err != nil {
 		return nil, err
 	}
 	have, want := settings["GOVERSION"], locked
 	problem := fmt.Sprintf("the lock pins %s, and %s is %s; install that version, move the pin with netlayer lock", locked, program, have)
 	if locked == "" {
-		want, problem = have, fmt.Sprintf("%s is %s, which is too old; install %s or later from https://go.dev/dl/", program, have, minimumGo)
-		if isOlder(have, minimumGo) {
-			want = minimumGo
+		want, problem = have, fmt.Sprintf("%s is %s, which is too old; install %s or later from https://go.dev/dl/", program, have, minimum)
+		if IsOlder(have, minimum) {
+			want = minimum
 		}
 	}
 	if want != have {
@@ -71,7 +82,7 @@ func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
 		case !strings.HasSuffix(mode, "auto"):
 			return nil, fmt.Errorf("%s, set GOTOOLCHAIN=auto so that Go fetches it, %s", problem, orBundle)
 		}
-		if settings, err = goEnv(ctx, program, "GOTOOLCHAIN="+want); err != nil {
+		if settings, err = probe.goEnv(ctx, "GOTOOLCHAIN="+want); err != nil {
 			return nil, fmt.Errorf("%s, %s\nfetch %s: %w", problem, orBundle, want, err)
 		}
 		if settings["GOVERSION"] != want {
@@ -86,7 +97,7 @@ func findToolchain(ctx context.Context, locked string) (*toolchain, error) {
 	if direct, err := exec.LookPath(filepath.Join(settings["GOROOT"], "bin", "go")); err == nil {
 		program = direct
 	}
-	return &toolchain{version: want, program: program, env: env}, nil
+	return &Toolchain{Version: want, program: program, env: env, diskError: options.DiskError}, nil
 }
 
 var goRelease = lazy.Regexp(`go1(\.\d+)+((rc|beta)\d+)?`)
@@ -94,7 +105,8 @@ var goRelease = lazy.Regexp(`go1(\.\d+)+((rc|beta)\d+)?`)
 // releaseOf drops what a vendor adds, as in "go1.26.8 (Red Hat 1.26.8-1.el9)".
 func releaseOf(goVersion string) string { return goRelease().FindString(goVersion) }
 
-func isOlder(goVersion, than string) bool { return version.Compare(releaseOf(goVersion), than) < 0 }
+// IsOlder compares two versions of Go, ignoring what a vendor adds.
+func IsOlder(goVersion, than string) bool { return version.Compare(releaseOf(goVersion), than) < 0 }
 
 // environment is the process's, with no Go settings but the fixed and the kept ones.
 func environment(keep ...string) []string {
@@ -107,11 +119,11 @@ func environment(keep ...string) []string {
 }
 
 // goEnv asks Go for the user's settings, wherever they were made.
-func goEnv(ctx context.Context, program string, extra ...string) (map[string]string, error) {
+func (t *Toolchain) goEnv(ctx context.Context, extra ...string) (map[string]string, error) {
 	names := append([]string{"GOVERSION", "GOTOOLCHAIN", "GOROOT"}, userSettings...)
-	probe := toolchain{program: program, env: append(environment(append(names, "GOENV")...), extra...)}
+	env := append(environment(append(names, "GOENV")...), extra...)
 	// In the root folder, no go.mod of the user's chooses the version.
-	out, err := probe.run(ctx, "/", nil, append([]string{"env", "-json"}, names...)...)
+	out, err := t.run(ctx, "/", env, append([]string{"env", "-json"}, names...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +135,7 @@ func goEnv(ctx context.Context, program string, extra ...string) (map[string]str
 }
 
 // run returns go's standard output, also when it fails.
-func (t *toolchain) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
+func (t *Toolchain) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, t.program, args...)
 	cmd.Dir, cmd.Env = dir, slices.Concat(t.env, env, []string{"PWD=" + dir})
@@ -140,15 +152,15 @@ func (t *toolchain) run(ctx context.Context, dir string, env []string, args ...s
 		return stdout.Bytes(), nil
 	case strings.Contains(stderr.String(), syscall.ENOSPC.Error()):
 		// Go has no other way to say so.
-		return nil, &cacheError{fmt.Errorf("%w, or in Go's own caches", syscall.ENOSPC)}
+		return nil, t.diskError(fmt.Errorf("%w, or in Go's own caches", syscall.ENOSPC))
 	}
-	if said := lastLines(stderr.String()); said != "" {
-		err = errors.New(said)
+	if message := lastLines(stderr.String()); message != "" {
+		err = errors.New(message)
 	}
 	return stdout.Bytes(), fmt.Errorf("go %s: %w", args[0], err)
 }
 
-// lastLines is the end of go's complaint, without its progress.
+// lastLines is the end of go's error output, without its progress lines.
 func lastLines(stderr string) string {
 	lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(stderr), "\n"), func(line string) bool {
 		return strings.HasPrefix(line, "go: downloading ")
