@@ -44,7 +44,7 @@ func (s *Set) Assets() []Asset {
 
 // File is a verified file in the cache. It is never written again.
 type File struct {
-	// Name is the name on the device. A licence's may hold folders.
+	// Name is the name on the device. A licence's may hold directories.
 	Name string `json:"name"`
 	Path string `json:"-"`
 	Size int64  `json:"size"`

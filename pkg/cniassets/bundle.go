@@ -47,7 +47,7 @@ type bundleAsset struct {
 
 // WriteBundle obtains what the request needs for each of the architectures,
 // whatever its Arch, and writes the archive that Request.Bundle reads. Assets
-// that the spec names by path are left out: they travel with the spec.
+// that the spec names by path are left out: they are kept with the spec.
 func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []string) error {
 	index := bundleIndex{Format: bundleFormat}
 	for _, arch := range slices.Compact(slices.Sorted(slices.Values(architectures))) {
@@ -120,7 +120,7 @@ func (index *bundleIndex) files(chosen func(bundleAsset) bool) map[string]File {
 	return files
 }
 
-// walkBundle takes the archive, or a folder that it was unpacked into.
+// walkBundle takes the archive, or a directory that it was unpacked into.
 func walkBundle(ctx context.Context, name string, visit func(unpack.Entry) error) error {
 	files := func(e unpack.Entry) error {
 		if e.Link != "" {
@@ -128,7 +128,7 @@ func walkBundle(ctx context.Context, name string, visit func(unpack.Entry) error
 		}
 		return visit(e)
 	}
-	if isFolder(name) {
+	if isDir(name) {
 		return unpack.Dir(ctx, name)(files)
 	}
 	file, err := openRegular(name)

@@ -15,30 +15,31 @@ import (
 // bundle is an opened asset bundle, for one architecture.
 type bundle struct {
 	*bundleIndex
-	// foreign says that another release wrote it. Its netlayer-node is then of no
+	// otherRelease says that another release wrote it. Its netlayer-node is then of no
 	// use, since the layer's units and files work only with this release's.
-	foreign bool
+	otherRelease bool
 	// unpack copies into the cache all that it lacks, in one pass.
 	unpack func() error
 }
 
-const remake = "write it again with this netlayer's bundle command"
+const rebuildHint = "write it again with this netlayer's bundle command"
 
 func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error) {
 	index, err := readBundleIndex(ctx, o.Bundle)
 	if err != nil {
 		return nil, fmt.Errorf("read the bundle %s: %w; name a file that netlayer bundle wrote", o.Bundle, err)
 	}
-	held := index.find(node, o.Arch)
-	if held == nil {
-		return nil, fmt.Errorf("the bundle %s holds nothing for %s; %s and --arch %s", o.Bundle, o.Arch, remake, o.Arch)
+	bundled := index.find(node, o.Arch)
+	if bundled == nil {
+		return nil, fmt.Errorf("the bundle %s holds nothing for %s; %s and --arch %[2]s", o.Bundle, o.Arch, rebuildHint)
 	}
-	b := &bundle{bundleIndex: index, foreign: len(held.Records) != 1 || held.Records[0].Digest != node.digest}
+	b := &bundle{bundleIndex: index}
+	b.otherRelease = len(bundled.Records) != 1 || bundled.Records[0].Digest != node.digest
 	const otherGo = "%s was built with %q, and the lock pins %q; run netlayer lock with the bundle, or netlayer bundle with the lock"
-	switch nodeGo := cmp.Or(held.Go, index.Go); {
+	switch nodeGo := cmp.Or(bundled.Go, index.Go); {
 	case o.Lock != nil && o.Lock.Go != index.Go:
 		return nil, fmt.Errorf(otherGo, "the bundle "+o.Bundle, index.Go, o.Lock.Go)
-	case !b.foreign && node.pins != nil && o.lockedGo(node) != nodeGo:
+	case !b.otherRelease && node.pins != nil && o.lockedGo(node) != nodeGo:
 		return nil, fmt.Errorf(otherGo, "netlayer-node in the bundle "+o.Bundle, nodeGo, o.lockedGo(node))
 	}
 	b.unpack = sync.OnceValue(func() error {
@@ -52,19 +53,19 @@ func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error
 func (o *obtainer) takeBundledDefaults(recipes []recipe) {
 	for i := range recipes {
 		r := &recipes[i]
-		held := o.bundle.find(r, o.Arch)
-		if !o.bundle.foreign || !r.isUpstream() || r.pins != nil || held == nil || len(held.Records) == 0 {
+		bundled := o.bundle.find(r, o.Arch)
+		if !o.bundle.otherRelease || !r.isUpstream() || r.pins != nil || bundled == nil || len(bundled.Records) == 0 {
 			continue
 		}
-		if sum := held.Records[0].Digest; held.Version != r.version && r.hasVersion(held.Version) && moduleSum().MatchString(sum) {
-			o.progress.Printf("Taking %s %s from the bundle %s; this release's default is %s", r.name, held.Version, o.Bundle, r.version)
-			r.version, r.digest = held.Version, sum
+		if sum := bundled.Records[0].Digest; bundled.Version != r.version && r.hasVersion(bundled.Version) && moduleSum().MatchString(sum) {
+			o.progress.Printf("Taking %s %s from the bundle %s; this release's default is %s", r.name, bundled.Version, o.Bundle, r.version)
+			r.version, r.digest = bundled.Version, sum
 		}
 	}
 }
 
-// nodeBesideBundle compiles what a foreign bundle cannot supply.
-func (o *obtainer) nodeBesideBundle(ctx context.Context, node *recipe) ([]record, error) {
+// compileNode compiles what another release's bundle cannot supply.
+func (o *obtainer) compileNode(ctx context.Context, node *recipe) ([]record, error) {
 	records, err := o.fromModule(ctx, node)
 	if err == nil || isCacheError(err) {
 		return records, err
@@ -83,7 +84,9 @@ func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
 }
 
 func (o *obtainer) unpackBundle(ctx context.Context, b *bundle) error {
-	missing := b.files(func(asset bundleAsset) bool { return asset.Arch == o.Arch && (asset.Name != nodeName || !b.foreign) })
+	missing := b.files(func(asset bundleAsset) bool {
+		return asset.Arch == o.Arch && (asset.Name != nodeName || !b.otherRelease)
+	})
 	maps.DeleteFunc(missing, func(_ string, file File) bool { return o.cache.intact(&file) })
 	err := walkBundle(ctx, o.Bundle, func(e unpack.Entry) error {
 		want, wanted := missing[e.Name]
@@ -108,22 +111,22 @@ func (o *obtainer) unpackBundle(ctx context.Context, b *bundle) error {
 
 // fromBundle returns errNotBundled for an asset that the bundle does not hold.
 func (o *obtainer) fromBundle(r *recipe) ([]record, error) {
-	held := o.bundle.find(r, o.Arch)
-	if held == nil {
+	bundled := o.bundle.find(r, o.Arch)
+	if bundled == nil {
 		return nil, fmt.Errorf("%w: %s lacks it; run netlayer bundle with this spec", errNotBundled, o.Bundle)
 	}
-	r.compiler = cmp.Or(held.Go, o.bundle.Go)
+	r.compiler = cmp.Or(bundled.Go, o.bundle.Go)
 	var records []record
 	for _, binary := range r.binaries {
-		i := slices.IndexFunc(held.Records, func(rec record) bool { return rec.Binary.Name == binary })
+		i := slices.IndexFunc(bundled.Records, func(rec record) bool { return rec.Binary.Name == binary })
 		if i < 0 {
 			return nil, fmt.Errorf("%w: %s lacks %s; run netlayer bundle with this spec", errNotBundled, o.Bundle, binary)
 		}
-		if r.digest != "" && r.digest != held.Records[i].Digest {
+		if r.digest != "" && r.digest != bundled.Records[i].Digest {
 			return nil, fmt.Errorf("%w: %s holds %q (%q), but %s is pinned; run netlayer bundle with this spec and lock",
-				errNotBundled, o.Bundle, held.Version, held.Records[i].Digest, r.digest)
+				errNotBundled, o.Bundle, bundled.Version, bundled.Records[i].Digest, r.digest)
 		}
-		rec := held.Records[i]
+		rec := bundled.Records[i]
 		rec.Licenses = slices.Clone(rec.Licenses)
 		records = append(records, rec)
 	}
@@ -135,7 +138,7 @@ func (o *obtainer) fromBundle(r *recipe) ([]record, error) {
 			return nil, err
 		}
 		if !o.cache.holds(&records[i]) {
-			return nil, fmt.Errorf("the index of %s contradicts itself; %s", o.Bundle, remake)
+			return nil, fmt.Errorf("the index of %s contradicts itself; %s", o.Bundle, rebuildHint)
 		}
 	}
 	return records, nil

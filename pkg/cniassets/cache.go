@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
@@ -24,8 +23,6 @@ import (
 
 // cacheVersion changes whenever the same key would give other files.
 const cacheVersion = "1"
-
-const lockPoll = 100 * time.Millisecond
 
 var hexDigest = lazy.Regexp(`^[0-9a-f]{64}$`)
 
@@ -66,7 +63,7 @@ func cacheKey(parts ...string) string {
 func (c cache) blobPath(digest string) string { return filepath.Join(c.dir, "blobs", digest) }
 func (c cache) recordPath(key string) string  { return filepath.Join(c.dir, "records", key) }
 
-// intact reports whether the cache holds the file's very bytes, and sets its Path.
+// intact reports whether the cache holds the file's exact bytes, and sets its Path.
 func (c cache) intact(file *File) bool {
 	if !hexDigest().MatchString(file.SHA256) {
 		return false
@@ -93,9 +90,9 @@ func (c cache) load(key string) (record, error) {
 	if err != nil {
 		return record{}, fs.ErrNotExist
 	}
-	seal, body, _ := bytes.Cut(text, []byte("\n"))
+	checksum, body, _ := bytes.Cut(text, []byte("\n"))
 	var rec record
-	if string(seal) != cacheKey(key, string(body)) || json.Unmarshal(body, &rec) != nil {
+	if string(checksum) != cacheKey(key, string(body)) || json.Unmarshal(body, &rec) != nil {
 		return record{}, errDamaged
 	}
 	if !c.holds(&rec) {
@@ -175,40 +172,40 @@ func (c cache) putEntry(name string, e unpack.Entry, limit int64) (File, error) 
 	return c.put(name, content)
 }
 
-// write copies content aside, then moves it to the path that target gives.
+// write copies content to a scratch file, then renames it to the path that target gives.
 func (c cache) write(content io.Reader, target func() string) (err error) {
 	defer func() {
 		if err != nil {
 			err = &cacheError{err}
 		}
 	}()
-	for _, folder := range []string{"tmp", "blobs", "records"} {
-		if err := os.MkdirAll(filepath.Join(c.dir, folder), 0o755); err != nil {
+	for _, subdir := range []string{"tmp", "blobs", "records"} {
+		if err := os.MkdirAll(filepath.Join(c.dir, subdir), 0o755); err != nil {
 			return err
 		}
 	}
-	aside, err := fsutil.NewScratch(filepath.Join(c.dir, "tmp"))
+	scratch, err := fsutil.NewScratch(filepath.Join(c.dir, "tmp"))
 	if err != nil {
 		return err
 	}
-	defer aside.Close()
-	temp, err := os.Create(filepath.Join(aside.Path, "file"))
+	defer scratch.Close()
+	temp, err := os.Create(filepath.Join(scratch.Path, "file"))
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(temp, content)
-	// Tests and tools run the binaries where they lie.
+	// Tests and tools run the binaries in place.
 	if err := errors.Join(err, temp.Chmod(0o555), temp.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temp.Name(), target())
 }
 
-// exclusively runs work in an empty folder, while no other process works under
-// the same key. It calls waiting if it has to wait for one.
-func (c cache) exclusively(ctx context.Context, key string, waiting func(), work func(dir string) error) error {
-	for _, folder := range []string{"tmp", "locks"} {
-		if err := os.MkdirAll(filepath.Join(c.dir, folder), 0o755); err != nil {
+// withLock runs work in an empty directory, while no other process works under
+// the same key. It calls onWait if it has to wait for one.
+func (c cache) withLock(ctx context.Context, key string, onWait func(), work func(dir string) error) error {
+	for _, subdir := range []string{"tmp", "locks"} {
+		if err := os.MkdirAll(filepath.Join(c.dir, subdir), 0o755); err != nil {
 			return &cacheError{err}
 		}
 	}
@@ -217,7 +214,8 @@ func (c cache) exclusively(ctx context.Context, key string, waiting func(), work
 		return &cacheError{err}
 	}
 	defer lock.Close()
-	if err := acquire(ctx, lock, waiting); err != nil {
+	// The lock only avoids duplicate work, so a file system without locks does no harm.
+	if err := fsutil.Lock(ctx, lock, onWait); err != nil {
 		return err
 	}
 	dir, err := fsutil.NewScratch(filepath.Join(c.dir, "tmp"))
@@ -226,22 +224,6 @@ func (c cache) exclusively(ctx context.Context, key string, waiting func(), work
 	}
 	defer dir.Close()
 	return work(dir.Path)
-}
-
-// acquire polls, since a blocked flock cannot be cancelled. Where the file
-// system has no locks it goes on without: they only spare double work.
-func acquire(ctx context.Context, lock *os.File, waiting func()) error {
-	for first := true; errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK); first = false {
-		if first {
-			waiting()
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockPoll):
-		}
-	}
-	return nil
 }
 
 // sweep removes what killed runs left. Earlier releases did not lock their

@@ -22,7 +22,7 @@ var (
 	moduleSum    = lazy.Regexp(`^h1:[A-Za-z0-9+/]{43}=$`)
 )
 
-// Check reports the faults of the spec's [assets] tables that show without
+// Check reports the errors in the spec's [assets] tables that show without
 // opening what they name.
 func Check(s *spec.Spec) source.Findings {
 	var findings source.Findings
@@ -68,9 +68,9 @@ func (c *tableCheck) checkKeys() {
 	t := c.table
 	isModule := t.Module != ""
 	for _, key := range []struct {
-		name      string
-		set, fits bool
-		source    string
+		name         string
+		set, allowed bool
+		source       string
 	}{
 		{"package", t.Package != "", isModule, "module"},
 		{"sum", t.Sum != "", isModule, "module"},
@@ -80,7 +80,7 @@ func (c *tableCheck) checkKeys() {
 		{"allow_dynamic", t.AllowDynamic, !isModule, "path or image"},
 	} {
 		switch {
-		case key.set && !key.fits:
+		case key.set && !key.allowed:
 			c.errorf(key.name, "%s goes only with %s, and would have no effect here; remove it", key.name, key.source)
 		case key.set && c.name == pluginsName && (key.name == "package" || key.name == "file"):
 			c.errorf(key.name, "%s names one binary, and [assets.plugins] stands for many; remove it, or give that plugin a table of its own", key.name)

@@ -50,8 +50,8 @@ func (o *obtainer) versionOf(ctx context.Context, locked string) (string, error)
 
 // toolchain is findToolchain, once for each version.
 func (o *obtainer) toolchain(ctx context.Context, locked string) (*gobuild.Toolchain, error) {
-	o.finding.Lock()
-	defer o.finding.Unlock()
+	o.toolchainsMu.Lock()
+	defer o.toolchainsMu.Unlock()
 	if o.toolchains[locked] == nil {
 		o.toolchains[locked] = sync.OnceValues(func() (*gobuild.Toolchain, error) {
 			return findToolchain(ctx, locked)

@@ -22,7 +22,7 @@ func Rules() []source.Rule {
 	return []source.Rule{ruleInvalid, ruleUnavailable, ruleDigest, ruleExecutable, ruleLockSource, ruleLockStale}
 }
 
-// SpecError is a fault in what the spec's [assets] tables name.
+// SpecError is an error in what the spec's [assets] tables name.
 type SpecError struct{ Findings source.Findings }
 
 func (e *SpecError) Error() string {
@@ -33,12 +33,12 @@ func (e *SpecError) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// machineError is a fault in Go or the bundle, whichever asset came upon it.
+// machineError is an error in Go or the bundle, whichever asset hit it.
 type machineError struct{ error }
 
 func (e machineError) Unwrap() error { return e.error }
 
-// cacheError is a failure of the cache's disk, and so no fault of the spec.
+// cacheError is a failure of the cache's disk, and so no error in the spec.
 type cacheError struct{ err error }
 
 func (e *cacheError) Error() string {
@@ -52,17 +52,17 @@ func isCacheError(err error) bool {
 	return is
 }
 
-// summarize gives the first failure of the machine, or else every fault of the spec.
+// summarize gives the first failure of the machine, or else every error in the spec.
 func summarize(recipes []recipe, errs []error) error {
 	var findings source.Findings
 	for i, err := range errs {
 		r := &recipes[i]
-		fault, located := errors.AsType[*SpecError](err)
+		specErr, isSpecError := errors.AsType[*SpecError](err)
 		_, isMachineError := errors.AsType[machineError](err)
 		switch {
 		case err == nil:
-		case located:
-			findings = append(findings, fault.Findings...)
+		case isSpecError:
+			findings = append(findings, specErr.Findings...)
 		case isCacheError(err) || isMachineError:
 			return err
 		case r.source == defaultSource:

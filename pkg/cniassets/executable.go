@@ -16,7 +16,7 @@ import (
 var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
 
 // checkExecutable says why a device of the architecture could not run the file.
-// Its errors read on from the file's name.
+// Its errors are worded to follow the file's name.
 func checkExecutable(binary File, arch string, allowDynamic bool) error {
 	raw, err := os.Open(binary.Path)
 	if err != nil {

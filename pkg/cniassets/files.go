@@ -26,7 +26,7 @@ func openRegular(name string) (*os.File, error) {
 	return os.Open(name)
 }
 
-func isFolder(name string) bool {
+func isDir(name string) bool {
 	info, err := os.Stat(name)
 	return err == nil && info.IsDir()
 }

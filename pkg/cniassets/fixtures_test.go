@@ -70,15 +70,15 @@ func mustObtain(tb testing.TB, req Request) (Asset, string) {
 	return assets[0], progress.String()
 }
 
-// wantFault demands one finding of the rule, at the line, with the words.
-func wantFault(tb testing.TB, req Request, rule source.Rule, line int, words string) {
+// wantFinding requires one finding of the rule, at the line, with the words.
+func wantFinding(tb testing.TB, req Request, rule source.Rule, line int, words string) {
 	tb.Helper()
 	_, err := obtainOwn(tb.Context(), req)
-	fault, located := errors.AsType[*SpecError](err)
-	if !located || len(fault.Findings) != 1 {
+	specErr, isSpecError := errors.AsType[*SpecError](err)
+	if !isSpecError || len(specErr.Findings) != 1 {
 		tb.Fatalf("want one finding, got %v", err)
 	}
-	if got := fault.Findings[0]; got.Rule != rule.Name || got.File != req.Spec.File || got.Line != line || !strings.Contains(got.Message, words) {
+	if got := specErr.Findings[0]; got.Rule != rule.Name || got.File != req.Spec.File || got.Line != line || !strings.Contains(got.Message, words) {
 		tb.Errorf("want %s at line %d with %q, got %s", rule.Name, line, words, got)
 	}
 }
@@ -108,8 +108,8 @@ func zipOf(tb testing.TB, prefix string, files map[string]string) string {
 
 const widgetTable = "[assets.widget]\nmodule = \"example.com/widget@v1.0.0\"\npackage = \"cmd/widget-cni\""
 
-// moduleProxy serves example.com/widget and its dependency from a folder, to an
-// empty module cache. It returns the folder and the widget's sum.
+// moduleProxy serves example.com/widget and its dependency from a directory, to an
+// empty module cache. It returns the directory and the widget's sum.
 func moduleProxy(t *testing.T) (dir, sum string) {
 	t.Helper()
 	testenv.Tools(t, "go")
@@ -151,7 +151,7 @@ func emptyModuleCache(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("GOMODCACHE", dir)
-	// Go leaves its folders read-only.
+	// Go leaves its directories read-only.
 	t.Cleanup(func() {
 		testenv.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) }))
 	})

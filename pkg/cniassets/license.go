@@ -20,10 +20,10 @@ import (
 //go:embed go-license.txt
 var goLicense string
 
-// Records keep the licences of dependencies apart, in a folder. An Asset has them in one file.
+// Records keep the licences of dependencies apart, in a directory. An Asset has them in one file.
 const (
-	thirdPartyFolder = "modules/"
-	thirdPartyFile   = "THIRD-PARTY-LICENSES"
+	thirdPartyDir  = "modules/"
+	thirdPartyFile = "THIRD-PARTY-LICENSES"
 )
 
 var licenseName = lazy.Regexp(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
@@ -32,21 +32,21 @@ func isLicense(name string) bool {
 	return licenseName().MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")
 }
 
-// moduleLicenses stores the licences that lie in or above the packages of one binary.
+// moduleLicenses stores the licences that are in or above the packages of one binary.
 func moduleLicenses(c cache, packages []gobuild.Package) ([]File, error) {
-	standard, err := c.putText(thirdPartyFolder+"go/LICENSE", goLicense)
+	standard, err := c.putText(thirdPartyDir+"go/LICENSE", goLicense)
 	if err != nil {
 		return nil, err
 	}
 	licenses, seen := []File{standard}, map[string]bool{}
 	for _, pkg := range packages {
-		root, prefix := pkg.Module.Dir, thirdPartyFolder+pkg.Module.Path
+		root, prefix := pkg.Module.Dir, thirdPartyDir+pkg.Module.Path
 		if pkg.Module.Main {
 			prefix = ""
 		}
 		for dir := pkg.Dir; strings.HasPrefix(dir, root) && !seen[dir]; dir = filepath.Dir(dir) {
 			seen[dir] = true
-			found, err := folderLicenses(c, dir, path.Join(".", prefix, strings.TrimPrefix(dir, root)))
+			found, err := dirLicenses(c, dir, path.Join(".", prefix, strings.TrimPrefix(dir, root)))
 			if err != nil {
 				return nil, err
 			}
@@ -56,7 +56,7 @@ func moduleLicenses(c cache, packages []gobuild.Package) ([]File, error) {
 	return sortedFiles(licenses), nil
 }
 
-func folderLicenses(c cache, dir, prefix string) ([]File, error) {
+func dirLicenses(c cache, dir, prefix string) ([]File, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func joinThirdParty(c cache, licenses []File) ([]File, error) {
 	var own, distinct []File
 	holders := map[string][]string{}
 	for _, license := range licenses {
-		name, thirdParty := strings.CutPrefix(license.Name, thirdPartyFolder)
+		name, thirdParty := strings.CutPrefix(license.Name, thirdPartyDir)
 		if !thirdParty {
 			own = append(own, license)
 			continue

@@ -33,7 +33,7 @@ func TestReleasedLockStillBuilds(t *testing.T) {
 	}
 }
 
-func TestLockOutranksTheDefaultRelease(t *testing.T) {
+func TestLockOverridesTheDefaultRelease(t *testing.T) {
 	const sum = "h1:earlier"
 	req := request(t, "", nil)
 	req.Lock = &spec.Lock{Assets: map[string]spec.LockedAsset{
@@ -50,7 +50,7 @@ func TestLockOutranksTheDefaultRelease(t *testing.T) {
 	}
 }
 
-func TestLockMendsAForgedCache(t *testing.T) {
+func TestLockRepairsAForgedCache(t *testing.T) {
 	moduleProxy(t)
 	req := request(t, widgetTable, nil)
 	genuine, _ := mustObtain(t, req)
@@ -65,7 +65,7 @@ func TestLockMendsAForgedCache(t *testing.T) {
 	testenv.Must(t, err)
 	testenv.Must(t, c.save(key, forged))
 	if unlocked, _ := mustObtain(t, req); unlocked.Binaries[0].SHA256 != sha(amd64) {
-		t.Fatal("the forgery did not take")
+		t.Fatal("the forged record was not used")
 	}
 
 	tool, err := findToolchain(t.Context(), "")

@@ -32,11 +32,11 @@ func CheckLock(s *spec.Spec, lock *spec.Lock) source.Findings {
 	}
 	for _, name := range slices.Sorted(maps.Keys(lock.Assets)) {
 		pin, r := lock.Assets[name], unpinnedRecipe(s, name)
-		// A pin from another source has lapsed, and is never used.
+		// A pin from another source is stale, and is never used.
 		if pin.Source != r.source {
 			continue
 		}
-		if key, problem := r.refusal(pin); problem != "" {
+		if key, problem := r.checkPin(pin); problem != "" {
 			refuse(problem, "assets", name, key)
 		}
 	}
@@ -56,8 +56,8 @@ func unpinnedRecipe(s *spec.Spec, name string) recipe {
 	return recipe{}
 }
 
-// refusal gives the key of a pin that is no version of the recipe's source, and the reason.
-func (r *recipe) refusal(pin spec.LockedAsset) (key, problem string) {
+// checkPin gives the key of a pin that is no version of the recipe's source, and the reason.
+func (r *recipe) checkPin(pin spec.LockedAsset) (key, problem string) {
 	switch {
 	case pin.Module != r.module:
 		return "module", fmt.Sprintf("%s comes from %s, not from the module %q", r.name, cmp.Or(r.module, r.source), pin.Module)

@@ -70,22 +70,22 @@ func TestUsersSettingsDoNotChangeTheBytes(t *testing.T) {
 	}
 }
 
-func TestModuleFaultsAreAtTheirLines(t *testing.T) {
+func TestModuleErrorsAreAtTheirLines(t *testing.T) {
 	moduleProxy(t)
 	const widget = "[assets.widget]\nmodule = \"example.com/widget@v1.0.0\"\n"
-	wantFault(t, request(t, widgetTable+"\nsum = \""+multusSum+"\"", nil), ruleDigest, 6, multusSum+" is pinned")
-	wantFault(t, request(t, widget, nil), ruleUnavailable, 4, "such as cmd/broken or cmd/widget-cni")
-	wantFault(t, request(t, widget+`package = "cmd/absent"`, nil), ruleUnavailable, 5, "is not a main package")
-	wantFault(t, request(t, widget+`package = "example.com/widget/cmd/broken"`, nil), ruleUnavailable, 4, "undefined: undeclared")
-	wantFault(t, request(t, strings.Replace(widget, "v1.0.0", "v1.0.1", 1), nil), ruleUnavailable, 4, "check its name and GOPROXY")
+	wantFinding(t, request(t, widgetTable+"\nsum = \""+multusSum+"\"", nil), ruleDigest, 6, multusSum+" is pinned")
+	wantFinding(t, request(t, widget, nil), ruleUnavailable, 4, "such as cmd/broken or cmd/widget-cni")
+	wantFinding(t, request(t, widget+`package = "cmd/absent"`, nil), ruleUnavailable, 5, "is not a main package")
+	wantFinding(t, request(t, widget+`package = "example.com/widget/cmd/broken"`, nil), ruleUnavailable, 4, "undefined: undeclared")
+	wantFinding(t, request(t, strings.Replace(widget, "v1.0.0", "v1.0.1", 1), nil), ruleUnavailable, 4, "check its name and GOPROXY")
 }
 
-func TestCachedBuildDoesNotPassForAnotherSum(t *testing.T) {
+func TestCachedBuildIsNotUsedForAnotherSum(t *testing.T) {
 	moduleProxy(t)
 	req := request(t, widgetTable, nil)
 	mustObtain(t, req)
 	req.Spec = loadSpec(t, t.TempDir(), widgetTable+"\nsum = \""+multusSum+"\"")
-	wantFault(t, req, ruleDigest, 6, "is pinned")
+	wantFinding(t, req, ruleDigest, 6, "is pinned")
 }
 
 func TestEditedModuleCacheIsRefused(t *testing.T) {
@@ -101,7 +101,7 @@ func TestEditedModuleCacheIsRefused(t *testing.T) {
 	}
 }
 
-func TestDamagedCacheIsMended(t *testing.T) {
+func TestDamagedCacheIsRepaired(t *testing.T) {
 	moduleProxy(t)
 	req := request(t, widgetTable, nil)
 	asset, _ := mustObtain(t, req)
@@ -117,15 +117,15 @@ func TestDamagedCacheIsMended(t *testing.T) {
 		"an empty record":   func() { overwrite(t, records[0], "") },
 	} {
 		damage()
-		mended, progress := mustObtain(t, req)
-		if !strings.Contains(progress, "damaged") || testenv.ReadFile(t, mended.Binaries[0].Path) != good || contents(t, mended.Licenses)["LICENSE"] != "widget's terms" {
-			t.Errorf("%s was not mended: %q", name, progress)
+		repaired, progress := mustObtain(t, req)
+		if !strings.Contains(progress, "damaged") || testenv.ReadFile(t, repaired.Binaries[0].Path) != good || contents(t, repaired.Licenses)["LICENSE"] != "widget's terms" {
+			t.Errorf("%s was not repaired: %q", name, progress)
 		}
 	}
 }
 
-// heldProxy serves no request until it is released, and says when one has come.
-func heldProxy(t *testing.T, dir string) (asked <-chan struct{}, release func()) {
+// blockedProxy serves no request until it is released, and says when one has come.
+func blockedProxy(t *testing.T, dir string) (asked <-chan struct{}, release func()) {
 	t.Helper()
 	arrived, released := make(chan struct{}), make(chan struct{})
 	arrive := sync.OnceFunc(func() { close(arrived) })
@@ -141,7 +141,7 @@ func heldProxy(t *testing.T, dir string) (asked <-chan struct{}, release func())
 	return arrived, release
 }
 
-// onWrite is a Progress that acts on what it hears.
+// onWrite is a Progress that calls a function with each line.
 type onWrite func(line string)
 
 func (f onWrite) Write(p []byte) (int, error) {
@@ -149,7 +149,7 @@ func (f onWrite) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func obtainAside(ctx context.Context, req Request) <-chan error {
+func obtainInBackground(ctx context.Context, req Request) <-chan error {
 	done := make(chan error, 1)
 	go func() {
 		_, err := obtainOwn(ctx, req)
@@ -169,9 +169,9 @@ func await(t *testing.T, asked <-chan struct{}, done <-chan error) {
 
 func TestSecondBuildWaitsForTheFirst(t *testing.T) {
 	dir, _ := moduleProxy(t)
-	asked, release := heldProxy(t, dir)
+	asked, release := blockedProxy(t, dir)
 	req := request(t, widgetTable, nil)
-	first := obtainAside(t.Context(), req)
+	first := obtainInBackground(t.Context(), req)
 	await(t, asked, first)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -180,29 +180,29 @@ func TestSecondBuildWaitsForTheFirst(t *testing.T) {
 		t.Errorf("a cancelled wait gave %v", err)
 	}
 
-	var heard []string
-	req.Progress = onWrite(func(line string) { heard = append(heard, line); release() })
+	var lines []string
+	req.Progress = onWrite(func(line string) { lines = append(lines, line); release() })
 	_, err := obtainOwn(t.Context(), req)
 	testenv.Must(t, errors.Join(err, <-first))
-	if len(heard) != 1 || !strings.HasPrefix(heard[0], "Waiting for another netlayer") {
-		t.Errorf("the second build said %q", heard)
+	if len(lines) != 1 || !strings.HasPrefix(lines[0], "Waiting for another netlayer") {
+		t.Errorf("the second build said %q", lines)
 	}
 }
 
 func TestInterruptedBuildLeavesNothing(t *testing.T) {
 	dir, _ := moduleProxy(t)
-	asked, release := heldProxy(t, dir)
+	asked, release := blockedProxy(t, dir)
 	req := request(t, widgetTable, nil)
 	ctx, cancel := context.WithCancel(t.Context())
-	done := obtainAside(ctx, req)
+	done := obtainInBackground(ctx, req)
 	await(t, asked, done)
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	for _, folder := range []string{"tmp", "blobs", "records"} {
-		if left, _ := os.ReadDir(filepath.Join(req.CacheDir, "assets", folder)); len(left) > 0 {
-			t.Errorf("%s holds %v", folder, left)
+	for _, subdir := range []string{"tmp", "blobs", "records"} {
+		if left, _ := os.ReadDir(filepath.Join(req.CacheDir, "assets", subdir)); len(left) > 0 {
+			t.Errorf("%s holds %v", subdir, left)
 		}
 	}
 	release()
@@ -277,9 +277,9 @@ func TestOnlyNeededPluginsArePlanned(t *testing.T) {
 
 func TestReferencePluginsAreUpstreams(t *testing.T) {
 	dir := testenv.ModuleDir(t, pluginsModule+"@"+pluginsVersion)
-	folders, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
-	folders = slices.DeleteFunc(folders, func(folder string) bool { return folder == "plugins/main/windows" })
-	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(folders, want) {
-		t.Errorf("upstream has %v", folders)
+	dirs, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == "plugins/main/windows" })
+	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(dirs, want) {
+		t.Errorf("upstream has %v", dirs)
 	}
 }

@@ -51,7 +51,7 @@ func sourceSum(tree fs.FS) (string, error) {
 	return dirhash.Hash1(names, func(name string) (io.ReadCloser, error) { return tree.Open(name) })
 }
 
-// writeNodeSource may use any folder: with -trimpath, Go's build cache does not mind which.
+// writeNodeSource may use any directory: with -trimpath, Go's build cache does not mind which.
 func writeNodeSource(dir string) error {
 	tree := netlayer.NodeSource()
 	names, err := sourceFiles(tree)

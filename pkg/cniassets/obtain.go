@@ -26,16 +26,16 @@ type Request struct {
 	// Plugins are the names that networks use. Those that are neither reference
 	// plugins nor among the spec's assets are left to the base.
 	Plugins []string
-	// Lock holds the pins to honour.
+	// Lock holds the pins to apply.
 	Lock *spec.Lock
 	// Locked refuses a lock that is missing or stale.
 	Locked bool
-	// Bundle is an archive or folder that WriteBundle wrote. With one, neither Go
+	// Bundle is an archive or directory that WriteBundle wrote. With one, neither Go
 	// nor a network is used, but to compile netlayer-node if another release wrote it.
 	Bundle string
-	// CacheDir defaults to $NETLAYER_CACHE, and then to netlayer in the user's cache folder.
+	// CacheDir defaults to $NETLAYER_CACHE, and then to netlayer in the user's cache directory.
 	CacheDir string
-	// Progress hears of slow work. With a warm cache nothing is written.
+	// Progress receives messages about slow work. With a warm cache nothing is written.
 	Progress io.Writer
 
 	// ResolveImage gives the digest that an image's name stands for now. It and
@@ -46,7 +46,7 @@ type Request struct {
 }
 
 // Obtain returns the verified binaries of a layer, and builds or unpacks those
-// that the cache lacks. A fault in the spec's own assets is a *SpecError.
+// that the cache lacks. An error in the spec's own assets is a *SpecError.
 func Obtain(ctx context.Context, req Request) (*Set, error) {
 	set, _, err := obtain(ctx, req)
 	return set, err
@@ -100,10 +100,10 @@ type obtainer struct {
 	bundle   *bundle
 	progress *progress.Reporter
 	// toolchains holds each Go that was needed, which with a lock and a warm cache is none.
-	toolchains map[string]func() (*gobuild.Toolchain, error)
-	finding    sync.Mutex
-	// working lets one build run at a time, since two would both compile what they share.
-	working sync.Mutex
+	toolchains   map[string]func() (*gobuild.Toolchain, error)
+	toolchainsMu sync.Mutex
+	// buildMu lets one build run at a time, since two would both compile what they share.
+	buildMu sync.Mutex
 }
 
 func newObtainer(req Request) (*obtainer, error) {
@@ -115,7 +115,7 @@ func newObtainer(req Request) (*obtainer, error) {
 	return &obtainer{Request: req, cache: c, progress: progress.New(req.Progress), toolchains: toolchains}, nil
 }
 
-// all takes the spec's own assets first, so that a fault in them shows before
+// all takes the spec's own assets first, so that an error in them shows before
 // minutes go into the defaults.
 func (o *obtainer) all(ctx context.Context, recipes []recipe) ([]Asset, error) {
 	assets := make([]Asset, len(recipes))
@@ -175,11 +175,11 @@ func (o *obtainer) records(ctx context.Context, r *recipe) ([]record, error) {
 	if r.table.Path != "" {
 		return o.fromPath(ctx, r)
 	}
-	if o.bundle != nil && o.bundle.foreign && r.name == nodeName {
-		return o.nodeBesideBundle(ctx, r)
+	if o.bundle != nil && o.bundle.otherRelease && r.name == nodeName {
+		return o.compileNode(ctx, r)
 	}
 	if o.bundle != nil {
-		// A site with no network may still have an image, in a folder or its own registry.
+		// A site with no network may still have an image, in a directory or its own registry.
 		if records, err := o.fromBundle(r); r.module != "" || !errors.Is(err, errNotBundled) {
 			return records, err
 		}
@@ -204,13 +204,13 @@ func (o *obtainer) cached(ctx context.Context, r *recipe, origin string, key fun
 	if missing, _ := o.load(r, key, records); len(missing) == 0 {
 		return records, nil
 	}
-	o.working.Lock()
-	defer o.working.Unlock()
+	o.buildMu.Lock()
+	defer o.buildMu.Unlock()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	waiting := func() { o.progress.Printf("Waiting for another netlayer that is at work on %s", r.name) }
-	return records, o.cache.exclusively(ctx, origin, waiting, func(dir string) error {
+	onWait := func() { o.progress.Printf("Waiting for another netlayer that is working on %s", r.name) }
+	return records, o.cache.withLock(ctx, origin, onWait, func(dir string) error {
 		missing, damaged := o.load(r, key, records)
 		for _, binary := range damaged {
 			o.progress.Printf("The cache's copy of %s is damaged, and will be replaced", binary)
@@ -232,7 +232,7 @@ func (o *obtainer) cached(ctx context.Context, r *recipe, origin string, key fun
 	})
 }
 
-// load fills the empty places in records. One that disagrees with a pin counts
+// load fills the empty elements of records. One that disagrees with a pin counts
 // as missing, since the cache may be what is wrong.
 func (o *obtainer) load(r *recipe, key func(binary string) string, records []record) (missing, damaged []string) {
 	for i, binary := range r.binaries {

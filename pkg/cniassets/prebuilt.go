@@ -15,11 +15,11 @@ import (
 	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
-// fromPath returns the records of the binaries in a file or folder of the user's.
+// fromPath returns the records of the binaries in a file or directory of the user's.
 func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	name := strings.ReplaceAll(string(r.table.Path), "{arch}", o.Arch)
-	if isFolder(name) {
-		return o.fromFolder(ctx, r, name)
+	if isDir(name) {
+		return o.fromDir(ctx, r, name)
 	}
 	file, err := openRegular(name)
 	if err != nil {
@@ -59,8 +59,8 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	return []record{{Binary: binary}}, err
 }
 
-// fromFolder keeps no record, as any file in a folder may have changed.
-func (o *obtainer) fromFolder(ctx context.Context, r *recipe, dir string) ([]record, error) {
+// fromDir keeps no record, as any file in a directory may have changed.
+func (o *obtainer) fromDir(ctx context.Context, r *recipe, dir string) ([]record, error) {
 	if r.name == pluginsName && len(r.table.SHA256) > 0 {
 		return nil, r.errorAt(ruleInvalid, "sha256", "one SHA-256 cannot pin the many binaries in a folder; remove it and run netlayer lock")
 	}
@@ -90,9 +90,9 @@ func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
 	name, digest := o.Spec.AssetImage(r.name), r.digest
 	if digest == "" {
 		var err error
-		o.working.Lock()
+		o.buildMu.Lock()
 		digest, err = o.ResolveImage(ctx, name)
-		o.working.Unlock()
+		o.buildMu.Unlock()
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +108,9 @@ func (o *obtainer) fromImage(ctx context.Context, r *recipe) ([]record, error) {
 }
 
 // extractOnce is extract through the cache, for content that its digest names.
-func (o *obtainer) extractOnce(ctx context.Context, r *recipe, digest, imageDigest, where string, walk unpack.Walker) ([]record, error) {
+func (o *obtainer) extractOnce(
+	ctx context.Context, r *recipe, digest, imageDigest, where string, walk unpack.Walker,
+) ([]record, error) {
 	origin := cacheKey(digest, r.table.File, o.Arch)
 	key := func(binary string) string { return cacheKey(origin, binary) }
 	return o.cached(ctx, r, origin, key, func(_ string, missing []string) (records []record, err error) {
@@ -123,18 +125,18 @@ func (o *obtainer) extractOnce(ctx context.Context, r *recipe, digest, imageDige
 	})
 }
 
-// harvest is what one walk found that may be wanted, by its place.
-type harvest struct {
+// candidates are the files of one walk that may be needed, by their paths.
+type candidates struct {
 	binaries map[string]File
 	licenses map[string]File
 	links    map[string]string
 }
 
-// maxKept bounds the cache space that one archive full of namesakes can take.
-const maxKept = 2000
+// maxLicenses bounds the cache space that one archive full of licence files can take.
+const maxLicenses = 2000
 
 func (o *obtainer) extract(r *recipe, binaries []string, where string, walk unpack.Walker) ([]record, error) {
-	h := harvest{map[string]File{}, map[string]File{}, map[string]string{}}
+	found := candidates{map[string]File{}, map[string]File{}, map[string]string{}}
 	err := walk(func(e unpack.Entry) (err error) {
 		base := path.Base(e.Name)
 		wanted := slices.Contains(binaries, base)
@@ -143,11 +145,11 @@ func (o *obtainer) extract(r *recipe, binaries []string, where string, walk unpa
 		}
 		switch {
 		case wanted && e.Link != "":
-			h.links[e.Name] = e.Link
+			found.links[e.Name] = e.Link
 		case wanted:
-			h.binaries[e.Name], err = o.cache.putEntry(base, e, maxBinary)
-		case e.Link == "" && e.Size <= maxText && len(h.licenses) < maxKept && isLicense(path.Base(e.Name)):
-			h.licenses[e.Name], err = o.cache.putEntry(path.Base(e.Name), e, maxText)
+			found.binaries[e.Name], err = o.cache.putEntry(base, e, maxBinary)
+		case e.Link == "" && e.Size <= maxText && len(found.licenses) < maxLicenses && isLicense(path.Base(e.Name)):
+			found.licenses[e.Name], err = o.cache.putEntry(path.Base(e.Name), e, maxText)
 		}
 		return err
 	})
@@ -156,42 +158,42 @@ func (o *obtainer) extract(r *recipe, binaries []string, where string, walk unpa
 	}
 	records := make([]record, len(binaries))
 	for i, binary := range binaries {
-		place, err := h.choose(r, binary, o.Arch, where)
+		name, err := found.choose(r, binary, o.Arch, where)
 		if err != nil {
 			return nil, err
 		}
-		records[i] = record{Binary: h.binaries[place], Licenses: h.licensesAbove(place)}
+		records[i] = record{Binary: found.binaries[name], Licenses: found.licensesAbove(name)}
 	}
 	return records, nil
 }
 
-// choose tells a binary from namesakes, such as its build for another architecture.
-func (h harvest) choose(r *recipe, binary, arch, where string) (string, error) {
-	places := slices.DeleteFunc(slices.Sorted(maps.Keys(h.binaries)), func(place string) bool { return h.binaries[place].Name != binary })
-	if len(places) == 0 {
-		return "", h.absent(r, binary, where)
+// choose picks a binary among files of the same name, such as its build for another architecture.
+func (found candidates) choose(r *recipe, binary, arch, where string) (string, error) {
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(found.binaries)), func(name string) bool { return found.binaries[name].Name != binary })
+	if len(paths) == 0 {
+		return "", found.notFound(r, binary, where)
 	}
-	fit := slices.DeleteFunc(slices.Clone(places), func(place string) bool { return checkExecutable(h.binaries[place], arch, true) != nil })
-	if len(fit) == 0 {
+	usable := slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return checkExecutable(found.binaries[name], arch, true) != nil })
+	if len(usable) == 0 {
 		// The caller's own check will say what is wrong with it.
-		return places[0], nil
+		return paths[0], nil
 	}
 	// One at the top wins over copies below it, such as those in an earlier output.
-	if slices.Contains(fit, binary) {
+	if slices.Contains(usable, binary) {
 		return binary, nil
 	}
-	for _, other := range fit {
-		if h.binaries[other].SHA256 != h.binaries[fit[0]].SHA256 {
-			return "", r.errorAt(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, fit[0], other, binary)
+	for _, other := range usable {
+		if found.binaries[other].SHA256 != found.binaries[usable[0]].SHA256 {
+			return "", r.errorAt(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, usable[0], other, binary)
 		}
 	}
-	return fit[0], nil
+	return usable[0], nil
 }
 
-func (h harvest) absent(r *recipe, binary, where string) error {
-	for _, place := range slices.Sorted(maps.Keys(h.links)) {
-		if r.table.File != "" || path.Base(place) == binary {
-			return r.errorAt(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", place, where, h.links[place])
+func (found candidates) notFound(r *recipe, binary, where string) error {
+	for _, name := range slices.Sorted(maps.Keys(found.links)) {
+		if r.table.File != "" || path.Base(name) == binary {
+			return r.errorAt(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", name, where, found.links[name])
 		}
 	}
 	switch {
@@ -204,12 +206,12 @@ func (h harvest) absent(r *recipe, binary, where string) error {
 }
 
 // licensesAbove are those beside the binary or above it. The nearest of a name wins.
-func (h harvest) licensesAbove(place string) []File {
+func (found candidates) licensesAbove(name string) []File {
 	var licenses []File
-	for dir := place; dir != "."; {
+	for dir := name; dir != "."; {
 		dir = path.Dir(dir)
-		for name, license := range h.licenses {
-			if path.Dir(name) == dir {
+		for file, license := range found.licenses {
+			if path.Dir(file) == dir {
 				licenses = append(licenses, license)
 			}
 		}

@@ -108,7 +108,7 @@ func patched(content string, offset int, with ...byte) string {
 	return content[:offset] + string(with) + content[offset+len(with):]
 }
 
-func TestUnfitAssetsAreRefusedAtTheirLines(t *testing.T) {
+func TestUnusableAssetsAreRefusedAtTheirLines(t *testing.T) {
 	good := tiny.Gzip(t, tiny.Tar(t, map[string]string{"bin/widget": amd64}))
 	withHeader := func(header tar.Header) string { return tiny.Tar(t, nil, header) }
 	for name, c := range map[string]struct {
@@ -146,30 +146,30 @@ func TestUnfitAssetsAreRefusedAtTheirLines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			req := request(t, fromFile+c.keys, map[string]string{"asset": c.content})
-			wantFault(t, req, c.rule, c.line, c.words)
+			wantFinding(t, req, c.rule, c.line, c.words)
 			// What the first try left in the cache must not pass the second.
-			wantFault(t, req, c.rule, c.line, c.words)
+			wantFinding(t, req, c.rule, c.line, c.words)
 		})
 	}
 }
 
-func TestPathMustBeAFileOrFolder(t *testing.T) {
+func TestPathMustBeAFileOrDirectory(t *testing.T) {
 	req := request(t, fromFile, nil)
-	wantFault(t, req, ruleUnavailable, 4, "no such file")
+	wantFinding(t, req, ruleUnavailable, 4, "no such file")
 	testenv.Must(t, syscall.Mkfifo(string(req.Spec.Assets["widget"].Path), 0o600))
-	wantFault(t, req, ruleUnavailable, 4, "not a regular file")
+	wantFinding(t, req, ruleUnavailable, 4, "not a regular file")
 }
 
 func TestHugeFileIsRefusedUnread(t *testing.T) {
 	req := request(t, fromFile, map[string]string{"asset": amd64})
 	testenv.Must(t, os.Truncate(string(req.Spec.Assets["widget"].Path), 1<<40))
-	wantFault(t, req, ruleUnavailable, 4, "larger than 4 GiB")
+	wantFinding(t, req, ruleUnavailable, 4, "larger than 4 GiB")
 }
 
-func TestTopOfAFolderWinsAndIsPinned(t *testing.T) {
+func TestTopOfADirectoryWinsAndIsPinned(t *testing.T) {
 	files := map[string]string{"asset/widget": amd64, "asset/out/widget": tiny.Executable("amd64", 1)}
 	mustObtain(t, request(t, fromFile+`sha256.amd64 = "`+sha(amd64)+`"`, files))
-	wantFault(t, request(t, fromFile+`sha256.amd64 = "`+sha(files["asset/out/widget"])+`"`, files), ruleDigest, 5, "has the SHA-256 "+sha(amd64))
+	wantFinding(t, request(t, fromFile+`sha256.amd64 = "`+sha(files["asset/out/widget"])+`"`, files), ruleDigest, 5, "has the SHA-256 "+sha(amd64))
 }
 
 func TestFileChoosesAndRenames(t *testing.T) {
@@ -180,7 +180,7 @@ func TestFileChoosesAndRenames(t *testing.T) {
 	}
 }
 
-func TestDynamicBinaryNeedsConsent(t *testing.T) {
+func TestDynamicBinaryNeedsAllowDynamic(t *testing.T) {
 	shell, err := elf.Open("/bin/sh")
 	if err != nil || shell.Section(".interp") == nil {
 		testenv.Missing(t, "a dynamically linked /bin/sh")
@@ -191,10 +191,10 @@ func TestDynamicBinaryNeedsConsent(t *testing.T) {
 	req.Arch = runtime.GOARCH
 	mustObtain(t, req)
 	req.Spec = loadSpec(t, t.TempDir(), table)
-	wantFault(t, req, ruleExecutable, 4, `is dynamically linked ["libc.`)
+	wantFinding(t, req, ruleExecutable, 4, `is dynamically linked ["libc.`)
 }
 
-func TestEveryFaultyAssetIsReportedInOneRun(t *testing.T) {
+func TestEveryBadAssetIsReportedInOneRun(t *testing.T) {
 	_, err := obtainOwn(t.Context(), request(t, "[assets.a]\npath = \"a\"\n[assets.b]\npath = \"b\"", map[string]string{"b": arm64}))
 	testenv.WantError(t, err, "netlayer.toml:4:", "netlayer.toml:6:")
 }
@@ -209,28 +209,28 @@ func TestMutatedAssetsFailCleanlyOrStayWhole(t *testing.T) {
 		checksummed bool
 	}{{amd64, false}, {archive, false}, {tiny.Gzip(t, archive), true}, {zipOf(t, "", files), true}} {
 		for range 40 {
-			mutant := []byte(c.content)
+			mutated := []byte(c.content)
 			for range 1 + random.IntN(3) {
-				mutant[random.IntN(min(len(mutant), 700))] = byte(random.Uint32())
+				mutated[random.IntN(min(len(mutated), 700))] = byte(random.Uint32())
 			}
-			testenv.Must(t, os.WriteFile(string(req.Spec.Assets["widget"].Path), mutant, 0o644))
+			testenv.Must(t, os.WriteFile(string(req.Spec.Assets["widget"].Path), mutated, 0o644))
 			assets, err := obtainOwn(t.Context(), req)
-			if _, located := errors.AsType[*SpecError](err); err != nil && !located {
-				t.Fatalf("%q gave %v", mutant, err)
+			if _, isSpecError := errors.AsType[*SpecError](err); err != nil && !isSpecError {
+				t.Fatalf("%q gave %v", mutated, err)
 			}
 			if err == nil && c.checksummed && contents(t, assets[0].Binaries)["widget"] != amd64 {
-				t.Fatalf("%q gave another binary", mutant)
+				t.Fatalf("%q gave another binary", mutated)
 			}
 		}
 	}
 }
 
-func TestUnwritableCacheIsNoFaultOfTheSpec(t *testing.T) {
+func TestUnwritableCacheIsNoSpecError(t *testing.T) {
 	req := request(t, fromFile, map[string]string{"asset": amd64})
 	req.CacheDir = req.Spec.File
 	_, err := obtainOwn(t.Context(), req)
 	testenv.WantError(t, err, "set NETLAYER_CACHE")
-	if _, located := errors.AsType[*SpecError](err); located {
+	if _, isSpecError := errors.AsType[*SpecError](err); isSpecError {
 		t.Error(err)
 	}
 }

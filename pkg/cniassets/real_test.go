@@ -68,15 +68,15 @@ func TestDefaultsRunAndKnowTheirVersions(t *testing.T) {
 		testenv.Missing(t, "Linux")
 	}
 	set := realSet(t, runtime.GOARCH)
-	says := func(want, path string, args ...string) {
+	wantOutput := func(want, path string, args ...string) {
 		t.Helper()
 		if out, err := exec.Command(path, args...).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
 			t.Errorf("want %q, got %q, %v", want, out, err)
 		}
 	}
-	says("version:"+multusVersion, set.Multus.Binaries[0].Path, "--version")
+	wantOutput("version:"+multusVersion, set.Multus.Binaries[0].Path, "--version")
 	for _, plugin := range set.Plugins[0].Binaries {
-		says("CNI "+plugin.Name+" plugin "+pluginsVersion, plugin.Path)
+		wantOutput("CNI "+plugin.Name+" plugin "+pluginsVersion, plugin.Path)
 	}
 }
 

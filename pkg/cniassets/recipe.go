@@ -19,7 +19,7 @@ const (
 	nodeName    = "netlayer-node"
 )
 
-// The pinned upstream releases.
+// The pinned upstream releases. Tests of other packages read these lines, to find the source that they compare with.
 const (
 	multusModule  = "gopkg.in/k8snetworkplumbingwg/multus-cni.v4"
 	multusVersion = "v4.3.0"
@@ -49,7 +49,7 @@ type recipe struct {
 	source  string
 	module  string
 	version string
-	// digest is the h1: sum or image digest to insist on, if there is one.
+	// digest is the h1: sum or image digest to require, if there is one.
 	digest string
 	// pins are the lock's digests of the binaries, by architecture and name.
 	pins map[string]map[string]string
@@ -83,7 +83,7 @@ func plan(req Request) ([]recipe, error) {
 	}
 	recipes = append(recipes, node)
 	for i := range recipes {
-		recipes[i].honour(req.Lock)
+		recipes[i].applyLock(req.Lock)
 	}
 	return recipes, nil
 }
@@ -110,7 +110,7 @@ func neededReferences(req Request) []string {
 func specRecipe(s *spec.Spec, name string, binaries []string) recipe {
 	table := s.Assets[name]
 	r := recipe{name: name, binaries: binaries, table: table, tree: s.Tree, version: table.Version}
-	// Paths count as they were written, so that a lock is the same from any folder.
+	// Paths count as they were written, so that a lock is the same from any directory.
 	written := func(key, resolved string) string {
 		return key + " " + cmp.Or(s.Tree.Get("assets", name, key).Str(), resolved)
 	}
@@ -129,8 +129,8 @@ func specRecipe(s *spec.Spec, name string, binaries []string) recipe {
 	return r
 }
 
-// honour takes the lock's pin, unless the spec has since asked for something else.
-func (r *recipe) honour(lock *spec.Lock) {
+// applyLock takes the lock's pin, unless the spec has since asked for something else.
+func (r *recipe) applyLock(lock *spec.Lock) {
 	if lock == nil {
 		return
 	}
@@ -149,7 +149,7 @@ func (r *recipe) honour(lock *spec.Lock) {
 	r.pins = pin.SHA256
 }
 
-// mainPackage is the folder of a binary's main package inside the module.
+// mainPackage is the directory of a binary's main package inside the module.
 func (r *recipe) mainPackage(binary string) string {
 	switch {
 	case r.table.Package != "":
@@ -178,7 +178,7 @@ func (r *recipe) linkerFlags() string {
 	return strip
 }
 
-// at is the place of a key of the asset's table.
+// at is the position of a key of the asset's table.
 func (r *recipe) at(keys ...string) source.Position {
 	return r.tree.At(append([]string{"assets", r.name}, keys...)...)
 }

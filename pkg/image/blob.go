@@ -29,7 +29,7 @@ type Blob struct {
 	Group string
 }
 
-// blob is a layer or a config, and the way to its bytes.
+// blob is a layer or a config, and a way to open it.
 type blob struct {
 	v1.Descriptor
 	diffID digest.Digest

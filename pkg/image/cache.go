@@ -56,7 +56,7 @@ func (c *cache) lookup(key string) (packed, bool) {
 	return packed{}, false
 }
 
-func (c *cache) remember(key string, layer packed) error {
+func (c *cache) saveRecord(key string, layer packed) error {
 	return c.write(key, func(w io.Writer) error {
 		_, err := io.WriteString(w, record(key, layer))
 		return err
@@ -123,7 +123,7 @@ func (c *cache) store(ctx context.Context, key string, write tarWriter) (layer p
 	if err != nil {
 		return packed{}, err
 	}
-	return layer, c.remember(key, layer)
+	return layer, c.saveRecord(key, layer)
 }
 
 func (c *cache) openIntact(key string, want digest.Digest) (io.ReadCloser, error) {

@@ -28,7 +28,7 @@ type Options struct {
 	RegistriesConf string
 	// TLSVerify overrides registries.conf unless it is nil. False also allows HTTP.
 	TLSVerify *bool
-	// Retries is how often a request is repeated after a transient fault. The
+	// Retries is how often a request is repeated after a transient error. The
 	// first pause is RetryDelay, and each later one is twice as long.
 	Retries    int
 	RetryDelay time.Duration
@@ -56,7 +56,7 @@ type Client struct {
 
 // NewClient contacts nothing. The caller must close the client.
 func NewClient(options Options) (*Client, error) {
-	// containers/image passes over a missing file, which would hide a typo.
+	// containers/image ignores a missing file, which would hide a typo.
 	for _, path := range []string{options.AuthFile, options.CertDir, options.PolicyFile, options.RegistriesConf} {
 		if _, err := os.Stat(path); path != "" && err != nil {
 			return nil, fmt.Errorf("read the registry settings: %w", err)
@@ -100,7 +100,7 @@ func (c *Client) Close() error {
 	return errors.Join(errs...)
 }
 
-// temporaryDir makes a folder that lasts as long as the client.
+// temporaryDir makes a directory that lasts as long as the client.
 func (c *Client) temporaryDir(parent string) (string, error) {
 	dir, err := fsutil.NewScratch(parent)
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 // by time, so it must not be zero.
 const undated = 946684800 // 2000-01-01
 
-// draft is the image of one architecture, all but sent.
+// draft is the image of one architecture, ready to send.
 type draft struct {
 	created     time.Time
 	annotations map[string]string
@@ -158,18 +158,18 @@ func (r recipe) composeConfig(created time.Time) ([]byte, error) {
 
 func composeHistory(base *Image, entries []json.RawMessage, added []blob, created time.Time) ([]json.RawMessage, error) {
 	var history []json.RawMessage
-	unexplained := len(base.foreignLayers())
+	withoutEntry := len(base.foreignLayers())
 	for i, entry := range base.config.History {
 		if base.publishedEntry(entry) {
 			continue
 		}
 		history = append(history, entries[i])
 		if !entry.EmptyLayer {
-			unexplained--
+			withoutEntry--
 		}
 	}
 	// podman builds only on an image that has an entry for each layer.
-	fresh := slices.Repeat([]v1.History{{Created: &created}}, max(unexplained, 0))
+	fresh := slices.Repeat([]v1.History{{Created: &created}}, max(withoutEntry, 0))
 	for _, layer := range added {
 		fresh = append(fresh, v1.History{Created: &created, CreatedBy: createdBy(layer)})
 	}

@@ -83,7 +83,7 @@ const maxCopied = 128 << 20
 // copyToUsr is how podman and BuildKit record a COPY to /usr or to the root.
 var copyToUsr = lazy.Regexp(`\bCOPY .* /(usr/?)? *(# buildkit)?$`)
 
-// copiedLayers are those since the last publish that may be a COPY from a layer-only image, which brings no label along.
+// copiedLayers are those since the last publish that may be a COPY from a layer-only image, which carries no label.
 func (img *Image) copiedLayers() (copied []blob) {
 	layers := img.layers
 	for _, entry := range slices.Backward(img.config.History) {
@@ -109,11 +109,11 @@ const removalStep = "netlayer: remove the files of an earlier layer"
 // removal returns a layer that deletes what a build from netlayer's Containerfile
 // put into the image, or no layer. Such files may share a layer with others.
 func (img *Image) removal(ctx context.Context) ([]blob, error) {
-	suspects := img.copiedLayers()
+	candidates := img.copiedLayers()
 	if img.hasBuiltLayer() {
-		suspects = img.foreignLayers()
+		candidates = img.foreignLayers()
 	}
-	inventory, err := img.inventories(ctx, suspects)
+	inventory, err := img.inventories(ctx, candidates)
 	if err != nil {
 		return nil, err
 	}

@@ -35,12 +35,12 @@ func built(base ggcr.Image, l *layer.Layer) ggcr.Image {
 }
 
 func TestEarlierLayerLeavesNoFile(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	publishOn := func(base ggcr.Image, l *layer.Layer) ggcr.Image {
-		published := w.publish(Request{Base: w.push("base:1", base), Layers: []*layer.Layer{l}, Destination: w.name("site:1")})
-		return w.pull(w.name("site@" + published))
+		published := f.publish(Request{Base: f.push("base:1", base), Layers: []*layer.Layer{l}, Destination: f.name("site:1")})
+		return f.pull(f.name("site@" + published))
 	}
-	// A user's own files stay, even in netlayer's folders.
+	// A user's own files stay, even in netlayer's directories.
 	own := tarLayer(map[string]string{device.BinDir[1:] + "/own": "mine"})
 	withOwn := func(img ggcr.Image) ggcr.Image { return testenv.Value(mutate.AppendLayers(img, own)) }
 	base := newBase("amd64")

@@ -20,9 +20,9 @@ import (
 )
 
 func TestDamagedCache(t *testing.T) {
-	w := newWorld(t)
-	want := w.publish(Request{Destination: "oci:" + t.TempDir()})
-	entries := testenv.Value(filepath.Glob(filepath.Join(w.options.CacheDir, "*")))
+	f := newFixture(t)
+	want := f.publish(Request{Destination: "oci:" + t.TempDir()})
+	entries := testenv.Value(filepath.Glob(filepath.Join(f.options.CacheDir, "*")))
 	if len(entries) != 2 {
 		t.Fatalf("the cache holds %v, want the multus layer and its record", entries)
 	}
@@ -39,57 +39,57 @@ func TestDamagedCache(t *testing.T) {
 		for _, entry := range entries {
 			content, dir := testenv.ReadFile(t, entry), t.TempDir()
 			damage(entry, content)
-			if got := w.publish(Request{Destination: "oci:" + dir}); got != want {
+			if got := f.publish(Request{Destination: "oci:" + dir}); got != want {
 				t.Errorf("%s %s: the digest is %s, want %s", kind, entry, got, want)
 			}
 			testenv.Must(t, validate.Index(testenv.Value(layout.ImageIndexFromPath(dir))))
 			if testenv.ReadFile(t, entry) != content {
-				t.Errorf("%s %s: it was not mended", kind, entry)
+				t.Errorf("%s %s: it was not repaired", kind, entry)
 			}
 		}
 	}
-	w.options.CacheDir = filepath.Join(entries[0], "below-a-file")
-	if got := w.publish(Request{Destination: "oci:" + t.TempDir()}); got != want {
+	f.options.CacheDir = filepath.Join(entries[0], "below-a-file")
+	if got := f.publish(Request{Destination: "oci:" + t.TempDir()}); got != want {
 		t.Errorf("with no usable cache the digest is %s, want %s", got, want)
 	}
 }
 
 func TestAlteredBinaryIsNotPacked(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	l := newLayer(t, "amd64", "cameras")
 	for _, file := range l.Groups[0].Files {
 		if content, ok := testenv.Value(file.Open()).(*os.File); ok {
-			testenv.WriteFile(t, content.Name(), noise("other"))
+			testenv.WriteFile(t, content.Name(), randomData("other"))
 			content.Close()
 		}
 	}
-	if _, err := w.try(Request{Layers: []*layer.Layer{l}, Destination: w.name("site:1")}); !errors.Is(err, transport.ErrCorrupt) {
+	if _, err := f.try(Request{Layers: []*layer.Layer{l}, Destination: f.name("site:1")}); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("got %v", err)
 	}
-	if left := testenv.Value(os.ReadDir(w.options.CacheDir)); len(left) > 0 {
+	if left := testenv.Value(os.ReadDir(f.options.CacheDir)); len(left) > 0 {
 		t.Errorf("the cache keeps %v", left)
 	}
 }
 
 func TestAlteredBaseIsNotCopied(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	dir, base := t.TempDir(), newBase("amd64")
-	w.publish(Request{Base: w.push("base:1", base), Destination: "oci:" + dir})
+	f.publish(Request{Base: f.push("base:1", base), Destination: "oci:" + dir})
 	path := filepath.Join(dir, "blobs/sha256", testenv.Value(base.Manifest()).Layers[0].Digest.Hex)
 	content := []byte(testenv.ReadFile(t, path))
 	content[5]++ // The time in the gzip header, which gzip itself does not check.
 	testenv.WriteFile(t, path, string(content))
 
-	if _, err := w.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, transport.ErrCorrupt) {
+	if _, err := f.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("publishing gave %v", err)
 	}
-	img := testenv.Value(w.client().Open(t.Context(), Source{Name: "oci:" + dir}))
+	img := testenv.Value(f.client().Open(t.Context(), Source{Name: "oci:" + dir}))
 	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, transport.ErrCorrupt) {
 		t.Errorf("reading gave %v", err)
 	}
 }
 
-func TestOnlyTransientAnswersAreRetried(t *testing.T) {
+func TestOnlyTransientResponsesAreRetried(t *testing.T) {
 	type answer struct {
 		status int
 		body   string
@@ -105,41 +105,41 @@ func TestOnlyTransientAnswersAreRetried(t *testing.T) {
 		{http.StatusNotImplemented, ""}:                                           1,
 	} {
 		t.Run(http.StatusText(answer.status), func(t *testing.T) {
-			w := newWorld(t)
+			f := newFixture(t)
 			var attempts atomic.Int32
-			w.intercept = func(rw http.ResponseWriter, r *http.Request) bool {
+			f.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 				if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/manifests/") {
 					return false
 				}
 				attempts.Add(1)
 				http.Error(rw, answer.body, answer.status)
 				return true
-			}
-			w.options.Retries = 2
-			if _, err := w.try(Request{Destination: w.name("site:1")}); err == nil || attempts.Load() != want {
+			})
+			f.options.Retries = 2
+			if _, err := f.try(Request{Destination: f.name("site:1")}); err == nil || attempts.Load() != want {
 				t.Errorf("%d attempts ended in %v, want %d and an error", attempts.Load(), err, want)
 			}
 		})
 	}
 }
 
-func TestServerThatAgreesToEverything(t *testing.T) {
-	w := newWorld(t)
-	w.intercept = func(rw http.ResponseWriter, _ *http.Request) bool {
+func TestServerThatAnswersOKToEverything(t *testing.T) {
+	f := newFixture(t)
+	f.registry.Intercept(func(rw http.ResponseWriter, _ *http.Request) bool {
 		rw.Header().Set("Content-Length", "6")
 		_, _ = io.WriteString(rw, "Log in")
 		return true
-	}
-	if _, err := w.try(Request{Destination: w.name("site:1")}); err == nil || !strings.Contains(err.Error(), "see that a registry answers") {
+	})
+	if _, err := f.try(Request{Destination: f.name("site:1")}); err == nil || !strings.Contains(err.Error(), "see that a registry answers") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestFoldersAboveAFileAreMade(t *testing.T) {
-	w := newWorld(t)
+func TestParentDirectoriesAreCreated(t *testing.T) {
+	f := newFixture(t)
 	for _, prefix := range []string{"oci:", "oci-archive:"} {
 		name := prefix + filepath.Join(t.TempDir(), "dist", "sites", "north")
-		if want, got := w.publish(Request{Destination: name}), testenv.Value(w.client().Digest(t.Context(), name)); got != want {
+		if want, got := f.publish(Request{Destination: name}), testenv.Value(f.client().Digest(t.Context(), name)); got != want {
 			t.Errorf("%s has %s, want %s", name, got, want)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 const (
 	whiteoutPrefix = ".wh."
 	opaqueWhiteout = ".wh..wh..opq"
-	// smallLayer is the most that is fetched on the mere chance of finding a file.
+	// smallLayer is the most that is fetched speculatively, to look for a file.
 	smallLayer = 1 << 20
 	// maxFile is the most that ReadFiles holds of one file.
 	maxFile = 64 << 20
@@ -99,7 +99,8 @@ func (img *Image) walk(ctx context.Context, layers []blob, visit Visitor, done f
 			}
 			return nil
 		}
-		if err := img.client.retrier.Do(ctx, func(ctx context.Context) error { return readLayer(ctx, layer, entry) }); err != nil {
+		err := img.client.retrier.Do(ctx, func(ctx context.Context) error { return readLayer(ctx, layer, entry) })
+		if err != nil {
 			return fmt.Errorf("read layer %s of %s: %w", layer.Digest, img.name, err)
 		}
 		if done() {

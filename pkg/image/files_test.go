@@ -16,14 +16,14 @@ import (
 )
 
 func TestWalkAppliesWhiteouts(t *testing.T) {
-	w := newWorld(t)
-	name := w.push("image:1", newBase("amd64",
+	f := newFixture(t)
+	name := f.push("image:1", newBase("amd64",
 		tarLayer(map[string]string{"kept": "1", "changed": "1", "gone": "1", "tree/a": "1", "opaque/old": "1", "now-a-file/a": "1", "back": "1"}),
 		tarLayer(map[string]string{"./changed": "2", ".wh.gone": "", ".wh.tree": "", "opaque/.wh..wh..opq": "", "opaque/new": "2", "now-a-file": "2", ".wh.back": ""}),
 		tarLayer(map[string]string{"back": "3", "../../outside": "3"}),
 	))
 	got := map[string]string{}
-	testenv.Must(t, testenv.Value(w.client().Open(t.Context(), Source{Name: name})).Walk(t.Context(), func(path string, _ *tar.Header, content io.Reader) error {
+	testenv.Must(t, testenv.Value(f.client().Open(t.Context(), Source{Name: name})).Walk(t.Context(), func(path string, _ *tar.Header, content io.Reader) error {
 		got[path] += string(testenv.Value(io.ReadAll(content)))
 		return nil
 	}))
@@ -34,27 +34,27 @@ func TestWalkAppliesWhiteouts(t *testing.T) {
 }
 
 func TestReadFilesFetchesOnlyTheSmallLayer(t *testing.T) {
-	w := newWorld(t)
-	base := w.push("base:1", newBase("amd64"))
-	w.publish(Request{Base: base, Destination: w.name("site:1")})
-	img := testenv.Value(w.client().Open(t.Context(), Source{Name: w.name("site:1")}))
-	w.takeFetched()
+	f := newFixture(t)
+	base := f.push("base:1", newBase("amd64"))
+	f.publish(Request{Base: base, Destination: f.name("site:1")})
+	img := testenv.Value(f.client().Open(t.Context(), Source{Name: f.name("site:1")}))
+	f.takeFetched()
 	files := testenv.Value(img.ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
 	if !strings.Contains(string(files[device.ObjectsPath]), "cameras") || len(files) != 2 {
 		t.Errorf("read %q", files)
 	}
-	if fetched, networks := w.takeFetched(), img.Layers()[4]; !slices.Equal(fetched, []string{networks.Digest}) || networks.Group != "networks" {
+	if fetched, networks := f.takeFetched(), img.Layers()[4]; !slices.Equal(fetched, []string{networks.Digest}) || networks.Group != "networks" {
 		t.Errorf("fetched %v, want only %+v", fetched, networks)
 	}
 
-	img = testenv.Value(w.client().Open(t.Context(), Source{Name: base}))
-	w.takeFetched()
-	if _, err := img.ReadFiles(t.Context(), device.ObjectsPath); !errors.Is(err, fs.ErrNotExist) || len(w.takeFetched()) > 0 {
+	img = testenv.Value(f.client().Open(t.Context(), Source{Name: base}))
+	f.takeFetched()
+	if _, err := img.ReadFiles(t.Context(), device.ObjectsPath); !errors.Is(err, fs.ErrNotExist) || len(f.takeFetched()) > 0 {
 		t.Errorf("an image without netlayer gave %v, or its large layer was fetched", err)
 	}
 
-	squashed := w.push("squashed:1", built(newBase("amd64"), newLayer(t, "amd64", "cameras")))
-	again := testenv.Value(testenv.Value(w.client().Open(t.Context(), Source{Name: squashed})).ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
+	squashed := f.push("squashed:1", built(newBase("amd64"), newLayer(t, "amd64", "cameras")))
+	again := testenv.Value(testenv.Value(f.client().Open(t.Context(), Source{Name: squashed})).ReadFiles(t.Context(), device.DescriptionPath, device.ObjectsPath))
 	if diff := cmp.Diff(files, again); diff != "" {
 		t.Errorf("files (-published +squashed):\n%s", diff)
 	}

@@ -4,22 +4,17 @@ import (
 	"archive/tar"
 	"bytes"
 	"io"
-	"log"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
 	ggcr "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
@@ -28,19 +23,18 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/layer"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-// These tests use go-containerregistry as a second opinion, and made-up binaries.
+// These tests use go-containerregistry as an independent implementation, and fake binaries.
 // test/publish has the real ones, and a real registry.
 
-var baseTime = time.Date(2025, 3, 4, 5, 6, 7, 0, time.UTC)
-
-// noise does not compress, and is larger than a small layer.
-func noise(seed string) string {
+// randomData does not compress, and is larger than a small layer.
+func randomData(seed string) string {
 	var key [32]byte
 	copy(key[:], seed)
 	return string(testenv.Value(io.ReadAll(io.LimitReader(rand.NewChaCha8(key), smallLayer+1000))))
@@ -56,7 +50,7 @@ func newLayer(t *testing.T, arch, network string, plugins ...string) *layer.Laye
 			{Name: name, Path: path, Size: int64(len(content)), SHA256: digest.FromString(content).Encoded()},
 		}}
 	}
-	assets := &cniassets.Set{Arch: arch, Multus: asset("multus", noise(arch)), Node: asset("netlayer-node", "node for "+arch)}
+	assets := &cniassets.Set{Arch: arch, Multus: asset("multus", randomData(arch)), Node: asset("netlayer-node", "node for "+arch)}
 	for _, plugin := range append(plugins, "bridge") {
 		assets.Plugins = append(assets.Plugins, asset(plugin, plugin+" for "+arch))
 	}
@@ -77,126 +71,99 @@ func tarLayer(files map[string]string, options ...tarball.LayerOption) ggcr.Laye
 	}, options...))
 }
 
-// newBase is a bootc image with a Docker manifest.
+// newBase is registry.BaseImage with a large layer, and more config for a publish to preserve.
 func newBase(arch string, layers ...ggcr.Layer) ggcr.Image {
 	if len(layers) == 0 {
-		layers = []ggcr.Layer{tarLayer(map[string]string{"usr/lib/os-release": "ID=" + arch, "usr/bin/large": noise("base")})}
+		layers = []ggcr.Layer{tarLayer(map[string]string{"usr/lib/os-release": "ID=" + arch, "usr/bin/large": randomData("base")})}
 	}
-	return testenv.Value(mutate.AppendLayers(testenv.Value(mutate.ConfigFile(empty.Image, &ggcr.ConfigFile{
-		OS: "linux", Architecture: arch, Created: ggcr.Time{Time: baseTime}, RootFS: ggcr.RootFS{Type: "layers"},
-		Config: ggcr.Config{
-			Cmd:         []string{"/sbin/init"},
-			Labels:      map[string]string{"containers.bootc": "1", "ostree.final-diffid": "sha256:kept"},
-			Healthcheck: &ggcr.HealthConfig{Test: []string{"NONE"}}, // OCI has no such key.
-		},
-	})), layers...))
+	base := registry.BaseImage(arch, layers...)
+	config := testenv.Value(base.ConfigFile()).DeepCopy().Config
+	config.Cmd = []string{"/sbin/init"}
+	config.Labels["ostree.final-diffid"] = "sha256:kept"
+	config.Healthcheck = &ggcr.HealthConfig{Test: []string{"NONE"}} // OCI has no such key.
+	return testenv.Value(mutate.Config(base, config))
 }
 
 func asOCI(img ggcr.Image) ggcr.Image {
 	return mutate.ConfigMediaType(mutate.MediaType(img, types.OCIManifestSchema1), types.OCIConfigJSON)
 }
 
-// world is a registry in memory, and a client for it.
-type world struct {
+// fixture is an in-memory registry, and a client for it.
+type fixture struct {
 	*testing.T
-	host     string
 	options  Options
-	registry http.Handler
-	// tick, if set, hurries the watchdog.
+	registry *registry.Server
+	// tick, if set, speeds up the watchdog.
 	tick time.Duration
-
-	mu sync.Mutex
-	// intercept may answer a request in the registry's place.
-	intercept func(http.ResponseWriter, *http.Request) bool
-	fetched   []string
 }
 
-func newWorld(t *testing.T) *world {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	return newSerialWorld(t)
+	return newSerialFixture(t)
 }
 
-// newSerialWorld is for a test that changes the environment.
-func newSerialWorld(t *testing.T) *world {
+// newSerialFixture is for a test that changes the environment.
+func newSerialFixture(t *testing.T) *fixture {
 	dir := testenv.WriteFiles(t, map[string]string{
 		"policy.json":     `{"default": [{"type": "insecureAcceptAnything"}]}`,
 		"auth.json":       `{}`,
 		"registries.conf": "",
 	})
-	w := &world{T: t, options: Options{
+	f := &fixture{T: t, options: Options{
 		PolicyFile: filepath.Join(dir, "policy.json"), AuthFile: filepath.Join(dir, "auth.json"),
 		RegistriesConf: filepath.Join(dir, "registries.conf"), TLSVerify: new(false), CacheDir: t.TempDir(),
 	}}
-	w.registry = registry.New(registry.Logger(log.New(io.Discard, "", 0)))
-	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w.mu.Lock()
-		if _, blob, ok := strings.Cut(r.URL.Path, "/blobs/"); ok && r.Method == http.MethodGet {
-			w.fetched = append(w.fetched, blob)
-		}
-		intercept := w.intercept
-		w.mu.Unlock()
-		if intercept == nil || !intercept(rw, r) {
-			w.registry.ServeHTTP(rw, r)
-		}
-	}))
-	t.Cleanup(server.Close)
-	w.host = server.Listener.Addr().String()
-	return w
+	f.registry = registry.Start(t)
+	return f
 }
 
-func (w *world) client() *Client {
-	client := testenv.Value(NewClient(w.options))
-	client.retrier.Tick = w.tick
-	w.Cleanup(func() { testenv.Must(w.T, client.Close()) })
+func (f *fixture) client() *Client {
+	client := testenv.Value(NewClient(f.options))
+	client.retrier.Tick = f.tick
+	f.Cleanup(func() { testenv.Must(f.T, client.Close()) })
 	return client
 }
 
-func (w *world) name(repository string) string { return w.host + "/" + repository }
-
-func (w *world) setIntercept(intercept func(http.ResponseWriter, *http.Request) bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.intercept = intercept
-}
+func (f *fixture) name(repository string) string { return f.registry.Host + "/" + repository }
 
 // takeFetched returns the blobs that were downloaded since the last call.
-func (w *world) takeFetched() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	fetched := w.fetched
-	w.fetched = nil
+func (f *fixture) takeFetched() (fetched []string) {
+	for _, request := range f.registry.TakeRequests() {
+		if _, blob, ok := strings.Cut(request, "/blobs/"); ok && strings.HasPrefix(request, http.MethodGet+" ") {
+			fetched = append(fetched, blob)
+		}
+	}
 	return fetched
 }
 
-func (w *world) push(repository string, img remote.Taggable) string {
-	testenv.Must(w.T, remote.Push(testenv.Value(name.ParseReference(w.name(repository))), img))
-	return w.name(repository)
+func (f *fixture) push(repository string, img remote.Taggable) string {
+	return registry.Push(f.T, f.name(repository), img)
 }
 
 // pull fails unless every digest, size and diffID of the image is right.
-func (w *world) pull(reference string, options ...remote.Option) ggcr.Image {
-	w.Helper()
+func (f *fixture) pull(reference string, options ...remote.Option) ggcr.Image {
+	f.Helper()
 	img := testenv.Value(remote.Image(testenv.Value(name.ParseReference(reference)), options...))
-	testenv.Must(w.T, validate.Image(img))
+	testenv.Must(f.T, validate.Image(img))
 	return img
 }
 
 // try publishes with a client of its own, as a new run would.
-func (w *world) try(request Request) (string, error) {
+func (f *fixture) try(request Request) (string, error) {
 	if request.Layers == nil {
-		request.Layers = []*layer.Layer{newLayer(w.T, "amd64", "cameras")}
+		request.Layers = []*layer.Layer{newLayer(f.T, "amd64", "cameras")}
 	}
-	publication, err := w.client().Prepare(w.Context(), request)
+	publication, err := f.client().Prepare(f.Context(), request)
 	if err != nil {
 		return "", err
 	}
-	return publication.Publish(w.Context())
+	return publication.Publish(f.Context())
 }
 
-func (w *world) publish(request Request) string {
-	w.Helper()
-	published, err := w.try(request)
-	testenv.Must(w.T, err)
+func (f *fixture) publish(request Request) string {
+	f.Helper()
+	published, err := f.try(request)
+	testenv.Must(f.T, err)
 	return published
 }
 

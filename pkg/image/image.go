@@ -112,7 +112,7 @@ func (c *Client) withSource(ctx context.Context, from Source, use func(context.C
 				return err
 			}
 			source, err := c.retrier.OpenSource(ctx, system, ref)
-			// In a file, an early end is no lost connection that another try would mend.
+			// In a file, an early end is no lost connection that a retry would fix.
 			if errors.Is(err, io.ErrUnexpectedEOF) && ref.Transport().Name() != imageref.Registry {
 				return errors.New("it is cut short, or is no archive of an image; write it again")
 			}

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/containers/image/v5/oci/layout"
 	"github.com/containers/image/v5/pkg/blobinfocache/none"
@@ -33,7 +32,7 @@ type layoutTarget struct {
 }
 
 func (c *Client) openLayout(ctx context.Context, dest destination, layerName string) (*layoutTarget, error) {
-	if _, err := folderFiles(dest.path).index(); err != nil {
+	if _, err := dirFiles(dest.path).index(); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(dest.path, 0o755); err != nil {
@@ -47,8 +46,8 @@ func (c *Client) openLayout(ctx context.Context, dest destination, layerName str
 	return t, t.open(ctx, c)
 }
 
-// open gives containers/image the temporary folder for a layout, so that its
-// half-written files lie there, and only whole blobs reach the real one.
+// open gives containers/image the temporary directory for a layout, so that its
+// partial files go there, and only complete blobs reach the real one.
 func (t *layoutTarget) open(ctx context.Context, c *Client) (err error) {
 	defer func() {
 		if err != nil {
@@ -87,9 +86,11 @@ func (t *layoutTarget) commit(ctx context.Context, top document) error {
 		return err
 	}
 	defer lock.Close()
-	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // Some network file systems have no such lock.
+	if err := fsutil.Lock(ctx, lock, nil); err != nil {
+		return err
+	}
 
-	files := folderFiles(t.dir)
+	files := dirFiles(t.dir)
 	index, err := files.index()
 	if err != nil {
 		return err
@@ -135,13 +136,13 @@ func (t *archiveTarget) commit(ctx context.Context, top document) error {
 	if err := t.layoutTarget.commit(ctx, top); err != nil {
 		return err
 	}
-	return fsutil.WriteFileFrom(t.path, func(w io.Writer) error { return archiveFolder(ctx, w, os.DirFS(t.dir)) })
+	return fsutil.WriteFileFrom(t.path, func(w io.Writer) error { return archiveDir(ctx, w, os.DirFS(t.dir)) })
 }
 
-// archiveFolder is tar.Writer.AddFS without the owners and times of this machine.
-func archiveFolder(ctx context.Context, w io.Writer, folder fs.FS) error {
+// archiveDir is tar.Writer.AddFS without the owners and times of this machine.
+func archiveDir(ctx context.Context, w io.Writer, dir fs.FS) error {
 	archive := tar.NewWriter(w)
-	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
 		}
@@ -155,7 +156,7 @@ func archiveFolder(ctx context.Context, w io.Writer, folder fs.FS) error {
 		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: info.Size()}); err != nil {
 			return err
 		}
-		file, err := folder.Open(name)
+		file, err := dir.Open(name)
 		if err != nil {
 			return err
 		}

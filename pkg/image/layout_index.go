@@ -26,7 +26,7 @@ var errForeignIndex = errors.New("its index.json is not the index of an OCI layo
 // layoutFiles reads a file of an OCI layout.
 type layoutFiles func(name string) ([]byte, error)
 
-func folderFiles(dir string) layoutFiles {
+func dirFiles(dir string) layoutFiles {
 	return func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(dir, name)) }
 }
 
@@ -69,7 +69,7 @@ type layoutIndex struct {
 	entries []json.RawMessage
 }
 
-// index is empty for a layout that is yet to make.
+// index is empty for a layout that does not exist yet.
 func (read layoutFiles) index() (index layoutIndex, err error) {
 	data, err := read(v1.ImageIndexFile)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -86,7 +86,7 @@ func (read layoutFiles) index() (index layoutIndex, err error) {
 	return index, nil
 }
 
-// replaced lists the entries that give way to a publication. With no tag that is
+// replaced lists the entries that a publication replaces. With no tag that is
 // at most one: the last untagged image that has a layer of the same name.
 func (read layoutFiles) replaced(ctx context.Context, index layoutIndex, tag, layerName string) (positions []int) {
 	for i, entry := range slices.Backward(index.Manifests) {
@@ -112,7 +112,7 @@ func (read layoutFiles) previous(ctx context.Context, entry v1.Descriptor) (prev
 }
 
 func previousInLayout(ctx context.Context, dest destination, layerName string) (previous, error) {
-	read := folderFiles(dest.path)
+	read := dirFiles(dest.path)
 	if dest.transport == imageref.Archive {
 		read = archiveFiles(dest.path)
 	}
@@ -133,7 +133,7 @@ func previousInLayout(ctx context.Context, dest destination, layerName string) (
 	return previous{}, nil
 }
 
-// with returns the text of the index with one more entry, and without those at the falling positions.
+// with returns the text of the index with one more entry, and without those at the positions, which must descend.
 func (index layoutIndex) with(entry v1.Descriptor, positions []int) ([]byte, error) {
 	entries := slices.Clone(index.entries)
 	for _, i := range positions {

@@ -18,13 +18,13 @@ import (
 )
 
 func TestForeignIndexIsLeftAlone(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	for _, text := range []string{
 		`{"pages": ["a.html"]}`, `{}`, `null`, `[]`, `text`, ``, `{"schemaVersion": 2}`, `{"schemaVersion": 1, "manifests": []}`,
 		`{"schemaVersion": 2, "manifests": [], "mediaType": "application/x-other"}`,
 	} {
 		dir := testenv.WriteFiles(t, map[string]string{"index.json": text})
-		_, err := w.try(Request{Destination: "oci:" + dir + ":1"})
+		_, err := f.try(Request{Destination: "oci:" + dir + ":1"})
 		testenv.WantError(t, err, dir, "not the index of an OCI layout")
 		if left := testenv.Value(os.ReadDir(dir)); len(left) != 1 || testenv.ReadFile(t, filepath.Join(dir, "index.json")) != text {
 			t.Errorf("%s: the folder was changed, and holds %v", text, left)
@@ -33,9 +33,9 @@ func TestForeignIndexIsLeftAlone(t *testing.T) {
 }
 
 func TestLayoutKeepsWhatIsNotReplaced(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	var progress strings.Builder
-	w.options.Progress = &progress
+	f.options.Progress = &progress
 	dir, theirs := t.TempDir(), newBase("arm64")
 	testenv.Must(t, testenv.Value(layout.Write(dir, empty.Index)).AppendImage(theirs))
 	file := filepath.Join(dir, "index.json")
@@ -44,7 +44,7 @@ func TestLayoutKeepsWhatIsNotReplaced(t *testing.T) {
 	publish := func(site, network, tag string) string {
 		l := newLayer(t, "amd64", network)
 		l.Name = site
-		return w.publish(Request{Layers: []*layer.Layer{l}, Destination: "oci:" + dir + tag})
+		return f.publish(Request{Layers: []*layer.Layer{l}, Destination: "oci:" + dir + tag})
 	}
 	publish("north", "old", "")
 	want := []string{testenv.Value(theirs.Digest()).String(), publish("north", "tagged", ":1"), publish("south", "a", ""), publish("north", "new", "")}
@@ -60,15 +60,15 @@ func TestLayoutKeepsWhatIsNotReplaced(t *testing.T) {
 }
 
 func TestColonInAPath(t *testing.T) {
-	w := newSerialWorld(t)
+	f := newSerialFixture(t)
 	root := t.TempDir()
 	dir := filepath.Join(root, "job:1")
 	testenv.Must(t, os.MkdirAll(filepath.Join(dir, "made:before"), 0o755))
-	// The folder before the colon exists too, and must not be taken for the layout.
+	// The directory before the colon exists too, and must not be taken for the layout.
 	testenv.Must(t, os.Mkdir(filepath.Join(root, "job"), 0o755))
 	t.Setenv("TMPDIR", dir)
-	w.options.CacheDir = filepath.Join(dir, "cache")
-	want := w.publish(Request{Base: w.push("base:1", newBase("amd64")), Destination: w.name("site:1")})
+	f.options.CacheDir = filepath.Join(dir, "cache")
+	want := f.publish(Request{Base: f.push("base:1", newBase("amd64")), Destination: f.name("site:1")})
 
 	for name, file := range map[string]string{
 		"oci:%s/new":                       "new/index.json",
@@ -78,20 +78,20 @@ func TestColonInAPath(t *testing.T) {
 		"oci-archive:%s/made:before/a.tar": "made:before/a.tar",
 	} {
 		name = fmt.Sprintf(name, dir)
-		w.publish(Request{Base: w.name("base:1"), Destination: name})
+		f.publish(Request{Base: f.name("base:1"), Destination: name})
 		if _, err := os.Stat(filepath.Join(dir, file)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if got := w.publish(Request{Base: name, Destination: name}); got != want {
+		if got := f.publish(Request{Base: name, Destination: name}); got != want {
 			t.Errorf("on %s the digest is %s, want %s", name, got, want)
 		}
 	}
 	testenv.Must(t, tarball.WriteToFile(filepath.Join(dir, "docker.tar"), testenv.Value(name.NewTag("example.com/os:1")), newBase("amd64")))
-	w.open("docker-archive:"+dir+"/docker.tar:example.com/os:1", "amd64")
+	f.open("docker-archive:"+dir+"/docker.tar:example.com/os:1", "amd64")
 
-	// The policy must judge the real path.
-	testenv.WriteFile(t, w.options.PolicyFile, fmt.Sprintf(
+	// The policy must apply to the real path.
+	testenv.WriteFile(t, f.options.PolicyFile, fmt.Sprintf(
 		`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"oci": {%q: [{"type": "reject"}]}}}`, testenv.Value(filepath.EvalSymlinks(dir))))
-	_, err := w.client().Open(t.Context(), Source{Name: "oci:" + dir + "/new"})
-	testenv.WantError(t, err, w.options.PolicyFile)
+	_, err := f.client().Open(t.Context(), Source{Name: "oci:" + dir + "/new"})
+	testenv.WantError(t, err, f.options.PolicyFile)
 }

@@ -65,8 +65,8 @@ func (c *Client) parseSource(name string, pin digest.Digest) (types.ImageReferen
 	}
 }
 
-// parseRegistryName never guesses a registry: devices would run whatever a
-// stranger keeps there under that name.
+// parseRegistryName never guesses a registry: devices would run whatever
+// someone else keeps there under that name.
 func (c *Client) parseRegistryName(name string) (reference.Named, error) {
 	_, rest := imageref.SplitTransport(name)
 	named, err := reference.ParseNormalizedNamed(rest)

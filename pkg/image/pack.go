@@ -78,7 +78,7 @@ func header(file layer.File) *tar.Header {
 	return h
 }
 
-// writeContent checks the content once more, since the cache will vouch for it from now on.
+// writeContent checks the content once more, since later runs trust the cache.
 func writeContent(ctx context.Context, w io.Writer, file layer.File) error {
 	content, err := file.Open()
 	if err != nil {

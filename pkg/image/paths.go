@@ -18,7 +18,7 @@ func splitPath(name string) (path, tag string) {
 	})
 }
 
-// withoutColon returns a way to path that containers/image takes: it refuses a
+// withoutColon returns an alias of path that containers/image accepts: it refuses a
 // colon, but follows a link, also to find the path's scope in policy.json.
 func (c *Client) withoutColon(path string) (string, error) {
 	if !strings.Contains(path, ":") {

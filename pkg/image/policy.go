@@ -19,7 +19,7 @@ func (c *Client) checkPolicy(ctx context.Context, img types.UnparsedImage) error
 	if file := cmp.Or(c.options.PolicyFile, os.Getenv("CONTAINERS_POLICY_JSON")); file != "" {
 		return enforcePolicy(ctx, file, img)
 	}
-	// Older podman reads ~/.config whatever XDG_CONFIG_HOME says, so a policy there is meant to hold.
+	// Older podman reads ~/.config whatever XDG_CONFIG_HOME says, so a policy there must apply.
 	home := filepath.Join(homedir.Get(), ".config")
 	for _, dir := range []string{cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home), home, "/etc", "/usr/share"} {
 		file := filepath.Join(dir, "containers/policy.json")

@@ -16,13 +16,13 @@ func enforcePolicy(ctx context.Context, file string, img types.UnparsedImage) er
 	if err != nil {
 		return err
 	}
-	judge, err := signature.NewPolicyContext(policy)
+	checker, err := signature.NewPolicyContext(policy)
 	if err != nil {
 		return err
 	}
-	allowed, err := judge.IsRunningImageAllowed(ctx, img)
+	allowed, err := checker.IsRunningImageAllowed(ctx, img)
 	if !allowed || err != nil {
 		err = fmt.Errorf("%s does not accept it: %w", file, err)
 	}
-	return errors.Join(err, judge.Destroy())
+	return errors.Join(err, checker.Destroy())
 }

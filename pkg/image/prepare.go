@@ -29,7 +29,7 @@ type Request struct {
 	Created time.Time
 	// Key, if set, signs the image, which needs a registry.
 	Key *Key
-	// Identity is the name that the signature vouches for. The default is Destination.
+	// Identity is the name that the signature covers. The default is Destination.
 	Identity string
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 // previous is what a destination's name stands for before a publication. It is
-// only compared and never run, so policy.json has no say.
+// only compared and never run, so policy.json does not apply.
 type previous struct {
 	digest digest.Digest
 	images []previousImage
@@ -50,7 +50,7 @@ func (p *Publication) readPrevious(ctx context.Context) (old previous, err error
 			return err
 		})
 	}
-	if missing(err) {
+	if isNotFound(err) {
 		return previous{}, nil
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func (p *Publication) readPrevious(ctx context.Context) (old previous, err error
 	return old, nil
 }
 
-func missing(err error) bool {
+func isNotFound(err error) bool {
 	return err != nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, storage.ErrNotAnImage) ||
 		errors.Is(err, transport.ErrCorrupt) || transport.HTTPStatus(err) == http.StatusNotFound)
 }
@@ -93,14 +93,14 @@ func parsePrevious(ctx context.Context, top []byte, fetch fetcher) (previous, er
 		if err == nil {
 			err = old.add(ctx, data, fetch)
 		}
-		if err != nil && !missing(err) {
+		if err != nil && !isNotFound(err) {
 			return old, err
 		}
 	}
 	return old, nil
 }
 
-// add passes over a manifest that is not an image's.
+// add skips a manifest that is not an image's.
 func (old *previous) add(ctx context.Context, data []byte, fetch fetcher) error {
 	img := &Image{digest: digest.FromBytes(data)}
 	if json.Unmarshal(data, &img.manifest) != nil || img.manifest.Config.Digest.Validate() != nil {
@@ -117,8 +117,8 @@ func (old previous) holds(manifest digest.Digest) bool {
 	return manifest == old.digest || slices.ContainsFunc(old.images, func(img previousImage) bool { return img.digest == manifest })
 }
 
-// twin finds the image that differs from a draft at most in how its layers are compressed.
-func (old previous) twin(image draft) (previousImage, bool) {
+// equivalent finds the image that differs from a draft at most in how its layers are compressed.
+func (old previous) equivalent(image draft) (previousImage, bool) {
 	for _, img := range old.images {
 		if m := img.manifest; m.MediaType == v1.MediaTypeImageManifest && m.Config.Digest == image.config().Digest &&
 			len(m.Layers) == len(image.layers) && maps.Equal(m.Annotations, image.annotations) {
@@ -128,10 +128,10 @@ func (old previous) twin(image draft) (previousImage, bool) {
 	return previousImage{}, false
 }
 
-// successor dates an image. Equal content keeps its date and so its digest, as a
+// nextDraft dates an image. Equal content keeps its date and so its digest, as a
 // new digest reboots every device. Other content is never older than what it
 // replaces, as rpm-ostree would refuse it.
-func (old previous) successor(r recipe) (draft, error) {
+func (old previous) nextDraft(r recipe) (draft, error) {
 	created := r.created
 	for _, img := range old.images {
 		if img.created().Unix() <= 0 {

@@ -23,33 +23,34 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-func day(n int) time.Time { return baseTime.AddDate(0, 0, n) }
+func day(n int) time.Time { return registry.BaseCreated.AddDate(0, 0, n) }
 
-func (w *world) open(name, arch string) *Image {
-	return testenv.Value(w.client().Open(w.Context(), Source{Name: name, Arch: arch}))
+func (f *fixture) open(name, arch string) *Image {
+	return testenv.Value(f.client().Open(f.Context(), Source{Name: name, Arch: arch}))
 }
 
-func (w *world) wantDate(name, arch string, want time.Time) {
-	w.Helper()
-	img := w.open(name, arch)
+func (f *fixture) wantDate(name, arch string, want time.Time) {
+	f.Helper()
+	img := f.open(name, arch)
 	if annotation := img.manifest.Annotations[v1.AnnotationCreated]; !img.config.Created.Equal(want) || annotation != want.Format(time.RFC3339) {
-		w.Errorf("%s for %s is from %s, by its annotation from %s; want %s", name, arch, img.config.Created, annotation, want)
+		f.Errorf("%s for %s is from %s, by its annotation from %s; want %s", name, arch, img.config.Created, annotation, want)
 	}
 }
 
 func TestOnlyOtherContentMovesTheTag(t *testing.T) {
-	w := newWorld(t)
-	base := w.push("base:1", indexOf("amd64", "arm64"))
+	f := newFixture(t)
+	base := f.push("base:1", indexOf("amd64", "arm64"))
 	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"), newLayer(t, "amd64", "meters")
 	for _, others := range [][]*layer.Layer{nil, {arm64}} {
 		dir := t.TempDir()
-		for _, destination := range []string{w.name(fmt.Sprint("site:", len(others))), "oci:" + dir + "/tagged:1", "oci:" + dir + "/untagged", "oci-archive:" + dir + "/site.tar"} {
+		for _, destination := range []string{f.name(fmt.Sprint("site:", len(others))), "oci:" + dir + "/tagged:1", "oci:" + dir + "/untagged", "oci-archive:" + dir + "/site.tar"} {
 			publish := func(l *layer.Layer, created time.Time) string {
-				got := w.publish(Request{Base: base, Layers: append([]*layer.Layer{l}, others...), Destination: destination, Created: created})
-				if there := testenv.Value(w.client().Digest(t.Context(), destination)); got != there {
+				got := f.publish(Request{Base: base, Layers: append([]*layer.Layer{l}, others...), Destination: destination, Created: created})
+				if there := testenv.Value(f.client().Digest(t.Context(), destination)); got != there {
 					t.Errorf("Publish returned %s, and %s is at %s", got, destination, there)
 				}
 				return got
@@ -63,48 +64,48 @@ func TestOnlyOtherContentMovesTheTag(t *testing.T) {
 			if publish(edited, day(2)) == first {
 				t.Errorf("%s: an edit left the tag", destination)
 			}
-			w.wantDate(destination, "amd64", day(5))
+			f.wantDate(destination, "amd64", day(5))
 			publish(amd64, day(7))
-			w.wantDate(destination, "amd64", day(7))
+			f.wantDate(destination, "amd64", day(7))
 			if others != nil {
-				w.wantDate(destination, "arm64", day(5))
+				f.wantDate(destination, "arm64", day(5))
 			}
 		}
 	}
 }
 
-func TestSuccessorOfAnotherToolsImage(t *testing.T) {
-	w := newWorld(t)
-	destination := w.push("site:1", testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: day(9)})))
-	w.publish(Request{Destination: destination, Created: day(1)})
-	w.wantDate(destination, "amd64", day(9))
+func TestReplacingAnotherToolsImage(t *testing.T) {
+	f := newFixture(t)
+	destination := f.push("site:1", testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: day(9)})))
+	f.publish(Request{Destination: destination, Created: day(1)})
+	f.wantDate(destination, "amd64", day(9))
 }
 
 func TestTheTagIsNotReadFromAMirror(t *testing.T) {
-	w := newWorld(t)
-	request := Request{Destination: w.name("mirror/site:1"), Created: day(1)}
-	w.publish(request)
-	w.options.TLSVerify, w.options.RegistriesConf = nil, w.options.RegistriesConf+".new"
-	testenv.WriteFile(t, w.options.RegistriesConf, fmt.Sprintf(
-		`registry = [{ location = "%[1]s/edge", insecure = true, mirror = [{ location = "%[1]s/mirror", insecure = true }] }]`, w.host))
-	request.Destination = w.name("edge/site:1")
-	w.publish(request)
-	w.pull(request.Destination)
+	f := newFixture(t)
+	request := Request{Destination: f.name("mirror/site:1"), Created: day(1)}
+	f.publish(request)
+	f.options.TLSVerify, f.options.RegistriesConf = nil, f.options.RegistriesConf+".new"
+	testenv.WriteFile(t, f.options.RegistriesConf, fmt.Sprintf(
+		`registry = [{ location = "%[1]s/edge", insecure = true, mirror = [{ location = "%[1]s/mirror", insecure = true }] }]`, f.registry.Host))
+	request.Destination = f.name("edge/site:1")
+	f.publish(request)
+	f.pull(request.Destination)
 }
 
-func TestAnswersAboutTheTag(t *testing.T) {
-	w := newWorld(t)
+func TestResponsesToReadingTheTag(t *testing.T) {
+	f := newFixture(t)
 	var progress strings.Builder
-	w.options.Progress = &progress
+	f.options.Progress = &progress
 	answer := func(status int, code string) error {
-		w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		f.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 			if r.Method == http.MethodPut || !strings.Contains(r.URL.Path, "/manifests/") {
 				return false
 			}
 			http.Error(rw, fmt.Sprintf(`{"errors": [{"code": %q}]}`, code), status)
 			return true
 		})
-		_, err := w.try(Request{Destination: w.name("site:1")})
+		_, err := f.try(Request{Destination: f.name("site:1")})
 		return err
 	}
 	testenv.WantError(t, answer(http.StatusServiceUnavailable, "UNAVAILABLE"), "read the image that is there")
@@ -119,31 +120,31 @@ func TestAnswersAboutTheTag(t *testing.T) {
 	} {
 		progress.Reset()
 		testenv.Must(t, answer(status, code))
-		testenv.WantText(t, progress.String(), "warning: "+w.name("site:1")+" cannot be read")
+		testenv.WantText(t, progress.String(), "warning: "+f.name("site:1")+" cannot be read")
 	}
 }
 
-func TestDamagedPredecessorIsMended(t *testing.T) {
-	w := newWorld(t)
+func TestDamagedPreviousImageIsRepaired(t *testing.T) {
+	f := newFixture(t)
 	dir := t.TempDir()
 	request := Request{Destination: "oci:" + dir + ":1"}
-	published := w.publish(request)
+	published := f.publish(request)
 	testenv.Must(t, os.Truncate(filepath.Join(dir, "blobs", strings.Replace(published, ":", "/", 1)), 10))
-	if w.publish(request); w.open(request.Destination, "").Digest() != published {
+	if f.publish(request); f.open(request.Destination, "").Digest() != published {
 		t.Error("the layout has another image")
 	}
 }
 
 func TestVersionFollowsTheContent(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	labelled := func(base ggcr.Image) ggcr.Image {
 		return withLabel(base, v1.AnnotationVersion, "9.6")
 	}
 	version := func(base ggcr.Image, network string, created time.Time) string {
 		l, destination := newLayer(t, "amd64", network), "oci:"+t.TempDir()
 		l.Version = "1.2.0"
-		w.publish(Request{Base: w.push("base:1", labelled(base)), Layers: []*layer.Layer{l}, Destination: destination, Created: created})
-		img := w.open(destination, "")
+		f.publish(Request{Base: f.push("base:1", labelled(base)), Layers: []*layer.Layer{l}, Destination: destination, Created: created})
+		img := f.open(destination, "")
 		label, annotation := img.config.Config.Labels[v1.AnnotationVersion], img.manifest.Annotations[v1.AnnotationVersion]
 		if label != annotation || !regexp.MustCompile(`^1\.2\.0\+[0-9a-f]{12}$`).MatchString(label) {
 			t.Errorf("the label is %q, and the annotation %q", label, annotation)
@@ -175,16 +176,16 @@ func withLabel(img ggcr.Image, key, value string) ggcr.Image {
 }
 
 func TestPublishingOnItselfKeepsTheDigest(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	bare := testenv.Value(newBase("amd64").ConfigFile()).DeepCopy()
 	bare.History = nil
 	for kind, base := range map[string]ggcr.Image{
 		"no-history": testenv.Value(mutate.ConfigFile(newBase("amd64"), bare)),
 		"built":      built(newBase("amd64"), newLayer(t, "amd64", "old", "sbr")),
 	} {
-		site := w.name("site:" + kind)
-		first := w.publish(Request{Base: w.push("base:1", base), Destination: site, Created: day(1)})
-		if again := w.publish(Request{Base: site, Destination: site, Created: day(2)}); again != first {
+		site := f.name("site:" + kind)
+		first := f.publish(Request{Base: f.push("base:1", base), Destination: site, Created: day(1)})
+		if again := f.publish(Request{Base: site, Destination: site, Created: day(2)}); again != first {
 			t.Errorf("%s: the tag moved", kind)
 		}
 	}
@@ -196,7 +197,7 @@ func compressedBase(arch string, level int) ggcr.Image {
 }
 
 func TestOtherCompressionLeavesTheTag(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	amd64, arm64 := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras")
 	publish := func(level int, destination string, layers []*layer.Layer) string {
 		var index ggcr.ImageIndex = empty.Index
@@ -205,11 +206,11 @@ func TestOtherCompressionLeavesTheTag(t *testing.T) {
 				Add: compressedBase(arch, level), Descriptor: ggcr.Descriptor{Platform: &ggcr.Platform{OS: "linux", Architecture: arch}},
 			})
 		}
-		return w.publish(Request{Base: w.push("base:1", index), Layers: layers, Destination: destination, Created: day(level)})
+		return f.publish(Request{Base: f.push("base:1", index), Layers: layers, Destination: destination, Created: day(level)})
 	}
 	for _, layers := range [][]*layer.Layer{{amd64}, {amd64, arm64}} {
 		dir := t.TempDir()
-		for _, destination := range []string{w.name(fmt.Sprint("site:", len(layers))), "oci:" + dir} {
+		for _, destination := range []string{f.name(fmt.Sprint("site:", len(layers))), "oci:" + dir} {
 			if first := publish(1, destination, layers); publish(9, destination, layers) != first {
 				t.Errorf("%s moved", destination)
 			}
@@ -224,10 +225,10 @@ func TestOtherCompressionLeavesTheTag(t *testing.T) {
 func newKey() *Key { return &Key{testenv.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))} }
 
 func TestOnlyTrustedLayersAreSigned(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	key, other := newKey(), newKey()
 	publish := func(level int, repository string, key *Key, identity string) string {
-		return w.publish(Request{Base: w.push("base:1", compressedBase("amd64", level)), Destination: w.name(repository + ":1"), Key: key, Identity: identity})
+		return f.publish(Request{Base: f.push("base:1", compressedBase("amd64", level)), Destination: f.name(repository + ":1"), Key: key, Identity: identity})
 	}
 	attachment := func(repository, manifest string) string {
 		return repository + ":" + strings.Replace(manifest, ":", "-", 1) + ".sig"
@@ -246,36 +247,36 @@ func TestOnlyTrustedLayersAreSigned(t *testing.T) {
 	} {
 		first := publish(1, repository, test.key, test.identity)
 		if repository == "borrowed" { // The key's signature, but of another manifest.
-			w.push(attachment(repository, first), testenv.Value(crane.Pull(w.name(attachment("fresh", own)))))
+			f.push(attachment(repository, first), testenv.Value(crane.Pull(f.name(attachment("fresh", own)))))
 		}
 		want := map[bool]string{true: first, false: own}[test.stays]
 		if got := publish(9, repository, key, ""); got != want || first == own {
 			t.Errorf("%s: the tag went from %s to %s, want %s", repository, first, got, want)
 		}
-		if _, err := crane.Digest(w.name(attachment(repository, first))); repository == "unsigned" && err == nil {
+		if _, err := crane.Digest(f.name(attachment(repository, first))); repository == "unsigned" && err == nil {
 			t.Error("the manifest that was there got a signature")
 		}
 	}
 }
 
 // wantWarning publishes, and wants one warning that has the text, or with no text none.
-func (w *world) wantWarning(request Request, text string) {
-	w.Helper()
+func (f *fixture) wantWarning(request Request, text string) {
+	f.Helper()
 	var progress strings.Builder
-	w.options.Progress = &progress
-	w.publish(request)
+	f.options.Progress = &progress
+	f.publish(request)
 	if got := progress.String(); strings.Count(got, "warning:") != min(len(text), 1) || !strings.Contains(got, text) {
-		w.Errorf("want the warning %q, got\n%s", text, got)
+		f.Errorf("want the warning %q, got\n%s", text, got)
 	}
 }
 
 func TestWarningsOfWhatTheTagLoses(t *testing.T) {
-	w := newWorld(t)
-	base, key := w.push("base:1", indexOf("amd64", "arm64")), newKey()
+	f := newFixture(t)
+	base, key := f.push("base:1", indexOf("amd64", "arm64")), newKey()
 	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"), newLayer(t, "amd64", "meters")
 	step := func(warning string, key *Key, layers ...*layer.Layer) {
 		t.Helper()
-		w.wantWarning(Request{Base: base, Layers: layers, Destination: w.name("site:1"), Key: key}, warning)
+		f.wantWarning(Request{Base: base, Layers: layers, Destination: f.name("site:1"), Key: key}, warning)
 	}
 	step("", nil, amd64)
 	step("", key, amd64, arm64)
@@ -286,13 +287,13 @@ func TestWarningsOfWhatTheTagLoses(t *testing.T) {
 }
 
 func TestWarningOfAnEarlyDateIsTrue(t *testing.T) {
-	w := newWorld(t)
-	request := Request{Base: w.push("base:1", newBase("amd64")), Destination: w.name("site:1"), Created: day(-2)}
-	w.wantWarning(request, "dated "+day(-2).Format(time.RFC3339)+", before its base")
+	f := newFixture(t)
+	request := Request{Base: f.push("base:1", newBase("amd64")), Destination: f.name("site:1"), Created: day(-2)}
+	f.wantWarning(request, "dated "+day(-2).Format(time.RFC3339)+", before its base")
 	request.Created = day(-5)
-	w.wantWarning(request, "dated "+day(-2).Format(time.RFC3339)+", before its base")
+	f.wantWarning(request, "dated "+day(-2).Format(time.RFC3339)+", before its base")
 	request.Layers, request.Created = []*layer.Layer{newLayer(t, "amd64", "meters")}, day(1)
-	w.wantWarning(request, "")
+	f.wantWarning(request, "")
 	request.Layers, request.Created = nil, day(-2)
-	w.wantWarning(request, "")
+	f.wantWarning(request, "")
 }

@@ -29,15 +29,16 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 
 	// An image that the registry will not serve may be the very one that needs replacing.
 	// docker-registry answers 500, however often it is asked, for a manifest that it cannot parse.
-	old, unread := p.readPrevious(ctx)
-	if unread != nil && transport.IsTransient(unread) && transport.HTTPStatus(unread) != http.StatusInternalServerError {
-		return top, fmt.Errorf("read the image that is there: %w", unread)
+	old, readErr := p.readPrevious(ctx)
+	if readErr != nil && transport.IsTransient(readErr) &&
+		transport.HTTPStatus(readErr) != http.StatusInternalServerError {
+		return top, fmt.Errorf("read the image that is there: %w", readErr)
 	}
 	if top, err = p.send(ctx, to, old); err != nil {
 		return top, err
 	}
-	if unread != nil {
-		p.client.progress.Printf("warning: %s cannot be read and is taken to be new, so equal content may get a new digest: %v", p.name, unread)
+	if readErr != nil {
+		p.client.progress.Printf("warning: %s cannot be read and is taken to be new, so equal content may get a new digest: %v", p.name, readErr)
 	}
 	// An archive is replaced whole, as it may be given another tag.
 	if top.digest() == old.digest && p.destination.transport != imageref.Archive {
@@ -45,8 +46,9 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 		return top, nil
 	}
 	err = to.commit(ctx, top)
-	// If the first answer was lost, a registry with immutable tags has refused the repeat.
-	if err != nil && to.transport == imageref.Registry && transport.HTTPStatus(err) != 0 && !transport.IsTransient(err) {
+	// If the first response was lost, a registry with immutable tags has refused the retry.
+	if err != nil && to.transport == imageref.Registry &&
+		transport.HTTPStatus(err) != 0 && !transport.IsTransient(err) {
 		if now, _ := p.readPrevious(ctx); now.digest == top.digest() {
 			err = nil
 		}
@@ -62,7 +64,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 func (p *Publication) send(ctx context.Context, to upload, old previous) (top document, err error) {
 	var manifests []document
 	for _, r := range p.recipes {
-		image, err := old.successor(r)
+		image, err := old.nextDraft(r)
 		if err != nil {
 			return top, err
 		}
@@ -91,25 +93,25 @@ func (p *Publication) send(ctx context.Context, to upload, old previous) (top do
 
 // keepOrSend returns the manifest that is there if it has the image's content, and else sends the image.
 func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, old previous) (document, error) {
-	twin, found := old.twin(image)
+	existing, found := old.equivalent(image)
 	if !found {
 		return to.image(ctx, image)
 	}
-	keep, err := to.hasAll(ctx, twin.manifest.Layers)
-	whole := keep
-	// Only its config says that the twin's layers are ours, which is too little to sign for.
-	if whole && p.key != nil {
-		keep, err = p.signedBefore(ctx, twin.digest)
+	keep, err := to.hasAll(ctx, existing.manifest.Layers)
+	complete := keep
+	// Only the config says that the existing layers are ours, which is not enough to sign it.
+	if complete && p.key != nil {
+		keep, err = p.signedBefore(ctx, existing.digest)
 	}
 	if err != nil && transport.IsTransient(err) {
 		return document{}, fmt.Errorf("read the image that is there: %w", err)
 	}
 	if keep {
 		_, err := to.all(ctx, []blob{image.config()})
-		return document{twin.manifest.MediaType, twin.rawManifest}, err
+		return document{existing.manifest.MediaType, existing.rawManifest}, err
 	}
 	own, err := to.image(ctx, image)
-	if err == nil && whole && own.digest() != twin.digest {
+	if err == nil && complete && own.digest() != existing.digest {
 		p.client.progress.Printf("warning: %s lists this content in other blobs, which this key has not signed, so it gets a new digest", p.name)
 	}
 	return own, err
@@ -118,7 +120,8 @@ func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, ol
 // stage stores a manifest without a name, and signs it if there is a key.
 func (p *Publication) stage(ctx context.Context, to upload, manifest document, old previous) error {
 	if to.transport != imageref.Registry || !old.holds(manifest.digest()) {
-		if err := p.client.retrier.Do(ctx, func(ctx context.Context) error { return to.target.stage(ctx, manifest) }); err != nil {
+		err := p.client.retrier.Do(ctx, func(ctx context.Context) error { return to.target.stage(ctx, manifest) })
+		if err != nil {
 			return err
 		}
 	}

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// ukiPattern is where bootc looks for a unified kernel image. No label tells of one.
+	// ukiPattern is where bootc looks for a unified kernel image. No label marks one.
 	ukiPattern = "/boot/EFI/Linux/*.efi"
 	// sealLabel is what composefs's own tools put on an image that they seal.
 	sealLabel = "containers.composefs.fsverity"
 )
 
-// errSealed is the fault of a base to which no file can be added.
+// errSealed is the error for a base to which no file can be added.
 var errSealed = errors.New("a sealed image holds the digest of all its files, so a device would refuse it with one more layer; " +
 	"name the image as it was before it was sealed, and seal the result")
 
@@ -61,7 +61,7 @@ func (img *Image) refuseSealed(ctx context.Context) error {
 func (img *Image) findUKI(ctx context.Context, layers []blob) (uki string, err error) {
 	const headerSize = 512
 	var elsewhere int64
-	enough := errors.New("enough was read")
+	errStop := errors.New("stop reading")
 	err = img.walk(ctx, layers, func(name string, header *tar.Header, _ io.Reader) error {
 		if found, _ := path.Match(ukiPattern, name); found {
 			uki = name
@@ -70,11 +70,11 @@ func (img *Image) findUKI(ctx context.Context, layers []blob) (uki string, err e
 			elsewhere += headerSize + header.Size
 		}
 		if uki != "" || elsewhere > smallLayer {
-			return enough
+			return errStop
 		}
 		return nil
 	}, func() bool { return false })
-	if errors.Is(err, enough) {
+	if errors.Is(err, errStop) {
 		err = nil
 	}
 	return uki, err

@@ -12,9 +12,9 @@ import (
 )
 
 func TestSealedBase(t *testing.T) {
-	w := newWorld(t)
+	f := newFixture(t)
 	file := func(path, content string) ggcr.Layer { return tarLayer(map[string]string{path: content}) }
-	system, uki := file("usr/bin/large", noise("base")), file("boot/EFI/Linux/6.12.0.efi", noise("uki"))
+	system, uki := file("usr/bin/large", randomData("base")), file("boot/EFI/Linux/6.12.0.efi", randomData("uki"))
 	for kind, test := range map[string]struct {
 		base   ggcr.Image
 		sealed bool
@@ -22,22 +22,22 @@ func TestSealedBase(t *testing.T) {
 		"UKI on top":            {newBase("amd64", system, uki), true},
 		"beneath a small layer": {newBase("amd64", system, uki, file("boot/note", "")), true},
 		"squashed": {newBase("amd64", tarLayer(map[string]string{
-			"bin": "", "boot/EFI/BOOT/BOOTX64.EFI": noise("loader"), "boot/EFI/Linux/6.12.0.efi": noise("uki"), "usr/bin/large": noise("base"),
+			"bin": "", "boot/EFI/BOOT/BOOTX64.EFI": randomData("loader"), "boot/EFI/Linux/6.12.0.efi": randomData("uki"), "usr/bin/large": randomData("base"),
 		})), true},
 		"labelled":    {testenv.Value(mutate.Config(newBase("amd64"), ggcr.Config{Labels: map[string]string{"containers.bootc": "1", sealLabel: "ab"}})), true},
 		"UKI removed": {newBase("amd64", system, uki, file("boot/EFI/Linux/.wh.6.12.0.efi", "")), false},
-		"a loader":    {newBase("amd64", system, file("boot/EFI/BOOT/BOOTX64.EFI", noise("loader"))), false},
+		"a loader":    {newBase("amd64", system, file("boot/EFI/BOOT/BOOTX64.EFI", randomData("loader"))), false},
 	} {
-		_, err := w.try(Request{Base: w.push("base:1", test.base), Destination: w.name("site:1")})
+		_, err := f.try(Request{Base: f.push("base:1", test.base), Destination: f.name("site:1")})
 		if errors.Is(err, errSealed) != test.sealed || !test.sealed && err != nil {
 			t.Errorf("%s: got %v", kind, err)
 		}
 	}
 
-	request := Request{Base: w.push("base:1", newBase("amd64", system)), Destination: w.name("site:1")}
-	w.publish(request)
-	w.takeFetched()
-	if w.publish(request); slices.Contains(w.takeFetched(), testenv.Value(system.Digest()).String()) {
+	request := Request{Base: f.push("base:1", newBase("amd64", system)), Destination: f.name("site:1")}
+	f.publish(request)
+	f.takeFetched()
+	if f.publish(request); slices.Contains(f.takeFetched(), testenv.Value(system.Digest()).String()) {
 		t.Error("a second run looked into the base again")
 	}
 }

@@ -58,7 +58,7 @@ func (p *Publication) signaturesOf(ctx context.Context, manifest digest.Digest) 
 	return attachment, signatures, err
 }
 
-// signedBefore reports whether the key has vouched for a manifest, under any name.
+// signedBefore reports whether the key has signed a manifest, under any name.
 func (p *Publication) signedBefore(ctx context.Context, manifest digest.Digest) (signed bool, err error) {
 	attachment, signatures, err := p.signaturesOf(ctx, manifest)
 	if err != nil || len(signatures) == 0 {
@@ -67,7 +67,7 @@ func (p *Publication) signedBefore(ctx context.Context, manifest digest.Digest) 
 	err = p.client.withOrigin(ctx, attachment.ref, func(ctx context.Context, source types.ImageSource) error {
 		for _, entry := range signatures {
 			payload, err := sourceFetcher(source)(ctx, entry)
-			if err != nil && !missing(err) {
+			if err != nil && !isNotFound(err) {
 				return err
 			}
 			var claim struct {
@@ -96,7 +96,7 @@ func (c *Client) readSignatures(ctx context.Context, attachment types.ImageRefer
 		}
 		return json.Unmarshal(data, &manifest)
 	})
-	if missing(err) {
+	if isNotFound(err) {
 		return nil, nil
 	}
 	return manifest.Layers, err

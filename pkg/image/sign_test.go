@@ -24,9 +24,9 @@ import (
 
 // Each signature joins the same attachment, and containers/image must accept them all.
 func TestKindsOfKey(t *testing.T) {
-	w := newWorld(t)
-	request := Request{Destination: w.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "cameras")}}
-	var folders []string
+	f := newFixture(t)
+	request := Request{Destination: f.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "cameras")}}
+	var dirs []string
 	for _, private := range []crypto.Signer{
 		testenv.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
 		testenv.Value(rsa.GenerateKey(rand.Reader, 2048)),
@@ -38,21 +38,21 @@ func TestKindsOfKey(t *testing.T) {
 			"pub":          string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testenv.Value(x509.MarshalPKIXPublicKey(private.Public()))})),
 			"default.yaml": "default-docker: {use-sigstore-attachments: true}",
 		})
-		request.Key, folders = testenv.Value(LoadKey(filepath.Join(dir, "key"), nil)), append(folders, dir)
-		publication := testenv.Value(w.client().Prepare(t.Context(), request))
+		request.Key, dirs = testenv.Value(LoadKey(filepath.Join(dir, "key"), nil)), append(dirs, dir)
+		publication := testenv.Value(f.client().Prepare(t.Context(), request))
 		published := digest.Digest(testenv.Value(publication.Publish(t.Context())))
 		if !testenv.Value(publication.signedBefore(t.Context(), published)) {
 			t.Errorf("a %T does not know its own signature", private)
 		}
 	}
-	for i, dir := range folders {
-		testenv.WriteFile(t, w.options.PolicyFile, fmt.Sprintf(`{"default": [{"type": "sigstoreSigned", "keyPath": %q}]}`, filepath.Join(dir, "pub")))
-		client := w.client()
+	for i, dir := range dirs {
+		testenv.WriteFile(t, f.options.PolicyFile, fmt.Sprintf(`{"default": [{"type": "sigstoreSigned", "keyPath": %q}]}`, filepath.Join(dir, "pub")))
+		client := f.client()
 		client.system.RegistriesDirPath = dir
 		if _, err := client.Open(t.Context(), Source{Name: request.Destination}); err != nil {
 			t.Errorf("key %d: %v", i, err)
 		}
 	}
-	_, err := LoadKey(filepath.Join(folders[0], "pub"), nil)
+	_, err := LoadKey(filepath.Join(dirs[0], "pub"), nil)
 	testenv.WantError(t, err, "not a sigstore private key")
 }

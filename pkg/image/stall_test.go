@@ -15,14 +15,15 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// quickTick makes the watchdog count faster. It counts ticks, which a busy machine drops.
-const quickTick = 10 * time.Millisecond
+// fastTick makes the watchdog count faster. It counts ticks, which a busy machine drops.
+const fastTick = 10 * time.Millisecond
 
-func TestSilenceAtAnyStage(t *testing.T) {
+func TestStallAtAnyStage(t *testing.T) {
 	for stage, test := range map[string]struct {
 		request   string
 		halfwayIn bool
@@ -36,10 +37,10 @@ func TestSilenceAtAnyStage(t *testing.T) {
 		"the new tag":       {request: "PUT /v2/site/manifests/"},
 	} {
 		t.Run(stage, func(t *testing.T) {
-			w := newWorld(t)
-			base := w.push("base:1", newBase("amd64"))
-			w.tick, w.options.Retries = quickTick, 4
-			w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+			f := newFixture(t)
+			base := f.push("base:1", newBase("amd64"))
+			f.tick, f.options.Retries = fastTick, 4
+			f.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 				if !regexp.MustCompile(test.request).MatchString(r.Method + " " + r.URL.Path) {
 					return false
 				}
@@ -51,100 +52,100 @@ func TestSilenceAtAnyStage(t *testing.T) {
 				<-r.Context().Done()
 				return true
 			})
-			_, err := w.try(Request{Base: base, Destination: w.name("site:1")})
-			testenv.WantError(t, err, "gone silent", w.host, "attempts: 2")
+			_, err := f.try(Request{Base: base, Destination: f.name("site:1")})
+			testenv.WantError(t, err, "gone silent", f.registry.Host, "attempts: 2")
 		})
 	}
 }
 
-func TestSilentMirror(t *testing.T) {
-	const cure = "that is a mirror, so fix it or remove it from registries.conf"
+func TestStalledMirror(t *testing.T) {
+	const hint = "that is a mirror, so fix it or remove it from registries.conf"
 	for kind, test := range map[string]struct {
-		silentAt, setting string
-		wantError         bool
+		stallAt, setting string
+		wantError        bool
 	}{
-		"at once":             {silentAt: "/"},
-		"at the manifest":     {silentAt: "/manifests/"},
-		"once it is chosen":   {silentAt: "/blobs/", wantError: true},
-		"of a blocked origin": {silentAt: "/", setting: "blocked = true,", wantError: true},
+		"at once":             {stallAt: "/"},
+		"at the manifest":     {stallAt: "/manifests/"},
+		"once it is chosen":   {stallAt: "/blobs/", wantError: true},
+		"of a blocked origin": {stallAt: "/", setting: "blocked = true,", wantError: true},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			w := newWorld(t)
-			mirror := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-				if strings.Contains(r.URL.Path, test.silentAt) {
+			f := newFixture(t)
+			mirror := registry.StartProxy(t, f.registry.Host, false)
+			mirror.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+				stalls := strings.Contains(r.URL.Path, test.stallAt)
+				if stalls {
 					<-r.Context().Done()
-					return
 				}
-				w.registry.ServeHTTP(rw, r)
-			}))
-			t.Cleanup(mirror.Close)
-			host := mirror.Listener.Addr().String()
-			testenv.WriteFile(t, w.options.RegistriesConf, fmt.Sprintf(
-				`registry = [{ location = %q, %s mirror = [{ location = "%s/base" }] }]`, w.name("base"), test.setting, host))
+				return stalls
+			})
+			host := mirror.Host
+			testenv.WriteFile(t, f.options.RegistriesConf, fmt.Sprintf(
+				`registry = [{ location = %q, %s mirror = [{ location = "%s/base" }] }]`, f.name("base"), test.setting, host))
 			var progress strings.Builder
-			w.tick, w.options.Retries, w.options.Progress = quickTick, 4, &progress
-			request := Request{Base: w.push("base:1", newBase("amd64")), Destination: "oci:" + t.TempDir()}
-			if _, err := w.try(request); test.wantError {
-				testenv.WantError(t, err, "nothing from "+host, cure, "attempts: 2")
+			f.tick, f.options.Retries, f.options.Progress = fastTick, 4, &progress
+			request := Request{Base: f.push("base:1", newBase("amd64")), Destination: "oci:" + t.TempDir()}
+			if _, err := f.try(request); test.wantError {
+				testenv.WantError(t, err, "nothing from "+host, hint, "attempts: 2")
 			} else {
 				testenv.Must(t, err)
-				testenv.WantText(t, progress.String(), "warning: the registry has gone silent: nothing from "+host, cure)
+				testenv.WantText(t, progress.String(), "warning: the registry has gone silent: nothing from "+host, hint)
 			}
 		})
 	}
 }
 
-// dawdle takes longer over data than any silence may last.
-func dawdle(size int, step func(part int)) {
+// trickle spreads data over a longer time than any timeout.
+func trickle(size int, step func(part int)) {
 	const steps = 2 * transport.IdleTimeout
 	for i := range steps {
-		time.Sleep(quickTick)
+		time.Sleep(fastTick)
 		step(size*(i+1)/steps - size*i/steps)
 	}
 }
 
-func TestSlowTransferIsNotSilence(t *testing.T) {
+func TestSlowTransferIsNoStall(t *testing.T) {
 	t.Run("manifest", func(t *testing.T) {
-		w := newWorld(t)
-		base := w.push("base:1", newBase("amd64"))
-		w.tick = quickTick
-		w.setIntercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		f := newFixture(t)
+		base := f.push("base:1", newBase("amd64"))
+		f.tick = fastTick
+		f.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 			if r.URL.Path != "/v2/base/manifests/1" {
 				return false
 			}
 			whole := httptest.NewRecorder()
-			w.registry.ServeHTTP(whole, r)
+			f.registry.Backend.ServeHTTP(whole, r)
 			maps.Copy(rw.Header(), whole.Header())
-			dawdle(whole.Body.Len(), func(part int) {
+			trickle(whole.Body.Len(), func(part int) {
 				_, _ = rw.Write(whole.Body.Next(part))
 				rw.(http.Flusher).Flush()
 			})
 			return true
 		})
-		testenv.Must(t, w.open(base, "amd64").Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }))
+		testenv.Must(t, f.open(base, "amd64").Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }))
 	})
-	// The layer fits into the send buffer, so it is long since read while it still travels.
+	// The layer fits into the send buffer, so reading it ends long before sending does.
 	t.Run("upload", func(t *testing.T) {
-		w := newWorld(t)
-		w.tick = quickTick
-		w.setIntercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		f := newFixture(t)
+		f.tick = fastTick
+		f.registry.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 			if r.ContentLength > smallLayer {
 				var body bytes.Buffer
-				dawdle(int(r.ContentLength), func(part int) { _, _ = io.CopyN(&body, r.Body, int64(part)) })
+				trickle(int(r.ContentLength), func(part int) { _, _ = io.CopyN(&body, r.Body, int64(part)) })
 				r.Body = io.NopCloser(&body)
 			}
 			return false
 		})
-		w.publish(Request{Destination: w.name("site:1")})
+		f.publish(Request{Destination: f.name("site:1")})
 	})
 	t.Run("local work", func(t *testing.T) {
-		w := newWorld(t)
-		w.tick = quickTick
-		publication := testenv.Value(w.client().Prepare(t.Context(), Request{Destination: w.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "a")}}))
+		f := newFixture(t)
+		f.tick = fastTick
+		publication := testenv.Value(f.client().Prepare(t.Context(), Request{Destination: f.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "a")}}))
 		slow := &publication.recipes[0].added[0]
 		open := slow.open
 		slow.open = func(ctx context.Context) (io.ReadCloser, error) {
-			dawdle(0, func(int) {})
+			trickle(0, func(int) {})
 			return open(ctx)
 		}
 		_, err := publication.Publish(t.Context())

@@ -70,7 +70,7 @@ func (c *Client) parseTransport(name string) (dest destination, err error) {
 		if dest.path == "" || strings.HasPrefix(dest.tag, "@") {
 			return dest, fmt.Errorf("write %s:PATH or %[1]s:PATH:TAG", transport)
 		}
-		// This judges the tag alone, as the folders above the path may be yet to make.
+		// This checks only the tag, as the parent directories may not exist yet.
 		_, err = layout.NewReference("/", dest.tag)
 	default:
 		err = fmt.Errorf("netlayer writes to a registry, oci, oci-archive or containers-storage, not to %s", transport)

@@ -20,7 +20,7 @@ import (
 // parallelBlobs is as many as podman sends at once.
 const parallelBlobs = 6
 
-// upload brings blobs to one target.
+// upload sends blobs to one target.
 type upload struct {
 	*Client
 	target    target
@@ -41,7 +41,7 @@ func (u upload) commit(ctx context.Context, top document) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// Only a registry's faults pass.
+	// Only a registry's errors can be transient.
 	if u.transport != imageref.Registry {
 		return u.target.commit(ctx, top)
 	}
@@ -59,7 +59,7 @@ func (u upload) image(ctx context.Context, image draft) (document, error) {
 
 // hasAll reports whether the target has each of the layers.
 func (u upload) hasAll(ctx context.Context, layers []v1.Descriptor) (bool, error) {
-	var lacks atomic.Bool
+	var incomplete atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
 	for _, layer := range layers {
@@ -67,14 +67,14 @@ func (u upload) hasAll(ctx context.Context, layers []v1.Descriptor) (bool, error
 			return u.retrier.Do(ctx, func(ctx context.Context) error {
 				present, err := u.reuse(ctx, blob{Descriptor: layer})
 				if err == nil && !present {
-					lacks.Store(true)
+					incomplete.Store(true)
 				}
 				return err
 			})
 		})
 	}
 	err := group.Wait()
-	return err == nil && !lacks.Load(), err
+	return err == nil && !incomplete.Load(), err
 }
 
 // all returns how the target knows each blob.
@@ -82,7 +82,7 @@ func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) 
 	descriptors := make([]v1.Descriptor, len(blobs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
-	// Compressing takes turns, and a layer that waited for its own would seem stalled.
+	// One layer is compressed at a time, and one that waited for the lock would seem stalled.
 	if slices.ContainsFunc(blobs, func(b blob) bool { return b.unpacked }) {
 		group.SetLimit(1)
 	}
@@ -120,14 +120,15 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	defer stream.Close()
 	put := func() error {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
-		stored, err := u.target.PutBlob(ctx, transport.Watch(ctx, stream), info, u.locations.BlobInfoCache, b.isConfig())
+		content := transport.Watch(ctx, stream)
+		stored, err := u.target.PutBlob(ctx, content, info, u.locations.BlobInfoCache, b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
 		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
 			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
 		}
 		return err
 	}
-	if b.diffID == "" { // Only layers are worth a line.
+	if b.diffID == "" { // Only layers get a progress line.
 		return b.Descriptor, put()
 	}
 	label := fmt.Sprintf("Sending %s (%s)", b.title(), units.HumanSize(float64(b.Size)))
@@ -191,7 +192,7 @@ func (u upload) repack(ctx context.Context, b blob) (v1.Descriptor, error) {
 		return v1.Descriptor{}, err
 	}
 	u.locations.AllowMount(layer.descriptor())
-	return layer.descriptor(), u.cache.remember(key, layer)
+	return layer.descriptor(), u.cache.saveRecord(key, layer)
 }
 
 func (b blob) isConfig() bool { return b.MediaType == v1.MediaTypeImageConfig }

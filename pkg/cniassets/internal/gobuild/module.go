@@ -72,7 +72,7 @@ func verifyDependencies(ctx context.Context, packages map[string]Package) error 
 		if pkg.Module == nil {
 			continue
 		}
-		// One with no sum is the main module or a folder of it.
+		// One with no sum is the main module or a directory of it.
 		module := cmp.Or(pkg.Module.Replace, pkg.Module)
 		if module.Sum == "" || verified[module.Dir] {
 			continue

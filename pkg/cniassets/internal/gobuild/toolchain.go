@@ -93,7 +93,7 @@ func Find(ctx context.Context, options Options) (*Toolchain, error) {
 	for _, name := range userSettings {
 		env = append(env, name+"="+settings[name])
 	}
-	// The go on PATH may be a version manager's wrapper, which chooses by folder.
+	// The go on PATH may be a version manager's wrapper, which chooses by directory.
 	if direct, err := exec.LookPath(filepath.Join(settings["GOROOT"], "bin", "go")); err == nil {
 		program = direct
 	}
@@ -122,7 +122,7 @@ func environment(keep ...string) []string {
 func (t *Toolchain) goEnv(ctx context.Context, extra ...string) (map[string]string, error) {
 	names := append([]string{"GOVERSION", "GOTOOLCHAIN", "GOROOT"}, userSettings...)
 	env := append(environment(append(names, "GOENV")...), extra...)
-	// In the root folder, no go.mod of the user's chooses the version.
+	// In the root directory, no go.mod of the user's chooses the version.
 	out, err := t.run(ctx, "/", env, append([]string{"env", "-json"}, names...)...)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// Limits on what an archive or folder may hold.
+// Limits on what an archive or directory may hold.
 const (
 	// MaxSize bounds the sum of the entries' sizes.
 	MaxSize    = 4 << 30
@@ -29,7 +29,7 @@ const (
 	maxPadding = 4 << 20
 )
 
-// Entry is a file or link in an archive, folder or image. Nothing is ever
+// Entry is a file or link in an archive, directory or image. Nothing is ever
 // written under its name, so no name can reach outside the cache.
 type Entry struct {
 	// Name is clean, with no leading slash.

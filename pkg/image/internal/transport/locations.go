@@ -11,7 +11,7 @@ import (
 )
 
 // Locations remembers which repositories hold a blob, so that a registry can
-// mount it. podman learns that by pulling the blob; a manifest tells as much.
+// mount it. podman learns that by pulling the blob, but a manifest says the same.
 type Locations struct {
 	types.BlobInfoCache
 }
@@ -27,7 +27,7 @@ func (l *Locations) Add(repository reference.Named, blob digest.Digest) {
 
 // AllowMount notes a layer's compression, without which containers/image will
 // not mount it. The method for that is in an internal interface, which only the
-// type of none.NoCache gives away.
+// type of none.NoCache exposes.
 func (l *Locations) AllowMount(layer v1.Descriptor) {
 	compressor, ok := map[string]string{
 		v1.MediaTypeImageLayer:     "uncompressed",

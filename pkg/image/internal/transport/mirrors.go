@@ -44,7 +44,7 @@ func mirrorsOf(system *types.SystemContext, ref types.ImageReference) (hosts []s
 	if ref.Transport().Name() != imageref.Registry {
 		return nil
 	}
-	// Opening the image reports a fault in registries.conf.
+	// Opening the image reports an error in registries.conf.
 	registry, _ := sysregistriesv2.FindRegistry(system, ref.DockerReference().Name())
 	if registry == nil {
 		return nil

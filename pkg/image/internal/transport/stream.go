@@ -25,7 +25,7 @@ type verified struct {
 
 func (v *verified) Read(p []byte) (int, error) {
 	n, err := v.ReadCloser.Read(p)
-	_, _ = v.verifier.Write(p[:n]) // A hash takes anything.
+	_, _ = v.verifier.Write(p[:n]) // Writing to a hash cannot fail.
 	if err == io.EOF && !v.verifier.Verified() {
 		return 0, fmt.Errorf("%s: %w", v.want, ErrCorrupt)
 	}
