@@ -3,9 +3,14 @@
 package docs_test
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/schema"
@@ -21,16 +26,45 @@ func generated(t *testing.T, page, text string) {
 	testenv.Golden(t, path, opening+mark+text)
 }
 
+// sharedFlags returns the flags that more than two commands take with one meaning.
+func sharedFlags(commands []*cobra.Command) *pflag.FlagSet {
+	shared, uses := pflag.NewFlagSet("shared", pflag.ContinueOnError), map[string]int{}
+	for _, cmd := range commands {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			key := describeFlag(flag)
+			if uses[key]++; uses[key] > 2 && shared.Lookup(flag.Name) == nil {
+				shared.AddFlag(flag)
+			}
+		})
+	}
+	return shared
+}
+
+func describeFlag(flag *pflag.Flag) string {
+	alone := pflag.NewFlagSet(flag.Name, pflag.ContinueOnError)
+	alone.AddFlag(flag)
+	return alone.FlagUsages()
+}
+
 func TestGeneratedCommandReference(t *testing.T) {
+	const width = 110
 	var page strings.Builder
-	for _, cmd := range cli.NewRoot().Commands() {
-		about := cmd.Long
-		if about == "" {
-			about = cmd.Short + "."
-		}
-		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n```\n\n%s\n", cmd.CommandPath(), cmd.UseLine(), about)
-		if cmd.HasLocalFlags() {
-			fmt.Fprintf(&page, "\n```text\n%s```\n", cmd.LocalFlags().FlagUsagesWrapped(110))
+	commands := cli.NewRoot().Commands()
+	shared := sharedFlags(commands)
+	fmt.Fprintf(&page, "\n## Shared flags\n\n```text\n%s```\n", shared.FlagUsagesWrapped(width))
+	for _, cmd := range commands {
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n", cmd.CommandPath(), cmp.Or(cmd.Long, cmd.Short+"."))
+		own, sharedNames := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError), []string(nil)
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if other := shared.Lookup(flag.Name); other != nil && describeFlag(other) == describeFlag(flag) {
+				sharedNames = append(sharedNames, "`--"+flag.Name+"`")
+			} else {
+				own.AddFlag(flag)
+			}
+		})
+		fmt.Fprintf(&page, "\n```text\n%s\n%s```\n", cmd.UseLine(), own.FlagUsagesWrapped(width))
+		if len(sharedNames) > 0 {
+			fmt.Fprintf(&page, "\nIt also takes %s.\n", strings.Join(sharedNames, ", "))
 		}
 		if cmd.HasExample() {
 			fmt.Fprintf(&page, "\n```sh\n%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])
@@ -41,30 +75,35 @@ func TestGeneratedCommandReference(t *testing.T) {
 
 func TestGeneratedSpecReference(t *testing.T) {
 	var page strings.Builder
-	describeTable(&page, "Top-level keys", "", "", schema.Spec())
+	describeTable(&page, map[string]string{}, "Top-level keys", "", "", schema.Spec())
 	generated(t, "spec.md", page.String())
 }
 
-func describeTable(page *strings.Builder, heading, prefix, about string, table *schema.Schema) {
+// describeTable writes a table and those inside it. In headings, it notes where each list of keys first stood.
+func describeTable(page io.Writer, headings map[string]string, heading, prefix, about string, table *schema.Schema) {
 	fmt.Fprintf(page, "\n## %s\n\n", heading)
 	if about != "" {
 		fmt.Fprintf(page, "%s\n\n", about)
 	}
-	page.WriteString("| key | type | meaning |\n|---|---|---|\n")
-	var inner strings.Builder
+	var keys, inner strings.Builder
 	for _, key := range table.Keys {
 		switch value, name := table.Properties[key], prefix+key; {
 		case len(value.Keys) > 0:
-			describeTable(&inner, "`["+name+"]`", name+".", value.Description, value)
+			describeTable(&inner, headings, "`["+name+"]`", name+".", value.Description, value)
 		case value.Items != nil && len(value.Items.Keys) > 0:
-			describeTable(&inner, "`[["+name+"]]`", name+".", value.Description, value.Items)
+			describeTable(&inner, headings, "`[["+name+"]]`", name+".", value.Description, value.Items)
 		case value.Additional != nil && len(value.Additional.Keys) > 0:
-			describeTable(&inner, "`["+name+".NAME]`", name+".NAME.", value.Description, value.Additional)
+			describeTable(&inner, headings, "`["+name+".NAME]`", name+".NAME.", value.Description, value.Additional)
 		default:
-			fmt.Fprintf(page, "| `%s` | %s | %s |\n", key, typeName(value), value.Description)
+			fmt.Fprintf(&keys, "- `%s` (%s): %s\n", key, typeName(value), value.Description)
 		}
 	}
-	page.WriteString(inner.String())
+	if first, ok := headings[keys.String()]; ok && keys.Len() > 0 {
+		fmt.Fprintf(page, "It has the keys of %s.\n%s", first, &inner)
+		return
+	}
+	headings[keys.String()] = heading
+	fmt.Fprint(page, keys.String()+inner.String())
 }
 
 func typeName(value *schema.Schema) string {
