@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -85,25 +86,22 @@ func Unreadable(name string, err error) Findings {
 }
 
 func decode(name string, raw []byte) ([]byte, Findings) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return nil, Findings{ruleEncoding.Errorf(Position{File: name}, "cannot decode the file: %v; save it as UTF-8", err)}
-	}
-	if bytes.IndexByte(text, '\r') >= 0 {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	// Files that were joined keep a byte order mark each.
-	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
-	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
-		return text, nil
-	}
-	for offset := 0; offset < len(text); {
-		char, size := utf8.DecodeRune(text[offset:])
-		if char == 0 || char == utf8.RuneError && size == 1 {
-			pos := Position{name, 1 + bytes.Count(text[:offset], []byte("\n")), 1 + utf8.RuneCount(text[bytes.LastIndexByte(text[:offset], '\n')+1:offset])}
-			return nil, Findings{ruleEncoding.Errorf(pos, "byte 0x%02x is not UTF-8 text; save the file as UTF-8", text[offset])}
-		}
-		offset += size
+	// With an error, text is what precedes the first invalid byte.
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), raw)
+	// NUL is valid UTF-8, but no text holds one.
+	text, _, hasNUL := bytes.Cut(normalizeLines(text), []byte{0})
+	if err != nil || hasNUL {
+		lastLine := text[bytes.LastIndexByte(text, '\n')+1:]
+		pos := Position{name, 1 + bytes.Count(text, []byte("\n")), 1 + utf8.RuneCount(lastLine)}
+		return nil, Findings{ruleEncoding.Errorf(pos, "this is not UTF-8 text; save the file as UTF-8")}
 	}
 	return text, nil
+}
+
+// normalizeLines ends each line with LF, and drops the byte order marks of files that were concatenated.
+func normalizeLines(text []byte) []byte {
+	for _, lineEnd := range []string{"\r\n", "\r", "\n\ufeff"} {
+		text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
+	}
+	return text
 }

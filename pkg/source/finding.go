@@ -33,7 +33,7 @@ func (r Rule) Warnf(pos Position, format string, args ...any) Finding {
 	return Finding{pos, Warning, r.Name, fmt.Sprintf(format, args...)}
 }
 
-// Finding is one fault. Its Message says what is wrong, what would follow, and the cure.
+// Finding is one mistake. Its Message says what is wrong, what would follow, and how to fix it.
 type Finding struct {
 	Position
 	Severity Severity `json:"severity"`
