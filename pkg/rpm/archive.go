@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cavaliergopher/cpio"
@@ -18,14 +18,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// The file type bits of an RPM's modes.
-const (
-	modeRegular = 0o100000
-	modeDir     = 0o040000
-	modeLink    = 0o120000
-)
-
-// The header's and the signature's tags that depend on the files' content.
+// The header's and the signature's tags that depend on the files' content. rpmpack does not export them.
 const (
 	tagSize          = 1009
 	tagFileSizes     = 1028
@@ -36,8 +29,7 @@ const (
 	signaturePayloadSize = 1007
 )
 
-// writeArchive writes the RPM. rpmpack would hold every file and the payload in
-// memory, so it makes only the headers, and the payload goes through a file in dir.
+// writeArchive writes the RPM: rpmpack's headers, then a payload that is spooled in dir.
 func writeArchive(ctx context.Context, out io.Writer, dir string, meta rpmpack.RPMMetaData, files []layer.File) error {
 	spool, err := os.CreateTemp(dir, "payload")
 	if err != nil {
@@ -49,20 +41,15 @@ func writeArchive(ctx context.Context, out io.Writer, dir string, meta rpmpack.R
 	if err := writePayload(ctx, io.MultiWriter(spool, payload), files); err != nil {
 		return err
 	}
-
-	// The signature holds the header's length, which only a first rendering tells.
-	_, headerLength, err := headers(meta, files, payload, 0)
+	front, err := headers(meta, files, payload)
 	if err != nil {
-		return err
-	}
-	front, _, err := headers(meta, files, payload, headerLength)
-	if err != nil {
-		return err
+		return fmt.Errorf("make the RPM's header: %w", err)
 	}
 	_, err = io.Copy(out, io.MultiReader(bytes.NewReader(front), io.NewSectionReader(spool, 0, payload.size)))
 	return err
 }
 
+// writePayload is not left to rpmpack, which holds every file in memory and names and links its entries otherwise.
 func writePayload(ctx context.Context, out io.Writer, files []layer.File) error {
 	compressed, err := zstd.NewWriter(out, zstd.WithEncoderLevel(zstd.SpeedDefault))
 	if err != nil {
@@ -79,7 +66,7 @@ func writePayload(ctx context.Context, out io.Writer, files []layer.File) error 
 }
 
 func writeEntry(archive *cpio.Writer, file layer.File) error {
-	if err := archive.WriteHeader(&cpio.Header{Name: "." + file.Path, Mode: cpio.FileMode(mode(file)), Size: size(file), Links: 1}); err != nil {
+	if err := archive.WriteHeader(&cpio.Header{Name: "." + file.Path, Mode: mode(file), Size: size(file), Links: 1}); err != nil {
 		return err
 	}
 	content, err := file.Open()
@@ -92,11 +79,45 @@ func writeEntry(archive *cpio.Writer, file layer.File) error {
 	return err
 }
 
-// headers renders all that precedes the payload, and returns the length of the main header too.
-func headers(meta rpmpack.RPMMetaData, files []layer.File, payload *digester, headerLength int) ([]byte, int, error) {
+// headers renders all that precedes the payload.
+func headers(meta rpmpack.RPMMetaData, files []layer.File, payload *digester) ([]byte, error) {
+	// The signature holds the main header's length, and rpmpack shows that header only to a signer.
+	draft, err := withoutContent(meta, files, payload)
+	if err != nil {
+		return nil, err
+	}
+	var header []byte
+	draft.SetPGPSigner(func(signed []byte) ([]byte, error) {
+		if header == nil {
+			header = bytes.Clone(signed)
+		}
+		return nil, nil
+	})
+	if err := draft.Write(io.Discard); err != nil {
+		return nil, err
+	}
+
+	archive, err := withoutContent(meta, files, payload)
+	if err != nil {
+		return nil, err
+	}
+	archive.AddCustomSig(signatureSize, rpmpack.EntryUint32([]uint32{uint32(len(header)) + uint32(payload.size)}))
+	var whole bytes.Buffer
+	if err := archive.Write(&whole); err != nil {
+		return nil, err
+	}
+	leadAndSignature, _, found := bytes.Cut(whole.Bytes(), header)
+	if !found {
+		return nil, errors.New("rpmpack wrote another header than it signed")
+	}
+	return slices.Concat(leadAndSignature, header), nil
+}
+
+// withoutContent is a package of empty files, whose tags describe the real files and payload.
+func withoutContent(meta rpmpack.RPMMetaData, files []layer.File, payload *digester) (*rpmpack.RPM, error) {
 	archive, err := rpmpack.NewRPM(meta)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	var (
 		sizes   []uint32
@@ -104,41 +125,27 @@ func headers(meta rpmpack.RPMMetaData, files []layer.File, payload *digester, he
 		total   uint32
 	)
 	for _, file := range files {
-		archive.AddFile(rpmpack.RPMFile{Name: file.Path, Mode: mode(file), Owner: "root", Group: "root", Body: []byte(file.Link)})
+		archive.AddFile(rpmpack.RPMFile{
+			Name: file.Path, Mode: uint(mode(file)), Owner: "root", Group: "root", Body: []byte(file.Link),
+		})
 		sizes, digests, total = append(sizes, uint32(size(file))), append(digests, file.SHA256), total+uint32(size(file))
 	}
 	archive.AddCustomTag(tagSize, rpmpack.EntryUint32([]uint32{total}))
 	archive.AddCustomTag(tagFileSizes, rpmpack.EntryUint32(sizes))
 	archive.AddCustomTag(tagFileDigests, rpmpack.EntryStringSlice(digests))
 	archive.AddCustomTag(tagPayloadDigest, rpmpack.EntryStringSlice([]string{payload.sum()}))
-	archive.AddCustomSig(signatureSize, rpmpack.EntryUint32([]uint32{uint32(headerLength) + uint32(payload.size)}))
 	archive.AddCustomSig(signaturePayloadSize, rpmpack.EntryUint32([]uint32{total}))
-	var whole bytes.Buffer
-	if err := archive.Write(&whole); err != nil {
-		return nil, 0, fmt.Errorf("make the RPM's header: %w", err)
-	}
-
-	const leadLength, alignment = 96, 8
-	signatureEnd := leadLength + sectionLength(whole.Bytes()[leadLength:])
-	start := (signatureEnd + alignment - 1) / alignment * alignment
-	length := sectionLength(whole.Bytes()[start:])
-	return whole.Bytes()[:start+length], length, nil
+	return archive, nil
 }
 
-// sectionLength reads how long a header is: 16 bytes that end in the number of
-// entries and the length of their data, then 16 for each entry, then the data.
-func sectionLength(section []byte) int {
-	return 16 + 16*int(binary.BigEndian.Uint32(section[8:])) + int(binary.BigEndian.Uint32(section[12:]))
-}
-
-func mode(file layer.File) uint {
-	kind := uint(modeRegular)
+func mode(file layer.File) cpio.FileMode {
+	kind := cpio.FileMode(cpio.TypeReg)
 	if file.Mode.IsDir() {
-		kind = modeDir
+		kind = cpio.TypeDir
 	} else if file.Link != "" {
-		kind = modeLink
+		kind = cpio.TypeSymlink
 	}
-	return kind | uint(file.Mode.Perm())
+	return kind | cpio.FileMode(file.Mode.Perm())
 }
 
 func size(file layer.File) int64 { return file.Size + int64(len(file.Link)) }

@@ -1,20 +1,18 @@
 package rpm
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/xml"
-	"hash"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/google/rpmpack"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// The types below are the parts of the rpm-md format that dnf reads.
+// The types below are the parts of the rpm-md format that dnf reads. rpmpack writes no repository.
 
 type repomd struct {
 	XMLName  xml.Name    `xml:"http://linux.duke.edu/metadata/repo repomd"`
@@ -99,21 +97,6 @@ type location struct {
 	Href string `xml:"href,attr"`
 }
 
-// digester measures what is written to it.
-type digester struct {
-	hash hash.Hash
-	size int64
-}
-
-func newDigester() *digester { return &digester{hash: sha256.New()} }
-
-func (d *digester) Write(data []byte) (int, error) {
-	d.size += int64(len(data))
-	return d.hash.Write(data)
-}
-
-func (d *digester) sum() string { return hex.EncodeToString(d.hash.Sum(nil)) }
-
 func writeRepodata(dir string, p Package, meta rpmpack.RPMMetaData, files []layer.File, archive *digester) error {
 	built := meta.BuildTime.Unix()
 	entry := primaryPackage{
@@ -170,7 +153,7 @@ func writeXML[T primary | filelists | repomd](dir, kind string, document T, buil
 		return repomdRef{}, err
 	}
 	text := []byte(xml.Header + string(body) + "\n")
-	sum := sha256.Sum256(text)
-	ref := repomdRef{kind, checksum{Type: "sha256", Value: hex.EncodeToString(sum[:])}, location{"repodata/" + kind + ".xml"}, built, int64(len(text))}
+	sum := checksum{Type: "sha256", Value: digest.SHA256.FromBytes(text).Encoded()}
+	ref := repomdRef{kind, sum, location{"repodata/" + kind + ".xml"}, built, int64(len(text))}
 	return ref, os.WriteFile(filepath.Join(dir, ref.Location.Href), text, 0o644)
 }
