@@ -66,7 +66,7 @@ type search struct {
 // walk passes over what it cannot read, which the search for manifests reports.
 func (s *search) walk(dir string) {
 	id := kustomize.Canonical(dir)
-	if _, err := os.Stat(filepath.Join(dir, fsutil.OutputMarker)); err == nil || s.visited[id] {
+	if fsutil.IsOutput(dir) || s.visited[id] {
 		return
 	}
 	s.visited[id] = true

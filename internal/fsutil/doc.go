@@ -1,3 +1,3 @@
-// Package fsutil is how netlayer touches the build machine's files: atomic writes, scratch folders that a killed
-// run does not leave behind, and the output and cache folders.
+// Package fsutil handles the build machine's files: atomic writes, paths through symbolic links, scratch
+// folders that are cleaned up even after a kill, and the output and cache folders.
 package fsutil

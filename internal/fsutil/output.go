@@ -14,41 +14,41 @@ import (
 // If anything fails or ctx ends, dir stays as it was. A dir that may not be
 // replaced is refused before fill runs.
 func ReplaceOutput(ctx context.Context, dir string, fill func(dir string) error) error {
-	target, err := resolve(dir)
+	target, err := resolveOutput(dir)
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err
 	}
-	// With the output's name, builds of one output take turns.
-	fresh, err := NamedScratch(ctx, filepath.Dir(target), filepath.Base(target))
+	// With the output's name, builds of one output wait for each other.
+	staged, err := newNamedScratch(ctx, filepath.Dir(target), filepath.Base(target))
 	if err != nil {
 		return fmt.Errorf("prepare to replace %s: %w", dir, err)
 	}
-	defer fresh.Close()
-	if err := checkOwned(dir, target); err != nil {
+	defer staged.Close()
+	if err := checkReplaceable(dir, target); err != nil {
 		return err
 	}
-	if err := fill(fresh.Path); err != nil {
+	if err := fill(staged.Path); err != nil {
 		return err
 	}
-	if err := seal(fresh.Path); err != nil {
+	if err := markOutput(staged.Path); err != nil {
 		return err
 	}
 	// Someone may have saved a file there while fill ran.
-	if err := errors.Join(ctx.Err(), checkOwned(dir, target)); err != nil {
+	if err := errors.Join(ctx.Err(), checkReplaceable(dir, target)); err != nil {
 		return err
 	}
-	err = swap(fresh.Path, target)
+	err = swapDirs(staged.Path, target)
 	if errors.Is(err, syscall.EBUSY) {
 		return fmt.Errorf("%s is a mount point, which cannot be replaced in one step; name a folder inside it", dir)
 	}
 	return err
 }
 
-// resolve follows links, so that a link to the output stays a link.
-func resolve(dir string) (string, error) {
+// resolveOutput follows links, so that a link to the output stays a link.
+func resolveOutput(dir string) (string, error) {
 	target, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, linkErr := os.Readlink(filepath.Clean(dir)); linkErr == nil {
@@ -59,28 +59,28 @@ func resolve(dir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("output folder %s: %w", dir, err)
 	}
-	return filepath.Abs(target)
+	return absPath(target)
 }
 
-func swap(fresh, target string) error {
+func swapDirs(staged, target string) error {
 	if _, err := os.Lstat(target); errors.Is(err, fs.ErrNotExist) {
-		return os.Rename(fresh, target)
+		return os.Rename(staged, target)
 	}
-	if exchange(fresh, target) == nil {
+	if exchange(staged, target) == nil {
 		return nil
 	}
 	// Some file systems cannot exchange: NFS, and overlayfs for a folder of a lower layer.
-	aside, err := NewScratch(filepath.Dir(target))
+	scratch, err := NewScratch(filepath.Dir(target))
 	if err != nil {
 		return err
 	}
-	defer aside.Close()
-	spare := filepath.Join(aside.Path, "output")
-	if err := os.Rename(target, spare); err != nil {
+	defer scratch.Close()
+	backup := filepath.Join(scratch.Path, "output")
+	if err := os.Rename(target, backup); err != nil {
 		return err
 	}
-	if err := os.Rename(fresh, target); err != nil {
-		return errors.Join(err, os.Rename(spare, target))
+	if err := os.Rename(staged, target); err != nil {
+		return errors.Join(err, os.Rename(backup, target))
 	}
 	return nil
 }

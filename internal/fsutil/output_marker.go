@@ -9,11 +9,17 @@ import (
 	"strings"
 )
 
-// OutputMarker is the file that lists what netlayer wrote into an output folder.
-const OutputMarker = ".netlayer-output"
+// outputMarker is the file that lists what netlayer wrote into an output folder.
+const outputMarker = ".netlayer-output"
 
-// checkOwned says why the folder at target, which the user calls dir, may not be replaced.
-func checkOwned(dir, target string) error {
+// IsOutput reports whether ReplaceOutput wrote dir.
+func IsOutput(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, outputMarker))
+	return err == nil
+}
+
+// checkReplaceable says why the folder at target, which the user calls dir, may not be replaced.
+func checkReplaceable(dir, target string) error {
 	info, err := os.Stat(target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -27,26 +33,26 @@ func checkOwned(dir, target string) error {
 		return fmt.Errorf("%s is the current folder, which cannot be replaced; name a folder inside it with -o", dir)
 	}
 
-	list, err := os.ReadFile(filepath.Join(target, OutputMarker))
+	list, err := os.ReadFile(filepath.Join(target, outputMarker))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	ours := map[string]bool{OutputMarker: true}
+	written := map[string]bool{outputMarker: true}
 	for name := range strings.SplitSeq(string(list), "\n") {
-		ours[name] = true
+		written[name] = true
 	}
 	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
 		// The Finder leaves a .DS_Store in any folder that it shows.
-		if err != nil || name == "." || ours[name] || entry.Name() == ".DS_Store" {
+		if err != nil || name == "." || written[name] || entry.Name() == ".DS_Store" {
 			return err
 		}
 		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another folder with -o", dir, name)
 	})
 }
 
-// seal lists the folder's content in its marker, and undoes the umask.
-func seal(dir string) error {
-	marker := filepath.Join(dir, OutputMarker)
+// markOutput lists the folder's content in its marker, and undoes the umask.
+func markOutput(dir string) error {
+	marker := filepath.Join(dir, outputMarker)
 	if err := os.WriteFile(marker, nil, 0o644); err != nil {
 		return err
 	}

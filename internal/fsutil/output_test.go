@@ -98,7 +98,7 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 	}
 }
 
-func TestBuildsAtOnceTakeTurns(t *testing.T) {
+func TestConcurrentBuildsWaitForEachOther(t *testing.T) {
 	parent, out := earlierOutput(t)
 	var builds sync.WaitGroup
 	for i := range 8 {

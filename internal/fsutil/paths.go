@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // CleanPath is filepath.Clean, except that a .. after a symbolic link leads where
@@ -14,8 +15,8 @@ func CleanPath(path string) string {
 		return filepath.Clean(path)
 	}
 	// What follows the last .. need not exist.
-	climb, rest := path[:last+len("..")], path[last+len(".."):]
-	if actual, err := filepath.EvalSymlinks(climb); err == nil && !SameFile(actual, filepath.Clean(climb)) {
+	prefix, rest := path[:last+len("..")], path[last+len(".."):]
+	if actual, err := filepath.EvalSymlinks(prefix); err == nil && !SameFile(actual, filepath.Clean(prefix)) {
 		return filepath.Join(actual, rest)
 	}
 	return filepath.Clean(path)
@@ -35,4 +36,13 @@ func SameFile(one, other string) bool {
 	a, errA := os.Stat(one)
 	b, errB := os.Stat(other)
 	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// absPath is filepath.Abs without $PWD, whose links would take a leading .. to another folder.
+func absPath(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), nil
+	}
+	dir, err := syscall.Getwd()
+	return filepath.Join(dir, path), os.NewSyscallError("getwd", err)
 }

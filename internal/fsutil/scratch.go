@@ -14,14 +14,14 @@ import (
 
 // A scratch folder is .NAME.netlayer-tmp, and holds nothing but these.
 const (
-	scratchSuffix = ".netlayer-tmp"
-	lockName      = "lock"
-	contentName   = "new"
-	// asideName is where earlier releases put an output that they replaced.
-	asideName = "old"
+	scratchSuffix  = ".netlayer-tmp"
+	scratchLock    = "lock"
+	scratchContent = "new"
+	// scratchBackup is where earlier releases put an output that they replaced.
+	scratchBackup = "old"
 )
 
-// Scratch is a temporary folder. Its run holds a lock on it, so the kernel knows which are in use.
+// Scratch is a temporary folder. Its process holds a lock on it, so the kernel knows which are in use.
 // It must stay reachable until it is closed.
 type Scratch struct {
 	// Path starts empty, and is out of other users' reach.
@@ -31,20 +31,20 @@ type Scratch struct {
 	locks []*os.File
 }
 
-// NewScratch sweeps parent and makes a folder in it.
+// NewScratch makes a folder in parent, after SweepScratch there.
 func NewScratch(parent string) (*Scratch, error) {
-	return NamedScratch(context.Background(), parent, rand.Text())
+	return newNamedScratch(context.Background(), parent, rand.Text())
 }
 
-// NamedScratch is NewScratch, but waits while another run has the folder of that name.
-func NamedScratch(ctx context.Context, parent, name string) (*Scratch, error) {
+// newNamedScratch is NewScratch, but waits while another process holds the folder of that name.
+func newNamedScratch(ctx context.Context, parent, name string) (*Scratch, error) {
 	SweepScratch(parent)
 	root := filepath.Join(parent, "."+name+scratchSuffix)
 	for {
 		if err := os.Mkdir(root, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
-		dir, _, err := claim(root)
+		dir, _, err := lockScratch(root)
 		if err == nil {
 			if err := errors.Join(dir.empty(), os.Mkdir(dir.Path, 0o755)); err != nil {
 				return nil, errors.Join(err, dir.Close())
@@ -64,14 +64,14 @@ func NamedScratch(ctx context.Context, parent, name string) (*Scratch, error) {
 	}
 }
 
-// SweepScratch removes what this user's killed runs left in parent, as far as it can.
+// SweepScratch removes what this user's killed processes left in parent, as far as it can.
 func SweepScratch(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), scratchSuffix) || !isOwn(entry) {
+		if !strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), scratchSuffix) || !ownedByUser(entry) {
 			continue
 		}
-		if dir, locked, _ := claim(filepath.Join(parent, entry.Name())); locked {
+		if dir, locked, _ := lockScratch(filepath.Join(parent, entry.Name())); locked {
 			_ = dir.Close()
 		} else if dir != nil {
 			dir.unlock()
@@ -79,18 +79,18 @@ func SweepScratch(parent string) {
 	}
 }
 
-func isOwn(entry fs.DirEntry) bool {
+func ownedByUser(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
-// claim takes the folder at root. locked is false on a file system with no
-// locks, where a run can work but cannot know that no other does.
-func claim(root string) (dir *Scratch, locked bool, err error) {
-	dir = &Scratch{Path: filepath.Join(root, contentName), root: root}
+// lockScratch locks the folder at root. locked is false on a file system with no
+// locks, where a process can work but cannot know that no other does.
+func lockScratch(root string) (dir *Scratch, locked bool, err error) {
+	dir = &Scratch{Path: filepath.Join(root, scratchContent), root: root}
 	// Earlier releases lock the folder, and NFS tells other machines only of a file's lock.
 	if _, err = dir.lock(root, os.O_RDONLY|syscall.O_DIRECTORY); err == nil {
-		locked, err = dir.lock(filepath.Join(root, lockName), os.O_RDWR|os.O_CREATE)
+		locked, err = dir.lock(filepath.Join(root, scratchLock), os.O_RDWR|os.O_CREATE)
 	}
 	if err != nil {
 		dir.unlock()
@@ -99,40 +99,40 @@ func claim(root string) (dir *Scratch, locked bool, err error) {
 	return dir, locked, nil
 }
 
-func (d *Scratch) lock(path string, flags int) (locked bool, err error) {
+func (s *Scratch) lock(path string, flags int) (locked bool, err error) {
 	file, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return false, err
 	}
-	d.locks = append(d.locks, file)
-	refusal := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	s.locks = append(s.locks, file)
+	lockErr := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	opened, openedErr := file.Stat()
 	named, namedErr := os.Lstat(path)
-	if errors.Is(refusal, syscall.EWOULDBLOCK) || openedErr != nil || namedErr != nil || !os.SameFile(opened, named) {
+	if errors.Is(lockErr, syscall.EWOULDBLOCK) || openedErr != nil || namedErr != nil || !os.SameFile(opened, named) {
 		return false, syscall.EWOULDBLOCK
 	}
-	return refusal == nil, nil
+	return lockErr == nil, nil
 }
 
-func (d *Scratch) unlock() {
-	for _, file := range d.locks {
+func (s *Scratch) unlock() {
+	for _, file := range s.locks {
 		file.Close()
 	}
-	d.locks = nil
+	s.locks = nil
 }
 
-func (d *Scratch) empty() error {
-	return errors.Join(os.RemoveAll(d.Path), os.RemoveAll(filepath.Join(d.root, asideName)))
+func (s *Scratch) empty() error {
+	return errors.Join(os.RemoveAll(s.Path), os.RemoveAll(filepath.Join(s.root, scratchBackup)))
 }
 
 // Close removes the folder. It does nothing to one that is nil or closed.
-func (d *Scratch) Close() error {
-	if d == nil || d.locks == nil {
+func (s *Scratch) Close() error {
+	if s == nil || s.locks == nil {
 		return nil
 	}
-	err := errors.Join(d.empty(), os.RemoveAll(filepath.Join(d.root, lockName)))
+	err := errors.Join(s.empty(), os.RemoveAll(filepath.Join(s.root, scratchLock)))
 	// NFS keeps an open file's name, so the folder is empty only after this.
-	d.unlock()
-	_ = syscall.Rmdir(d.root) // the next owner may have moved in
+	s.unlock()
+	_ = syscall.Rmdir(s.root) // the next owner may be using it already
 	return err
 }

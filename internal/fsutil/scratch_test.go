@@ -19,11 +19,11 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-const holdIn = "SCRATCH_TEST_HOLD_IN"
+const holdDirVariable = "SCRATCH_TEST_HOLD_IN"
 
-// TestMain also plays another run, which keeps a file until its input ends.
+// TestMain also acts as another process, which keeps a file until its input ends.
 func TestMain(m *testing.M) {
-	parent := os.Getenv(holdIn)
+	parent := os.Getenv(holdDirVariable)
 	if parent == "" {
 		os.Exit(m.Run())
 	}
@@ -40,17 +40,17 @@ func wantEmpty(t *testing.T, dir string) {
 	}
 }
 
-func TestAFolderLastsAsLongAsItsRun(t *testing.T) {
+func TestScratchLastsAsLongAsItsProcess(t *testing.T) {
 	parent := t.TempDir()
 	other := exec.Command(testenv.Value(os.Executable()))
-	other.Env = append(os.Environ(), holdIn+"="+parent)
+	other.Env = append(os.Environ(), holdDirVariable+"="+parent)
 	defer testenv.Value(other.StdinPipe()).Close()
-	said := bufio.NewScanner(testenv.Value(other.StdoutPipe()))
+	output := bufio.NewScanner(testenv.Value(other.StdoutPipe()))
 	testenv.Must(t, other.Start())
-	said.Scan()
+	output.Scan()
 
 	testenv.Must(t, testenv.Value(fsutil.NewScratch(parent)).Close())
-	testenv.ReadFile(t, said.Text())
+	testenv.ReadFile(t, output.Text())
 
 	testenv.Must(t, other.Process.Kill())
 	testenv.WantError(t, other.Wait(), "killed")
@@ -58,7 +58,7 @@ func TestAFolderLastsAsLongAsItsRun(t *testing.T) {
 	wantEmpty(t, parent)
 }
 
-func TestSweepLeavesWhatIsNotItsOwn(t *testing.T) {
+func TestSweepLeavesOtherFiles(t *testing.T) {
 	parent := testenv.WriteFiles(t, map[string]string{
 		"mine/new/notes": "", "shown.netlayer-tmp/new/notes": "", ".file.netlayer-tmp": "", ".netlayer-notes/new/notes": "",
 		".named-alike.netlayer-tmp/notes": "", ".of-an-earlier-release.netlayer-tmp/new/half": "",
@@ -78,7 +78,7 @@ func TestSweepLeavesWhatIsNotItsOwn(t *testing.T) {
 	}
 }
 
-func TestRunsAtOnceKeepTheirFolders(t *testing.T) {
+func TestConcurrentScratchesAreKept(t *testing.T) {
 	parent := t.TempDir()
 	var runs sync.WaitGroup
 	for range 8 {
@@ -99,9 +99,9 @@ func TestRunsAtOnceKeepTheirFolders(t *testing.T) {
 func TestTheWaitForANameCanBeInterrupted(t *testing.T) {
 	parent := t.TempDir()
 	ctx, interrupt := context.WithCancel(t.Context())
-	defer testenv.Value(fsutil.NamedScratch(ctx, parent, "out")).Close()
+	defer testenv.Value(fsutil.NewNamedScratch(ctx, parent, "out")).Close()
 	interrupt()
-	if _, err := fsutil.NamedScratch(ctx, parent, "out"); !errors.Is(err, context.Canceled) {
+	if _, err := fsutil.NewNamedScratch(ctx, parent, "out"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,18 +5,18 @@ import (
 	"os"
 )
 
-type ownsProcess struct{}
+type ownsProcessKey struct{}
 
 // OwnProcess allows ScratchAsTMPDIR to change the environment. Only a main function may
 // call it: in a user's program, other goroutines have temporary files too.
 func OwnProcess(ctx context.Context) context.Context {
-	return context.WithValue(ctx, ownsProcess{}, true)
+	return context.WithValue(ctx, ownsProcessKey{}, true)
 }
 
 // ScratchAsTMPDIR points TMPDIR at a new folder until restore removes that. It is for
 // a library that cannot be told where to put its files.
 func ScratchAsTMPDIR(ctx context.Context) (restore func()) {
-	if ctx.Value(ownsProcess{}) == nil {
+	if ctx.Value(ownsProcessKey{}) == nil {
 		return func() {}
 	}
 	dir, err := NewScratch(os.TempDir())

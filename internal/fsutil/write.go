@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-// WriteFile is WriteFileFrom for content that is at hand.
+// WriteFile is WriteFileFrom for content that is in memory.
 func WriteFile(path string, content []byte) error {
 	return WriteFileFrom(path, func(w io.Writer) error {
 		_, err := w.Write(content)
@@ -34,15 +34,15 @@ func WriteFileFrom(path string, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	aside, err := NewScratch(filepath.Dir(path))
+	scratch, err := NewScratch(filepath.Dir(path))
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("write %s: %w", path, failed.Err)
 	} else if err != nil {
 		return err
 	}
-	defer aside.Close()
-	temp := filepath.Join(aside.Path, "file")
-	err = create(temp, old, fill)
+	defer scratch.Close()
+	temp := filepath.Join(scratch.Path, "file")
+	err = writeSynced(temp, old, fill)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temp {
 		return fmt.Errorf("write %s: %w", path, failed.Err)
 	}
@@ -52,7 +52,7 @@ func WriteFileFrom(path string, fill func(io.Writer) error) error {
 	return os.Rename(temp, path)
 }
 
-func create(path string, old fs.FileInfo, fill func(io.Writer) error) error {
+func writeSynced(path string, old fs.FileInfo, fill func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err

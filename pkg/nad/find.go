@@ -93,7 +93,7 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 		case err == nil && info.IsDir() && f.baking && isEmptyFolder(path):
 			f.report(ruleNothing.Warnf(source.Position{File: path}, "the folder is empty, so the image gets nothing from it; fill it, as with git submodule update --init, or remove it"))
 		case err == nil && info.IsDir():
-			found = !isOutput(path) && f.walk(path, loose) || found
+			found = !fsutil.IsOutput(path) && f.walk(path, loose) || found
 		case loose && isManifestName(path) && (err != nil || info.Mode().IsRegular()):
 			f.addOnce(input{fileInput, path, false})
 			found = true
@@ -126,7 +126,7 @@ func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), "
 
 func isEmptyFolder(dir string) bool {
 	entries, err := os.ReadDir(dir)
-	return err == nil && !isOutput(dir) && len(slices.DeleteFunc(entries, isHidden)) == 0
+	return err == nil && !fsutil.IsOutput(dir) && len(slices.DeleteFunc(entries, isHidden)) == 0
 }
 
 func isManifestName(path string) bool {
@@ -142,10 +142,4 @@ func isUnrenderedTemplate(path string) bool {
 	}
 	_, err := os.Lstat(rendered)
 	return err != nil
-}
-
-// isOutput recognises a folder that netlayer build wrote, whose NADs are copies.
-func isOutput(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, fsutil.OutputMarker))
-	return err == nil
 }

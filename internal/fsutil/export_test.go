@@ -1,0 +1,3 @@
+package fsutil
+
+var NewNamedScratch = newNamedScratch
