@@ -12,12 +12,12 @@ import (
 )
 
 func main() {
-	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	// Asking for SIGHUP would undo nohup.
 	if !signal.Ignored(syscall.SIGHUP) {
-		endings = append(endings, syscall.SIGHUP)
+		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), endings...)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	// The first signal lets a command clean up; a second ends it at once.
 	context.AfterFunc(ctx, func() {
 		// A closing terminal hangs up twice, and takes the readers of our output with it.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/fsutil"
-	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/inputs"
 )
 
 type release struct {
@@ -34,7 +34,7 @@ func main() {
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	date, err := project.SourceDate()
+	date, err := inputs.SourceDate()
 	if err == nil {
 		r := release{strings.TrimPrefix(*version, "v"), *ldflags, strings.Split(*targets, ","), time.Unix(max(date.Unix(), 1), 0).UTC()}
 		err = fsutil.ReplaceOutput(ctx, *dir, func(dir string) error { return r.write(ctx, dir) })

@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/pkg/project"
 )
 
 func newBuildCommand() *cobra.Command {
@@ -34,25 +35,28 @@ but an earlier output.`,
   netlayer build -f sites/north.toml -o out-north --arch arm64`,
 		Args: specByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			arch, err := parseArch(archName)
+			arch, err := inputs.ParseArch(archName)
 			if err != nil {
 				return err
 			}
 			if dir == "" {
-				return usagef("--output needs a folder")
+				return report.Usagef("--output needs a folder")
 			}
-			if flags.Images, err = registry.client(cmd); err != nil {
+			client, err := registry.client(cmd)
+			if err != nil {
 				return err
 			}
-			defer flags.Images.Close()
+			defer client.Close()
 			p, err := flags.load(cmd, file)
 			if err != nil {
 				return err
 			}
-			if err := p.Build(cmd.Context(), dir, arch, cmd.ErrOrStderr()); err != nil {
+			options := project.BuildOptions{Dir: dir, Arch: arch, Images: client, Progress: cmd.ErrOrStderr()}
+			output, err := p.Build(cmd.Context(), options)
+			if err != nil {
 				return err
 			}
-			return printNextSteps(cmd.OutOrStdout(), p, dir, arch)
+			return printNextSteps(cmd.OutOrStdout(), p, output, arch)
 		},
 	}
 	addSpecFlag(cmd, &file, "the spec")
@@ -64,18 +68,18 @@ but an earlier output.`,
 	return cmd
 }
 
-func printNextSteps(w io.Writer, p *project.Project, dir, arch string) error {
-	repo, err := filepath.Abs(filepath.Join(dir, project.RepoDir))
+func printNextSteps(w io.Writer, p *project.Project, output *project.Output, arch string) error {
+	repo, err := filepath.Abs(output.Repo)
 	if err != nil {
 		return err
 	}
-	blueprint := argument(filepath.Join(dir, project.BlueprintFile))
-	ostree := fmt.Sprintf("  sudo image-builder build edge-commit --blueprint %s --extra-repo %s", blueprint, argument((&url.URL{Scheme: "file", Path: repo}).String()))
-	if p.Spec.Blueprint == "" {
+	blueprint := shellPath(output.Blueprint)
+	ostree := fmt.Sprintf("  sudo image-builder build edge-commit --blueprint %s --extra-repo %s", blueprint, shellPath((&url.URL{Scheme: "file", Path: repo}).String()))
+	if p.Spec().Blueprint == "" {
 		ostree = fmt.Sprintf("  %s alone would make an image with no Kubernetes. Set blueprint in the spec\n"+
-			"  to the one that installs %s, and build again for the image-builder build command.", blueprint, p.Spec.Platform)
+			"  to the one that installs %s, and build again for the image-builder build command.", blueprint, p.Spec().Platform)
 	}
-	image := "registry.example.com/" + p.Spec.Name + ":" + cmp.Or(p.Spec.Version, "latest")
+	image := "registry.example.com/" + p.Spec().Name + ":" + cmp.Or(p.Spec().Version, "latest")
 	_, err = fmt.Fprintf(w, `Wrote %[1]s: %[2]s for %[3]s on %[4]s.
 
 With bootc (put in your own registry):
@@ -85,6 +89,6 @@ With bootc (put in your own registry):
 
 With rpm-ostree:
 %[6]s
-`, argument(dir), report.Count(len(p.Networks.Networks), "network"), p.Spec.Platform, arch, image, ostree)
+`, shellPath(output.Dir), report.Count(len(p.Networks().Networks), "network"), p.Spec().Platform, arch, image, ostree)
 	return err
 }

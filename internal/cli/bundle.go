@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/fsutil"
-	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/internal/workspace"
+	"github.com/netlayer/netlayer/pkg/project"
 )
 
 type bundleOptions struct {
@@ -51,52 +51,34 @@ defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`
 }
 
 func (o *bundleOptions) run(cmd *cobra.Command, _ []string) error {
-	architectures, err := parseArchList(o.architectures)
+	architectures, err := inputs.ParseArchList(o.architectures)
 	if err != nil {
 		return err
 	}
 	if o.output == "" {
-		return usagef("--output needs a file")
+		return report.Usagef("--output needs a file")
 	}
-	if err := checkOutputFile("--output", o.output); err != nil {
+	if err := inputs.CheckOutputFile("--output", o.output); err != nil {
 		return err
 	}
-	if o.project.Images, err = o.registry.client(cmd); err != nil {
-		return err
-	}
-	defer o.project.Images.Close()
-	request, usual, err := o.request(cmd)
+	client, err := o.registry.client(cmd)
 	if err != nil {
 		return err
 	}
-	if len(architectures) == 0 {
-		architectures = usual
+	defer client.Close()
+	var p *project.Project
+	if _, err := os.Lstat(o.file); !errors.Is(err, fs.ErrNotExist) || cmd.Flags().Changed("file") {
+		if p, err = o.project.load(cmd, o.file); err != nil {
+			return err
+		}
 	}
-	hash := sha256.New()
-	err = fsutil.WriteFileFrom(o.output, func(w io.Writer) error {
-		return cniassets.WriteBundle(cmd.Context(), io.MultiWriter(w, hash), request, architectures)
+	sum, err := workspace.WriteBundle(cmd.Context(), p, workspace.BundleOptions{
+		File: o.output, Architectures: architectures, AllPlugins: o.allPlugins,
+		Images: client, Progress: cmd.ErrOrStderr(),
 	})
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%x  %s\n", hash.Sum(nil), o.output)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%x  %s\n", sum, o.output)
 	return err
-}
-
-// request also gives the architectures to take if none is asked for.
-func (o *bundleOptions) request(cmd *cobra.Command) (cniassets.Request, []string, error) {
-	if _, err := os.Lstat(o.file); errors.Is(err, fs.ErrNotExist) && !cmd.Flags().Changed("file") {
-		return cniassets.Request{Plugins: cniassets.ReferencePlugins(), Progress: cmd.ErrOrStderr()}, cniassets.Architectures(), nil
-	}
-	p, err := o.project.load(cmd, o.file)
-	if err != nil {
-		return cniassets.Request{}, nil, err
-	}
-	request := p.AssetRequest("", cmd.ErrOrStderr())
-	// The spec's bundle is most likely the very one to be replaced.
-	request.Bundle = ""
-	if o.allPlugins {
-		request.Plugins = cniassets.ReferencePlugins()
-	}
-	return request, p.LockedArchitectures(), nil
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/report"
-	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/project"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -49,49 +49,49 @@ The exit status is 1 if there is an error, or with --strict a warning.`,
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
-	specs, paths, err := o.inputs(args)
+	specs, paths, err := o.parseArgs(args)
 	if err != nil {
 		return err
 	}
-	files := &source.Files{}
-	checked := project.CheckAll(cmd.Context(), files, specs, paths, cmd.InOrStdin(), project.Options{AllowRemote: o.allowRemote})
-	findings := checked.Findings
-	if err := cmd.Context().Err(); err != nil {
+	result, err := project.Check(cmd.Context(), project.CheckOptions{
+		Specs: specs, Paths: paths, Stdin: cmd.InOrStdin(), Strict: o.strict, AllowRemote: o.allowRemote,
+	})
+	if err != nil {
 		return err
 	}
-	if err := report.Write(cmd.OutOrStdout(), o.format, files, findings); err != nil {
+	if err := result.Write(cmd.OutOrStdout(), string(o.format)); err != nil {
 		return err
 	}
 	if o.format != report.JSON {
-		what := report.Count(checked.Networks, "network")
-		if checked.Specs > len(specs) {
-			what += ", with " + report.Count(checked.Specs, "spec")
+		what := report.Count(result.Networks, "network")
+		if result.Specs > len(specs) {
+			what += ", with " + report.Count(result.Specs, "spec")
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", what, report.Summary(findings))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", what, report.Summary(result.Findings))
 	}
-	if findings.Count(source.Error) > 0 || o.strict && len(findings) > 0 {
+	if result.Err() != nil {
 		return errReported
 	}
 	return nil
 }
 
-// inputs sorts the command line into specs, or else paths to check with no spec.
-func (o *checkOptions) inputs(args []string) (specs, paths []string, err error) {
+// parseArgs sorts the command line into specs, or else paths to check with no spec.
+func (o *checkOptions) parseArgs(args []string) (specs, paths []string, err error) {
 	for _, file := range o.specs {
 		if file == "-" || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file)) {
-			return nil, nil, usagef("-f names a spec; to check manifests, leave it out: netlayer check %s", file)
+			return nil, nil, report.Usagef("-f names a spec; to check manifests, leave it out: netlayer check %s", file)
 		}
 	}
 	specs = o.specs
 	for _, arg := range args {
-		if isSpecName(arg) {
+		if findspec.IsName(arg) {
 			specs = append(specs, arg)
 		} else {
 			paths = append(paths, arg)
 		}
 	}
 	if len(specs) > 0 && len(paths) > 0 {
-		return nil, nil, usagef("give either specs or paths to manifests; a spec names its own manifests")
+		return nil, nil, report.Usagef("give either specs or paths to manifests; a spec names its own manifests")
 	}
 	if len(specs)+len(paths) > 0 {
 		return specs, paths, nil

@@ -2,22 +2,16 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/netlayer/netlayer/internal/diff"
-	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/internal/suggest"
-	"github.com/netlayer/netlayer/pkg/image"
-	"github.com/netlayer/netlayer/pkg/spec"
+	"github.com/netlayer/netlayer/pkg/project"
 )
 
 var diffFormats = []string{"text", "json", "markdown"}
@@ -46,7 +40,7 @@ Of an image only the small layer is read, and a spec's base is never contacted.`
   netlayer diff --format markdown ../main/netlayer.toml netlayer.toml`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
-				return usagef("name two specs or images, as in: netlayer diff registry.example.com/edge/os:stable netlayer.toml")
+				return report.Usagef("name two specs or images, as in: netlayer diff registry.example.com/edge/os:stable netlayer.toml")
 			}
 			return nil
 		},
@@ -63,10 +57,10 @@ Of an image only the small layer is read, and a spec's base is never contacted.`
 
 func (o *diffOptions) run(cmd *cobra.Command, names []string) (err error) {
 	if !slices.Contains(diffFormats, o.format) {
-		return usagef("there is no format %q; %s", o.format, suggest.Cure(o.format, diffFormats))
+		return report.Usagef("there is no format %q; %s", o.format, suggest.Cure(o.format, diffFormats))
 	}
 	if o.arch != "" {
-		if o.arch, err = parseArch(o.arch); err != nil {
+		if o.arch, err = inputs.ParseArch(o.arch); err != nil {
 			return err
 		}
 	}
@@ -76,80 +70,14 @@ func (o *diffOptions) run(cmd *cobra.Command, names []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, client.Close()) }()
 
-	// Images go first: they are quick to read, and settle the architecture for a spec.
-	var sides [2]*diff.Snapshot
-	for i, name := range names {
-		if specPath(name) == "" {
-			if sides[i], err = o.readImage(cmd, client, name); err != nil {
-				return err
-			}
-		}
-	}
-	for i, name := range names {
-		if sides[i] == nil {
-			if sides[i], err = o.readSpec(cmd, client, specPath(name)); err != nil {
-				return err
-			}
-		}
-	}
-	changes, err := diff.Compare(sides[0], sides[1])
+	changes, err := diff.Between(cmd.Context(), names[0], names[1], diff.Options{
+		Arch: o.arch, Images: client, Progress: cmd.ErrOrStderr(),
+		Load: func(path string) (*project.Project, error) { return o.project.load(cmd, path) },
+	})
 	if err != nil {
 		return err
 	}
 	return o.print(cmd.OutOrStdout(), changes)
-}
-
-// specPath returns the spec that an argument names, or "" if it names an image.
-func specPath(name string) string {
-	switch info, err := os.Stat(name); {
-	case image.HasTransport(name):
-		return ""
-	case err == nil && info.IsDir():
-		return filepath.Join(fsutil.CleanPath(name), spec.DefaultFile)
-	// A mistyped path must not be taken to a registry.
-	case err == nil || isSpecName(name) || filepath.IsAbs(name) || name == "" || name[0] == '.':
-		return fsutil.CleanPath(name)
-	}
-	return ""
-}
-
-func (o *diffOptions) readImage(cmd *cobra.Command, client *image.Client, name string) (*diff.Snapshot, error) {
-	img, err := client.Open(cmd.Context(), image.Source{Name: name, Arch: o.arch})
-	if err != nil {
-		return nil, err
-	}
-	o.arch = img.Arch()
-	snapshot, err := diff.FromImage(cmd.Context(), img)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return snapshot, nil
-}
-
-func (o *diffOptions) readSpec(cmd *cobra.Command, client *image.Client, path string) (*diff.Snapshot, error) {
-	arch, err := parseArch(o.arch)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s; name a spec, a folder with a %s, or an image", path, spec.DefaultFile)
-	}
-	if filepath.Ext(path) == ".tar" {
-		return nil, usagef("an image in a file needs its transport, as in oci-archive:%s", path)
-	}
-	p, err := o.project.load(cmd, path)
-	if err != nil {
-		return nil, err
-	}
-	l, err := p.Layer(cmd.Context(), arch, cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	base := p.Spec.Base
-	if pin := p.BaseDigest(); pin != "" && !strings.HasSuffix(base, pin) {
-		base += "@" + pin
-	}
-	return diff.FromLayer(cmd.Context(), client, l, base)
 }
 
 func (o *diffOptions) print(w io.Writer, changes *diff.Report) (err error) {

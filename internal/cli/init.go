@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/workspace"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -20,12 +20,12 @@ complete it. An existing file is never overwritten.`,
   netlayer init -f sites/north.toml`,
 		Args: specByFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := project.Init(file); err != nil {
+			if err := workspace.Init(file); err != nil {
 				return err
 			}
 			next := "netlayer build"
 			if file != spec.DefaultFile {
-				next += " -f " + argument(file)
+				next += " -f " + shellPath(file)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Set its base and networks, then run %s.\n", file, next)
 			return err

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/project"
+	"github.com/netlayer/netlayer/internal/findspec"
+	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/internal/workspace"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -39,7 +42,7 @@ stands for today: it prints what moved.`,
   # Every site, each in its own lock
   netlayer lock -f sites/*.toml`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			return specByFlag(cmd, slices.DeleteFunc(slices.Clone(args), isSpecName))
+			return specByFlag(cmd, slices.DeleteFunc(slices.Clone(args), findspec.IsName))
 		},
 		RunE: o.run,
 	}
@@ -54,44 +57,45 @@ stands for today: it prints what moved.`,
 }
 
 func (o *lockOptions) run(cmd *cobra.Command, args []string) error {
-	architectures, err := parseArchList(o.architectures)
+	architectures, err := inputs.ParseArchList(o.architectures)
 	if err != nil {
 		return err
 	}
-	if o.project.Images, err = o.registry.client(cmd); err != nil {
+	client, err := o.registry.client(cmd)
+	if err != nil {
 		return err
 	}
-	defer o.project.Images.Close()
-	o.project.Relocking = true
+	defer client.Close()
+	o.project.SkipLockCheck = true
 	projects, err := o.project.loadAll(cmd, manySpecs(cmd, o.files, args))
 	if err != nil {
 		return err
 	}
 	for _, p := range projects {
-		if err := o.relock(cmd, p, architectures); err != nil {
+		update, err := workspace.UpdateLock(cmd.Context(), p, workspace.LockOptions{
+			Architectures: architectures, Keep: o.keep, Bundle: o.project.Bundle,
+			Images: client, Progress: cmd.ErrOrStderr(),
+		})
+		if err != nil {
+			return err
+		}
+		if err := printLockUpdate(cmd.OutOrStdout(), update); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *lockOptions) relock(cmd *cobra.Command, p *project.Project, architectures []string) error {
-	if len(architectures) == 0 || o.keep && p.HasLock() {
-		architectures = slices.Compact(slices.Sorted(slices.Values(slices.Concat(architectures, p.LockedArchitectures()))))
-	}
-	moves, err := p.Relock(cmd.Context(), architectures, o.keep, cmd.ErrOrStderr())
-	if err != nil {
-		return err
-	}
+func printLockUpdate(w io.Writer, update *workspace.LockUpdate) error {
 	summary := "Nothing moved: %s is up to date for %s.\n"
-	if len(moves) > 0 {
+	if len(update.Changes) > 0 {
 		summary = "Wrote %s for %s.\n"
 	}
 	var out strings.Builder
-	for _, line := range moves {
+	for _, line := range update.Changes {
 		fmt.Fprintln(&out, report.Inert(line))
 	}
-	fmt.Fprintf(&out, summary, spec.LockFile(p.Spec.File), strings.Join(architectures, " and "))
-	_, err = fmt.Fprint(cmd.OutOrStdout(), out.String())
+	fmt.Fprintf(&out, summary, update.File, strings.Join(update.Architectures, " and "))
+	_, err := io.WriteString(w, out.String())
 	return err
 }

@@ -2,21 +2,16 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-func isSpecName(path string) bool { return findspec.IsName(path) }
-
-// oneSpec is the -f of a command that takes a single spec, where a second would be dropped unseen.
+// oneSpec is the -f of a command that takes a single spec, where a second would be dropped silently.
 type oneSpec struct {
 	path  *string
 	isSet bool
@@ -47,20 +42,8 @@ func manySpecs(cmd *cobra.Command, flagged, args []string) []string {
 	return slices.Concat(flagged, args)
 }
 
-// checkOutputFile refuses a place at which a file would take the place of a user's source, or cannot be.
-func checkOutputFile(flag, path string) error {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-	case info.IsDir():
-		return usagef("%s needs a file, and %s is a folder", flag, path)
-	case slices.Contains([]string{".toml", ".lock", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
-		return usagef("%s would overwrite %s, which is named like a spec, a lock or a manifest; name another file", flag, path)
-	}
-	return nil
-}
-
-// argument is a path as a command line that we print must have it.
-func argument(path string) string {
+// shellPath quotes a path for a command line that we print.
+func shellPath(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}

@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/fsutil"
-	"github.com/netlayer/netlayer/internal/project"
-	"github.com/netlayer/netlayer/pkg/image"
+	"github.com/netlayer/netlayer/internal/findspec"
+	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/pkg/project"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -23,14 +22,6 @@ type publishOptions struct {
 	project       projectFlags
 	registry      registryFlags
 	sign          signFlags
-}
-
-// site is one spec on its way to its destination.
-type site struct {
-	project               *project.Project
-	destination, identity string
-	digestFile, sbomFile  string
-	publication           *image.Publication
 }
 
 func newPublishCommand() *cobra.Command {
@@ -84,121 +75,32 @@ func (o *publishOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer client.Close()
-	o.project.Images = client
-
-	sites, err := o.load(cmd, destination)
+	projects, err := o.project.loadAll(cmd, o.files)
 	if err != nil {
 		return err
 	}
-	if err := checkApart(client, sites); err != nil {
-		return err
-	}
-	for _, s := range sites {
-		err := o.prepare(cmd, s, key)
-		if err != nil && len(sites) > 1 {
-			return fmt.Errorf("%s: %w", s.project.Spec.File, err)
-		}
-		if err != nil {
+	_, err = project.PublishAll(cmd.Context(), projects, project.PublishOptions{
+		Destination: destination, Architectures: o.architectures, LayerOnly: o.layerOnly,
+		Key: key, Identity: o.sign.identity, DigestFile: o.digestFile, SBOMFile: o.sbomFile,
+		Images: client, Progress: cmd.ErrOrStderr(),
+		OnPublished: func(published project.Published) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", published.Destination, published.Digest)
 			return err
-		}
-	}
-	for _, s := range sites {
-		if err := s.publish(cmd); err != nil {
-			return err
-		}
-	}
-	return nil
+		},
+	})
+	return err
 }
 
 // parseArgs returns DEST. The specs before it are what a shell makes of -f sites/*.toml.
 func (o *publishOptions) parseArgs(cmd *cobra.Command, args []string) (destination string, err error) {
-	if len(args) == 0 || isSpecName(args[len(args)-1]) {
-		return "", usagef("name the destination last, as in: netlayer publish registry.example.com/edge/factory:1")
+	if len(args) == 0 || findspec.IsName(args[len(args)-1]) {
+		return "", report.Usagef("name the destination last, as in: netlayer publish registry.example.com/edge/factory:1")
 	}
 	specs := args[:len(args)-1]
-	if slices.ContainsFunc(specs, func(arg string) bool { return !isSpecName(arg) }) {
-		return "", usagef("there can be one destination only")
+	if slices.ContainsFunc(specs, func(arg string) bool { return !findspec.IsName(arg) }) {
+		return "", report.Usagef("there can be one destination only")
 	}
 	o.files = manySpecs(cmd, o.files, specs)
-	if len(o.architectures) == 0 {
-		o.architectures = []string{""}
-	}
-	o.architectures, err = parseArchList(o.architectures)
+	o.architectures, err = inputs.ParseArchList(o.architectures)
 	return args[len(args)-1], err
-}
-
-func (o *publishOptions) load(cmd *cobra.Command, destination string) ([]*site, error) {
-	projects, err := o.project.loadAll(cmd, o.files)
-	if err != nil {
-		return nil, err
-	}
-	var sites []*site
-	for _, p := range projects {
-		s := &site{project: p, destination: destination, identity: o.sign.identity, digestFile: o.digestFile, sbomFile: o.sbomFile}
-		for _, text := range []*string{&s.destination, &s.identity, &s.digestFile, &s.sbomFile} {
-			if *text, err = expand(*text, p.Spec); err != nil {
-				return nil, err
-			}
-		}
-		if err := cmp.Or(checkOutputFile("--digestfile", s.digestFile), checkOutputFile("--sbom", s.sbomFile)); err != nil {
-			return nil, err
-		}
-		sites = append(sites, s)
-	}
-	return sites, nil
-}
-
-func expand(text string, s *spec.Spec) (string, error) {
-	if s.Version == "" && strings.Contains(text, "{version}") {
-		return "", fmt.Errorf("%s has no version to put in the place of {version}", s.File)
-	}
-	text = strings.NewReplacer("{name}", s.Name, "{version}", s.Version).Replace(text)
-	if strings.ContainsAny(text, "{}") {
-		return "", usagef("only {name} and {version} can stand in braces")
-	}
-	return text, nil
-}
-
-// checkApart keeps one site's devices from getting another's networks.
-func checkApart(client *image.Client, sites []*site) error {
-	owners := map[string]*site{}
-	for _, s := range sites {
-		destination, err := client.CheckDestination(s.destination)
-		if err != nil {
-			return err
-		}
-		for _, place := range []string{destination, s.digestFile, s.sbomFile} {
-			if other := owners[place]; other != nil && place != "" {
-				return usagef("%s and %s would both be written to %s; put {name} in it, and give each spec its own name",
-					other.project.Spec.File, s.project.Spec.File, place)
-			}
-			owners[place] = s
-		}
-	}
-	return nil
-}
-
-func (o *publishOptions) prepare(cmd *cobra.Command, s *site, key *image.Key) (err error) {
-	s.publication, err = s.project.Prepare(cmd.Context(), o.project.Images, project.PublishOptions{
-		Architectures: o.architectures, LayerOnly: o.layerOnly, Destination: s.destination, Key: key, Identity: s.identity,
-	}, cmd.ErrOrStderr())
-	if err != nil || s.sbomFile == "" {
-		return err
-	}
-	sbom, err := s.project.SBOM(cmd.Context(), o.architectures, cmd.ErrOrStderr())
-	if err != nil {
-		return err
-	}
-	return fsutil.WriteFile(s.sbomFile, sbom)
-}
-
-func (s *site) publish(cmd *cobra.Command) error {
-	digest, err := s.publication.Publish(cmd.Context())
-	if err != nil {
-		return err
-	}
-	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", s.destination, digest); err != nil || s.digestFile == "" {
-		return err
-	}
-	return fsutil.WriteFile(s.digestFile, []byte(digest))
 }

@@ -25,13 +25,6 @@ const (
 // errReported ends a command whose findings are already printed.
 var errReported = errors.New("findings were reported")
 
-// usageError is a wrong use that cobra's own checks cannot see.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
-
 // Run runs one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	stdout, stderr = report.Guard(stdout), report.Guard(stderr)
@@ -56,17 +49,17 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
-				return reportAssetFaults(cmd, run(cmd, args))
+				return reportAssetErrors(cmd, run(cmd, args))
 			}
 		}
 	}
 
 	cmd, err := root.ExecuteContextC(ctx)
-	_, misused := errors.AsType[usageError](err)
+	_, isUsage := errors.AsType[report.UsageError](err)
 	switch {
 	case err == nil:
 		return exitOK
-	case misused || !started:
+	case isUsage || !started:
 		fmt.Fprintf(stderr, "netlayer: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitUsage
 	case ctx.Err() != nil:
@@ -89,7 +82,7 @@ func refuseUnknownTopics(root *cobra.Command) {
 				return err
 			}
 		case "completion":
-			// Cobra judges the arguments only of a command that can run.
+			// Cobra validates the arguments only of a command that can run.
 			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 	}

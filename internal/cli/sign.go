@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/image"
 )
 
@@ -29,7 +30,7 @@ func (f *signFlags) key(cmd *cobra.Command) (*image.Key, error) {
 	if f.keyFile == "" {
 		// An unset variable in a pipeline must not lead to an unsigned image.
 		if cmd.Flags().Changed(keyFlag) || f.passphraseFile != "" || f.identity != "" {
-			return nil, usagef("signing needs a key: --%s FILE", keyFlag)
+			return nil, report.Usagef("signing needs a key: --%s FILE", keyFlag)
 		}
 		return nil, nil
 	}

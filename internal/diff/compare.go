@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/netlayer/netlayer/internal/mapkeys"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -82,7 +81,7 @@ func Compare(before, after *Snapshot) (*Report, error) {
 
 func entries(before, after map[string][]*source.Node) []Entry {
 	list := []Entry{}
-	for _, name := range mapkeys.Union(before, after) {
+	for _, name := range allKeys(before, after) {
 		entry := Entry{Name: name, Status: Changed, Changes: []Change{}}
 		was, is := before[name], after[name]
 		switch {

@@ -2,9 +2,10 @@ package diff
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/mapkeys"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -13,14 +14,14 @@ func changes(path string, before, after *source.Node) []Change {
 	switch {
 	case before == nil && after == nil:
 		return nil
-	case opens(before, after, source.Map):
+	case comparedByMember(before, after, source.Map):
 		var list []Change
 		was, is := byKey(before), byKey(after)
-		for _, key := range mapkeys.Union(was, is) {
+		for _, key := range allKeys(was, is) {
 			list = append(list, changes(join(path, key), was[key], is[key])...)
 		}
 		return list
-	case opens(before, after, source.List):
+	case comparedByMember(before, after, source.List):
 		return itemChanges(path, before.Elements(), after.Elements())
 	case before != nil && after != nil && before.Kind == after.Kind && before.Text == after.Text:
 		return nil
@@ -37,10 +38,10 @@ func changes(path string, before, after *source.Node) []Change {
 	return []Change{change}
 }
 
-// opens reports whether the values are compared member by member. An empty one
+// comparedByMember reports whether to descend into the values. An empty one
 // that comes or goes has no member to show for it, and a new list of plain
 // values reads better whole.
-func opens(before, after *source.Node, kind source.Kind) bool {
+func comparedByMember(before, after *source.Node, kind source.Kind) bool {
 	if before != nil && after != nil {
 		return before.Kind == kind && after.Kind == kind
 	}
@@ -96,4 +97,11 @@ func join(path, key string) string {
 		return key
 	}
 	return path + "." + key
+}
+
+// allKeys returns the keys of both maps, sorted and each once.
+func allKeys[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

@@ -24,14 +24,14 @@ func (r *Report) Text() string {
 	for _, s := range r.sections() {
 		fmt.Fprintf(&out, "%s\n%s\n\n", s.title, strings.Join(s.lines, "\n"))
 	}
-	return out.String() + r.conclusion() + "\n"
+	return out.String() + r.summary() + "\n"
 }
 
 // Markdown renders the report for a pull request. Users' text is only ever inside
 // a code block, on a line that cannot close it.
 func (r *Report) Markdown() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "### netlayer diff\n\n%s\n", r.conclusion())
+	fmt.Fprintf(&out, "### netlayer diff\n\n%s\n", r.summary())
 	for _, s := range r.sections() {
 		fmt.Fprintf(&out, "\n**%s**\n\n```diff\n", s.title)
 		for i, line := range s.lines {
@@ -84,7 +84,7 @@ func changeLines(indent string, changes []Change) []string {
 	return lines
 }
 
-func (r *Report) conclusion() string {
+func (r *Report) summary() string {
 	text := ""
 	if len(r.Networks)+len(r.Namespaces)+len(r.Settings)+len(r.Components) == 0 {
 		text = "No network, setting or component changes. "

@@ -30,9 +30,9 @@ type Snapshot struct {
 	networks, namespaces, components map[string][]*source.Node
 }
 
-// FromImage reads only the image's small layer. An image with no netlayer layer,
+// fromImage reads only the image's small layer. An image with no netlayer layer,
 // such as a base, gives a snapshot with nothing in it.
-func FromImage(ctx context.Context, img *image.Image) (*Snapshot, error) {
+func fromImage(ctx context.Context, img *image.Image) (*Snapshot, error) {
 	s := &Snapshot{blobs: img.Layers()}
 	files, err := img.ReadFiles(ctx, device.DescriptionPath, device.ObjectsPath)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -44,9 +44,9 @@ func FromImage(ctx context.Context, img *image.Image) (*Snapshot, error) {
 	return s, s.read(files)
 }
 
-// FromLayer describes a layer as the client would publish it on a base, which is
+// fromLayer describes a layer as the client would publish it on a base, which is
 // named but not contacted.
-func FromLayer(ctx context.Context, client *image.Client, l *layer.Layer, base string) (*Snapshot, error) {
+func fromLayer(ctx context.Context, client *image.Client, l *layer.Layer, base string) (*Snapshot, error) {
 	blobs, err := client.Pack(ctx, l)
 	if err != nil {
 		return nil, err
@@ -81,9 +81,9 @@ var specKeys = map[string]string{
 
 // read takes the description as a tree, so that a later release's settings are compared too.
 func (s *Snapshot) read(files map[string][]byte) error {
-	description, fault := parseJSON(device.DescriptionPath, string(files[device.DescriptionPath]))
-	if fault != nil {
-		return fmt.Errorf("read %s: %s", device.DescriptionPath, fault.Message)
+	description, syntaxErr := parseJSON(device.DescriptionPath, string(files[device.DescriptionPath]))
+	if syntaxErr != nil {
+		return fmt.Errorf("read %s: %s", device.DescriptionPath, syntaxErr.Message)
 	}
 	var objects device.ObjectList
 	if err := json.Unmarshal(files[device.ObjectsPath], &objects); err != nil {
@@ -119,7 +119,7 @@ func parseJSON(name, text string) (*source.Node, *parse.Error) {
 
 // config is a NAD's config, or its bare text under the key "config" if it is no JSON object.
 func config(text string) *source.Node {
-	if tree, fault := parseJSON("", text); fault == nil && tree.Kind == source.Map {
+	if tree, syntaxErr := parseJSON("", text); syntaxErr == nil && tree.Kind == source.Map {
 		return tree
 	}
 	return withKey(nil, "config", &source.Node{Kind: source.String, Text: text})

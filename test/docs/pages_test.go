@@ -115,7 +115,7 @@ func validate(t *testing.T, spec string) error {
 }
 
 func TestTheSchemaAcceptsExamplesAndRefusesMistakes(t *testing.T) {
-	for _, path := range find(t, "examples/*/*.toml", "internal/project/starter.toml") {
+	for _, path := range find(t, "examples/*/*.toml", "internal/workspace/starter.toml") {
 		if err := validate(t, testenv.ReadFile(t, path)); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}

@@ -1,0 +1,137 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/progress"
+	"github.com/netlayer/netlayer/internal/sbom"
+	"github.com/netlayer/netlayer/pkg/blueprint"
+	"github.com/netlayer/netlayer/pkg/containerfile"
+	"github.com/netlayer/netlayer/pkg/image"
+	"github.com/netlayer/netlayer/pkg/layer"
+	"github.com/netlayer/netlayer/pkg/rpm"
+)
+
+const (
+	blueprintFile = "blueprint.toml"
+	repoDir       = "repo"
+)
+
+// BuildOptions say what to build, and where.
+type BuildOptions struct {
+	// Dir is the output directory. The default is out.
+	Dir string
+	// Arch is the devices' architecture, amd64 or arm64. The default is this machine's.
+	Arch string
+	// SourceDate is the RPM's build time. The default is $SOURCE_DATE_EPOCH, and never the clock.
+	SourceDate time.Time
+	// Images reads the images that binaries come from. The default is a client with [RegistryOptions].
+	Images *image.Client
+	// Progress, if set, receives notes and the progress of slow steps.
+	Progress io.Writer
+}
+
+// Output says where a build's files are.
+type Output struct {
+	// Dir is the build context, with its Containerfile.
+	Dir string
+	// Blueprint is the path of the osbuild blueprint, and Repo that of the dnf repository with its RPM.
+	Blueprint, Repo string
+}
+
+// Build writes a Containerfile with its context, a blueprint with its RPM, and an SBOM, as netlayer build does. The
+// base is never contacted. The directory is replaced in one step, and only if it is empty or an earlier output.
+func (p *Project) Build(ctx context.Context, options BuildOptions) (*Output, error) {
+	var err error
+	if options.Arch, err = inputs.ParseArch(options.Arch); err != nil {
+		return nil, err
+	}
+	if options.SourceDate, err = dateOrDefault(options.SourceDate); err != nil {
+		return nil, err
+	}
+	client, release, err := clientOrDefault(options.Images, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	options.Images = client
+
+	dir := cmp.Or(options.Dir, "out")
+	err = fsutil.ReplaceOutput(ctx, dir, func(fresh string) error { return p.writeOutputs(ctx, fresh, options) })
+	if err != nil {
+		return nil, err
+	}
+	return &Output{Dir: dir, Blueprint: filepath.Join(dir, blueprintFile), Repo: filepath.Join(dir, repoDir)}, nil
+}
+
+func (p *Project) writeOutputs(ctx context.Context, dir string, options BuildOptions) error {
+	l, binaries, err := p.assemble(ctx, options.Arch, options.Images, options.Progress)
+	if err != nil {
+		return err
+	}
+	document, err := sbom.Encode(p.spec, binaries)
+	if err != nil {
+		return err
+	}
+	if err := containerfile.Write(ctx, dir, l, p.pinnedBase(options.Progress)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, sbom.FileName), document, 0o644); err != nil {
+		return err
+	}
+	return p.writeForOSBuild(ctx, dir, l, options.SourceDate)
+}
+
+func (p *Project) writeForOSBuild(ctx context.Context, dir string, l *layer.Layer, built time.Time) error {
+	written, err := rpm.WriteRepo(ctx, filepath.Join(dir, repoDir), l, built)
+	if err != nil {
+		return err
+	}
+	base := p.blueprint
+	if base == nil {
+		if base, err = blueprint.New(l.Name, l.Version); err != nil {
+			return err
+		}
+	}
+	text, err := base.WithPackage(written.Name, written.Version+"-"+written.Release)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, blueprintFile), text, 0o644)
+}
+
+// pinnedBase is the base for a FROM line. Only a registry's images can be named by digest there.
+func (p *Project) pinnedBase(notes io.Writer) string {
+	base, digest := p.spec.Base, inputs.BaseDigest(p.spec, p.lock)
+	printf := progress.New(notes).Printf
+	if p.spec.BaseImage() != base {
+		printf("The base %s is a path from %s, so run podman build there", base, filepath.Dir(p.spec.Tree.At("base").File))
+	}
+	switch {
+	case digest == "" || strings.Contains(base, "@sha256:") || strings.Contains(base, "@sha512:"):
+		return base
+	case image.HasTransport(base) && !strings.HasPrefix(base, "docker://"):
+		printf("A Containerfile cannot name %s by digest, so only publish holds it to the lock", base)
+		return base
+	}
+	if tag := strings.LastIndex(base, ":"); tag > strings.LastIndex(base, "/") {
+		base = base[:tag]
+	}
+	return base + "@" + digest
+}
+
+func dateOrDefault(given time.Time) (time.Time, error) {
+	if given.IsZero() {
+		return inputs.SourceDate()
+	}
+	// As the variable gives it, so that the time zone cannot move a digest.
+	return time.Unix(given.Unix(), 0).UTC(), nil
+}

@@ -1,0 +1,99 @@
+package project
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/findspec"
+	"github.com/netlayer/netlayer/internal/kustomize"
+	"github.com/netlayer/netlayer/pkg/check"
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// CheckOptions say what to check. With neither Specs nor Paths, that is netlayer.toml.
+type CheckOptions struct {
+	// Specs are checked each alone, with all that they name.
+	Specs []string
+	// Paths are manifests, directories and kustomizations, which are checked together and with no spec.
+	// The specs in a directory are checked too.
+	Paths []string
+	// Stdin, if set, is what the path "-" reads.
+	Stdin io.Reader
+	// Strict makes [Report.Err] fail on warnings too.
+	Strict bool
+	// AllowRemote lets kustomizations fetch remote bases and files.
+	AllowRemote bool
+}
+
+// Check finds the mistakes that would fail on a device, as netlayer check does. What several inputs share is
+// reported once. Mistakes, unreadable files among them, are in the report: ask [Report.Err] whether the check passed.
+// The error is for a check that did not finish.
+func Check(ctx context.Context, options CheckOptions) (*Report, error) {
+	specs := slices.Clone(options.Specs)
+	if len(specs)+len(options.Paths) == 0 {
+		specs = []string{spec.DefaultFile}
+	}
+	r := &Report{files: &source.Files{}, strict: options.Strict}
+
+	holdsSpecs := map[string]bool{}
+	var skipped source.Findings
+	for _, path := range options.Paths {
+		found, lookalikes := findspec.In(r.files, path)
+		skipped = append(skipped, lookalikes...)
+		specs, holdsSpecs[path] = append(specs, found...), len(found) > 0
+	}
+	slices.Sort(specs)
+	baked := fileSet{}
+	for _, path := range slices.Compact(specs) {
+		p, findings := read(ctx, r.files, path, LoadOptions{AllowRemote: options.AllowRemote})
+		r.Specs++
+		r.Networks += len(p.networks.Networks)
+		r.Findings = append(r.Findings, findings...)
+		baked.add(p.networks)
+	}
+
+	reported := map[source.Finding]bool{}
+	for _, f := range r.Findings {
+		reported[source.Finding{Position: f.Position, Rule: f.Rule}] = true
+	}
+	reading := nad.Options{Stdin: options.Stdin, AllowRemote: options.AllowRemote}
+	set, findings := nad.FromPaths(ctx, r.files, options.Paths, reading)
+	for _, f := range check.Run(r.files, set, nil, append(findings, skipped...)) {
+		// With no spec, a warning may be a guess at what a spec decides, such as which files meet in a cluster.
+		specDecides := f.Severity == source.Warning && (holdsSpecs[f.File] || baked.has(f.File))
+		if !specDecides && !reported[source.Finding{Position: f.Position, Rule: f.Rule}] {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	for _, network := range set.Networks {
+		if !baked.has(network.Tree.Pos.File) {
+			r.Networks++
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r.Findings = r.Findings.Sorted()
+	return r, nil
+}
+
+// fileSet holds the canonical paths of the files that objects came from.
+type fileSet map[string]bool
+
+func (s fileSet) add(set *nad.Set) {
+	names := map[string]bool{}
+	for _, network := range set.Networks {
+		names[network.Tree.Pos.File] = true
+	}
+	for _, object := range slices.Concat(set.Namespaces, set.Others) {
+		names[object.Tree.Pos.File] = true
+	}
+	for name := range names {
+		s[kustomize.Canonical(name)] = true
+	}
+}
+
+func (s fileSet) has(path string) bool { return len(s) > 0 && s[kustomize.Canonical(path)] }

@@ -1,0 +1,123 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/report"
+	"github.com/netlayer/netlayer/pkg/blueprint"
+	"github.com/netlayer/netlayer/pkg/check"
+	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/rpm"
+	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
+)
+
+// LoadOptions say how a spec is read, and override parts of it.
+type LoadOptions struct {
+	// Strict fails on warnings too.
+	Strict bool
+	// AllowRemote lets kustomizations fetch remote bases and files, whatever the spec says.
+	AllowRemote bool
+	// IgnoreK8sAPI turns on the spec's multus.ignore_k8s_api.
+	IgnoreK8sAPI bool
+	// Locked makes building and publishing fail unless the lock pins exactly what the spec needs.
+	Locked bool
+	// SkipLockCheck loads the lock without comparing it with the spec, for a caller that will replace it.
+	// Building and publishing still verify its pins.
+	SkipLockCheck bool
+	// Bundle, unless it is nil, overrides $NETLAYER_BUNDLE and the spec's bundle. An empty path means none.
+	Bundle *string
+	// Progress, if set, receives notes that are not findings.
+	Progress io.Writer
+}
+
+// Project is a spec and all that it names, with no error in any of it. The values that its methods return are shared
+// and must not be changed.
+type Project struct {
+	spec     *spec.Spec
+	networks *nad.Set
+	// blueprint and lock are nil if the spec has none.
+	blueprint *blueprint.Blueprint
+	lock      *spec.Lock
+	report    *Report
+	options   LoadOptions
+}
+
+// Load reads and checks the spec at path, with its networks, blueprint and lock. If the check fails, [errors.As]
+// finds a [*CheckError] in the error.
+func Load(ctx context.Context, path string, options LoadOptions) (*Project, error) {
+	files := &source.Files{}
+	p, findings := read(ctx, files, path, options)
+	p.report = &Report{
+		Findings: findings, Specs: 1, Networks: len(p.networks.Networks), files: files, strict: options.Strict,
+	}
+	if options.Progress != nil && !options.SkipLockCheck && findings.Count(source.Error) == 0 {
+		if note := cniassets.UpgradeNote(p.spec, p.lock); note != "" {
+			fmt.Fprintln(options.Progress, report.Inert(note))
+		}
+	}
+	if err := p.report.Err(); err != nil {
+		// A cancelled kustomization shows as a finding, which is not the cause.
+		return nil, errors.Join(err, ctx.Err())
+	}
+	return p, nil
+}
+
+// Spec is the spec, with its defaults and the overrides of [LoadOptions] filled in.
+func (p *Project) Spec() *spec.Spec { return p.spec }
+
+// Networks are the NADs of the spec and of its manifests.
+func (p *Project) Networks() *nad.Set { return p.networks }
+
+// Lock is the spec's lock, or nil if it has none.
+func (p *Project) Lock() *spec.Lock { return p.lock }
+
+// Report holds the warnings that loading found.
+func (p *Project) Report() *Report { return p.report }
+
+// read returns as much of the project as could be read. Its networks are never nil.
+func read(ctx context.Context, files *source.Files, path string, options LoadOptions) (*Project, source.Findings) {
+	s, findings := spec.Load(files, path)
+	if s == nil {
+		return &Project{networks: &nad.Set{}}, findings.Sorted()
+	}
+	s.Multus.IgnoreK8sAPI = s.Multus.IgnoreK8sAPI || options.IgnoreK8sAPI
+	s.Kustomize.AllowRemote = s.Kustomize.AllowRemote || options.AllowRemote
+
+	p := &Project{spec: s, options: options}
+	var more source.Findings
+	p.networks, more = nad.FromSpec(ctx, files, s)
+	findings = append(findings, more...)
+	if s.Blueprint != "" {
+		p.blueprint, more = blueprint.Read(files, string(s.Blueprint), rpm.Name(s.Name))
+		if findings = append(findings, more...); p.blueprint != nil {
+			findings = append(findings, p.blueprint.CheckPlatform(s)...)
+		}
+	}
+	findings = append(findings, p.readLock(files, findings.Count(source.Error) == 0)...)
+	return p, check.Run(files, p.networks, s, findings)
+}
+
+// readLock checks the spec's assets and loads its lock. Only a valid spec can tell whether the lock is stale.
+func (p *Project) readLock(files *source.Files, specIsValid bool) source.Findings {
+	var findings source.Findings
+	p.lock, findings = spec.LoadLock(files, spec.LockFile(p.spec.File))
+	findings = append(findings, cniassets.Check(p.spec)...)
+	if p.options.SkipLockCheck {
+		return findings
+	}
+	findings = append(findings, cniassets.CheckLock(p.spec, p.lock)...)
+	// With Locked, obtaining the assets reports the same as errors.
+	if p.lock == nil || !specIsValid || len(findings) > 0 || p.options.Locked {
+		return findings
+	}
+	for _, arch := range inputs.LockedArchitectures(p.lock) {
+		findings = append(findings, cniassets.Stale(p.assets(nil, nil).Request(arch))...)
+	}
+	return findings
+}
