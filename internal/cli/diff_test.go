@@ -2,22 +2,17 @@ package cli_test
 
 import (
 	"encoding/json"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/registry"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -25,6 +20,7 @@ import (
 	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/diff"
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 const diffSpec = `name = "site"
@@ -37,7 +33,7 @@ bridge = "br-lan"
 vlan = 10
 `
 
-func TestDiffClimbsOutOfALinkedFolder(t *testing.T) {
+func TestDiffResolvesDotDotBehindALink(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"sites/netlayer.toml": diffSpec, "sites/north/notes": ""})
 	testenv.Must(t, os.Symlink("sites/north", dir+"/current"))
 	var stdout, stderr strings.Builder
@@ -46,18 +42,7 @@ func TestDiffClimbsOutOfALinkedFolder(t *testing.T) {
 }
 
 func TestDiffTellsWhatPublishingChanges(t *testing.T) {
-	var mutex sync.Mutex
-	var fetched []string
-	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet {
-			mutex.Lock()
-			fetched = append(fetched, path.Base(r.URL.Path))
-			mutex.Unlock()
-		}
-		handler.ServeHTTP(w, r)
-	}))
-	defer server.Close()
+	server := registry.Start(t)
 	dir := testenv.WriteFiles(t, map[string]string{
 		"old/netlayer.toml": diffSpec,
 		"new.toml":          strings.Replace(diffSpec, "vlan = 10", "vlan = 20", 1),
@@ -72,18 +57,14 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 		}
 		return stdout.String()
 	}
-	repository := server.Listener.Addr().String() + "/os"
+	repository := server.Host + "/os"
 	olds, news := []string{filepath.Join(dir, "old"), repository + ":1"}, []string{filepath.Join(dir, "new.toml"), repository + ":2"}
 	run("publish", "--layer-only", "-f", filepath.Join(olds[0], "netlayer.toml"), olds[1])
 	run("publish", "--layer-only", "-f", news[0], news[1])
 	raw, err := crane.Manifest(news[1], crane.Insecure)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	var published v1.Manifest
-	if err := json.Unmarshal(raw, &published); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, json.Unmarshal(raw, &published))
 	small := published.Layers[3]
 
 	for i, before := range olds {
@@ -95,9 +76,7 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 				Namespaces: []diff.Entry{}, Settings: []diff.Change{}, Components: []diff.Entry{},
 			}
 			var got diff.Report
-			if err := json.Unmarshal([]byte(run("diff", "--format", "json", before, after)), &got); err != nil {
-				t.Fatal(err)
-			}
+			testenv.Must(t, json.Unmarshal([]byte(run("diff", "--format", "json", before, after)), &got))
 			if changes := cmp.Diff(want, got); changes != "" {
 				t.Errorf("%s to %s:\n%s", before, after, changes)
 			}
@@ -111,18 +90,18 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 	}
 
 	plain, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := crane.Push(plain, repository+":plain", crane.Insecure); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
+	testenv.Must(t, crane.Push(plain, repository+":plain", crane.Insecure))
 	if got := run("diff", repository+":plain", news[1]); !strings.Contains(got, "+ default/lan (added)") || !strings.Contains(got, "MB (multus ") {
 		t.Errorf("from an image without netlayer: %s", got)
 	}
 
-	mutex.Lock()
-	defer mutex.Unlock()
+	var fetched []string
+	for _, request := range server.TakeRequests() {
+		if strings.HasPrefix(request, "GET ") {
+			fetched = append(fetched, path.Base(request))
+		}
+	}
 	for _, layer := range published.Layers {
 		if got := slices.Contains(fetched, layer.Digest.String()); got != (layer.Digest == small.Digest) {
 			t.Errorf("the layer of %d bytes: fetched = %t", layer.Size, got)

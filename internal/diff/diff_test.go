@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/image"
 )
 
@@ -19,22 +20,16 @@ func network(name, config string) device.Object {
 func snapshot(t *testing.T, description string, objects ...device.Object) *Snapshot {
 	t.Helper()
 	list, err := json.Marshal(device.ObjectList{Items: objects})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	s := &Snapshot{}
-	if err := s.read(map[string][]byte{device.DescriptionPath: []byte(description), device.ObjectsPath: list}); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, s.read(map[string][]byte{device.DescriptionPath: []byte(description), device.ObjectsPath: list}))
 	return s
 }
 
 func compare(t *testing.T, before, after *Snapshot) *Report {
 	t.Helper()
 	r, err := Compare(before, after)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return r
 }
 

@@ -24,18 +24,14 @@ func earlierOutput(t *testing.T) (parent, out string) {
 	t.Helper()
 	parent = t.TempDir()
 	out = filepath.Join(parent, "out")
-	if err := fsutil.ReplaceOutput(t.Context(), out, writing("old")); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, fsutil.ReplaceOutput(t.Context(), out, writing("old")))
 	return parent, out
 }
 
 func names(t *testing.T, dir string) string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	var all []string
 	for _, entry := range entries {
 		all = append(all, entry.Name())
@@ -47,12 +43,8 @@ func TestReplaceLeavesOnlyTheNewOutput(t *testing.T) {
 	parent, out := earlierOutput(t)
 	testenv.WriteFile(t, filepath.Join(parent, ".out.netlayer-tmp/new/from-a-killed-build"), "")
 	link := filepath.Join(parent, "link")
-	if err := os.Symlink("out", link); err != nil {
-		t.Fatal(err)
-	}
-	if err := fsutil.ReplaceOutput(t.Context(), link+"/", writing("new")); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.Symlink("out", link))
+	testenv.Must(t, fsutil.ReplaceOutput(t.Context(), link+"/", writing("new")))
 	if got := names(t, parent) + ": " + names(t, out); got != "link out: .netlayer-output new" {
 		t.Error(got)
 	}
@@ -80,9 +72,7 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 	parent, out := earlierOutput(t)
 	testenv.WriteFile(t, filepath.Join(out, "notes.txt"), "added after a build")
 	testenv.WriteFile(t, filepath.Join(parent, "theirs/Containerfile"), "FROM scratch")
-	if err := errors.Join(os.Mkdir(filepath.Join(parent, "empty"), 0o755), os.Symlink("absent", filepath.Join(parent, "dangling"))); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, errors.Join(os.Mkdir(filepath.Join(parent, "empty"), 0o755), os.Symlink("absent", filepath.Join(parent, "dangling"))))
 	before := testenv.Listing(t, parent)
 	t.Chdir(filepath.Join(parent, "empty"))
 	for dir, want := range map[string]string{

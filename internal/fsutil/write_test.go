@@ -26,9 +26,7 @@ func TestFailureKeepsTheOldFile(t *testing.T) {
 func TestLinkAndModeSurvive(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"file": "old"})
 	file, link := filepath.Join(dir, "file"), filepath.Join(dir, "link")
-	if err := errors.Join(os.Chmod(file, 0o600), os.Symlink("file", link), WriteFile(link, []byte("new"))); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, errors.Join(os.Chmod(file, 0o600), os.Symlink("file", link), WriteFile(link, []byte("new"))))
 	if info, _ := os.Stat(file); testenv.ReadFile(t, file) != "new" || info.Mode() != 0o600 {
 		t.Errorf("the file is %v", info.Mode())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -19,9 +20,7 @@ func render(t *testing.T, format Format, text string, findings ...source.Finding
 	files := &source.Files{}
 	files.ReadStream("f", strings.NewReader(text))
 	var out strings.Builder
-	if err := Write(&out, format, files, findings); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, Write(&out, format, files, findings))
 	return out.String()
 }
 
@@ -48,9 +47,7 @@ func TestColorWrapsOnlyOurOwnText(t *testing.T) {
 	var text strings.Builder
 	out := bufio.NewWriter(&text)
 	writeText(out, true, &source.Files{}, source.Findings{rule.Errorf(at(0, 0), "\x1b[2J")})
-	if err := out.Flush(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, out.Flush())
 	if want := "\x1b[1mf\x1b[0m: \x1b[1;31merror\x1b[0m: \\x1b[2J \x1b[2m[some-rule]\x1b[0m\n"; text.String() != want {
 		t.Errorf("got %q, want %q", text.String(), want)
 	}

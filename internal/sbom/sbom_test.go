@@ -35,9 +35,7 @@ func officialSchema(t *testing.T) *jsonschema.Schema {
 	for _, name := range []string{"bom-1.6", "spdx", "jsf-0.82"} {
 		files := testenv.Value(filepath.Glob(filepath.Join(dir, "schema", name+".schema*.json")))
 		document := testenv.Value(jsonschema.UnmarshalJSON(strings.NewReader(testenv.ReadFile(t, files[0]))))
-		if err := compiler.AddResource(site+name+".schema.json", document); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(t, compiler.AddResource(site+name+".schema.json", document))
 	}
 	return testenv.Value(compiler.Compile(site + "bom-1.6.schema.json"))
 }
@@ -62,9 +60,7 @@ func TestValidAndReproducible(t *testing.T) {
 func TestHoldsEveryModuleThatGoSees(t *testing.T) {
 	s, set := realLayer(t)
 	var bom cdx.BOM
-	if err := json.Unmarshal(testenv.Value(Encode(s, set)), &bom); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, json.Unmarshal(testenv.Value(Encode(s, set)), &bom))
 	components, needs := map[string]cdx.Component{}, map[string][]string{}
 	for _, component := range *bom.Components {
 		components[component.BOMRef] = component
