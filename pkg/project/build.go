@@ -6,10 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/sbom"
@@ -115,17 +115,15 @@ func (p *Project) pinnedBase(notes io.Writer) string {
 	if p.spec.BaseImage() != base {
 		printf("The base %s is a path from %s, so run podman build there", base, filepath.Dir(p.spec.Tree.At("base").File))
 	}
-	switch {
-	case digest == "" || strings.Contains(base, "@sha256:") || strings.Contains(base, "@sha512:"):
+	if digest == "" || imageref.Digest(base) != "" {
 		return base
-	case image.HasTransport(base) && !strings.HasPrefix(base, "docker://"):
+	}
+	pinned, ok := imageref.WithDigest(base, digest)
+	if !ok {
 		printf("A Containerfile cannot name %s by digest, so only publish holds it to the lock", base)
 		return base
 	}
-	if tag := strings.LastIndex(base, ":"); tag > strings.LastIndex(base, "/") {
-		base = base[:tag]
-	}
-	return base + "@" + digest
+	return pinned
 }
 
 func dateOrDefault(given time.Time) (time.Time, error) {
