@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+
+	"github.com/netlayer/netlayer/internal/device/platform"
 )
 
 // DescriptionFormat is the version of Description that this release writes.
@@ -12,11 +14,11 @@ const DescriptionFormat = 1
 
 // Description is everything that the device, and a later diff, must know of the spec.
 type Description struct {
-	Format   int      `json:"format"`
-	Name     string   `json:"name"`
-	Version  string   `json:"version,omitempty"`
-	Platform Platform `json:"platform"`
-	Runtime  Runtime  `json:"runtime"`
+	Format   int              `json:"format"`
+	Name     string           `json:"name"`
+	Version  string           `json:"version,omitempty"`
+	Platform string           `json:"platform"`
+	Runtime  platform.Runtime `json:"runtime"`
 
 	IgnoreK8sAPI    bool `json:"ignoreK8sAPI,omitempty"`
 	RemoveLeftovers bool `json:"removeLeftovers,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -42,6 +43,7 @@ func Spec() *Schema {
 	root := of(reflect.TypeFor[spec.Spec]())
 	root.Draft, root.Title = "http://json-schema.org/draft-07/schema#", spec.DefaultFile
 	root.AnyOf = []*Schema{{Required: []string{"name", "base"}}, {Required: []string{"extends"}}}
+	root.Properties["platform"].Enum, root.Properties["runtime"].Enum = platform.Names(), platform.RuntimeNames()
 	network := root.Properties["network"].Items
 	network.Required, network.Additional = []string{"name"}, nil
 	return root

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	osbuild "github.com/osbuild/blueprint/pkg/blueprint"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -120,22 +120,22 @@ func TestFaultsInTheirBlueprint(t *testing.T) {
 
 func TestABlueprintWithNoKubernetesWarns(t *testing.T) {
 	for _, test := range []struct {
-		platform       device.Platform
+		platform       *platform.Platform
 		text, warnedAt string
 	}{
-		{device.MicroShift, `name = "site"`, "site.toml:1:1"},
-		{device.MicroShift, "name = 'site'\npackages = [{ name = 'microshift-release-info' }, { name = 'kubelet' }]", "site.toml:2:1"},
-		{device.MicroShift, "packages = [{ name = 'vim' }, { name = 'microshift' }]", ""},
-		{device.MicroShift, "modules = [{ name = 'microshift-4.20*' }]", ""},
-		{device.MicroShift, "packages = [{ name = 'microshift-olm' }]", ""},
-		{device.Kubeadm, "packages = [{ name = 'microshift' }, { name = 'kubernetes1.34-client' }]", "site.toml:1:1"},
-		{device.Kubeadm, "packages = [{ name = 'kubelet' }]", ""},
-		{device.Kubeadm, "packages = [{ name = 'kubernetes1.34' }]", ""},
-		{device.K3s, `name = "site"`, ""},
+		{platform.MicroShift, `name = "site"`, "site.toml:1:1"},
+		{platform.MicroShift, "name = 'site'\npackages = [{ name = 'microshift-release-info' }, { name = 'kubelet' }]", "site.toml:2:1"},
+		{platform.MicroShift, "packages = [{ name = 'vim' }, { name = 'microshift' }]", ""},
+		{platform.MicroShift, "modules = [{ name = 'microshift-4.20*' }]", ""},
+		{platform.MicroShift, "packages = [{ name = 'microshift-olm' }]", ""},
+		{platform.Kubeadm, "packages = [{ name = 'microshift' }, { name = 'kubernetes1.34-client' }]", "site.toml:1:1"},
+		{platform.Kubeadm, "packages = [{ name = 'kubelet' }]", ""},
+		{platform.Kubeadm, "packages = [{ name = 'kubernetes1.34' }]", ""},
+		{platform.K3s, `name = "site"`, ""},
 	} {
 		b, _ := read(t, test.text)
 		got := ""
-		for _, f := range b.CheckPlatform(&spec.Spec{Platform: string(test.platform)}) {
+		for _, f := range b.CheckPlatform(&spec.Spec{Platform: test.platform.Name}) {
 			if got += f.Position.String(); f.Severity != source.Warning {
 				t.Errorf("%+v: got %v", test, f)
 			}

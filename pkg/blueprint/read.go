@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -16,7 +16,7 @@ import (
 var (
 	ruleInvalid      = source.Rule{Name: "blueprint-invalid", Doc: "osbuild cannot read the blueprint that the spec names."}
 	ruleConflict     = source.Rule{Name: "blueprint-conflict", Doc: "The blueprint installs `microshift-multus`, or a fixed version of netlayer's own RPM. Neither can be installed beside the RPM that is being built."}
-	ruleNoKubernetes = source.Rule{Name: "blueprint-no-kubernetes", Doc: "The blueprint lists no package of MicroShift, or on kubeadm no kubelet, so its commit may hold the layer and no Kubernetes."}
+	ruleNoKubernetes = source.Rule{Name: "blueprint-no-kubernetes", Doc: "The blueprint lists no package that installs the platform, so its commit may hold the layer and no Kubernetes."}
 	ruleRelative     = source.Rule{Name: "blueprint-relative-uri", Doc: "A file in the blueprint has a relative `uri`, which points elsewhere from the merged copy in the output folder."}
 )
 
@@ -76,28 +76,12 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 // CheckPlatform warns if the blueprint seems not to install the Kubernetes that a spec is for.
 // It cannot be sure, as a package of the user's own may require that.
 func (b *Blueprint) CheckPlatform(s *spec.Spec) source.Findings {
-	var wanted string
-	var installs func(name string) bool
-	switch device.Platform(s.Platform) {
-	case device.MicroShift:
-		// Its other packages require it, but for some of those that only list images.
-		wanted, installs = "microshift", func(name string) bool {
-			return strings.HasPrefix(name, "microshift") && !strings.Contains(name, "release-info")
-		}
-	case device.Kubeadm:
-		// Fedora's kubelet is in kubernetes or kubernetesVERSION.
-		wanted, installs = "kubelet", func(name string) bool {
-			return strings.HasPrefix(name, "kubelet") || strings.HasPrefix(name, "kubernetes") && !strings.HasSuffix(name, "-client") && !strings.HasSuffix(name, "-cni")
-		}
-	default:
-		// k3s usually comes from its installer.
-		return nil
-	}
-	if slices.ContainsFunc(b.packages(), installs) {
+	wanted := platform.Named(s.Platform).Package
+	if wanted == nil || slices.ContainsFunc(b.packages(), wanted.InstalledBy) {
 		return nil
 	}
 	return source.Findings{ruleNoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
-		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, or the commit has no Kubernetes", s.Platform, wanted)}
+		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, or the commit has no Kubernetes", s.Platform, wanted.Name)}
 }
 
 func (b *Blueprint) packages() (names []string) {

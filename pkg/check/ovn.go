@@ -160,10 +160,7 @@ func (c *checker) checkOVNPlatform(o *ovnNetwork) {
 	if c.spec == nil {
 		return
 	}
-	switch c.spec.Platform {
-	case "microshift":
-		c.warnf(ruleOVNPlatform, o.conf.at("topology"), "MicroShift runs OVN-Kubernetes with multi-network switched off, so pods on this %s network do not start; use the bridge or macvlan plugin, or your own OVN-Kubernetes", o.topology)
-	case "k3s":
-		c.warnf(ruleOVNPlatform, o.conf.at("topology"), "k3s comes with Flannel, so pods on this %s network start only if you replace it with OVN-Kubernetes; otherwise use the bridge or macvlan plugin", o.topology)
+	if why := c.platform().Primary.WithoutOVN; why != "" {
+		c.warnf(ruleOVNPlatform, o.conf.at("topology"), why, o.topology)
 	}
 }

@@ -5,32 +5,49 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
-	ruleClusterRange  = source.Rule{Name: "cluster-range-overlap", Doc: "A subnet overlaps the platform's default pod or service range: 10.42.0.0/16 and 10.43.0.0/16 on MicroShift and k3s, and 10.96.0.0/12 for kubeadm's services. Silence it if your cluster uses other ranges."}
-	ruleClusterBridge = source.Rule{Name: "cluster-bridge", Doc: "The bridge plugin is pointed at a bridge of the platform's primary network: cni0 on k3s, which is also the plugin's default, or br-ex and br-int on MicroShift."}
+	ruleClusterRange = source.Rule{
+		Name: "cluster-range-overlap",
+		Doc: "A subnet overlaps the platform's default pod or service range: " + byPlatform(rangesOf) +
+			". Silence it if your cluster uses other ranges.",
+	}
+	ruleClusterBridge = source.Rule{
+		Name: "cluster-bridge",
+		Doc: "The bridge plugin, whose default is cni0, is pointed at a bridge of the platform's primary network: " +
+			byPlatform(func(n platform.PrimaryNetwork) []string { return n.Bridges }) + ".",
+	}
 
 	platformRules = []source.Rule{ruleClusterRange, ruleClusterBridge}
 )
 
-type clusterRange struct {
-	users  string
-	prefix netip.Prefix
+// byPlatform words a fact of each primary network for the manual.
+func byPlatform(fact func(platform.PrimaryNetwork) []string) string {
+	var parts []string
+	for _, p := range platform.All {
+		if values := fact(p.Primary); len(values) > 0 {
+			parts = append(parts, strings.Join(values, " and ")+" on "+p.Title)
+		}
+	}
+	return strings.Join(parts, "; ")
 }
 
-var (
-	edgeRanges    = []clusterRange{{"pods", netip.MustParsePrefix("10.42.0.0/16")}, {"services", netip.MustParsePrefix("10.43.0.0/16")}}
-	clusterRanges = map[string][]clusterRange{
-		"microshift": edgeRanges,
-		"k3s":        edgeRanges,
-		"kubeadm":    {{"services", netip.MustParsePrefix("10.96.0.0/12")}},
+func rangesOf(primary platform.PrimaryNetwork) (ranges []string) {
+	for _, prefix := range []netip.Prefix{primary.Pods, primary.Services} {
+		if prefix.IsValid() {
+			ranges = append(ranges, prefix.String())
+		}
 	}
-	clusterBridges = map[string][]string{"microshift": {"br-ex", "br-int"}, "k3s": {"cni0"}}
-)
+	return ranges
+}
 
-func (c *checker) hasOneNode() bool { return c.spec != nil && c.spec.Platform == "microshift" }
+// platform may be called only if there is a spec.
+func (c *checker) platform() *platform.Platform { return platform.Named(c.spec.Platform) }
+
+func (c *checker) hasOneNode() bool { return c.spec != nil && c.platform().SingleNode }
 
 func checkPlatform(c *checker) {
 	if c.spec == nil {
@@ -46,7 +63,7 @@ func checkPlatform(c *checker) {
 					c.checkClusterRanges(parseCIDR(strings.TrimSpace(text)), p.at("subnets"))
 				}
 			}
-			if p.is("bridge") && slices.Contains(clusterBridges[c.spec.Platform], p.bridgeName()) {
+			if p.is("bridge") && slices.Contains(c.platform().Primary.Bridges, p.bridgeName()) {
 				c.warnf(ruleClusterBridge, p.placeOfMissing("bridge"), "%s belongs to the primary network of %s, so pods would land on that network or not start; set bridge to a name of its own", p.bridgeName(), c.spec.Platform)
 			}
 		}
@@ -54,10 +71,11 @@ func checkPlatform(c *checker) {
 }
 
 func (c *checker) checkClusterRanges(prefix netip.Prefix, pos source.Position) {
-	for _, taken := range clusterRanges[c.spec.Platform] {
-		if prefix.Overlaps(taken.prefix) {
-			c.warnf(ruleClusterRange, pos, "%s overlaps %s, where %s has its %s by default, so a pod on this network cannot reach some of them; use another subnet", prefix.Masked(), taken.prefix, c.spec.Platform, taken.users)
-			return
-		}
+	users, taken := "pods", c.platform().Primary.Pods
+	if !prefix.Overlaps(taken) {
+		users, taken = "services", c.platform().Primary.Services
+	}
+	if prefix.Overlaps(taken) {
+		c.warnf(ruleClusterRange, pos, "%s overlaps %s, where %s has its %s by default, so a pod on this network cannot reach some of them; use another subnet", prefix.Masked(), taken, c.spec.Platform, users)
 	}
 }

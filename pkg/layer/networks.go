@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/nad"
@@ -46,8 +47,8 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) devic
 		Format:          device.DescriptionFormat,
 		Name:            s.Name,
 		Version:         s.Version,
-		Platform:        device.Platform(s.Platform),
-		Runtime:         device.Runtime(s.Runtime),
+		Platform:        s.Platform,
+		Runtime:         platform.Runtime(s.Runtime),
 		IgnoreK8sAPI:    s.Multus.IgnoreK8sAPI,
 		RemoveLeftovers: s.Multus.RemoveLeftovers,
 		Networks:        []device.Network{},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/layers"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -44,7 +45,7 @@ func nodeFiles(s *spec.Spec, assets *cniassets.Set) ([]File, error) {
 func features(s *spec.Spec, assets *cniassets.Set) []string {
 	names := []string{"common", s.Platform}
 	// k3s runs its own containerd, with no unit to hook into.
-	if device.Platform(s.Platform) != device.K3s {
+	if platform.Named(s.Platform).Embedded == nil {
 		names = append(names, s.Runtime)
 	}
 	if slices.Contains(binaryNames(assets.Plugins...), "dhcp") {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -115,15 +116,27 @@ func decodeFields(table string, fields []source.Field, target reflect.Value) sou
 		}
 		key := strings.TrimPrefix(table+"."+field.Key, ".")
 		declared := taggedFields(target.Type())[index]
-		if enum := declared.Tag.Get("enum"); enum != "" && field.Value.Kind == source.String {
-			if allowed := strings.Split(enum, ","); !slices.Contains(allowed, field.Value.Text) {
-				findings = append(findings, ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s", key, field.Value.Text, suggest.Cure(field.Value.Text, allowed)))
-				continue
-			}
+		allowed := allowedValues(key, declared)
+		if allowed != nil && field.Value.Kind == source.String && !slices.Contains(allowed, field.Value.Text) {
+			findings = append(findings, ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s", key, field.Value.Text, suggest.Cure(field.Value.Text, allowed)))
+			continue
 		}
 		findings = append(findings, decode(key, field.Value, target.FieldByIndex(declared.Index))...)
 	}
 	return findings
+}
+
+// allowedValues is nil for a key that takes any value.
+func allowedValues(key string, declared reflect.StructField) []string {
+	switch enum := declared.Tag.Get("enum"); {
+	case enum != "":
+		return strings.Split(enum, ",")
+	case key == "platform":
+		return platform.Names()
+	case key == "runtime":
+		return platform.RuntimeNames()
+	}
+	return nil
 }
 
 func unknownKey(table string, field source.Field, t reflect.Type) source.Finding {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -47,19 +48,10 @@ func wrongPathCure(path string) string {
 }
 
 func (s *Spec) fillDefaults() {
-	s.Platform = cmp.Or(s.Platform, string(device.MicroShift))
-	if s.Runtime == "" {
-		s.Runtime = string(defaultRuntime(s.Platform))
-	}
+	on := platform.Named(s.Platform)
+	s.Platform, s.Runtime = on.Name, cmp.Or(s.Runtime, string(on.Runtimes[0]))
 	s.Networks = slices.DeleteFunc(s.Networks, func(n Network) bool { return n.Tree.Get("name") == nil || n.Tree.Get("name").Kind != source.String })
 	for i := range s.Networks {
 		s.Networks[i].Namespace = cmp.Or(s.Networks[i].Namespace, device.DefaultNamespace)
 	}
-}
-
-func defaultRuntime(platform string) device.Runtime {
-	if device.Platform(platform) == device.MicroShift {
-		return device.CRIO
-	}
-	return device.Containerd
 }

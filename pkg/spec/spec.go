@@ -17,8 +17,8 @@ type Spec struct {
 	Name      string   `json:"name" doc:"Names the layer and its RPM: lower-case letters, digits and hyphens."`
 	Version   string   `json:"version" doc:"The layer's version, as MAJOR.MINOR.PATCH."`
 	Base      string   `json:"base" doc:"The bootc or ostree image to build on: a registry reference or any containers-transports(5) name."`
-	Platform  string   `json:"platform" enum:"microshift,k3s,kubeadm" doc:"The Kubernetes distribution in the base. The default is microshift."`
-	Runtime   string   `json:"runtime" enum:"crio,containerd" doc:"The container runtime. The default is crio for microshift and containerd for the others."`
+	Platform  string   `json:"platform" doc:"The Kubernetes distribution in the base. The default is microshift."`
+	Runtime   string   `json:"runtime" doc:"The container runtime. The default is crio for microshift and containerd for the others."`
 	Manifests []Path   `json:"manifests" doc:"Files, directories and kustomizations that hold NADs."`
 	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
 	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`

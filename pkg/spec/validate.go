@@ -2,8 +2,9 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -41,9 +42,14 @@ func (s *Spec) validateIdentity() source.Findings {
 }
 
 func (s *Spec) validateRuntime() source.Findings {
-	if want := defaultRuntime(s.Platform); device.Platform(s.Platform) != device.Kubeadm && device.Runtime(s.Runtime) != want {
-		return source.Findings{ruleValue.Errorf(s.Tree.At("runtime"),
-			`%s runs on %s, so a layer for %s would never be used; remove this key, or set platform = "kubeadm"`, s.Platform, want, s.Runtime)}
+	runs := func(p *platform.Platform) bool { return slices.Contains(p.Runtimes, platform.Runtime(s.Runtime)) }
+	on := platform.Named(s.Platform)
+	if runs(on) {
+		return nil
 	}
-	return nil
+	// A platform that leaves the choice to the user is the likeliest to have been meant.
+	other := slices.IndexFunc(platform.All, func(p *platform.Platform) bool { return runs(p) && len(p.Runtimes) > 1 })
+	return source.Findings{ruleValue.Errorf(s.Tree.At("runtime"),
+		"%s runs on %s, so a layer for %s would never be used; remove this key, or set platform = %q",
+		on, on.Runtimes[0], s.Runtime, platform.All[max(0, other)].Name)}
 }

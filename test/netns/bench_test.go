@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -26,7 +27,7 @@ func benchmarkNode(b *testing.B, flags ...string) *node {
 	requireIsolation(b)
 	files := built(b, testenv.ReadFile(b, "testdata/networks.toml"), flags...)
 	api := cluster.Start(b, cluster.Options{})
-	n := newNode(b, device.MicroShift)
+	n := newNode(b, platform.MicroShift)
 	n.cluster = api
 	n.boot(b, files)
 	startJournal(b)
@@ -69,7 +70,7 @@ func BenchmarkAdd(b *testing.B) {
 	runtime := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
 	bare, err := libcni.NetworkConfFromBytes(fmt.Appendf(nil,
 		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,"cniDir":"/run/bare","delegates":[%s]}]}`,
-		n.layout.NodeKubeconfig, device.BinDir, primaryConfig))
+		n.platform.NodeKubeconfig, device.BinDir, primaryConfig))
 	testenv.Must(b, err)
 	info, err := os.Stat(device.NodeBinary)
 	testenv.Must(b, err)

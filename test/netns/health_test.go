@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -194,7 +195,7 @@ func testHealth(t *testing.T, n *node) {
 	})
 
 	t.Run("a node that need not have a pod", func(t *testing.T) {
-		other := newNode(t, device.Kubeadm)
+		other := newNode(t, platform.Kubeadm)
 		other.cluster = n.cluster
 		n.powerOff(t)
 		other.bootReady(t, kubeadm)
@@ -221,7 +222,7 @@ func testHealth(t *testing.T, n *node) {
 
 	t.Run("an image with no Kubernetes", func(t *testing.T) {
 		fakeSystemctl(t, "LoadState=not-found\nWantedBy=\nActiveState=inactive\n", "inactive")
-		k3s, fresh := built(t, "platform = 'k3s'\n"), newNode(t, device.K3s)
+		k3s, fresh := built(t, "platform = 'k3s'\n"), newNode(t, platform.K3s)
 		n.powerOff(t)
 		for unit, files := range map[string]layer{"microshift.service": files, "kubelet.service": kubeadm} {
 			fresh.powerOn(t, files)
@@ -229,8 +230,8 @@ func testHealth(t *testing.T, n *node) {
 		}
 		fresh.powerOn(t, k3s)
 		wantHealthy(t, "[platform-missing]", "run k3s's installer")
-		for _, earlier := range []device.Platform{device.K3s, device.MicroShift} {
-			restore := replace(t, earlier.Layout().NodeKubeconfig, "joined")
+		for _, earlier := range []*platform.Platform{platform.K3s, platform.MicroShift} {
+			restore := replace(t, earlier.NodeKubeconfig, "joined")
 			wantUnhealthy(t, "[platform-missing]", "k3s.service")
 			restore()
 		}
@@ -250,7 +251,7 @@ func testHealth(t *testing.T, n *node) {
 		n.powerOn(t, kubeadm)
 		wantHealthy(t, "the node has not joined a cluster")
 		testenv.Run(t, device.NodeBinary, "prepare")
-		testenv.WriteFile(t, device.Kubeadm.Layout().NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
+		testenv.WriteFile(t, platform.Kubeadm.NodeKubeconfig, testenv.ReadFile(t, n.cluster.NodeKubeconfig))
 		runNode(t, 1, "sync", "--timeout", "300ms")
 		testenv.WantText(t, testenv.ReadFile(t, device.SyncWaitingPath), "the API server")
 		wantHealthy(t, "[api-unreachable]")

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 	"github.com/netlayer/netlayer/internal/testenv/namespace"
@@ -46,14 +47,14 @@ func built(tb testing.TB, spec string, flags ...string) (files layer) {
 
 // node turns this mount namespace into a device. What it writes to /etc, /opt and /var/lib lasts over its boots.
 type node struct {
-	layout  device.Layout
-	disk    string
-	mounts  []string
-	cluster *cluster.Cluster
+	platform *platform.Platform
+	disk     string
+	mounts   []string
+	cluster  *cluster.Cluster
 }
 
-func newNode(tb testing.TB, platform device.Platform) *node {
-	n := &node{layout: platform.Layout(), disk: tb.TempDir()}
+func newNode(tb testing.TB, platform *platform.Platform) *node {
+	n := &node{platform: platform, disk: tb.TempDir()}
 	tb.Cleanup(func() { n.powerOff(tb) })
 	return n
 }
@@ -101,11 +102,11 @@ func (n *node) powerOff(tb testing.TB) {
 func (n *node) boot(tb testing.TB, files layer) {
 	tb.Helper()
 	n.powerOn(tb, files)
-	installProbe(tb, n.layout.PluginDirs[0])
+	installProbe(tb, n.platform.Primary.PluginDirs[0])
 	testenv.Run(tb, device.NodeBinary, "prepare")
 	testenv.WriteFile(tb, n.primaryPath(), primaryConfig)
-	testenv.WriteFile(tb, n.layout.NodeKubeconfig, testenv.ReadFile(tb, n.cluster.NodeKubeconfig))
-	testenv.WriteFile(tb, n.layout.AdminKubeconfig, testenv.ReadFile(tb, n.cluster.AdminKubeconfig))
+	testenv.WriteFile(tb, n.platform.NodeKubeconfig, testenv.ReadFile(tb, n.cluster.NodeKubeconfig))
+	testenv.WriteFile(tb, n.platform.AdminKubeconfig, testenv.ReadFile(tb, n.cluster.AdminKubeconfig))
 	testenv.Run(tb, device.NodeBinary, "sync", "--timeout", "3m")
 }
 
@@ -118,7 +119,7 @@ const probedPrimary = `{"cniVersion":"1.1.0","name":"cluster","plugins":[{"type"
 	"ipam":{"type":"host-local","subnet":"10.42.0.0/24"}},
 	{"type":"probe","own":"key","capabilities":{"portMappings":true,"dns":true,"bandwidth":false}}]}`
 
-func (n *node) primaryPath() string { return n.layout.PrimaryConfDir + "/10-cluster.conflist" }
+func (n *node) primaryPath() string { return n.platform.Primary.ConfDir + "/10-cluster.conflist" }
 
 // replace changes a file until it is restored or the test ends. Empty content removes it.
 func replace(tb testing.TB, path, content string) (restore func()) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -20,7 +21,7 @@ func TestOperator(t *testing.T) {
 	requireIsolation(t)
 	files := built(t, testenv.ReadFile(t, "testdata/operator.toml"))
 	api := cluster.Start(t, cluster.Options{})
-	n := newNode(t, device.MicroShift)
+	n := newNode(t, platform.MicroShift)
 	n.cluster = api
 
 	t.Run("selftest", func(t *testing.T) { testSelftest(t, n, files) })

@@ -98,7 +98,7 @@ func freeze(tb testing.TB, n *node) func() {
 }
 
 func withKubeconfig(content func(testing.TB, *node) string) func(testing.TB, *node) func() {
-	return func(tb testing.TB, n *node) func() { return replace(tb, n.layout.NodeKubeconfig, content(tb, n)) }
+	return func(tb testing.TB, n *node) func() { return replace(tb, n.platform.NodeKubeconfig, content(tb, n)) }
 }
 
 // overloaded is a stand-in, since the real server cannot be made to answer 503 at will.
@@ -183,7 +183,7 @@ func testOutagesByDefault(t *testing.T, n *node) {
 	t.Run("lost in mid-ADD after it was slow", func(t *testing.T) {
 		replace(t, slowAPIPath, "yes")
 		p := n.newPod(t, "red")
-		fails(t, p, p.addDuringOutage(t, func() { replace(t, n.layout.NodeKubeconfig, "") }))
+		fails(t, p, p.addDuringOutage(t, func() { replace(t, n.platform.NodeKubeconfig, "") }))
 	})
 	t.Run("slower than Multus allows", func(t *testing.T) {
 		replace(t, slowAPIPath, "")

@@ -5,7 +5,7 @@ package netns
 import (
 	"testing"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -16,7 +16,7 @@ func TestPods(t *testing.T) {
 	networks := testenv.ReadFile(t, "testdata/networks.toml")
 	standard, ignoreAPI := builtByPodman(t, networks), built(t, networks, "--ignore-k8s-api")
 	api := cluster.Start(t, cluster.Options{})
-	n := newNode(t, device.MicroShift)
+	n := newNode(t, platform.MicroShift)
 	n.cluster = api
 
 	for _, group := range []struct {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
@@ -41,17 +42,17 @@ func TestRuntimes(t *testing.T) {
 	requireIsolation(t)
 	for _, c := range []struct {
 		name, spec string
-		platform   device.Platform
+		platform   *platform.Platform
 		units      []string
 		run        func(*testing.T, *node, layer)
 	}{
-		{"microshift", hostFeatures, device.MicroShift, []string{"crio"}, testMicroShift},
-		{"kubeadm with CRI-O", "runtime = \"crio\"\n" + ownDataDir, device.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
-		{"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, device.Kubeadm, []string{"containerd"}, testContainerd},
-		{"k3s", hostFeatures, device.K3s, []string{"k3s", "k3s-agent"}, testK3s},
+		{"microshift", hostFeatures, platform.MicroShift, []string{"crio"}, testMicroShift},
+		{"kubeadm with CRI-O", "runtime = \"crio\"\n" + ownDataDir, platform.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
+		{"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, platform.Kubeadm, []string{"containerd"}, testContainerd},
+		{"k3s", hostFeatures, platform.K3s, []string{"k3s", "k3s-agent"}, testK3s},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			files := built(t, "platform = \""+string(c.platform)+"\"\n"+c.spec)
+			files := built(t, "platform = \""+c.platform.Name+"\"\n"+c.spec)
 			n := newNode(t, c.platform)
 			n.powerOn(t, files)
 			t.Run("systemd-analyze", func(t *testing.T) { verifyUnits(t, files, c.units) })
@@ -70,7 +71,7 @@ func TestContainerd2(t *testing.T) {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 
 	files := built(t, "platform = 'kubeadm'\nruntime = 'containerd'\n")
-	n := newNode(t, device.Kubeadm)
+	n := newNode(t, platform.Kubeadm)
 	n.powerOn(t, files)
 	testContainerd(t, n, files)
 }
@@ -126,7 +127,7 @@ func testMicroShift(t *testing.T, n *node, _ layer) {
 	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, `no config named "ovn-kubernetes"`)
 	testenv.WriteFile(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"cniVersion":"0.4.0","name":"ovn-kubernetes","type":"probe"}`)
 	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, "failed to find plugin")
-	installProbe(t, n.layout.PluginDirs[0])
+	installProbe(t, n.platform.Primary.PluginDirs[0])
 	testenv.Must(t, cni.GetStatusNetworkList(t.Context(), list))
 }
 
@@ -288,7 +289,7 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 
 func testK3s(t *testing.T, n *node, files layer) {
 	const root = "/var/lib/rancher/k3s"
-	confDir, binDir := n.layout.PrimaryConfDir, n.layout.PluginDirs[0]
+	confDir, binDir := n.platform.Primary.ConfDir, n.platform.Primary.PluginDirs[0]
 	// k3s writes this at each start, after ExecStartPre.
 	startK3s := func() { testenv.WriteFile(t, confDir+"/10-flannel.conflist", probedPrimary) }
 	first := func() string { return loadAsContainerd(t, confDir, binDir).GetConfig().Networks[1].Config.Name }

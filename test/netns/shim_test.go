@@ -15,6 +15,7 @@ import (
 	types100 "github.com/containernetworking/cni/pkg/types/100"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
@@ -37,8 +38,8 @@ func testAdd(t *testing.T, n *node) {
 	t.Run("primary comes late and then changes", func(t *testing.T) {
 		replace(t, n.primaryPath(), "")
 		p := n.newPod(t, "red")
-		p.wantRefused(t, types.ErrTryAgainLater, "the primary network is not ready", n.layout.PrimaryConfDir)
-		replace(t, n.layout.PrimaryConfDir+"/20-other.conf",
+		p.wantRefused(t, types.ErrTryAgainLater, "the primary network is not ready", n.platform.Primary.ConfDir)
+		replace(t, n.platform.Primary.ConfDir+"/20-other.conf",
 			`{"cniVersion":"0.4.0","name":"other","type":"bridge","bridge":"cni1","ipam":{"type":"host-local","subnet":"10.44.0.0/24"}}`)
 		testenv.WantText(t, p.start(t, "net1").address(t, "eth0"), "10.44.0.")
 		p.stop(t)
@@ -114,7 +115,7 @@ func testUnknownPod(t *testing.T, n *node) {
 	p := n.newSandbox(t, "default", map[string]string{cni.NetworksAnnotation: "red"})
 	p.wantRefused(t, types.ErrTryAgainLater, "does not know this pod")
 	// With a 404, which a node got before Kubernetes 1.32, Multus reports success.
-	replace(t, n.layout.NodeKubeconfig, testenv.ReadFile(t, n.cluster.AdminKubeconfig))
+	replace(t, n.platform.NodeKubeconfig, testenv.ReadFile(t, n.cluster.AdminKubeconfig))
 	p.wantRefused(t, types.ErrTryAgainLater, "does not know this pod")
 }
 
@@ -122,7 +123,7 @@ func testDel(t *testing.T, n *node) {
 	cache := func(p *pod) string { return filepath.Join(device.RunDir, "multus", p.ContainerID) }
 	t.Run("no kubeconfig and no primary", func(t *testing.T) {
 		p := n.newPod(t, "red").start(t, "net1")
-		replace(t, n.layout.NodeKubeconfig, "")
+		replace(t, n.platform.NodeKubeconfig, "")
 		replace(t, n.primaryPath(), "")
 		p.stop(t)
 	})
@@ -133,7 +134,7 @@ func testDel(t *testing.T, n *node) {
 			if content != "" {
 				testenv.WriteFile(t, cache(p), content)
 			}
-			replace(t, n.layout.NodeKubeconfig, "")
+			replace(t, n.platform.NodeKubeconfig, "")
 			p.stop(t)
 		})
 	}
@@ -197,9 +198,9 @@ func testDel(t *testing.T, n *node) {
 
 // asUnderContainerd has the shim count on the runtime to repeat a failed DEL.
 func asUnderContainerd(t *testing.T) {
-	crio := cni.LocateSource(device.MicroShift)
+	crio := cni.LocateSource(platform.MicroShift)
 	t.Cleanup(func() { testenv.Must(t, crio.Save()) })
-	testenv.Must(t, cni.UsualSource(device.MicroShift).Save())
+	testenv.Must(t, cni.UsualSource(platform.MicroShift).Save())
 }
 
 func testOtherCommands(t *testing.T, n *node) {
@@ -210,7 +211,7 @@ func testOtherCommands(t *testing.T, n *node) {
 		testenv.Must(t, err)
 	})
 	t.Run("STATUS", func(t *testing.T) {
-		replace(t, n.layout.NodeKubeconfig, "")
+		replace(t, n.platform.NodeKubeconfig, "")
 		replace(t, device.SyncedPath, "")
 		testenv.Must(t, cni.GetStatusNetworkList(ctx, list))
 		replace(t, n.primaryPath(), "")
@@ -245,7 +246,7 @@ func testOtherCommands(t *testing.T, n *node) {
 func testLeftovers(t *testing.T, n *node) {
 	// Their binaries and their socket must not be what serves the pod.
 	for _, name := range []string{"multus", "multus-shim", "dhcp", "bridge"} {
-		testenv.Must(t, os.WriteFile(filepath.Join(n.layout.PluginDirs[0], name), []byte("#!/bin/sh\nexit 1\n"), 0o755))
+		testenv.Must(t, os.WriteFile(filepath.Join(n.platform.Primary.PluginDirs[0], name), []byte("#!/bin/sh\nexit 1\n"), 0o755))
 	}
 	startDHCPServer(t, "100")
 	activateDHCP(t)
@@ -256,7 +257,7 @@ func testLeftovers(t *testing.T, n *node) {
 		"cut short": {"00-multus.conf", `{"cniVers`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			replace(t, filepath.Join(n.layout.PrimaryConfDir, file[0]), file[1])
+			replace(t, filepath.Join(n.platform.Primary.ConfDir, file[0]), file[1])
 			p := n.newPod(t, "leased").start(t, "net1")
 			p.wantStatus(t, "default/leased")
 			p.stop(t)

@@ -53,7 +53,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 	testenv.WantText(t, runNode(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
 
 	activateDHCP(t)
-	testenv.WriteFile(t, n.layout.PluginDirs[0]+"/acme-cni", "")
+	testenv.WriteFile(t, n.platform.Primary.PluginDirs[0]+"/acme-cni", "")
 	router, uplink := addHostLink(t, "lan0", "10.2.0.1/24"), addHostLink(t, "uplink0", "10.4.0.1/24")
 	addHostLink(t, "nic0", "10.3.0.1/24")
 	ip(t, "link property add dev lan0 altname alias0")

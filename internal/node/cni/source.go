@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -24,16 +25,15 @@ type Source struct {
 }
 
 // UsualSource returns the platform's usual settings.
-func UsualSource(platform device.Platform) Source {
-	layout := platform.Layout()
-	return Source{ConfDir: layout.PrimaryConfDir, PluginDirs: layout.PluginDirs}
+func UsualSource(on *platform.Platform) Source {
+	return Source{ConfDir: on.Primary.ConfDir, PluginDirs: on.Primary.PluginDirs}
 }
 
 // LocateSource returns the settings saved when the runtime started, or else the usual ones.
-func LocateSource(platform device.Platform) Source {
+func LocateSource(on *platform.Platform) Source {
 	var saved Source
 	if data, err := os.ReadFile(SourcePath); err != nil || json.Unmarshal(data, &saved) != nil {
-		return UsualSource(platform)
+		return UsualSource(on)
 	}
 	return saved
 }

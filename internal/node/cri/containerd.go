@@ -15,6 +15,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // prepareContainerd writes containerd's effective config with the CNI folders changed.
 // An import could not do that: in 1.7 it replaces the whole table of the CRI plugin.
-func prepareContainerd(ctx context.Context, platform device.Platform, warnings io.Writer) error {
+func prepareContainerd(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
 	args, err := ownArguments(ctx)
 	if err != nil {
 		fmt.Fprintf(warnings, "containerd starts with its default config file and no flags, as its own ExecStart is unknown: %v\n", err)
@@ -35,7 +36,7 @@ func prepareContainerd(ctx context.Context, platform device.Platform, warnings i
 	if err != nil {
 		return err
 	}
-	config, source, err := redirectCNI(dump, cni.UsualSource(platform))
+	config, source, err := redirectCNI(dump, cni.UsualSource(on))
 	if err != nil {
 		return fmt.Errorf("read containerd's config: %w", err)
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 )
 
 const crioEnvPath = device.RunDir + "/crio.env"
 
-func prepareCRIO(ctx context.Context, platform device.Platform, warnings io.Writer) error {
-	source := readCRIOConfig("/etc/crio", cni.UsualSource(platform))
+func prepareCRIO(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
+	source := readCRIOConfig("/etc/crio", cni.UsualSource(on))
 	if err := saveSource(ctx, source, warnings); err != nil {
 		return err
 	}

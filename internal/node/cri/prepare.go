@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/command"
 )
 
@@ -33,23 +34,23 @@ func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	if err := makeVolatile(ctx, nads, stderr); err != nil {
 		fmt.Fprintf(stderr, "host-local's leases stay on disk for this boot: %v\n", err)
 	}
-	switch {
-	case description.Platform == device.K3s:
-		return prepareK3s(ctx, stderr)
-	case description.Runtime == device.Containerd:
-		return prepareContainerd(ctx, description.Platform, stderr)
+	switch on := platform.Named(description.Platform); {
+	case on.Embedded != nil:
+		return prepareEmbedded(ctx, on, stderr)
+	case description.Runtime == platform.Containerd:
+		return prepareContainerd(ctx, on, stderr)
 	default:
-		return prepareCRIO(ctx, description.Platform, stderr)
+		return prepareCRIO(ctx, on, stderr)
 	}
 }
 
 // Done reports whether Prepare has succeeded in this boot. A runtime that runs without it has gone around the layer.
 func Done(description *device.Description) bool {
 	path := crioEnvPath
-	switch {
-	case description.Platform == device.K3s:
-		path = filepath.Join(device.K3s.Layout().PrimaryConfDir, device.ConfName)
-	case description.Runtime == device.Containerd:
+	switch on := platform.Named(description.Platform); {
+	case on.Embedded != nil:
+		path = filepath.Join(on.Primary.ConfDir, device.ConfName)
+	case description.Runtime == platform.Containerd:
 		path = containerdConfigPath
 	}
 	_, err := os.Stat(path)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
@@ -31,7 +32,7 @@ func TestGreenbootWait(t *testing.T) {
 		{"GREENBOOT_MAX_BOOT_ATTEMPTS=5", "boot_counter=1", 2400},
 		{"GREENBOOT_MAX_BOOT_ATTEMPTS=10", "boot_counter=1", 1200},
 	} {
-		m := devicedir.New(t, device.MicroShift, "", "")
+		m := devicedir.New(t, platform.MicroShift, "", "")
 		m.Write(t, "/etc/greenboot/greenboot.conf", test.config)
 		m.Write(t, "/boot/grub2/grubenv", test.grubenv)
 		if got := greenbootWait(m.Boot(t, device.Description{})); got != test.seconds*time.Second {
@@ -76,7 +77,7 @@ func TestHistory(t *testing.T) {
 
 func TestDeploymentID(t *testing.T) {
 	id := func(version, bootLink, deployed string) string {
-		m := devicedir.New(t, device.MicroShift, "", "")
+		m := devicedir.New(t, platform.MicroShift, "", "")
 		layer := m.Boot(t, device.Description{Version: version})
 		m.Write(t, "/proc/cmdline", "quiet ostree="+bootLink+"/0 rw\n")
 		m.Write(t, bootLink+"/.keep", "")

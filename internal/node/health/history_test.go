@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
 func TestDeploymentIDUnderComposefs(t *testing.T) {
-	m := devicedir.New(t, device.MicroShift, "", "")
+	m := devicedir.New(t, platform.MicroShift, "", "")
 	layer := m.Boot(t, device.Description{Version: "1"})
 	id := func(cmdline string) string {
 		m.Write(t, "/proc/cmdline", cmdline+"\n")

@@ -13,11 +13,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 )
 
 // Layer is the layer under Root, which is / on a device.
 type Layer struct {
 	*device.Description
+	// Platform is the one that the description names.
+	Platform         *platform.Platform
 	Root             string
 	Namespaces, NADs []device.Object
 }
@@ -34,7 +37,7 @@ func LoadLayer(root string) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	layer := &Layer{Description: description, Root: root}
+	layer := &Layer{Description: description, Platform: platform.Named(description.Platform), Root: root}
 	for _, object := range objects.Items {
 		if object.Kind == device.KindNamespace {
 			layer.Namespaces = append(layer.Namespaces, object)
@@ -89,40 +92,33 @@ func (l *Layer) BootID() (string, error) {
 }
 
 // NodeKubeconfig is the path of the kubelet's kubeconfig.
-func (l *Layer) NodeKubeconfig() string { return l.Path(l.Platform.Layout().NodeKubeconfig) }
+func (l *Layer) NodeKubeconfig() string { return l.Path(l.Platform.NodeKubeconfig) }
 
 // AdminKubeconfig is the path of the admin's kubeconfig, if there is one yet.
 func (l *Layer) AdminKubeconfig() (path string, exists bool) {
-	path = l.Platform.Layout().AdminKubeconfig
+	path = l.Platform.AdminKubeconfig
 	return l.Path(path), l.Has(path)
 }
 
-// MicroShiftConfigs lists the files that MicroShift reads its config from, the strongest last. The first may not exist.
-func (l *Layer) MicroShiftConfigs() []string {
-	const dropIns = "/etc/microshift/config.d"
-	files := []string{"/etc/microshift/config.yaml"}
+// PlatformConfigs lists the files that the platform reads its config from, the strongest last.
+// The first may not exist.
+func (l *Layer) PlatformConfigs() []string {
+	config := l.Platform.Config
+	if config.File == "" {
+		return nil
+	}
+	files := []string{config.File}
 	// The folder is optional.
-	_ = fs.WalkDir(os.DirFS(l.Path(dropIns)), ".", func(name string, _ fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(os.DirFS(l.Path(config.DropInDir)), ".", func(name string, _ fs.DirEntry, _ error) error {
 		if filepath.Ext(name) == ".yaml" {
-			files = append(files, filepath.Join(dropIns, name))
+			files = append(files, filepath.Join(config.DropInDir, name))
 		}
 		return nil
 	})
 	return files
 }
 
-// IsServer reports whether the node runs the control plane, even before it has
-// an admin's kubeconfig. Each sign is there before the kubelet's kubeconfig is.
+// IsServer reports whether the node runs the control plane, even before it has an admin's kubeconfig.
 func (l *Layer) IsServer() bool {
-	if _, exists := l.AdminKubeconfig(); exists {
-		return true
-	}
-	switch l.Platform {
-	case device.K3s:
-		return l.Has("/var/lib/rancher/k3s/server/tls")
-	case device.Kubeadm:
-		return l.Has("/etc/kubernetes/manifests/kube-apiserver.yaml") || l.Has("/etc/kubernetes/pki/apiserver.crt")
-	default:
-		return true
-	}
+	return l.Platform.SingleNode || l.Has(l.Platform.AdminKubeconfig) || slices.ContainsFunc(l.Platform.ServerSigns, l.Has)
 }

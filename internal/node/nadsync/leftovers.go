@@ -98,35 +98,40 @@ func isGenerated(file string) bool {
 	return !json.Valid(data) || strings.Contains(string(data), `"multus"`) || strings.Contains(string(data), `"multus-shim"`)
 }
 
-// MultusInstallers lists the files that make MicroShift deploy its own Multus at each start.
+// MultusInstallers lists the files that make the platform deploy its own Multus at each start.
 func MultusInstallers(layer *host.Layer) []string {
-	if layer.Platform != device.MicroShift {
+	own := layer.Platform.OwnMultus
+	if own == nil {
 		return nil
 	}
 	var found []string
-	if manifests := "/usr/lib/microshift/manifests.d/000-microshift-multus"; layer.Has(manifests) {
-		found = append(found, manifests)
+	if layer.Has(own.Manifests) {
+		found = append(found, own.Manifests)
 	}
-	if file := enablingConfig(layer); file != "" {
-		found = append(found, file)
+	// The last file to give the setting a value decides.
+	for _, file := range slices.Backward(layer.PlatformConfigs()) {
+		if value := settingIn(layer.Path(file), own.Setting); value == own.Enabled {
+			return append(found, file)
+		} else if value != "" {
+			break
+		}
 	}
 	return found
 }
 
-// enablingConfig returns the file that has the last word on network.multus.status, if that is Enabled.
-func enablingConfig(layer *host.Layer) string {
-	for _, file := range slices.Backward(layer.MicroShiftConfigs()) {
-		var config struct {
-			Network struct{ Multus struct{ Status string } }
-		}
-		data, err := os.ReadFile(layer.Path(file))
-		if err != nil || yaml.Unmarshal(data, &config) != nil || config.Network.Multus.Status == "" {
-			continue
-		}
-		if config.Network.Multus.Status == "Enabled" {
-			return file
-		}
-		break
+// settingIn is the text under the keys in a YAML file, and is empty if the file has none or cannot be read.
+func settingIn(path string, keys []string) (text string) {
+	var node yaml.Node
+	if data, err := os.ReadFile(path); err != nil || yaml.Unmarshal(data, &node) != nil {
+		return ""
 	}
-	return ""
+	for _, key := range keys {
+		var table map[string]yaml.Node
+		if node.Decode(&table) != nil {
+			return ""
+		}
+		node = table[key]
+	}
+	_ = node.Decode(&text) // A value of another type leaves it empty.
+	return text
 }

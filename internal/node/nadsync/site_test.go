@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
@@ -30,7 +31,7 @@ type site struct{ *cluster.Cluster }
 type configs map[string]string
 
 func (s site) server(t *testing.T) *devicedir.Machine {
-	return devicedir.New(t, device.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
+	return devicedir.New(t, platform.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
 }
 
 // join adds a node for the length of a test, and returns its kubeconfig.

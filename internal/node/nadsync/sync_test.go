@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -148,7 +149,7 @@ func (s site) adoption(t *testing.T) {
 }
 
 func (s site) twoServers(t *testing.T) {
-	first, second := s.server(t), devicedir.New(t, device.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
+	first, second := s.server(t), devicedir.New(t, platform.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
 	old, updated := configs{"two/lan": "old", "two/dropped": "d"}, configs{"two/lan": "new"}
 	sync(t, boot(t, second, "1", old))
 	testenv.WantText(t, sync(t, boot(t, first, "2", updated)), "in the image of server node-2")
@@ -177,7 +178,7 @@ func (s site) twoServers(t *testing.T) {
 }
 
 func (s site) workerOnAnotherImage(t *testing.T) {
-	server, worker := s.server(t), devicedir.New(t, device.K3s, s.join(t, "agent"), "")
+	server, worker := s.server(t), devicedir.New(t, platform.K3s, s.join(t, "agent"), "")
 	sync(t, boot(t, server, "1", configs{"work/lan": "old"}))
 
 	layer := boot(t, worker, "2", configs{"work/lan": "new"})
@@ -191,28 +192,28 @@ func (s site) workerOnAnotherImage(t *testing.T) {
 }
 
 func (s site) lateAdmin(t *testing.T) {
-	for platform, sign := range map[device.Platform]string{
-		device.MicroShift: "/etc/hostname",
-		device.K3s:        "/var/lib/rancher/k3s/server/tls/server-ca.crt",
-		device.Kubeadm:    "/etc/kubernetes/manifests/kube-apiserver.yaml",
+	for platform, sign := range map[*platform.Platform]string{
+		platform.MicroShift: "/etc/hostname",
+		platform.K3s:        "/var/lib/rancher/k3s/server/tls/server-ca.crt",
+		platform.Kubeadm:    "/etc/kubernetes/manifests/kube-apiserver.yaml",
 	} {
-		m, nads := devicedir.New(t, platform, "", ""), configs{"late/lan": string(platform)}
+		m, nads := devicedir.New(t, platform, "", ""), configs{"late/lan": platform.Name}
 		layer := boot(t, m, "1", nads)
 		finish := start(t, layer, 0)
 		awaitObstacle(t, layer, "no such file", false)
 		m.Write(t, sign, "")
-		m.Write(t, platform.Layout().NodeKubeconfig, testenv.ReadFile(t, s.NodeKubeconfig))
+		m.Write(t, platform.NodeKubeconfig, testenv.ReadFile(t, s.NodeKubeconfig))
 		awaitObstacle(t, layer, "this node is a server", false)
-		m.Write(t, platform.Layout().AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
+		m.Write(t, platform.AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
 		finish()
 		s.wantNADs(t, "late", nads)
 
 		// Pods need not wait for it when the cluster is right already.
-		m.Remove(t, platform.Layout().AdminKubeconfig)
+		m.Remove(t, platform.AdminKubeconfig)
 		layer = m.Reboot(t)
 		finish = start(t, layer, 0)
 		awaitObstacle(t, layer, "this node is a server", true)
-		m.Write(t, platform.Layout().AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
+		m.Write(t, platform.AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
 		finish()
 	}
 }
@@ -266,7 +267,7 @@ func (s site) takeOver(t *testing.T) {
 	s.CreatePod(t, "openshift-multus", "multus-abcde", nil)
 	testenv.Must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
 		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`), nil))
-	m := devicedir.New(t, device.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
+	m := devicedir.New(t, platform.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
 	m.Write(t, "/etc/cni/net.d/00-multus.conf", `{"type":"multus"}`)
 	m.Write(t, "/etc/cni/net.d/multus.d/multus.kubeconfig", "")
 	m.Write(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"type":"ovn-k8s-cni-overlay"}`)
@@ -286,7 +287,7 @@ func (s site) takeOver(t *testing.T) {
 	m.Write(t, "/etc/microshift/config.yaml", "network: {multus: {status: Enabled}}")
 	testenv.WantText(t, untouched(remove), "MicroShift still wants it: see /etc/microshift/config.yaml")
 	m.Write(t, "/etc/microshift/config.d/10-off.yaml", "network: {multus: {status: Disabled}}")
-	worker := devicedir.New(t, device.Kubeadm, s.join(t, "behind"), "")
+	worker := devicedir.New(t, platform.Kubeadm, s.join(t, "behind"), "")
 	testenv.WantText(t, untouched(remove), "node behind does not run netlayer")
 	sync(t, worker.Boot(t, remove))
 
@@ -334,7 +335,7 @@ func (s site) cleanUp(t *testing.T) {
 			break
 		}
 	}
-	layer := boot(t, devicedir.New(t, device.Kubeadm, s.join(t, "worker"), ""), "1", nads)
+	layer := boot(t, devicedir.New(t, platform.Kubeadm, s.join(t, "worker"), ""), "1", nads)
 	finish := start(t, layer, 0)
 	awaitObstacle(t, layer, "nodes may not read NADs", false)
 	sync(t, boot(t, s.server(t), "1", nads))

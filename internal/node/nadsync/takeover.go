@@ -16,7 +16,7 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 		return nil
 	}
 	if sources := MultusInstallers(s.layer); len(sources) > 0 {
-		s.logf("kept the earlier Multus, as MicroShift still wants it: see %s", strings.Join(sources, ", "))
+		s.logf("kept the earlier Multus, as %s still wants it: see %s", s.layer.Platform.Title, strings.Join(sources, ", "))
 		return nil
 	}
 	if server {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
@@ -49,7 +50,7 @@ func (s site) unchanged(t *testing.T) {
 	var counts []int32
 	for _, step := range []struct{ nads, servers int }{{1, 1}, {12, 1}, {12, 2}} {
 		if len(servers) < step.servers {
-			servers = append(servers, devicedir.New(t, device.Kubeadm, s.join(t, "node-3"), s.AdminKubeconfig))
+			servers = append(servers, devicedir.New(t, platform.Kubeadm, s.join(t, "node-3"), s.AdminKubeconfig))
 		}
 		for _, server := range servers {
 			sync(t, server.Boot(t, device.Description{Name: "plant"}, image(step.nads)...))

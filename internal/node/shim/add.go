@@ -76,7 +76,7 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 
 // addStrictly gives the pod all that the API says it asks for, or nothing.
 func (c *call) addStrictly(ctx context.Context, record *host.Attachment) ([]byte, error) {
-	kubeconfig := c.Platform.Layout().NodeKubeconfig
+	kubeconfig := c.platform.NodeKubeconfig
 	if _, err := os.Stat(kubeconfig); err != nil {
 		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
 	}

@@ -104,7 +104,7 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, strictTimeout)
 	defer cancel()
-	if _, err := c.multus(ctx, "DEL", primary, c.Platform.Layout().NodeKubeconfig); err != nil {
+	if _, err := c.multus(ctx, "DEL", primary, c.platform.NodeKubeconfig); err != nil {
 		c.log(host.Warning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
 	}
 }

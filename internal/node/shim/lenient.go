@@ -17,7 +17,7 @@ func (c *call) addLeniently(ctx context.Context, record *host.Attachment) ([]byt
 		return nil, err
 	}
 	api, err := relay.New(ctx, relay.Options{
-		API: kube.New(c.Platform.Layout().NodeKubeconfig), Ask: c.askAPI,
+		API: kube.New(c.platform.NodeKubeconfig), Ask: c.askAPI,
 		Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: isSynced(),
 	})
 	switch {

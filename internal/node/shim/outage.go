@@ -55,7 +55,7 @@ func (c *call) awaitTimeout(ctx context.Context, knownOutage bool) error {
 
 func (c *call) readPod(ctx context.Context) (pod kube.Pod, err error) {
 	err = c.askAPI(ctx, func(ctx context.Context) error {
-		return kube.New(c.Platform.Layout().NodeKubeconfig).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
+		return kube.New(c.platform.NodeKubeconfig).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
 	})
 	return pod, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
@@ -25,7 +25,7 @@ const annotationsCapability = "io.kubernetes.cri.pod-annotations"
 // config is what the runtime sends: our entry of the static config, and its additions.
 type config struct {
 	CNIVersion       string                     `json:"cniVersion"`
-	Platform         device.Platform            `json:"platform"`
+	Platform         string                     `json:"platform"`
 	IgnoreK8sAPI     bool                       `json:"ignoreK8sAPI"`
 	RuntimeConfig    map[string]json.RawMessage `json:"runtimeConfig"`
 	ValidAttachments json.RawMessage            `json:"cni.dev/valid-attachments"`
@@ -38,6 +38,7 @@ type call struct {
 	pod host.Pod
 	// annotations is nil if the runtime does not pass them.
 	annotations map[string]string
+	platform    *platform.Platform
 	source      cni.Source
 	records     host.Store[host.Attachment]
 	stdout      io.Writer
@@ -69,7 +70,8 @@ func (c *call) readConfig() error {
 	if err := json.Unmarshal(c.StdinData, &c.config); err != nil {
 		return err
 	}
-	c.source = cni.LocateSource(c.Platform)
+	c.platform = platform.Named(c.Platform)
+	c.source = cni.LocateSource(c.platform)
 	// The runtime's own path was changed to find us.
 	c.Path = strings.Join(c.source.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -146,8 +147,8 @@ func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince 
 	pods, err := node.PodsOn(ctx, r.Node)
 	// Read second, so that a pod that is running above has its record here.
 	attachments, listErr := host.Attachments(host.AttachmentDir).List()
-	// MicroShift always has pods of its own. Elsewhere a node may have none, which shows only after a while.
-	due := r.Platform == device.MicroShift || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
+	// In a larger cluster a node may have none, which shows only after a while.
+	due := platform.Named(r.Platform).SingleNode || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
 	r.AwaitsPod = due && !slices.ContainsFunc(attachments, func(a host.Attachment) bool { return a.Complete })
 	if err != nil || listErr != nil {
 		r.addUnreadable(err)

@@ -23,8 +23,8 @@ func (r *Report) addLeftover(layer *host.Layer, what, byHand string) {
 func (r *Report) inspectLeftoverFiles(layer *host.Layer) {
 	for _, path := range nadsync.MultusInstallers(layer) {
 		r.add(fault.Fault{
-			Kind: "leftover", Severity: fault.Warning, Message: path + " has MicroShift deploy its own Multus",
-			Cure: "take microshift-multus out of the base image, and set network.multus.status to Disabled; " + keepCRD,
+			Kind: "leftover", Severity: fault.Warning, Message: path + " has " + layer.Platform.Title + " deploy its own Multus",
+			Cure: layer.Platform.OwnMultus.Cure + "; " + keepCRD,
 		})
 	}
 	for _, path := range nadsync.LeftoverFiles(layer) {

@@ -3,7 +3,6 @@ package status
 import (
 	"fmt"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
@@ -27,8 +26,8 @@ func (r *Report) inspectManifests(layer *host.Layer) {
 			continue
 		case object.Deleted:
 			f.Severity, f.Message = fault.Error, fmt.Sprintf("at each start, %s deletes this NAD, as it is in %s", layer.Platform, object.File)
-		case layer.Platform == device.K3s:
-			f.Cure = fmt.Sprintf("take the NAD out of %s, wait for k3s to delete it, then %s", object.File, resync)
+		case layer.Platform.Manifests.Dir != "":
+			f.Cure = fmt.Sprintf("take the NAD out of %s, wait for %s to delete it, then %s", object.File, layer.Platform.Title, resync)
 		}
 		r.add(f)
 	}

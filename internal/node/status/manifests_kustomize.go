@@ -12,7 +12,8 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-func inMicroShift(layer *host.Layer) []manifestObject {
+// inKustomizePaths follows MicroShift, which deletes what it finds in a folder named delete.
+func inKustomizePaths(layer *host.Layer) []manifestObject {
 	var found []manifestObject
 	for _, pattern := range kustomizePaths(layer) {
 		found = append(found, inKustomizations(layer, pattern)...)
@@ -34,7 +35,7 @@ func kustomizePaths(layer *host.Layer) []string {
 			KustomizePaths []string `yaml:"kustomizePaths"`
 		}
 	}
-	for _, file := range layer.MicroShiftConfigs() {
+	for _, file := range layer.PlatformConfigs() {
 		data, _ := os.ReadFile(layer.Path(file))
 		_ = yaml.Unmarshal(data, &config) // MicroShift does not start on a file that is wrong.
 	}
@@ -42,7 +43,7 @@ func kustomizePaths(layer *host.Layer) []string {
 	if paths := config.Manifests.KustomizePaths; paths != nil {
 		return paths
 	}
-	return []string{"/usr/lib/microshift/manifests", "/usr/lib/microshift/manifests.d/*", "/etc/microshift/manifests", "/etc/microshift/manifests.d/*"}
+	return layer.Platform.Manifests.Kustomizations
 }
 
 func inKustomizations(layer *host.Layer, pattern string) []manifestObject {

@@ -35,18 +35,14 @@ func (o manifestObject) ID() string {
 
 // findManifestObjects lists what the platform's manifests hold.
 func findManifestObjects(layer *host.Layer) []manifestObject {
-	switch layer.Platform {
-	case device.MicroShift:
-		return inMicroShift(layer)
-	case device.K3s:
-		return inK3s(layer, "/var/lib/rancher/k3s/server/manifests", true)
-	default:
-		return nil
+	if dir := layer.Platform.Manifests.Dir; dir != "" {
+		return inManifestDir(layer, dir, true)
 	}
+	return inKustomizePaths(layer)
 }
 
-// inK3s reads a folder as k3s's deploy controller does, which follows a link to a folder but none within that.
-func inK3s(layer *host.Layer, dir string, followLinks bool) []manifestObject {
+// inManifestDir reads a folder as k3s's deploy controller does, which follows a link to a folder but none within that.
+func inManifestDir(layer *host.Layer, dir string, followLinks bool) []manifestObject {
 	var found []manifestObject
 	entries, _ := os.ReadDir(layer.Path(dir))
 	for _, entry := range entries {
@@ -54,7 +50,7 @@ func inK3s(layer *host.Layer, dir string, followLinks bool) []manifestObject {
 		switch info, err := os.Stat(layer.Path(file)); {
 		case err != nil:
 		case entry.IsDir() || info.IsDir() && followLinks:
-			found = append(found, inK3s(layer, file, followLinks && entry.IsDir())...)
+			found = append(found, inManifestDir(layer, file, followLinks && entry.IsDir())...)
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) && entry.Name()[0] != '.' && !layer.Has(file+".skip"):
 			found = append(found, inFile(layer, file)...)
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
@@ -20,7 +21,7 @@ func nad(metadata string) string {
 	return "{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {" + metadata + "}}\n"
 }
 
-func boot(t *testing.T, platform device.Platform, files map[string]string) *host.Layer {
+func boot(t *testing.T, platform *platform.Platform, files map[string]string) *host.Layer {
 	m := devicedir.New(t, platform, "", "")
 	layer := m.Boot(t, device.Description{})
 	for file, content := range files {
@@ -58,22 +59,22 @@ func TestWhereMicroShiftLooks(t *testing.T) {
 		"default/lan in /etc/microshift/manifests/n.yaml", "deleted default/lan in /etc/microshift/manifests/delete/n.yaml",
 		"default/lan in /etc/microshift/manifests.d/b/n.yaml", "deleted default/lan in /etc/microshift/manifests.d/delete/c/n.yaml",
 	}
-	wantFound(t, boot(t, device.MicroShift, files), usual...)
-	wantFound(t, boot(t, device.Kubeadm, files))
+	wantFound(t, boot(t, platform.MicroShift, files), usual...)
+	wantFound(t, boot(t, platform.Kubeadm, files))
 
 	files["/etc/microshift/config.yaml"] = "manifests: {kustomizePaths: [/opt/apps/*]}"
 	files["/etc/microshift/config.d/10-other.yaml"] = "dns: {baseDomain: example.com}"
-	wantFound(t, boot(t, device.MicroShift, files), "default/lan in /opt/apps/d/n.yaml")
+	wantFound(t, boot(t, platform.MicroShift, files), "default/lan in /opt/apps/d/n.yaml")
 	files["/etc/microshift/config.d/20/off.yaml"] = "manifests: {kustomizePaths: []}"
-	wantFound(t, boot(t, device.MicroShift, files))
+	wantFound(t, boot(t, platform.MicroShift, files))
 	files["/etc/microshift/config.d/30-reset.yaml"] = "manifests: {kustomizePaths: null}"
-	wantFound(t, boot(t, device.MicroShift, files), usual...)
+	wantFound(t, boot(t, platform.MicroShift, files), usual...)
 }
 
 func TestNamesAreThoseThatKustomizeGives(t *testing.T) {
 	const dir = "/etc/microshift/manifests"
 	for _, top := range []string{"", "namespace: outer\nnamePrefix: site-\n"} {
-		layer := boot(t, device.MicroShift, map[string]string{
+		layer := boot(t, platform.MicroShift, map[string]string{
 			dir + "/kustomization.yaml":      top + "resources: [list.json, many.yaml]\nbases: [../base]\ncomponents: [part]",
 			dir + "/list.json":               `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"k8s.cni.cncf.io/v1","kind":"NetworkAttachmentDefinition","metadata":{"name":"listed"}}]}`,
 			dir + "/many.yaml":               "---\n---\n" + nad("name: a, namespace: own") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}\n---\n" + nad("name: b"),
@@ -107,7 +108,7 @@ func TestWhereK3sLooks(t *testing.T) {
 	for _, name := range []string{"a.yaml", "deep/b.yml", "skipped.yaml", ".hidden.yaml", "a.yaml.bak"} {
 		files[dir+"/"+name] = nad("name: lan, namespace: plant")
 	}
-	layer := boot(t, device.K3s, files)
+	layer := boot(t, platform.K3s, files)
 	testenv.Must(t, os.Symlink(layer.Path("/opt/site"), layer.Path(dir, "site")))
 	testenv.Must(t, os.Symlink(".", layer.Path("/opt/site/loop")))
 	wantFound(t, layer, "plant/lan in "+dir+"/a.yaml", "plant/lan in "+dir+"/deep/b.yml", "default/linked in "+dir+"/site/n.yaml")

@@ -76,12 +76,12 @@ func (r *Report) judgeInterface(network, pluginType string, host *netconf.Interf
 
 func (r *Report) inspectPrimary(layer *host.Layer) {
 	source := cni.LocateSource(layer.Platform)
-	if layer.Platform == device.K3s && cri.Done(layer.Description) {
-		if dir := cri.StrayConfDir(); dir != "" {
+	if embedded := layer.Platform.Embedded; embedded != nil && cri.Done(layer.Description) {
+		if dir := cri.StrayConfDir(embedded); dir != "" {
 			r.add(fault.Fault{
 				Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
-				Message: fmt.Sprintf("k3s's containerd reads its CNI config from %s, so pods get no extra networks", dir),
-				Cure:    "use k3s's own flannel, with no conf_dir of your own in containerd's template",
+				Message: fmt.Sprintf("%s's containerd reads its CNI config from %s, so pods get no extra networks", layer.Platform.Title, dir),
+				Cure:    embedded.ConfDirCure,
 			})
 			return
 		}
@@ -91,10 +91,9 @@ func (r *Report) inspectPrimary(layer *host.Layer) {
 		return
 	}
 	// A config that is there and that the shim cannot use may well have served the previous image.
-	// On MicroShift the config outlives a boot and its plugin does not, and MicroShift's own check waits for that.
 	_, unusable := errors.AsType[*cni.UnusableError](err)
 	r.add(fault.Fault{
-		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable && layer.Platform != device.MicroShift,
+		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable && !layer.Platform.Primary.HealthChecked,
 		Message: fmt.Sprintf("no pod can start, as there is no primary network: %v", err),
 		Cure:    "see why the cluster's own network plugin has not installed its config and binaries",
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
@@ -23,24 +24,12 @@ func systemctl(ctx context.Context, args ...string) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
 }
 
-// platformUnits are those of which one runs Kubernetes on a node.
-func platformUnits(platform device.Platform) []string {
-	switch platform {
-	case device.K3s:
-		return []string{"k3s.service", "k3s-agent.service"}
-	case device.Kubeadm:
-		return []string{"kubelet.service"}
-	default:
-		return []string{"microshift.service"}
-	}
-}
-
 // platformFaults reports a system whose systemd knows none of the platform's units.
 func platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
-	wasNode := slices.ContainsFunc([]device.Platform{device.MicroShift, device.K3s, device.Kubeadm}, func(p device.Platform) bool {
-		return layer.Has(p.Layout().NodeKubeconfig)
+	wasNode := slices.ContainsFunc(platform.All, func(p *platform.Platform) bool {
+		return layer.Has(p.NodeKubeconfig)
 	})
-	units := platformUnits(layer.Platform)
+	units := layer.Platform.Units()
 	states := systemctl(ctx, append([]string{"show", "--property=LoadState"}, units...)...)
 	if !slices.Equal(slices.Compact(states), []string{"LoadState=not-found"}) {
 		return nil
@@ -50,19 +39,19 @@ func platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
 		Message: fmt.Sprintf("the layer is for %s, and this system has no %s", layer.Platform, strings.Join(units, " or ")),
 		Cure:    "build on a base or a blueprint that has it, or correct platform in the spec",
 	}
-	// k3s's installer runs on the device, and may be yet to.
-	if layer.Platform == device.K3s && !wasNode {
-		f.FailsHealth, f.Cure = false, "run k3s's installer, or "+f.Cure
+	// An installer that runs on the device may be yet to.
+	if layer.Platform.Package == nil && !wasNode {
+		f.FailsHealth, f.Cure = false, "run "+layer.Platform.Title+"'s installer, or "+f.Cure
 	}
 	return []fault.Fault{f}
 }
 
 // Idle says why no cluster is meant to run on this node, and is empty if one is.
 func Idle(ctx context.Context, layer *host.Layer) string {
-	if layer.Platform == device.Kubeadm && !layer.IsServer() && !layer.Has(layer.Platform.Layout().NodeKubeconfig) {
+	if layer.Platform.JoinsByCommand && !layer.IsServer() && !layer.Has(layer.Platform.NodeKubeconfig) {
 		return "the node has not joined a cluster"
 	}
-	units := platformUnits(layer.Platform)
+	units := layer.Platform.Units()
 	properties := systemctl(ctx, append([]string{"show", "--property=ActiveState,WantedBy,RequiredBy"}, units...)...)
 	if len(properties) == 0 || slices.ContainsFunc(properties, func(p string) bool { return p != "ActiveState=inactive" && !strings.HasSuffix(p, "=") }) {
 		return ""
@@ -71,16 +60,10 @@ func Idle(ctx context.Context, layer *host.Layer) string {
 }
 
 func (r *Report) inspectServices(ctx context.Context, layer *host.Layer) {
-	unit := string(layer.Runtime) + ".service"
-	if layer.Platform == device.K3s {
-		unit = "k3s.service"
-		if !r.Server {
-			unit = "k3s-agent.service"
-		}
-	}
-	// k3s is not "active" until it has reached a server, which may be another machine.
+	unit := layer.Platform.RuntimeUnit(layer.Runtime, r.Server)
+	// A platform that embeds the runtime is not "active" until it has reached a server, which may be another machine.
 	state := systemctl(ctx, "show", "--property=ActiveState", "--value", unit)
-	if layer.Platform != device.K3s && len(state) > 0 && state[0] != "active" {
+	if layer.Platform.Embedded == nil && len(state) > 0 && state[0] != "active" {
 		r.add(fault.Fault{
 			Kind: "runtime-down", Severity: fault.Error, Transient: true, FailsHealth: true,
 			Message: fmt.Sprintf("%s is %s", unit, state[0]), Cure: "see journalctl -b -u " + unit,

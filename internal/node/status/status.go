@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
@@ -18,8 +19,8 @@ import (
 type Report struct {
 	Name       string             `json:"name"`
 	Version    string             `json:"version,omitempty"`
-	Platform   device.Platform    `json:"platform"`
-	Runtime    device.Runtime     `json:"runtime"`
+	Platform   string             `json:"platform"`
+	Runtime    platform.Runtime   `json:"runtime"`
 	Components []device.Component `json:"components"`
 
 	// Node is empty if the API server did not answer.
@@ -94,7 +95,7 @@ func (i *Inspector) ImageFaults() []fault.Fault { return i.image().faults }
 func (i *Inspector) Report(ctx context.Context, patience time.Duration) *Report {
 	layer := i.layer
 	r := &Report{
-		Name: layer.Name, Version: layer.Version, Platform: layer.Platform, Runtime: layer.Runtime, Components: layer.Components,
+		Name: layer.Name, Version: layer.Version, Platform: layer.Platform.Name, Runtime: layer.Runtime, Components: layer.Components,
 		Server: layer.IsServer(), Synced: layer.Has(device.SyncedPath),
 		Networks: []Network{}, Dropped: []nadsync.Dropped{}, Faults: append([]fault.Fault{}, i.ImageFaults()...),
 	}

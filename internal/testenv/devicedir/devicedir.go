@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -17,18 +18,18 @@ import (
 // Machine is a device whose /etc and /var outlive its boots.
 type Machine struct {
 	Root     string
-	Platform device.Platform
+	Platform *platform.Platform
 }
 
 // New returns a machine with the given kubeconfigs in the platform's places. Either may be empty.
-func New(tb testing.TB, platform device.Platform, nodeKubeconfig, adminKubeconfig string) *Machine {
+func New(tb testing.TB, platform *platform.Platform, nodeKubeconfig, adminKubeconfig string) *Machine {
 	tb.Helper()
 	m := &Machine{Root: tb.TempDir(), Platform: platform}
 	if nodeKubeconfig != "" {
-		m.Write(tb, platform.Layout().NodeKubeconfig, testenv.ReadFile(tb, nodeKubeconfig))
+		m.Write(tb, platform.NodeKubeconfig, testenv.ReadFile(tb, nodeKubeconfig))
 	}
 	if adminKubeconfig != "" {
-		m.Write(tb, platform.Layout().AdminKubeconfig, testenv.ReadFile(tb, adminKubeconfig))
+		m.Write(tb, platform.AdminKubeconfig, testenv.ReadFile(tb, adminKubeconfig))
 	}
 	return m
 }
@@ -50,7 +51,7 @@ func (m *Machine) Boot(tb testing.TB, description device.Description, objects ..
 	tb.Helper()
 	m.Remove(tb, "/usr")
 	testenv.Must(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
-	description.Platform = m.Platform
+	description.Platform = m.Platform.Name
 	layer, err := json.Marshal(description)
 	testenv.Must(tb, err)
 	list, err := json.Marshal(device.ObjectList{Items: objects})

@@ -10,44 +10,43 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-const overlayDir = device.RunDir + "/k3s"
-
-// prepareK3s puts our config first in the folder that k3s gives its containerd. That
-// folder is in /var, so an overlay keeps the file from outliving the boot.
-func prepareK3s(ctx context.Context, warnings io.Writer) error {
-	layout := device.K3s.Layout()
-	if err := makeK3sFolders(ctx, layout); err != nil {
+// prepareEmbedded puts our config first in the folder that the platform gives its own containerd.
+// That folder is in /var, so an overlay keeps the file from outliving the boot.
+func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
+	if err := makePlatformFolders(ctx, on); err != nil {
 		return err
 	}
-	if err := linkShim(layout.PluginDirs[0]); err != nil {
+	if err := linkShim(on.Primary.PluginDirs[0]); err != nil {
 		return err
 	}
-	if err := mountOverlay(ctx, layout.PrimaryConfDir, warnings); err != nil {
+	if err := mountOverlay(ctx, on.Primary.ConfDir, filepath.Join(device.RunDir, on.Name), warnings); err != nil {
 		return err
 	}
 	config, err := os.ReadFile(filepath.Join(device.ConfDir, device.ConfName))
 	if err != nil {
 		return err
 	}
-	return host.WriteFile(filepath.Join(layout.PrimaryConfDir, device.ConfName), config, 0o644)
+	return host.WriteFile(filepath.Join(on.Primary.ConfDir, device.ConfName), config, 0o644)
 }
 
-// makeK3sFolders may come before k3s's first start. SELinux labels a folder by who
-// makes it, and under our label pods could not write the volumes that k3s puts there.
-func makeK3sFolders(ctx context.Context, layout device.Layout) error {
-	const root = "/var/lib/rancher"
-	_, err := os.Stat(layout.PrimaryConfDir)
-	_, dataErr := os.Stat(root + "/k3s/data")
+// makePlatformFolders may come before the platform's first start. SELinux labels a folder by who
+// makes it, and under our label pods could not write the volumes that the platform puts there.
+func makePlatformFolders(ctx context.Context, on *platform.Platform) error {
+	root := on.Embedded.StateDir
+	_, err := os.Stat(on.Primary.ConfDir)
+	_, dataErr := os.Stat(on.Embedded.DataDir)
 	neverRan := errors.Is(err, fs.ErrNotExist) && errors.Is(dataErr, fs.ErrNotExist)
-	if err := errors.Join(os.MkdirAll(layout.PluginDirs[0], 0o755), os.MkdirAll(layout.PrimaryConfDir, 0o700)); err != nil || !neverRan {
+	if err := errors.Join(os.MkdirAll(on.Primary.PluginDirs[0], 0o755), os.MkdirAll(on.Primary.ConfDir, 0o700)); err != nil || !neverRan {
 		return err
 	}
 	if _, err := output(ctx, "restorecon", "-R", root); err != nil && !errors.Is(err, exec.ErrNotFound) {
@@ -67,12 +66,12 @@ func linkShim(dir string) error {
 	return os.Symlink(target, link)
 }
 
-func mountOverlay(ctx context.Context, dir string, warnings io.Writer) error {
+func mountOverlay(ctx context.Context, dir, overlayDir string, warnings io.Writer) error {
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil || isMounted(mounts, dir, "overlay") {
 		return err
 	}
-	// k3s stops if it cannot write flannel's config here, so that must not depend on the room in /run.
+	// The platform stops if it cannot write its network's config here, so that must not depend on the room in /run.
 	if err := ownRoom(ctx, overlayDir, warnings); err != nil {
 		return err
 	}
@@ -84,13 +83,13 @@ func mountOverlay(ctx context.Context, dir string, warnings io.Writer) error {
 	return cover(ctx, dir, "overlay", 0, options, warnings)
 }
 
-// StrayConfDir returns the folder that k3s's containerd takes its CNI config from, if ours is not in it.
-// k3s names its own folder only while it runs flannel. Until k3s has written a config, this is empty.
-func StrayConfDir() string {
-	const generated = "/var/lib/rancher/k3s/agent/etc/containerd/config"
+// StrayConfDir returns the folder that an embedded containerd takes its CNI config from, if ours is not in it.
+// Until the platform has written that containerd's config, this is empty.
+func StrayConfDir(embedded *platform.EmbeddedContainerd) string {
+	generated := strings.TrimSuffix(embedded.ConfigPath, ".toml")
 	dropIns, _ := filepath.Glob(generated + "*.toml.d/*.toml") // The pattern is sound.
 	dir := "/etc/cni/net.d"                                    // containerd's default
-	for _, file := range append([]string{generated + ".toml"}, dropIns...) {
+	for _, file := range append([]string{embedded.ConfigPath}, dropIns...) {
 		var config table
 		if _, err := toml.DecodeFile(file, &config); err != nil {
 			return ""

@@ -1,0 +1,93 @@
+package platform
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// All lists the platforms, the default first.
+var All = []*Platform{MicroShift, K3s, Kubeadm}
+
+// MicroShift is OpenShift's distribution for one device.
+var MicroShift = &Platform{
+	Name: "microshift", Title: "MicroShift",
+	Runtimes:      []Runtime{CRIO},
+	ServerUnit:    "microshift.service",
+	OwnsDatastore: true,
+	Package: &Package{Name: "microshift", InstalledBy: func(name string) bool {
+		// Its other packages require it, but for some of those that only list images.
+		return strings.HasPrefix(name, "microshift") && !strings.Contains(name, "release-info")
+	}},
+	SingleNode:      true,
+	NodeKubeconfig:  "/var/lib/microshift/resources/kubelet/kubeconfig",
+	AdminKubeconfig: "/var/lib/microshift/resources/kubeadmin/kubeconfig",
+	Primary: PrimaryNetwork{
+		ConfDir:    "/etc/cni/net.d",
+		PluginDirs: []string{"/run/cni/bin", "/usr/libexec/cni"},
+		Pods:       netip.MustParsePrefix("10.42.0.0/16"),
+		Services:   netip.MustParsePrefix("10.43.0.0/16"),
+		Bridges:    []string{"br-ex", "br-int"},
+		// The network's config outlives a boot, and its plugin does not.
+		HealthChecked: true,
+		WithoutOVN: "MicroShift runs OVN-Kubernetes with multi-network switched off, so pods on this %s network " +
+			"do not start; use the bridge or macvlan plugin, or your own OVN-Kubernetes",
+	},
+	Config: Config{File: "/etc/microshift/config.yaml", DropInDir: "/etc/microshift/config.d"},
+	Manifests: Manifests{Kustomizations: []string{
+		"/usr/lib/microshift/manifests", "/usr/lib/microshift/manifests.d/*",
+		"/etc/microshift/manifests", "/etc/microshift/manifests.d/*",
+	}},
+	OwnMultus: &OwnMultus{
+		Manifests: "/usr/lib/microshift/manifests.d/000-microshift-multus",
+		Setting:   []string{"network", "multus", "status"}, Enabled: "Enabled",
+		Cure: "take microshift-multus out of the base image, and set network.multus.status to Disabled",
+	},
+}
+
+// K3s is k3s with its own containerd and flannel.
+var K3s = &Platform{
+	Name: "k3s", Title: "k3s",
+	Runtimes: []Runtime{Containerd},
+	Embedded: &EmbeddedContainerd{
+		ConfigPath: "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
+		StateDir:   "/var/lib/rancher", DataDir: "/var/lib/rancher/k3s/data",
+		// k3s names its own folder only while it runs flannel.
+		ConfDirCure: "use k3s's own flannel, with no conf_dir of your own in containerd's template",
+	},
+	ServerUnit: "k3s.service", AgentUnit: "k3s-agent.service",
+	OwnsDatastore:   true,
+	ServerSigns:     []string{"/var/lib/rancher/k3s/server/tls"},
+	NodeKubeconfig:  "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+	AdminKubeconfig: "/etc/rancher/k3s/k3s.yaml",
+	Primary: PrimaryNetwork{
+		ConfDir:    "/var/lib/rancher/k3s/agent/etc/cni/net.d",
+		PluginDirs: []string{"/var/lib/rancher/k3s/data/cni"},
+		Pods:       netip.MustParsePrefix("10.42.0.0/16"),
+		Services:   netip.MustParsePrefix("10.43.0.0/16"),
+		Bridges:    []string{"cni0"},
+		WithoutOVN: "k3s comes with Flannel, so pods on this %s network start only if you replace it with " +
+			"OVN-Kubernetes; otherwise use the bridge or macvlan plugin",
+	},
+	Manifests: Manifests{Dir: "/var/lib/rancher/k3s/server/manifests"},
+}
+
+// Kubeadm is a kubelet in a cluster that kubeadm made, with any primary network.
+var Kubeadm = &Platform{
+	Name: "kubeadm", Title: "kubeadm",
+	Runtimes:   []Runtime{Containerd, CRIO},
+	ServerUnit: "kubelet.service",
+	Package: &Package{Name: "kubelet", InstalledBy: func(name string) bool {
+		// Fedora's kubelet is in kubernetes or kubernetesVERSION.
+		isPart := strings.HasSuffix(name, "-client") || strings.HasSuffix(name, "-cni")
+		return strings.HasPrefix(name, "kubelet") || strings.HasPrefix(name, "kubernetes") && !isPart
+	}},
+	JoinsByCommand:  true,
+	ServerSigns:     []string{"/etc/kubernetes/manifests/kube-apiserver.yaml", "/etc/kubernetes/pki/apiserver.crt"},
+	NodeKubeconfig:  "/etc/kubernetes/kubelet.conf",
+	AdminKubeconfig: "/etc/kubernetes/admin.conf",
+	Primary: PrimaryNetwork{
+		ConfDir:    "/etc/cni/net.d",
+		PluginDirs: []string{"/opt/cni/bin", "/usr/libexec/cni"},
+		Services:   netip.MustParsePrefix("10.96.0.0/12"),
+	},
+}
