@@ -65,7 +65,7 @@ func thirdPartyLicenses(ctx context.Context) ([]byte, error) {
 	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(list)))) {
 		module, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
 		for _, pattern := range []string{"LICEN[CS]E*", "COPYING*", "NOTICE*"} {
-			paths, _ := filepath.Glob(filepath.Join(dir, pattern)) // the patterns are sound
+			paths, _ := filepath.Glob(filepath.Join(dir, pattern)) // the patterns are valid
 			for _, path := range paths {
 				if text, err := os.ReadFile(path); err == nil {
 					fmt.Fprintf(&all, "==== %s: %s\n\n%s\n", module, filepath.Base(path), text)

@@ -30,7 +30,7 @@ func main() {
 	version := flag.String("version", "", "the release, as vMAJOR.MINOR.PATCH")
 	ldflags := flag.String("ldflags", "", "flags for the linker")
 	targets := flag.String("targets", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64", "the systems to build for")
-	dir := flag.String("o", "dist", "the folder to write")
+	dir := flag.String("o", "dist", "the directory to write")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

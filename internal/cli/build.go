@@ -27,7 +27,7 @@ func newBuildCommand() *cobra.Command {
 blueprint with the RPM that it installs, and an SBOM. The base image is never
 contacted: the registry flags serve only assets that come from an image.
 
-The output folder is replaced in one step, and only if it is empty or holds nothing
+The output directory is replaced in one step, and only if it is empty or holds nothing
 but an earlier output.`,
 		Example: `  netlayer build
 
@@ -40,7 +40,7 @@ but an earlier output.`,
 				return err
 			}
 			if dir == "" {
-				return report.Usagef("--output needs a folder")
+				return report.Usagef("--output needs a directory")
 			}
 			client, err := registry.client(cmd)
 			if err != nil {
@@ -60,7 +60,7 @@ but an earlier output.`,
 		},
 	}
 	addSpecFlag(cmd, &file, "the spec")
-	cmd.Flags().StringVarP(&dir, "output", "o", "out", "the folder to write")
+	cmd.Flags().StringVarP(&dir, "output", "o", "out", "the directory to write")
 	cmd.Flags().StringVar(&archName, "arch", "", "the devices' architecture, amd64 or arm64 (default: this machine's)")
 	completeArch(cmd)
 	flags.register(cmd)

@@ -28,8 +28,8 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [-f SPEC... | PATH...]",
 		Short: "Find the mistakes that would fail on a device",
-		Long: `Check a spec with its networks, or any files, folders and kustomizations with no
-spec at all. The specs in a folder are checked too. The path - is standard input.
+		Long: `Check a spec with its networks, or any files, directories and kustomizations with no
+spec at all. The specs in a directory are checked too. The path - is standard input.
 No network, cluster or asset is needed.
 
 The exit status is 1 if there is an error, or with --strict a warning.`,
@@ -97,7 +97,7 @@ func (o *checkOptions) parseArgs(args []string) (specs, paths []string, err erro
 		return specs, paths, nil
 	}
 	if _, err := os.Stat(spec.DefaultFile); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("there is no %s here; name a spec, name files or folders to check, or run netlayer init", spec.DefaultFile)
+		return nil, nil, fmt.Errorf("there is no %s here; name a spec, name files or directories to check, or run netlayer init", spec.DefaultFile)
 	}
 	return []string{spec.DefaultFile}, nil, nil
 }

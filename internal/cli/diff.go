@@ -30,7 +30,7 @@ func newDiffCommand() *cobra.Command {
 		Long: `Compare two specs or images: networks key by key, settings, component versions, and
 the bytes that a device on OLD downloads to get NEW.
 
-A file, or a folder with a netlayer.toml, is a spec; anything else names an image.
+A file, or a directory with a netlayer.toml, is a spec; anything else names an image.
 Of an image only the small layer is read, and a spec's base is never contacted.`,
 		Example: `  # What would publishing the working copy do to the fleet?
   netlayer diff registry.example.com/edge/os:stable netlayer.toml

@@ -32,7 +32,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	log.SetFlags(0)
 	log.SetOutput(stderr)
 	logrus.SetOutput(stderr)
-	// A shell's PWD may hold links, from which filepath.Abs would take ../out to another folder.
+	// A shell's PWD may hold links, from which filepath.Abs would take ../out to another directory.
 	_ = os.Unsetenv("PWD") // it cannot fail on Unix
 
 	root := NewRoot()

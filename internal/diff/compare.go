@@ -104,16 +104,16 @@ func download(before, after *Snapshot) *Download {
 	result := &Download{Layers: []Layer{}, Complete: before.base == after.base}
 	blobs := after.blobs
 	if before.base != "" {
-		// A spec does not list its base's layers, so the other side's cannot be judged.
+		// A spec does not list its base's layers, so the other side's cannot be compared.
 		blobs = slices.DeleteFunc(slices.Clone(blobs), func(blob image.Blob) bool { return blob.Group == "" })
 		if len(blobs) == 0 && after.settings != nil {
 			return nil
 		}
 	}
-	held := slices.Clone(before.blobs)
+	present := slices.Clone(before.blobs)
 	for _, blob := range blobs {
-		if !slices.ContainsFunc(held, func(other image.Blob) bool { return sameBlob(blob, other) }) {
-			held = append(held, blob)
+		if !slices.ContainsFunc(present, func(other image.Blob) bool { return sameBlob(blob, other) }) {
+			present = append(present, blob)
 			result.Bytes += blob.Size
 			result.Layers = append(result.Layers, Layer{blob.Group, blob.Digest, blob.Size})
 		}

@@ -130,14 +130,14 @@ func TestDownload(t *testing.T) {
 }
 
 func TestMarkdownKeepsUsersTextInItsBlock(t *testing.T) {
-	const hostile = "x\n```\n@team <img> \x1b[2J\u202e"
-	quoted, _ := json.Marshal(hostile)
-	objects := []device.Object{network(hostile, fmt.Sprintf("{%s: %[1]s}", quoted))}
+	const untrusted = "x\n```\n@team <img> \x1b[2J\u202e"
+	quoted, _ := json.Marshal(untrusted)
+	objects := []device.Object{network(untrusted, fmt.Sprintf("{%s: %[1]s}", quoted))}
 	for i := range 5000 {
 		objects = append(objects, network(fmt.Sprint("z", i), `{"vlan": 1}`))
 	}
 	after := snapshot(t, "{}", objects...)
-	after.blobs = []image.Blob{{Digest: "a", DiffID: "A", Group: hostile}}
+	after.blobs = []image.Blob{{Digest: "a", DiffID: "A", Group: untrusted}}
 	got := compare(t, snapshot(t, "{}"), after).Markdown()
 	outside, _, _ := strings.Cut(got, "```diff")
 	if strings.Count(got, "\n```") != 2 || strings.Contains(outside, "@team") || strings.ContainsAny(got, "\x1b\u202e") {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// ReplaceOutput has fill write into a new folder, and then puts that folder at dir.
+// ReplaceOutput has fill write into a new directory, and then puts that directory at dir.
 // If anything fails or ctx ends, dir stays as it was. A dir that may not be
 // replaced is refused before fill runs.
 func ReplaceOutput(ctx context.Context, dir string, fill func(dir string) error) error {
@@ -42,7 +42,7 @@ func ReplaceOutput(ctx context.Context, dir string, fill func(dir string) error)
 	}
 	err = swapDirs(staged.Path, target)
 	if errors.Is(err, syscall.EBUSY) {
-		return fmt.Errorf("%s is a mount point, which cannot be replaced in one step; name a folder inside it", dir)
+		return fmt.Errorf("%s is a mount point, which cannot be replaced in one step; name a directory inside it", dir)
 	}
 	return err
 }
@@ -52,12 +52,12 @@ func resolveOutput(dir string) (string, error) {
 	target, err := filepath.EvalSymlinks(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, linkErr := os.Readlink(filepath.Clean(dir)); linkErr == nil {
-			return "", fmt.Errorf("%s is a link to nothing; remove it, or name another folder with -o", dir)
+			return "", fmt.Errorf("%s is a link to nothing; remove it, or name another directory with -o", dir)
 		}
 		target, err = dir, nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("output folder %s: %w", dir, err)
+		return "", fmt.Errorf("output directory %s: %w", dir, err)
 	}
 	return absPath(target)
 }
@@ -69,7 +69,7 @@ func swapDirs(staged, target string) error {
 	if exchange(staged, target) == nil {
 		return nil
 	}
-	// Some file systems cannot exchange: NFS, and overlayfs for a folder of a lower layer.
+	// Some file systems cannot exchange: NFS, and overlayfs for a directory of a lower layer.
 	scratch, err := NewScratch(filepath.Dir(target))
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// outputMarker is the file that lists what netlayer wrote into an output folder.
+// outputMarker is the file that lists what netlayer wrote into an output directory.
 const outputMarker = ".netlayer-output"
 
 // IsOutput reports whether ReplaceOutput wrote dir.
@@ -18,7 +18,7 @@ func IsOutput(dir string) bool {
 	return err == nil
 }
 
-// checkReplaceable says why the folder at target, which the user calls dir, may not be replaced.
+// checkReplaceable says why the directory at target, which the user calls dir, may not be replaced.
 func checkReplaceable(dir, target string) error {
 	info, err := os.Stat(target)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -27,10 +27,11 @@ func checkReplaceable(dir, target string) error {
 		return err
 	}
 	if !info.IsDir() {
-		return fmt.Errorf("%s is not a folder; name another with -o", dir)
+		return fmt.Errorf("%s is not a directory; name another with -o", dir)
 	}
 	if current, err := os.Stat("."); err == nil && os.SameFile(info, current) {
-		return fmt.Errorf("%s is the current folder, which cannot be replaced; name a folder inside it with -o", dir)
+		return fmt.Errorf(
+			"%s is the current directory, which cannot be replaced; name a directory inside it with -o", dir)
 	}
 
 	list, err := os.ReadFile(filepath.Join(target, outputMarker))
@@ -42,15 +43,15 @@ func checkReplaceable(dir, target string) error {
 		written[name] = true
 	}
 	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
-		// The Finder leaves a .DS_Store in any folder that it shows.
+		// The Finder leaves a .DS_Store in any directory that it shows.
 		if err != nil || name == "." || written[name] || entry.Name() == ".DS_Store" {
 			return err
 		}
-		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another folder with -o", dir, name)
+		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another directory with -o", dir, name)
 	})
 }
 
-// markOutput lists the folder's content in its marker, and undoes the umask.
+// markOutput lists the directory's content in its marker, and undoes the umask.
 func markOutput(dir string) error {
 	marker := filepath.Join(dir, outputMarker)
 	if err := os.WriteFile(marker, nil, 0o644); err != nil {

@@ -77,7 +77,7 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 	t.Chdir(filepath.Join(parent, "empty"))
 	for dir, want := range map[string]string{
 		"../out": "notes.txt", "../theirs": "Containerfile", "..": "did not write",
-		"../theirs/Containerfile": "not a folder", ".": "current folder", "../dangling": "link to nothing",
+		"../theirs/Containerfile": "not a directory", ".": "current directory", "../dangling": "link to nothing",
 	} {
 		if err := fsutil.ReplaceOutput(t.Context(), dir, writing("new")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", dir, err, want)

@@ -22,7 +22,7 @@ func CleanPath(path string) string {
 	return filepath.Clean(path)
 }
 
-// Beside resolves a path that is relative to the folder of file.
+// Beside resolves a path that is relative to the directory of file.
 func Beside(file, path string) string {
 	if filepath.IsAbs(path) {
 		return CleanPath(path)
@@ -31,14 +31,14 @@ func Beside(file, path string) string {
 	return CleanPath(dir + path)
 }
 
-// SameFile reports whether two paths lead to one file or folder.
+// SameFile reports whether two paths lead to one file or directory.
 func SameFile(one, other string) bool {
 	a, errA := os.Stat(one)
 	b, errB := os.Stat(other)
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// absPath is filepath.Abs without $PWD, whose links would take a leading .. to another folder.
+// absPath is filepath.Abs without $PWD, whose links would take a leading .. to another directory.
 func absPath(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil

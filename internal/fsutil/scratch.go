@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A scratch folder is .NAME.netlayer-tmp, and holds nothing but these.
+// A scratch directory is .NAME.netlayer-tmp, and holds nothing but these.
 const (
 	scratchSuffix  = ".netlayer-tmp"
 	scratchLock    = "lock"
@@ -21,7 +21,7 @@ const (
 	scratchBackup = "old"
 )
 
-// Scratch is a temporary folder. Its process holds a lock on it, so the kernel knows which are in use.
+// Scratch is a temporary directory. Its process holds a lock on it, so the kernel knows which are in use.
 // It must stay reachable until it is closed.
 type Scratch struct {
 	// Path starts empty, and is out of other users' reach.
@@ -31,12 +31,12 @@ type Scratch struct {
 	locks []*os.File
 }
 
-// NewScratch makes a folder in parent, after SweepScratch there.
+// NewScratch makes a directory in parent, after SweepScratch there.
 func NewScratch(parent string) (*Scratch, error) {
 	return newNamedScratch(context.Background(), parent, rand.Text())
 }
 
-// newNamedScratch is NewScratch, but waits while another process holds the folder of that name.
+// newNamedScratch is NewScratch, but waits while another process holds the directory of that name.
 func newNamedScratch(ctx context.Context, parent, name string) (*Scratch, error) {
 	SweepScratch(parent)
 	root := filepath.Join(parent, "."+name+scratchSuffix)
@@ -68,10 +68,11 @@ func newNamedScratch(ctx context.Context, parent, name string) (*Scratch, error)
 func SweepScratch(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), ".") || !strings.HasSuffix(entry.Name(), scratchSuffix) || !ownedByUser(entry) {
+		name := entry.Name()
+		if !strings.HasPrefix(name, ".") || !strings.HasSuffix(name, scratchSuffix) || !ownedByUser(entry) {
 			continue
 		}
-		if dir, locked, _ := lockScratch(filepath.Join(parent, entry.Name())); locked {
+		if dir, locked, _ := lockScratch(filepath.Join(parent, name)); locked {
 			_ = dir.Close()
 		} else if dir != nil {
 			dir.unlock()
@@ -84,11 +85,11 @@ func ownedByUser(entry fs.DirEntry) bool {
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
-// lockScratch locks the folder at root. locked is false on a file system with no
+// lockScratch locks the directory at root. locked is false on a file system with no
 // locks, where a process can work but cannot know that no other does.
 func lockScratch(root string) (dir *Scratch, locked bool, err error) {
 	dir = &Scratch{Path: filepath.Join(root, scratchContent), root: root}
-	// Earlier releases lock the folder, and NFS tells other machines only of a file's lock.
+	// Earlier releases lock the directory, and NFS tells other machines only of a file's lock.
 	if _, err = dir.lock(root, os.O_RDONLY|syscall.O_DIRECTORY); err == nil {
 		locked, err = dir.lock(filepath.Join(root, scratchLock), os.O_RDWR|os.O_CREATE)
 	}
@@ -125,13 +126,13 @@ func (s *Scratch) empty() error {
 	return errors.Join(os.RemoveAll(s.Path), os.RemoveAll(filepath.Join(s.root, scratchBackup)))
 }
 
-// Close removes the folder. It does nothing to one that is nil or closed.
+// Close removes the directory. It does nothing to one that is nil or closed.
 func (s *Scratch) Close() error {
 	if s == nil || s.locks == nil {
 		return nil
 	}
 	err := errors.Join(s.empty(), os.RemoveAll(filepath.Join(s.root, scratchLock)))
-	// NFS keeps an open file's name, so the folder is empty only after this.
+	// NFS keeps an open file's name, so the directory is empty only after this.
 	s.unlock()
 	_ = syscall.Rmdir(s.root) // the next owner may be using it already
 	return err

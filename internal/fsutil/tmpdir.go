@@ -13,7 +13,7 @@ func OwnProcess(ctx context.Context) context.Context {
 	return context.WithValue(ctx, ownsProcessKey{}, true)
 }
 
-// ScratchAsTMPDIR points TMPDIR at a new folder until restore removes that. It is for
+// ScratchAsTMPDIR points TMPDIR at a new directory until restore removes that. It is for
 // a library that cannot be told where to put its files.
 func ScratchAsTMPDIR(ctx context.Context) (restore func()) {
 	if ctx.Value(ownsProcessKey{}) == nil {
@@ -21,7 +21,7 @@ func ScratchAsTMPDIR(ctx context.Context) (restore func()) {
 	}
 	dir, err := NewScratch(os.TempDir())
 	if err != nil {
-		return func() {} // the library will say so, if it needs the folder at all
+		return func() {} // the library will say so, if it needs the directory at all
 	}
 	old, wasSet := os.LookupEnv("TMPDIR")
 	_ = os.Setenv("TMPDIR", dir.Path)

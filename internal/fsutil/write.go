@@ -17,7 +17,7 @@ func WriteFile(path string, content []byte) error {
 	})
 }
 
-// WriteFileFrom replaces path in one step with what fill writes, and makes the folders above it.
+// WriteFileFrom replaces path in one step with what fill writes, and makes the directories above it.
 // A link is followed, and a device or pipe, such as /dev/stdout, is written in place.
 func WriteFileFrom(path string, fill func(io.Writer) error) error {
 	old, err := os.Stat(path)

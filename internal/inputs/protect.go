@@ -14,7 +14,7 @@ func CheckOutputFile(flag, path string) error {
 	switch info, err := os.Stat(path); {
 	case err != nil:
 	case info.IsDir():
-		return report.Usagef("%s needs a file, and %s is a folder", flag, path)
+		return report.Usagef("%s needs a file, and %s is a directory", flag, path)
 	case slices.Contains([]string{".toml", ".lock", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
 		return report.Usagef(
 			"%s would overwrite %s, which is named like a spec, a lock or a manifest; name another file", flag, path)

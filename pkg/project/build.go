@@ -113,7 +113,8 @@ func (p *Project) pinnedBase(notes io.Writer) string {
 	base, digest := p.spec.Base, inputs.BaseDigest(p.spec, p.lock)
 	printf := progress.New(notes).Printf
 	if p.spec.BaseImage() != base {
-		printf("The base %s is a path from %s, so run podman build there", base, filepath.Dir(p.spec.Tree.At("base").File))
+		dir := filepath.Dir(p.spec.Tree.At("base").File)
+		printf("The base %s is a path from %s, so run podman build there", base, dir)
 	}
 	if digest == "" || imageref.Digest(base) != "" {
 		return base

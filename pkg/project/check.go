@@ -36,19 +36,19 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 	if len(specs)+len(options.Paths) == 0 {
 		specs = []string{spec.DefaultFile}
 	}
-	r := &Report{files: &source.Files{}, strict: options.Strict}
+	r := &Report{strict: options.Strict}
 
 	holdsSpecs := map[string]bool{}
 	var skipped source.Findings
 	for _, path := range options.Paths {
-		found, lookalikes := findspec.In(r.files, path)
+		found, lookalikes := findspec.In(&r.files, path)
 		skipped = append(skipped, lookalikes...)
 		specs, holdsSpecs[path] = append(specs, found...), len(found) > 0
 	}
 	slices.Sort(specs)
 	baked := fileSet{}
 	for _, path := range slices.Compact(specs) {
-		p, findings := read(ctx, r.files, path, LoadOptions{AllowRemote: options.AllowRemote})
+		p, findings := read(ctx, &r.files, path, LoadOptions{AllowRemote: options.AllowRemote})
 		r.Specs++
 		r.Networks += len(p.networks.Networks)
 		r.Findings = append(r.Findings, findings...)
@@ -60,8 +60,8 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		reported[source.Finding{Position: f.Position, Rule: f.Rule}] = true
 	}
 	reading := nad.Options{Stdin: options.Stdin, AllowRemote: options.AllowRemote}
-	set, findings := nad.FromPaths(ctx, r.files, options.Paths, reading)
-	for _, f := range check.Run(r.files, set, nil, append(findings, skipped...)) {
+	set, findings := nad.FromPaths(ctx, &r.files, options.Paths, reading)
+	for _, f := range check.Run(&r.files, set, nil, append(findings, skipped...)) {
 		// With no spec, a warning may be a guess at what a spec decides, such as which files meet in a cluster.
 		specDecides := f.Severity == source.Warning && (holdsSpecs[f.File] || baked.has(f.File))
 		if !specDecides && !reported[source.Finding{Position: f.Position, Rule: f.Rule}] {

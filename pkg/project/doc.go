@@ -5,9 +5,8 @@
 // commands' environment variables apply, such as NETLAYER_CACHE, NETLAYER_BUNDLE and SOURCE_DATE_EPOCH. The package
 // never exits, and changes neither the environment nor the working directory.
 //
-// Two kinds of error point at lines in the user's files: a [*CheckError] from loading, and a
-// [*github.com/netlayer/netlayer/pkg/cniassets.SpecError] for a binary that cannot be obtained or does not match its
-// pin.
+// Two kinds of error point at lines in the user's files: a [CheckError] from loading, and a
+// [cniassets.SpecError] for a binary that cannot be obtained or does not match its pin.
 //
 // To need no C library, build with CGO_ENABLED=0 and -tags containers_image_openpgp,exclude_graphdriver_btrfs.
 package project

@@ -51,17 +51,15 @@ type Project struct {
 // Load reads and checks the spec at path, with its networks, blueprint and lock. If the check fails, [errors.As]
 // finds a [*CheckError] in the error.
 func Load(ctx context.Context, path string, options LoadOptions) (*Project, error) {
-	files := &source.Files{}
-	p, findings := read(ctx, files, path, options)
-	p.report = &Report{
-		Findings: findings, Specs: 1, Networks: len(p.networks.Networks), files: files, strict: options.Strict,
-	}
+	r := &Report{Specs: 1, strict: options.Strict}
+	p, findings := read(ctx, &r.files, path, options)
+	r.Findings, r.Networks, p.report = findings, len(p.networks.Networks), r
 	if options.Progress != nil && !options.SkipLockCheck && findings.Count(source.Error) == 0 {
 		if note := cniassets.UpgradeNote(p.spec, p.lock); note != "" {
 			fmt.Fprintln(options.Progress, report.Inert(note))
 		}
 	}
-	if err := p.report.Err(); err != nil {
+	if err := r.Err(); err != nil {
 		// A cancelled kustomization shows as a finding, which is not the cause.
 		return nil, errors.Join(err, ctx.Err())
 	}

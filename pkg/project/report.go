@@ -1,7 +1,6 @@
 package project
 
 import (
-	"cmp"
 	"io"
 	"strings"
 
@@ -16,7 +15,7 @@ type Report struct {
 	// Specs and Networks count what was checked.
 	Specs, Networks int
 
-	files  *source.Files
+	files  source.Files
 	strict bool
 }
 
@@ -30,7 +29,7 @@ func (r *Report) Err() error {
 
 // Write prints the findings as netlayer check --format does: "text", "json" or "github".
 func (r *Report) Write(w io.Writer, format string) error {
-	return report.Write(w, report.Format(format), cmp.Or(r.files, &source.Files{}), r.Findings)
+	return report.Write(w, report.Format(format), &r.files, r.Findings)
 }
 
 // CheckError is a check that failed.

@@ -95,7 +95,7 @@ func metadata(p Package, built time.Time) rpmpack.RPMMetaData {
 	}
 }
 
-// belongsToBase picks the folders of the filesystem package. It makes some of them
+// belongsToBase picks the directories of the filesystem package. It makes some of them
 // read-only, and rpm refuses a second owner with another mode.
 func belongsToBase(file layer.File) bool {
 	return slices.Contains([]string{"/usr", "/usr/bin", "/usr/lib", "/usr/libexec", "/usr/share"}, file.Path)

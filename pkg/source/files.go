@@ -77,7 +77,7 @@ func (f *Files) Lines(name string) []string {
 	return f.lines[name]
 }
 
-// Unreadable reports that the file or folder name could not be read.
+// Unreadable reports that the file or directory name could not be read.
 func Unreadable(name string, err error) Findings {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

@@ -164,7 +164,7 @@ func TestSlipsGetTheirCure(t *testing.T) {
 		"lock": "netlayer.toml:2:8: the base:", "publish oci:image": "netlayer.toml:2:8: the base:",
 		"check .": "with 2 specs", "build --locked -f north.toml": "run netlayer lock -f north.toml",
 		"bundle -o north.toml": "would overwrite north.toml", "publish --sbom north.toml oci:image": "would overwrite north.toml",
-		"publish --digestfile . oci:image": "is a folder", "publish new.tar": "oci-archive:new.tar",
+		"publish --digestfile . oci:image": "is a directory", "publish new.tar": "oci-archive:new.tar",
 		"diff os.tar north.toml": "oci-archive:os.tar", "diff oci-archive:os.tar north.toml": "is cut short", "diff south.toml north.toml": "there is no south.toml",
 	} {
 		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).stderr, want)
