@@ -21,10 +21,16 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
+// statusReport is the JSON of status. A fault.Fault comes only from its declaration, so it cannot be decoded.
+type statusReport struct {
+	status.Report
+	Faults []struct{ Kind, Network, Message, Cure string }
+}
+
 // wantFaults runs status, and wants exactly these faults, each as its kind and its network if it has one.
-func wantFaults(t *testing.T, exit int, want ...string) status.Report {
+func wantFaults(t *testing.T, exit int, want ...string) statusReport {
 	t.Helper()
-	report := runNodeJSON[status.Report](t, exit, "status")
+	report := runNodeJSON[statusReport](t, exit, "status")
 	var got []string
 	for _, f := range report.Faults {
 		if f.Message == "" || f.Cure == "" {
@@ -42,7 +48,7 @@ func wantFaults(t *testing.T, exit int, want ...string) status.Report {
 	return report
 }
 
-func networkIn(report status.Report, id string) status.Network {
+func networkIn(report statusReport, id string) status.Network {
 	return report.Networks[slices.IndexFunc(report.Networks, func(n status.Network) bool { return n.ID == id })]
 }
 
@@ -111,7 +117,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 		const dir = "/etc/microshift/manifests.d/delete/multus"
 		replace(t, dir+"/kustomization.yaml", "resources: [crd.json]")
 		replace(t, dir+"/crd.json", testenv.ReadFile(t, device.ClusterDir+"/crd.json"))
-		testenv.WantText(t, wantFaults(t, 1, "nad-in-manifests").Faults[0].String(), dir+"/crd.json", "every NAD")
+		testenv.WantText(t, wantFaults(t, 1, "nad-in-manifests").Faults[0].Message, dir+"/crd.json", "every NAD")
 	})
 
 	t.Run("a full /run", func(t *testing.T) {

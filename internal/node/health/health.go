@@ -20,10 +20,10 @@ import (
 const apiPatience = 30 * time.Second
 
 // noPodStarted fails nothing, since a pod may wait for a volume or a cable.
-var noPodStarted = fault.Fault{
-	Kind: "no-pod-started", Severity: fault.Warning,
-	Message: "no pod has started through netlayer in this boot", Cure: "if the node should have pods, see kubectl get events --all-namespaces",
-}
+var noPodStarted = fault.NoPodStarted.New(
+	"no pod has started through netlayer in this boot",
+	"if the node should have pods, see kubectl get events --all-namespaces",
+)
 
 // Command is netlayer-node health.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
@@ -47,8 +47,8 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	for _, f := range faults {
 		fmt.Fprintln(stdout, f)
 	}
-	if i := slices.IndexFunc(faults, failsHealth); i >= 0 {
-		return errors.New("unhealthy: " + faults[i].Message)
+	if i := slices.IndexFunc(faults, fault.Fault.FailsHealth); i >= 0 {
+		return errors.New("unhealthy: " + faults[i].Message())
 	}
 	if len(faults) > 0 {
 		fmt.Fprintln(stdout, "healthy: a rollback would cure none of the above")
@@ -57,8 +57,6 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	}
 	return nil
 }
-
-func failsHealth(f fault.Fault) bool { return f.FailsHealth }
 
 type check struct {
 	layer *host.Layer
@@ -72,7 +70,7 @@ type check struct {
 
 func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 	inspector := status.NewInspector(ctx, c.layer)
-	if slices.ContainsFunc(inspector.ImageFaults(), failsHealth) {
+	if slices.ContainsFunc(inspector.ImageFaults(), fault.Fault.FailsHealth) {
 		return inspector.ImageFaults(), nil
 	}
 	if reason := status.Idle(ctx, c.layer); reason != "" {
@@ -84,14 +82,12 @@ func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 	if err != nil {
 		return nil, err
 	}
-	if report.Node == "" || slices.ContainsFunc(report.Faults, failsHealth) {
+	if report.Node == "" || slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
 		return report.Faults, nil
 	}
 	faults, err := c.probeRequired(ctx, report.Node)
 	return append(report.Faults, faults...), err
 }
-
-func isTransient(f fault.Fault) bool { return f.Transient }
 
 // awaitPod settles until a pod has shown whether the runtime calls the shim. A fault that
 // appears meanwhile gets a whole wait, so that a restart in the last second fails nothing.
@@ -99,16 +95,16 @@ func (c *check) awaitPod(ctx context.Context, inspect func() *status.Report) (*s
 	var since time.Time
 	for {
 		report, err := c.settle(ctx, inspect)
-		if err != nil || !report.AwaitsPod || slices.ContainsFunc(report.Faults, failsHealth) {
+		if err != nil || !report.AwaitsPod || slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
 			return report, err
 		}
-		if slices.ContainsFunc(report.Faults, isTransient) || !since.IsZero() && time.Since(since) >= c.wait {
+		if slices.ContainsFunc(report.Faults, fault.Fault.IsTransient) || !since.IsZero() && time.Since(since) >= c.wait {
 			report.Faults = append(report.Faults, noPodStarted)
 			return report, nil
 		}
 		if since.IsZero() {
 			since = time.Now()
-			fmt.Fprintf(c.log, "waiting: %s\n", noPodStarted.Message)
+			fmt.Fprintf(c.log, "waiting: %s\n", noPodStarted.Message())
 		}
 		if err := c.pause(ctx, backoff(since)); err != nil {
 			return nil, err
@@ -125,12 +121,14 @@ func (c *check) settle(ctx context.Context, inspect func() *status.Report) (*sta
 		if report.Node != "" && c.renews {
 			c.deadline, c.renews = time.Now().Add(c.wait), false
 		}
-		i := slices.IndexFunc(report.Faults, isTransient)
-		hopeless := slices.ContainsFunc(report.Faults, func(f fault.Fault) bool { return f.FailsHealth && !f.Transient })
-		if i < 0 || hopeless || time.Now().After(c.deadline) {
+		i := slices.IndexFunc(report.Faults, fault.Fault.IsTransient)
+		failed := slices.ContainsFunc(report.Faults, func(f fault.Fault) bool {
+			return f.FailsHealth() && !f.IsTransient()
+		})
+		if i < 0 || failed || time.Now().After(c.deadline) {
 			return report, ctx.Err()
 		}
-		if message := report.Faults[i].Message; message != awaited {
+		if message := report.Faults[i].Message(); message != awaited {
 			awaited = message
 			fmt.Fprintf(c.log, "waiting: %s\n", message)
 		}

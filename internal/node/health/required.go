@@ -51,7 +51,7 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 		}
 	}
 	// A device that has never had a required network needs no history.
-	if slices.ContainsFunc(faults, failsHealth) || len(past) == 0 && len(boot.Passed) == 0 {
+	if slices.ContainsFunc(faults, fault.Fault.FailsHealth) || len(past) == 0 && len(boot.Passed) == 0 {
 		return faults, nil
 	}
 	if err := c.persist(ctx, func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
@@ -102,18 +102,15 @@ func (c *check) persist(ctx context.Context, call func() error) error {
 }
 
 func (v verdict) fault() fault.Fault {
-	f := fault.Fault{
-		Kind: "probe-failed", Severity: fault.Error, Network: v.Network,
-		Message: v.Detail + " (no rollback: " + v.excuse + ")",
-		Cure:    "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + v.Network,
-	}
+	message := v.Detail + " (no rollback: " + v.excuse + ")"
+	cure := "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + v.Network
 	if v.excuse == "" {
-		f.FailsHealth, f.Message = true, fmt.Sprintf("%s worked in the previous deployment, and now: %s", v.Network, v.Detail)
-		f.Cure = "compare the two images with netlayer diff"
+		message = fmt.Sprintf("%s worked in the previous deployment, and now: %s", v.Network, v.Detail)
+		cure = "compare the two images with netlayer diff"
 	}
-	return f
+	return fault.ProbeFailed.When(v.excuse == "").New(message, cure).On(v.Network)
 }
 
 func historyFault(consequence string, err error) fault.Fault {
-	return fault.Fault{Kind: "incomplete", Severity: fault.Warning, Message: consequence + ": " + err.Error(), Cure: "run netlayer-node health again"}
+	return fault.Incomplete.New(consequence+": "+err.Error(), "run netlayer-node health again")
 }

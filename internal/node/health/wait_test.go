@@ -30,7 +30,7 @@ func TestTheWaitForAPodRollsNoHealthyDeviceBack(t *testing.T) {
 				now := time.Since(start)
 				r := &status.Report{Node: "node-1", AwaitsPod: now < test.podAt}
 				if test.downFrom <= now && now < test.downUntil {
-					r.Faults = []fault.Fault{{Kind: "runtime-down", Transient: true, FailsHealth: true}}
+					r.Faults = []fault.Fault{fault.RuntimeDown.New("crio.service is failed", "start it")}
 				}
 				return r
 			})
@@ -39,7 +39,7 @@ func TestTheWaitForAPodRollsNoHealthyDeviceBack(t *testing.T) {
 			}
 			var got []string
 			for _, f := range report.Faults {
-				got = append(got, f.Kind)
+				got = append(got, f.Name())
 			}
 			if !slices.Equal(got, test.want) || time.Since(start) > 2*wait {
 				t.Errorf("%s: got %v after %v, want %v", name, got, time.Since(start), test.want)

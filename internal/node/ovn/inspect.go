@@ -17,18 +17,14 @@ func Faults(ctx context.Context, socket string, wanted map[string]string) []faul
 	}
 	now, err := readOnce(ctx, socket)
 	if err != nil {
-		return []fault.Fault{{
-			Kind: "ovs-unreachable", Severity: fault.Error, Transient: true,
-			Message: fmt.Sprintf("Open vSwitch does not answer, so no bridge mapping is applied: %v", err),
-			Cure:    "start Open vSwitch; the mappings follow within a minute",
-		}}
+		return []fault.Fault{fault.OVSUnreachable.New(
+			"Open vSwitch does not answer, so no bridge mapping is applied: "+err.Error(),
+			"start Open vSwitch; the mappings follow within a minute",
+		)}
 	}
 	var faults []fault.Fault
 	for _, network := range slices.Sorted(maps.Keys(wanted)) {
-		if f := diagnose(now, network, wanted[network]); f.Kind != "" {
-			f.Severity, f.Message = fault.Error, fmt.Sprintf("bridge mapping %s: %s", network, f.Message)
-			faults = append(faults, f)
-		}
+		faults = append(faults, diagnose(now, network, wanted[network])...)
 	}
 	return faults
 }
@@ -44,27 +40,32 @@ func readOnce(ctx context.Context, socket string) (snapshot, error) {
 	return db.read()
 }
 
-func diagnose(now snapshot, network, wanted string) fault.Fault {
+// diagnose returns the first fault of one mapping, if it has any.
+func diagnose(now snapshot, network, wanted string) []fault.Fault {
 	const removal = "remove that entry from external_ids:" + mappingsKey + " with ovs-vsctl"
+	found := func(kind fault.Kind, message, cure string) []fault.Fault {
+		return []fault.Fault{kind.New("bridge mapping "+network+": "+message, cure)}
+	}
 	all := entries(now.externalIDs[mappingsKey])
 	bridge, mapped := bridgeOf(all, network)
 	if !mapped {
-		return fault.Fault{Kind: "mapping-missing", Transient: true, Message: "it is not in Open vSwitch", Cure: "run systemctl start netlayer-ovn-refresh.service, and read its journal"}
+		return found(fault.MappingMissing, "it is not in Open vSwitch",
+			"run systemctl start netlayer-ovn-refresh.service, and read its journal")
 	}
 	if bridge != wanted {
-		return fault.Fault{Kind: "mapping-conflict", Message: fmt.Sprintf("something else has mapped it to %s, not %s", bridge, wanted), Cure: "change the spec, or " + removal}
+		message := fmt.Sprintf("something else has mapped it to %s, not %s", bridge, wanted)
+		return found(fault.MappingConflict, message, "change the spec, or "+removal)
 	}
 	for _, entry := range all[:slices.Index(all, network+":"+bridge)] {
 		if name, bridge, _ := strings.Cut(entry, ":"); name == "" || bridge == "" {
-			return fault.Fault{Kind: "mapping-conflict", Message: fmt.Sprintf("ovn-controller stops reading before it, at the malformed entry %q", entry), Cure: removal}
+			message := fmt.Sprintf("ovn-controller stops reading before it, at the malformed entry %q", entry)
+			return found(fault.MappingConflict, message, removal)
 		}
 	}
 	if !slices.Contains(now.bridges, bridge) {
-		return fault.Fault{
-			Kind: "mapping-bridge-missing", Transient: true,
-			Message: fmt.Sprintf("Open vSwitch has no bridge %s, so pods start but reach nothing beyond the node", bridge),
-			Cure:    "create the bridge, or name one from ovs-vsctl list-br in the spec",
-		}
+		message := fmt.Sprintf("Open vSwitch has no bridge %s, so pods start but reach nothing beyond the node", bridge)
+		return found(fault.MappingBridgeMissing, message,
+			"create the bridge, or name one from ovs-vsctl list-br in the spec")
 	}
-	return fault.Fault{}
+	return nil
 }

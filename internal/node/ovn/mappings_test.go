@@ -174,7 +174,7 @@ func TestFaults(t *testing.T) {
 		if kind == "" && len(faults) == 0 {
 			return
 		}
-		if len(faults) != 1 || faults[0].Kind != kind || !strings.Contains(faults[0].Message, text) {
+		if len(faults) != 1 || faults[0].Name() != kind || !strings.Contains(faults[0].Message(), text) {
 			t.Errorf("got %+v, want %q with %q", faults, kind, text)
 		}
 	}

@@ -49,16 +49,13 @@ func (r *Report) inspectCluster(ctx context.Context, layer *host.Layer) {
 
 // addUnreachable blames the image only on a server, whose API server the image brings.
 func (r *Report) addUnreachable(err error) {
-	f := fault.Fault{
-		Kind: "api-unreachable", Severity: fault.Error, Transient: true,
-		Message: "the node cannot use the API server: " + err.Error(), Cure: "check the server, and the way to it",
-	}
+	blamesImage, cure := false, "check the server, and the way to it"
 	if plugged, unplugged := netconf.Ports(); len(plugged) == 0 && len(unplugged) > 0 {
-		f.Cure = "no interface has a carrier, so check the cables"
+		cure = "no interface has a carrier, so check the cables"
 	} else if r.Server {
-		f.FailsHealth, f.Cure = true, "see why the control plane has not started, in journalctl -b"
+		blamesImage, cure = true, "see why the control plane has not started, in journalctl -b"
 	}
-	r.add(f)
+	r.add(fault.APIUnreachable.When(blamesImage).New("the node cannot use the API server: "+err.Error(), cure))
 }
 
 func (r *Report) inspectSync(layer *host.Layer) {
@@ -66,31 +63,23 @@ func (r *Report) inspectSync(layer *host.Layer) {
 	// sync may have ended since the report began.
 	r.Synced = layer.Has(device.SyncedPath)
 	const cure = "see journalctl -b -u netlayer-sync"
+	const blocked = "pods that ask for a network are waiting for sync"
 	switch waiting := err == nil; {
 	case !r.Synced && waiting:
-		r.add(fault.Fault{
-			Kind: "not-synced", Severity: fault.Error, Transient: true, FailsHealth: r.Server, Cure: cure,
-			Message: "pods that ask for a network are waiting for sync: " + string(reason),
-		})
+		r.add(fault.NotSynced.When(r.Server).New(blocked+": "+string(reason), cure))
 	case !r.Synced:
-		r.add(fault.Fault{
-			Kind: "not-synced", Severity: fault.Error, Transient: true, FailsHealth: true, Cure: resync,
-			Message: "pods that ask for a network are waiting for sync, which has not run",
-		})
+		r.add(fault.NotSynced.When(true).New(blocked+", which has not run", resync))
 	case waiting:
-		r.add(fault.Fault{Kind: "sync-unfinished", Severity: fault.Warning, Message: "sync has not finished: " + string(reason), Cure: cure})
+		r.add(fault.SyncUnfinished.New("sync has not finished: "+string(reason), cure))
 	}
 }
 
 func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kube.Client) (readySince time.Time, ready bool) {
-	f := fault.Fault{
-		Kind: "node-not-ready", Severity: fault.Error, Transient: true,
-		Message: "the kubelet has not reported in this boot", Cure: "see kubectl describe node " + r.Node,
-	}
+	blamesImage, message := false, "the kubelet has not reported in this boot"
 	node, err := client.Node(ctx, r.Node)
 	bootID, bootErr := layer.BootID()
 	if err := errors.Join(err, bootErr); err != nil {
-		f.Message = err.Error()
+		message = err.Error()
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type != "Ready" || node.Status.NodeInfo.BootID != bootID {
@@ -99,12 +88,12 @@ func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kub
 		if condition.Status == "True" {
 			return condition.Since, true
 		}
-		f.Message = "the node is not ready: " + condition.Message
+		message = "the node is not ready: " + condition.Message
 		// With the primary network in place, what the runtime misses is ours.
-		f.FailsHealth = strings.Contains(condition.Message, "NetworkReady=false") &&
-			!slices.ContainsFunc(r.Faults, func(other fault.Fault) bool { return other.Kind == "primary-missing" })
+		blamesImage = strings.Contains(condition.Message, "NetworkReady=false") &&
+			!slices.ContainsFunc(r.Faults, func(f fault.Fault) bool { return f.Is(fault.PrimaryMissing) })
 	}
-	r.add(f)
+	r.add(fault.NodeNotReady.When(blamesImage).New(message, "see kubectl describe node "+r.Node))
 	return time.Time{}, false
 }
 
@@ -115,7 +104,7 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 	}
 	found, err := nadsync.Read(ctx, node, layer.NADs)
 	if errors.Is(err, nadsync.ErrForbidden) {
-		r.add(fault.Fault{Kind: "nads-forbidden", Severity: fault.Error, Message: err.Error(), Cure: "on a server that has netlayer, " + resync})
+		r.add(fault.NADsForbidden.New(err.Error(), "on a server that has netlayer, "+resync))
 		return
 	} else if err != nil {
 		r.addUnreadable(err)
@@ -127,7 +116,7 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 		switch live, exists := found[network.ID]; {
 		case !exists:
 			network.Cluster = NoCopy
-			r.add(fault.Fault{Kind: "nad-missing", Severity: fault.Error, Network: network.ID, Message: "the cluster has no such NAD", Cure: r.cureOfNAD(network.ID, cure)})
+			r.add(fault.NADMissing.New("the cluster has no such NAD", r.cureOfNAD(network.ID, cure)).On(network.ID))
 		case nadsync.Matches(baked, live):
 			network.Cluster = Same
 		default:
@@ -137,7 +126,7 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 			if change.At != "" {
 				message += " at " + change.At
 			}
-			r.add(fault.Fault{Kind: "drift", Severity: fault.Warning, Network: network.ID, Message: message, Cure: r.cureOfNAD(network.ID, cure)})
+			r.add(fault.Drift.New(message, r.cureOfNAD(network.ID, cure)).On(network.ID))
 		}
 	}
 }
@@ -167,11 +156,10 @@ func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince 
 		}
 	}
 	if len(bypassed) > 0 {
-		r.add(fault.Fault{
-			Kind: "pods-bypassed", Severity: fault.Error, Transient: true, FailsHealth: true,
-			Message: fmt.Sprintf("the runtime started pod %s without netlayer", strings.Join(bypassed, ", ")),
-			Cure:    "reboot if the layer is new; else see which setting leads the runtime to another CNI config",
-		})
+		r.add(fault.PodsBypassed.New(
+			fmt.Sprintf("the runtime started pod %s without netlayer", strings.Join(bypassed, ", ")),
+			"reboot if the layer is new; else see which setting leads the runtime to another CNI config",
+		))
 	}
 }
 
@@ -181,12 +169,12 @@ func (r *Report) inspectDropped(ctx context.Context, layer *host.Layer, admin *k
 		r.addUnreadable(err)
 	}
 	for _, nad := range dropped {
-		f := fault.Fault{Kind: "dropped", Severity: fault.Warning, Network: nad.Network, Message: "the image no longer has this network", Cure: resync + " to remove it"}
+		message, cure := "the image no longer has this network", resync+" to remove it"
 		if reason := nad.KeptFor(); reason != "" {
-			f.Message += ", and it is kept, as it is " + reason
-			f.Cure = "once nothing needs it, reboot or " + f.Cure
+			message += ", and it is kept, as it is " + reason
+			cure = "once nothing needs it, reboot or " + cure
 		}
 		r.Dropped = append(r.Dropped, nad)
-		r.add(f)
+		r.add(fault.Dropped.New(message, cure).On(nad.Network))
 	}
 }

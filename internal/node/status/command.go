@@ -35,7 +35,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	} else {
 		err = report.writeText(stdout, layer.Title())
 	}
-	if slices.ContainsFunc(report.Faults, func(f fault.Fault) bool { return f.Severity == fault.Error }) {
+	if slices.ContainsFunc(report.Faults, fault.Fault.IsError) {
 		err = errors.Join(err, errors.New("there are faults that affect pods"))
 	}
 	return err

@@ -21,8 +21,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-const rebuild = "rebuild the image, and see that no later step changes netlayer's files"
-
 // image is what cannot change during a boot.
 type image struct {
 	// binaries holds only those that the image should have.
@@ -34,7 +32,7 @@ func inspectImage(ctx context.Context, layer *host.Layer) image {
 	i := image{binaries: map[string]Presence{}, modules: map[string]Presence{}}
 	config := path.Join(device.ConfDir, device.ConfName)
 	if _, err := libcni.NetworkConfFromFile(layer.Path(config)); err != nil {
-		i.fail("layer-broken", "", fmt.Sprintf("the runtime's CNI config cannot be used: %v", err), rebuild)
+		i.addBroken("the runtime's CNI config cannot be used: " + err.Error())
 	}
 
 	i.faults = append(i.faults, platformFaults(ctx, layer)...)
@@ -57,21 +55,24 @@ func inspectImage(ctx context.Context, layer *host.Layer) image {
 	for _, network := range layer.Networks {
 		for _, module := range network.Modules {
 			if i.modules[module] = modulePresence(layer, index, module); i.modules[module] == Absent {
-				i.fail("module-missing", network.ID(), fmt.Sprintf("kernel %s has no module %s", release, module),
-					"add the package that has it, such as kernel-modules-extra, to the base image")
+				i.faults = append(i.faults, fault.ModuleMissing.New(
+					fmt.Sprintf("kernel %s has no module %s", release, module),
+					"add the package that has it, such as kernel-modules-extra, to the base image",
+				).On(network.ID()))
 			}
 		}
 	}
 	return i
 }
 
-func (i *image) fail(kind, network, message, cure string) {
-	i.faults = append(i.faults, fault.Fault{Kind: kind, Severity: fault.Error, Network: network, Message: message, Cure: cure, FailsHealth: true})
+func (i *image) addBroken(message string) {
+	const cure = "rebuild the image, and see that no later step changes netlayer's files"
+	i.faults = append(i.faults, fault.LayerBroken.New(message, cure))
 }
 
 func (i *image) inspectBinary(ctx context.Context, file string, run bool) Presence {
 	if _, err := os.Stat(file); err != nil {
-		i.fail("layer-broken", "", file+" is missing", rebuild)
+		i.addBroken(file + " is missing")
 		return Absent
 	}
 	if !run {
@@ -90,7 +91,7 @@ func (i *image) inspectBinary(ctx context.Context, file string, run bool) Presen
 	case err == nil:
 		err = fmt.Errorf("%s does not answer as a CNI plugin", file)
 	}
-	i.fail("layer-broken", "", err.Error(), rebuild)
+	i.addBroken(err.Error())
 	return Broken
 }
 

@@ -17,15 +17,15 @@ func (r *Report) addLeftover(layer *host.Layer, what, byHand string) {
 	if layer.RemoveLeftovers {
 		cure = "see in journalctl -b -u netlayer-sync why sync kept it, or " + byHand
 	}
-	r.add(fault.Fault{Kind: "leftover", Severity: fault.Warning, Message: what + " is left from an earlier Multus", Cure: cure})
+	r.add(fault.Leftover.New(what+" is left from an earlier Multus", cure))
 }
 
 func (r *Report) inspectLeftoverFiles(layer *host.Layer) {
 	for _, path := range nadsync.MultusInstallers(layer) {
-		r.add(fault.Fault{
-			Kind: "leftover", Severity: fault.Warning, Message: path + " has " + layer.Platform.Title + " deploy its own Multus",
-			Cure: layer.Platform.OwnMultus.Cure + "; " + keepCRD,
-		})
+		r.add(fault.Leftover.New(
+			path+" has "+layer.Platform.Title+" deploy its own Multus",
+			layer.Platform.OwnMultus.Cure+"; "+keepCRD,
+		))
 	}
 	for _, path := range nadsync.LeftoverFiles(layer) {
 		r.addLeftover(layer, path, "delete it once that Multus's pods are gone")

@@ -45,44 +45,40 @@ func (r *Report) findForeignPlugin(layer *host.Layer, network, name string) Pres
 	if _, err := invoke.FindInPath(name, source.PluginPath()); err == nil {
 		return Present
 	}
-	r.add(fault.Fault{
-		Kind: "plugin-missing", Severity: fault.Error, Network: network,
-		Message: fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(source.PluginDirs, " or ")),
-		Cure:    fmt.Sprintf("name its source as [assets.%s] in the spec and rebuild, or install it on the node", name),
-	})
+	r.add(fault.PluginMissing.New(
+		fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(source.PluginDirs, " or ")),
+		fmt.Sprintf("name its source as [assets.%s] in the spec and rebuild, or install it on the node", name),
+	).On(network))
 	return Absent
 }
 
 func (r *Report) judgeInterface(network, pluginType string, host *netconf.Interface) {
-	f := fault.Fault{Kind: "interface-" + string(host.State), Severity: fault.Error, Network: network}
-	switch {
+	switch name := host.Name; {
 	case host.State == netconf.Missing:
-		f.Message = fmt.Sprintf("the node has no interface %s", host.Name)
-		f.Cure = "compare with ip link; if the name differs between devices, give it an uplink in the spec"
+		r.add(fault.InterfaceMissing.New(
+			"the node has no interface "+name,
+			"compare with ip link; if the name differs between devices, give it an uplink in the spec",
+		).On(network))
 	case host.State == netconf.Down && pluginType != "host-device": // That plugin switches it on in the pod.
-		f.Message = fmt.Sprintf("interface %s is switched off", host.Name)
-		f.Cure = fmt.Sprintf("run ip link set %s up, and give it an uplink in the spec so that it stays up", host.Name)
+		r.add(fault.InterfaceDown.New(
+			fmt.Sprintf("interface %s is switched off", name),
+			fmt.Sprintf("run ip link set %s up, and give it an uplink in the spec so that it stays up", name),
+		).On(network))
 	case host.State == netconf.Unplugged:
-		f.Message = fmt.Sprintf("interface %s has no carrier", host.Name)
+		message := fmt.Sprintf("interface %s has no carrier", name)
 		if pluginType == "bridge" {
-			f.Message = fmt.Sprintf("the uplink of bridge %s has no carrier", host.Name)
+			message = fmt.Sprintf("the uplink of bridge %s has no carrier", name)
 		}
-		f.Cure = "check the cable and the switch port"
-	default:
-		return
+		r.add(fault.InterfaceUnplugged.New(message, "check the cable and the switch port").On(network))
 	}
-	r.add(f)
 }
 
 func (r *Report) inspectPrimary(layer *host.Layer) {
 	source := cni.LocateSource(layer.Platform)
 	if embedded := layer.Platform.Embedded; embedded != nil && cri.Done(layer.Description) {
 		if dir := cri.StrayConfDir(embedded); dir != "" {
-			r.add(fault.Fault{
-				Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
-				Message: fmt.Sprintf("%s's containerd reads its CNI config from %s, so pods get no extra networks", layer.Platform.Title, dir),
-				Cure:    embedded.ConfDirCure,
-			})
+			const format = "%s's containerd reads its CNI config from %s, so pods get no extra networks"
+			r.add(fault.RuntimeBypasses.New(fmt.Sprintf(format, layer.Platform.Title, dir), embedded.ConfDirCure))
 			return
 		}
 	}
@@ -92,11 +88,10 @@ func (r *Report) inspectPrimary(layer *host.Layer) {
 	}
 	// A config that is there and that the shim cannot use may well have served the previous image.
 	_, unusable := errors.AsType[*cni.UnusableError](err)
-	r.add(fault.Fault{
-		Kind: "primary-missing", Severity: fault.Error, Transient: true, FailsHealth: unusable && !layer.Platform.Primary.HealthChecked,
-		Message: fmt.Sprintf("no pod can start, as there is no primary network: %v", err),
-		Cure:    "see why the cluster's own network plugin has not installed its config and binaries",
-	})
+	r.add(fault.PrimaryMissing.When(unusable && !layer.Platform.Primary.HealthChecked).New(
+		"no pod can start, as there is no primary network: "+err.Error(),
+		"see why the cluster's own network plugin has not installed its config and binaries",
+	))
 }
 
 func (r *Report) inspectAttachments() {
@@ -104,13 +99,12 @@ func (r *Report) inspectAttachments() {
 	r.addUnreadable(err)
 	for _, attachment := range attachments {
 		pod := attachment.Pod
-		restart := fmt.Sprintf("once the API server answers, run kubectl delete pod -n %s %s", pod.Namespace, pod.Name)
+		restart := "once the API server answers, " + deletePod(pod)
 		if attachment.FailedDels > 0 {
-			r.add(fault.Fault{
-				Kind: "detach-failing", Severity: fault.Warning,
-				Message: fmt.Sprintf("the networks of pod %s could not be detached, in %d tries", pod, attachment.FailedDels),
-				Cure:    "see the plugin's error in journalctl -t netlayer",
-			})
+			r.add(fault.DetachFailing.New(
+				fmt.Sprintf("the networks of pod %s could not be detached, in %d tries", pod, attachment.FailedDels),
+				"see the plugin's error in journalctl -t netlayer",
+			))
 		}
 		if !attachment.Complete {
 			continue
@@ -121,16 +115,12 @@ func (r *Report) inspectAttachments() {
 			}
 		}
 		if attachment.WithoutAPI != "" {
-			r.add(fault.Fault{
-				Kind: "pod-without-api", Severity: fault.Warning, Cure: restart,
-				Message: fmt.Sprintf("pod %s started without the API, so it may lack networks or its network-status: %s", pod, attachment.WithoutAPI),
-			})
+			const format = "pod %s started without the API, so it may lack networks or its network-status: %s"
+			r.add(fault.PodWithoutAPI.New(fmt.Sprintf(format, pod, attachment.WithoutAPI), restart))
 		}
 		for _, skipped := range attachment.Skipped {
-			r.add(fault.Fault{
-				Kind: "pod-lacks-network", Severity: fault.Error, Network: skipped.Network, Cure: restart,
-				Message: fmt.Sprintf("pod %s runs without this network: %s", pod, skipped.Reason),
-			})
+			message := fmt.Sprintf("pod %s runs without this network: %s", pod, skipped.Reason)
+			r.add(fault.PodLacksNetwork.New(message, restart).On(skipped.Network))
 		}
 	}
 
@@ -138,16 +128,20 @@ func (r *Report) inspectAttachments() {
 	r.addUnreadable(err)
 	for _, lease := range leases {
 		if lease.Problem != "" {
-			r.add(fault.Fault{
-				Kind: "lease-lost", Severity: fault.Error, Message: fmt.Sprintf("pod %s: %s", lease.Pod, lease.Problem),
-				Cure: fmt.Sprintf("check the DHCP server; for a new lease, run kubectl delete pod -n %s %s", lease.Pod.Namespace, lease.Pod.Name),
-			})
+			r.add(fault.LeaseLost.New(
+				fmt.Sprintf("pod %s: %s", lease.Pod, lease.Problem),
+				"check the DHCP server; for a new lease, "+deletePod(lease.Pod),
+			))
 		}
 	}
 }
 
+func deletePod(pod host.Pod) string {
+	return fmt.Sprintf("run kubectl delete pod -n %s %s", pod.Namespace, pod.Name)
+}
+
 func (r *Report) addUnreadable(err error) {
 	if err != nil {
-		r.add(fault.Fault{Kind: "incomplete", Severity: fault.Warning, Message: "this report is incomplete: " + err.Error(), Cure: "run netlayer-node status again"})
+		r.add(fault.Incomplete.New("this report is incomplete: "+err.Error(), "run netlayer-node status again"))
 	}
 }

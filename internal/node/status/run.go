@@ -20,14 +20,14 @@ func (r *Report) inspectRun(layer *host.Layer) {
 	if run.Bavail >= run.Blocks/10 && run.Ffree >= run.Files/10 {
 		return
 	}
-	f := fault.Fault{
-		Kind: "run-full", Severity: fault.Warning, Message: "/run is nearly full, and no pod can start once it is",
-		Cure: "find what fills it with du -xh /run and du -x --inodes /run, and delete that or reboot; if it is the journal, lower RuntimeMaxUse in journald.conf",
-	}
 	// A pod's records take a few pages, each in a file of its own.
 	const least = 16
-	if run.Blocks > 0 && run.Bavail < least || run.Files > 0 && run.Ffree < least {
-		f.Severity, f.Message = fault.Error, "/run is full, so pods cannot start"
+	full := run.Blocks > 0 && run.Bavail < least || run.Files > 0 && run.Ffree < least
+	message := "/run is nearly full, and no pod can start once it is"
+	if full {
+		message = "/run is full, so pods cannot start"
 	}
-	r.add(f)
+	const cure = "find what fills it with du -xh /run and du -x --inodes /run, and delete that or reboot; " +
+		"if it is the journal, lower RuntimeMaxUse in journald.conf"
+	r.add(fault.RunFull.When(full).New(message, cure))
 }

@@ -34,16 +34,14 @@ func platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
 	if !slices.Equal(slices.Compact(states), []string{"LoadState=not-found"}) {
 		return nil
 	}
-	f := fault.Fault{
-		Kind: "platform-missing", Severity: fault.Error, FailsHealth: true,
-		Message: fmt.Sprintf("the layer is for %s, and this system has no %s", layer.Platform, strings.Join(units, " or ")),
-		Cure:    "build on a base or a blueprint that has it, or correct platform in the spec",
+	message := fmt.Sprintf("the layer is for %s, and this system has no %s",
+		layer.Platform, strings.Join(units, " or "))
+	cure := "build on a base or a blueprint that has it, or correct platform in the spec"
+	awaitsInstaller := layer.Platform.Package == nil && !wasNode
+	if awaitsInstaller {
+		cure = "run " + layer.Platform.Title + "'s installer, or " + cure
 	}
-	// An installer that runs on the device may be yet to.
-	if layer.Platform.Package == nil && !wasNode {
-		f.FailsHealth, f.Cure = false, "run "+layer.Platform.Title+"'s installer, or "+f.Cure
-	}
-	return []fault.Fault{f}
+	return []fault.Fault{fault.PlatformMissing.When(!awaitsInstaller).New(message, cure)}
 }
 
 // Idle says why no cluster is meant to run on this node, and is empty if one is.
@@ -64,29 +62,26 @@ func (r *Report) inspectServices(ctx context.Context, layer *host.Layer) {
 	// A platform that embeds the runtime is not "active" until it has reached a server, which may be another machine.
 	state := systemctl(ctx, "show", "--property=ActiveState", "--value", unit)
 	if layer.Platform.Embedded == nil && len(state) > 0 && state[0] != "active" {
-		r.add(fault.Fault{
-			Kind: "runtime-down", Severity: fault.Error, Transient: true, FailsHealth: true,
-			Message: fmt.Sprintf("%s is %s", unit, state[0]), Cure: "see journalctl -b -u " + unit,
-		})
+		r.add(fault.RuntimeDown.New(unit+" is "+state[0], "see journalctl -b -u "+unit))
 	} else if !cri.Done(layer.Description) {
-		r.add(fault.Fault{
-			Kind: "runtime-bypasses", Severity: fault.Error, Transient: true, FailsHealth: true,
-			Message: unit + " has not started with netlayer's settings in this boot",
-			Cure:    "reboot if the layer is new; else see that systemctl cat " + unit + " shows netlayer's drop-in, and that no later one undoes it",
-		})
+		r.add(fault.RuntimeBypasses.New(
+			unit+" has not started with netlayer's settings in this boot",
+			"reboot if the layer is new; else see that systemctl cat "+unit+
+				" shows netlayer's drop-in, and that no later one undoes it",
+		))
 	}
 
 	usesDHCP := slices.ContainsFunc(layer.Networks, func(n device.Network) bool { return slices.Contains(n.Plugins, "dhcp") })
 	// Connecting would start the daemon.
 	if usesDHCP && !layer.Has(dhcp.SocketPath) {
-		r.add(fault.Fault{
-			Kind: "dhcp-socket-missing", Severity: fault.Error, Transient: true, FailsHealth: true,
-			Message: "no pod can get a DHCP lease, as " + dhcp.SocketPath + " is missing", Cure: "run systemctl restart netlayer-dhcp.socket",
-		})
+		r.add(fault.DHCPSocketMissing.New(
+			"no pod can get a DHCP lease, as "+dhcp.SocketPath+" is missing",
+			"run systemctl restart netlayer-dhcp.socket",
+		))
 	}
 
 	for _, line := range systemctl(ctx, "list-units", "--state=failed", "--plain", "--no-legend", "netlayer-*") {
 		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
-		r.add(fault.Fault{Kind: "unit-failed", Severity: fault.Warning, Message: unit + " has failed", Cure: "see journalctl -b -u " + unit})
+		r.add(fault.UnitFailed.New(unit+" has failed", "see journalctl -b -u "+unit))
 	}
 }

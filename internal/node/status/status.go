@@ -117,7 +117,7 @@ func (i *Inspector) Report(ctx context.Context, patience time.Duration) *Report 
 }
 
 func rank(f fault.Fault) int {
-	if f.Severity == fault.Error {
+	if f.IsError() {
 		return 0
 	}
 	return 1

@@ -6,19 +6,14 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/fault"
 )
 
 // problem is what is wrong, and its cure. The zero value is none.
-type problem struct{ kind, what, cure string }
-
-// The kinds of problem, as status names them.
-const (
-	kindNoMatch    = "uplink-no-match"
-	kindAmbiguous  = "uplink-ambiguous"
-	kindInUse      = "uplink-in-use"
-	kindIncomplete = "uplink-incomplete"
-	kindNoCarrier  = "uplink-no-carrier"
-)
+type problem struct {
+	kind       fault.Kind
+	what, cure string
+}
 
 // choice is what should become of one uplink.
 type choice struct {
@@ -48,7 +43,7 @@ func (p planner) choose(u device.Uplink) choice {
 	if c.holder != nil {
 		// A second match that comes late must not take the network from running pods.
 		if nic = c.holder; len(p.matches(u)) > 1 {
-			c.problem = problem{kindAmbiguous, fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.what, nic.name), mismatch.cure}
+			c.problem = problem{fault.UplinkAmbiguous.When(false), fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.what, nic.name), mismatch.cure}
 		}
 	} else if nic == nil {
 		return choice{problem: mismatch}
@@ -77,28 +72,29 @@ func (p planner) matches(u device.Uplink) []*link {
 
 // match returns the one interface that is this uplink's alone, or why there is none.
 func (p planner) match(u device.Uplink) (*link, problem) {
+	ambiguous := fault.UplinkAmbiguous.When(true)
 	narrow := "narrow uplinks." + u.Name + ".match, or list the wrong interface under [protected]"
 	matches := p.matches(u)
 	if len(matches) == 0 {
 		if l := p.find(func(l *link) bool { return p.isProtected(l) && u.Match.Selects(l.identities) }); l != nil {
-			return nil, problem{kindNoMatch, fmt.Sprintf("no interface matches but %s, which is protected", l.name), "plug the interface in, or correct the spec"}
+			return nil, problem{fault.UplinkNoMatch, fmt.Sprintf("no interface matches but %s, which is protected", l.name), "plug the interface in, or correct the spec"}
 		}
-		return nil, problem{kindNoMatch, "no interface matches", fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory())}
+		return nil, problem{fault.UplinkNoMatch, "no interface matches", fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory())}
 	}
 	if len(matches) > 1 {
 		var names []string
 		for _, l := range matches {
 			names = append(names, l.name)
 		}
-		return nil, problem{kindAmbiguous, fmt.Sprintf("%d interfaces match: %s", len(names), strings.Join(names, ", ")), narrow}
+		return nil, problem{ambiguous, fmt.Sprintf("%d interfaces match: %s", len(names), strings.Join(names, ", ")), narrow}
 	}
 	nic := matches[0]
 	if other := p.named(u.Name); other != nil && other != nic {
-		return nil, problem{kindAmbiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name), "give the uplink another name"}
+		return nil, problem{ambiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name), "give the uplink another name"}
 	}
 	for _, rival := range p.host.Uplinks {
 		if held := p.holder(rival); rival.Name != u.Name && (held == nic || held == nil && slices.Equal(p.matches(rival), matches)) {
-			return nil, problem{kindAmbiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, rival.Name), "give each uplink an interface of its own"}
+			return nil, problem{ambiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, rival.Name), "give each uplink an interface of its own"}
 		}
 	}
 	return nic, problem{}
@@ -120,10 +116,10 @@ func (p planner) inventory() string {
 // objection says why the interface must be left to the node.
 func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
 	if master := p.find(func(l *link) bool { return l.index == nic.master }); master != nil && !p.isOurs(master.name) {
-		return problem{kindInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name), "match another interface, or the bond or bridge itself with if_in_use = \"share\""}
+		return problem{fault.UplinkInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name), "match another interface, or the bond or bridge itself with if_in_use = \"share\""}
 	}
 	if upper := p.find(func(l *link) bool { return l.lower == nic.index && p.isProtected(l) }); upper != nil && u.IfInUse != device.Share {
-		return problem{kindInUse, fmt.Sprintf("%s carries %s, which is protected", nic.name, upper.name), "match another interface, or set if_in_use = \"share\""}
+		return problem{fault.UplinkInUse, fmt.Sprintf("%s carries %s, which is protected", nic.name, upper.name), "match another interface, or set if_in_use = \"share\""}
 	}
 	if u.IfInUse == device.Share || u.IfInUse == device.Take {
 		return problem{}
@@ -132,17 +128,17 @@ func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
 		if held {
 			return problem{}
 		}
-		return problem{kindInUse, fmt.Sprintf("cannot tell whether NetworkManager claims %s: %v", nic.name, p.managerErr), "start NetworkManager"}
+		return problem{fault.UplinkInUse, fmt.Sprintf("cannot tell whether NetworkManager claims %s: %v", nic.name, p.managerErr), "start NetworkManager"}
 	}
 	explicit := fmt.Sprintf(`set uplinks.%s.if_in_use to "share" or "take"`, u.Name)
 	if use := p.use(nic); use != "" {
-		return problem{kindInUse, nic.name + " " + use, "free it, match another interface, or " + explicit}
+		return problem{fault.UplinkInUse, nic.name + " " + use, "free it, match another interface, or " + explicit}
 	}
 	// Only a link that NetworkManager manages and has no profile for is sure to get no address.
 	mayGetAddress := !nic.managed || slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.fits(nic) })
 	if !held && mayGetAddress && p.find(func(l *link) bool { return l != nic && p.reachesNode(l) }) == nil {
 		return problem{
-			kindInUse,
+			fault.UplinkInUse,
 			nic.name + " may be the way to this node, since no other interface is known to be",
 			"list the interface that has the default route under [protected], or give it a saved profile, or " + explicit,
 		}

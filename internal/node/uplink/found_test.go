@@ -37,7 +37,7 @@ func TestGivenBackAsFound(t *testing.T) {
 			// A macvlan cannot be added to a bridge's port.
 			b.Sh("ip link set nic nomaster; ip link add mgmt link nic type macvlan")
 			b.apply()
-			b.expectFault(kindInUse, "mgmt, which is protected")
+			b.expectFault("uplink-in-use", "mgmt, which is protected")
 			if changes := cmp.Diff(before, b.Sh("%s", describe)); changes != "" {
 				t.Errorf("%s (-found +given back):\n%s", name, changes)
 			}
@@ -50,7 +50,7 @@ func TestGivenBackAsFound(t *testing.T) {
 		b.Sh("ip address add 198.51.100.7/24 dev nic")
 		b.expectJoined("nic")
 		b.Sh("ip link add br0 type bridge; ip link set nic master br0")
-		if b.expectRefused(kindInUse, "a port of br0"); b.Succeeds("ip address show nic | grep 198.51.100.7") {
+		if b.expectRefused("uplink-in-use", "a port of br0"); b.Succeeds("ip address show nic | grep 198.51.100.7") {
 			t.Error("a port of the node's bridge has its old address back")
 		}
 	})
@@ -71,7 +71,7 @@ func TestGivenBackToALateNetworkManager(t *testing.T) {
 
 		b.plant.IfInUse = ""
 		b.Sh("nmcli connection add type ethernet con-name late ifname nic ip4 198.51.100.7/24")
-		b.expectRefused(kindInUse, `profile "late"`)
+		b.expectRefused("uplink-in-use", `profile "late"`)
 		b.Sh("nmcli -t -f DEVICE,STATE device | grep ^nic: | grep -v unmanaged")
 	})
 }

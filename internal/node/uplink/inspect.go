@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,34 +14,32 @@ import (
 const refreshCure = "run systemctl start netlayer-uplinks-refresh.service, and read its journal"
 
 // Faults compares the machine with the image's uplinks, and changes nothing.
-// On a device, runDir is device.RunDir. No fault fails the health check: cables
-// and interfaces are the site's, and a rollback brings none back.
+// On a device, runDir is device.RunDir.
 func Faults(ctx context.Context, host device.Host, runDir string) []fault.Fault {
 	if len(host.Uplinks) == 0 {
 		return nil
 	}
 	p, err := newPlanner(ctx, host, runDir)
 	if err != nil {
-		return []fault.Fault{{Kind: "uplink-unknown", Severity: fault.Warning, Message: fmt.Sprintf("cannot look at the uplinks: %v", err), Cure: refreshCure}}
+		return []fault.Fault{fault.UplinkUnknown.New("cannot look at the uplinks: "+err.Error(), refreshCure)}
 	}
 	var faults []fault.Fault
 	for _, u := range host.Uplinks {
 		c := p.choose(u)
-		severity, found := fault.Error, c.problem
+		found := c.problem
 		if c.nic != nil {
-			if found = p.shortfall(ctx, u, c); found == (problem{}) {
-				severity, found = fault.Warning, c.problem
-			}
+			found = cmp.Or(p.shortfall(ctx, u, c), found)
 		}
 		if found == (problem{}) {
 			continue
 		}
-		f := fault.Fault{Kind: found.kind, Severity: severity, Message: fmt.Sprintf("uplink %s: %s", u.Name, found.what), Cure: found.cure}
-		if severity == fault.Error && len(u.Networks) > 0 {
-			f.Message += fmt.Sprintf("; pods on %s may not reach beyond the node", strings.Join(u.Networks, ", "))
+		message := fmt.Sprintf("uplink %s: %s", u.Name, found.what)
+		if found.kind.IsError() && len(u.Networks) > 0 {
+			message += fmt.Sprintf("; pods on %s may not reach beyond the node", strings.Join(u.Networks, ", "))
 		}
+		f := found.kind.New(message, found.cure)
 		if len(u.Networks) == 1 {
-			f.Network = u.Networks[0]
+			f = f.On(u.Networks[0])
 		}
 		faults = append(faults, f)
 	}
@@ -50,27 +49,27 @@ func Faults(ctx context.Context, host device.Host, runDir string) []fault.Fault 
 // shortfall says what an uplink that has its interface still lacks.
 func (p planner) shortfall(ctx context.Context, u device.Uplink, c choice) problem {
 	if failure := p.records[u.Name].Failure; failure != "" {
-		return problem{kindIncomplete, failure, "correct the spec, or the device's own configuration"}
+		return problem{fault.UplinkIncomplete, failure, "correct the spec, or the device's own configuration"}
 	}
 	if c.holder == nil || !c.nic.up {
-		return problem{kindIncomplete, c.nic.name + " is not set up yet", refreshCure}
+		return problem{fault.UplinkIncomplete, c.nic.name + " is not set up yet", refreshCure}
 	}
 	for _, vlan := range u.VLANs {
 		if name := device.VLANLink(u.Name, vlan); p.named(name) == nil && !slices.Contains(u.Lent, name) {
-			return problem{kindIncomplete, name + " is missing", refreshCure}
+			return problem{fault.UplinkIncomplete, name + " is missing", refreshCure}
 		}
 	}
 	for _, b := range u.Bridges {
 		bridge, port := p.named(b.Name), p.named(device.VLANLink(u.Name, b.VLAN))
 		if bridge == nil || port == nil || port.master != bridge.index || !bridge.up || !port.up {
-			return problem{kindIncomplete, fmt.Sprintf("the bridge %s is down or is not joined to %s", b.Name, c.nic.name), refreshCure}
+			return problem{fault.UplinkIncomplete, fmt.Sprintf("the bridge %s is down or is not joined to %s", b.Name, c.nic.name), refreshCure}
 		}
 		if zone, err := zoneOf(ctx, b.Name); err == nil && zone == "" {
-			return problem{kindIncomplete, fmt.Sprintf("the bridge %s is in no zone, so firewalld may reject its traffic", b.Name), refreshCure}
+			return problem{fault.UplinkIncomplete, fmt.Sprintf("the bridge %s is in no zone, so firewalld may reject its traffic", b.Name), refreshCure}
 		}
 	}
 	if !c.nic.carrier {
-		return problem{kindNoCarrier, c.nic.name + " has no carrier", "check its cable and the switch's port"}
+		return problem{fault.UplinkNoCarrier, c.nic.name + " has no carrier", "check its cable and the switch's port"}
 	}
 	return problem{}
 }

@@ -51,7 +51,7 @@ func (b *box) apply() string {
 func (b *box) expectFault(kind, text string) {
 	b.t.Helper()
 	faults := Faults(b.t.Context(), b.host, b.runDir)
-	if len(faults) == 0 || faults[0].Kind != kind || !strings.Contains(faults[0].Message, text) || faults[0].Cure == "" {
+	if len(faults) == 0 || faults[0].Name() != kind || !strings.Contains(faults[0].Message(), text) || faults[0].Cure() == "" {
 		b.t.Fatalf("got the faults %+v, want %s with %q", faults, kind, text)
 	}
 }
@@ -89,34 +89,34 @@ func TestInterfacesComeAndGo(t *testing.T) {
 		b := newBox(t, m, names("enp2s0", "eth*"))
 		b.plant.MTU = 9000
 		b.plugManagement()
-		b.expectRefused(kindNoMatch, "default/plant")
+		b.expectRefused("uplink-no-match", "default/plant")
 
 		b.Plug("eth1", plantMAC, "site1")
 		b.Plug("eth2", "02:00:00:00:00:0c", "site2")
-		b.expectRefused(kindAmbiguous, "eth1, eth2")
+		b.expectRefused("uplink-ambiguous", "eth1, eth2")
 
 		b.Sh("ip link delete eth2")
-		b.expectFault(kindIncomplete, "not set up yet")
+		b.expectFault("uplink-incomplete", "not set up yet")
 		b.expectJoined("eth1")
 		b.Sh("ip link show eth1 | grep 'mtu 9000'")
 
 		b.Sh("ip link set eth1 nomaster")
-		b.expectFault(kindIncomplete, "br-plant")
+		b.expectFault("uplink-incomplete", "br-plant")
 		b.expectJoined("eth1")
 
 		b.Sh("ip -n site1 link set wire down")
-		b.expectFault(kindNoCarrier, "eth1")
+		b.expectFault("uplink-no-carrier", "eth1")
 		b.Sh("ip -n site1 link set wire up")
 
 		b.Plug("enp2s0", "02:00:00:00:00:0d", "site3")
 		b.apply()
-		b.expectFault(kindAmbiguous, "stays on eth1")
+		b.expectFault("uplink-ambiguous", "stays on eth1")
 		b.Sh("ip link delete eth1")
 		b.expectJoined("enp2s0")
 
 		// Something other than NetworkManager gives it an address, late.
 		b.Sh("ip address add 198.51.100.7/24 dev enp2s0")
-		b.expectRefused(kindInUse, "198.51.100.7")
+		b.expectRefused("uplink-in-use", "198.51.100.7")
 		b.Sh("ip address show enp2s0 | grep 198.51.100.7; ip link show enp2s0 | grep 'mtu 1500'")
 	})
 }
@@ -127,7 +127,7 @@ func TestMatchKinds(t *testing.T) {
 		b.plugManagement()
 		b.host.Protected = device.Interfaces{MACs: []string{mgmtMAC}}
 		b.plant.Match, b.plant.IfInUse = names("mgmt"), device.Take
-		b.expectRefused(kindNoMatch, "mgmt, which is protected")
+		b.expectRefused("uplink-no-match", "mgmt, which is protected")
 		b.plant.IfInUse = ""
 
 		for _, match := range []device.Interfaces{
@@ -146,7 +146,7 @@ func TestMatchKinds(t *testing.T) {
 
 		b.Plug("other", plantMAC, "site")
 		b.host.Uplinks = append(b.host.Uplinks, device.Uplink{Name: "lab", Match: device.Interfaces{MACs: []string{plantMAC}}})
-		b.expectRefused(kindAmbiguous, "the uplink lab too")
+		b.expectRefused("uplink-ambiguous", "the uplink lab too")
 	})
 }
 
@@ -154,17 +154,17 @@ func TestInterfaceInUse(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		b := newBox(t, m, names("nic"))
 		b.Plug("nic", plantMAC, "site")
-		b.expectRefused(kindInUse, "may be the way to this node")
+		b.expectRefused("uplink-in-use", "may be the way to this node")
 		b.plugManagement()
 
 		b.Sh("ip link add br0 type bridge; ip link set nic master br0")
-		b.expectRefused(kindInUse, "a port of br0")
+		b.expectRefused("uplink-in-use", "a port of br0")
 		b.Sh("ip link delete br0; ip link add upper link nic type macvlan")
-		b.expectRefused(kindInUse, "carries the interface upper")
+		b.expectRefused("uplink-in-use", "carries the interface upper")
 		b.Sh("ip link delete upper; mkdir -p /run/systemd/netif/links; echo NETWORK_FILE=/etc/a.network >/run/systemd/netif/links/$(cat /sys/class/net/nic/ifindex)")
-		b.expectRefused(kindInUse, "/etc/a.network")
+		b.expectRefused("uplink-in-use", "/etc/a.network")
 		b.Sh("rm -r /run/systemd/netif; ip link set nic up; ip address add 2001:db8::7/64 dev nic nodad")
-		b.expectRefused(kindInUse, "2001:db8::7")
+		b.expectRefused("uplink-in-use", "2001:db8::7")
 
 		bridges := b.plant.Bridges
 		b.plant.IfInUse, b.plant.Bridges = device.Share, nil
@@ -176,7 +176,7 @@ func TestInterfaceInUse(t *testing.T) {
 		b.plant.IfInUse, b.plant.Bridges = device.Take, bridges
 		b.Sh("ip link add second link mgmt type macvlan mode passthru; ip link set second master br-plant")
 		b.apply()
-		b.expectFault(kindIncomplete, "could make a loop")
+		b.expectFault("uplink-incomplete", "could make a loop")
 		b.Sh("ip link delete second")
 		b.expectJoined("nic")
 	})
@@ -204,11 +204,11 @@ func TestAutomaticProfiles(t *testing.T) {
 		b.awaitLease("mgmt")
 
 		// Nothing tells the two apart, so nic may be the one whose address comes late.
-		b.expectRefused(kindInUse, "may be the way to this node")
+		b.expectRefused("uplink-in-use", "may be the way to this node")
 		b.ServeDHCP("site", "198.51.100")
 		b.Sh("ip -n site link set wire up")
 		b.awaitLease("nic")
-		b.expectRefused(kindInUse, "may be the way to this node")
+		b.expectRefused("uplink-in-use", "may be the way to this node")
 
 		b.host.Protected = names("mgmt")
 		address, _, _ := strings.Cut(b.Sh("nmcli -g IP4.ADDRESS device show nic"), "/")
@@ -216,7 +216,7 @@ func TestAutomaticProfiles(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		b.expectRefused(kindInUse, "the node's address "+address)
+		b.expectRefused("uplink-in-use", "the node's address "+address)
 		kubelet.Close()
 		b.expectJoined("nic")
 		b.awaitLease("mgmt")
@@ -232,7 +232,7 @@ func TestAutomaticProfiles(t *testing.T) {
 
 		// A profile that comes late gets its interface back.
 		b.Sh("nmcli connection add type ethernet con-name late ifname nic")
-		b.expectRefused(kindInUse, `profile "late"`)
+		b.expectRefused("uplink-in-use", `profile "late"`)
 		b.Await("nmcli -t -f DEVICE,STATE,CONNECTION device | grep -x nic:connected:late")
 	})
 }
@@ -258,7 +258,7 @@ func TestSavedProfiles(t *testing.T) {
 			"type vlan dev nic id 10 autoconnect no",
 		} {
 			b.Sh("nmcli connection add con-name 'the: one' %s", settings)
-			b.expectRefused(kindInUse, `profile "the: one"`)
+			b.expectRefused("uplink-in-use", `profile "the: one"`)
 			b.Sh("nmcli connection delete 'the: one'")
 		}
 		b.Sh("nmcli connection add type ethernet con-name others match.interface-name '!nic' autoconnect no; ip -n site link set wire up")
@@ -267,7 +267,7 @@ func TestSavedProfiles(t *testing.T) {
 		stop()
 		b.Sh("ip link delete nic")
 		b.Plug("nic", plantMAC, "site2")
-		b.expectRefused(kindInUse, "cannot tell whether NetworkManager claims nic")
+		b.expectRefused("uplink-in-use", "cannot tell whether NetworkManager claims nic")
 	})
 }
 

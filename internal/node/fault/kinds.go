@@ -1,0 +1,204 @@
+package fault
+
+// Every kind of fault is declared here, and nowhere else. make generate writes docs/faults.md from these.
+
+// The image.
+var (
+	LayerBroken = declare(declaration{
+		name: "layer-broken", severity: severityError, failsHealth: true,
+		meaning: "a binary or the CNI config is missing or broken",
+	})
+	ModuleMissing = declare(declaration{
+		name: "module-missing", severity: severityError, failsHealth: true,
+		meaning: "the kernel lacks a module that a network needs",
+	})
+	PlatformMissing = declareConditional(declaration{
+		name: "platform-missing", severity: severityError,
+		meaning:       "systemd has no unit of the spec's platform",
+		failsHealthIf: "the platform comes as a package (not k3s), or the device has been a node",
+	})
+)
+
+// The runtime and the node's services.
+var (
+	RuntimeDown = declare(declaration{
+		name: "runtime-down", severity: severityError, transient: true, failsHealth: true,
+		meaning: "CRI-O or containerd is not running",
+	})
+	RuntimeBypasses = declare(declaration{
+		name: "runtime-bypasses", severity: severityError, transient: true, failsHealth: true,
+		meaning: "the runtime started without netlayer's drop-in, or k3s gave it another CNI directory",
+	})
+	DHCPSocketMissing = declare(declaration{
+		name: "dhcp-socket-missing", severity: severityError, transient: true, failsHealth: true,
+		meaning: "a network uses DHCP, and the daemon's socket is missing",
+	})
+	PrimaryMissing = declareConditional(declaration{
+		name: "primary-missing", severity: severityError, transient: true,
+		meaning:       "the cluster's own network has no usable config",
+		failsHealthIf: "a config exists, except on MicroShift, which checks that itself",
+	})
+	RunFull = declareConditional(declaration{
+		name: "run-full", severity: severityWarning, errorIf: "pods cannot start",
+		meaning: "`/run` has under a tenth of its bytes or inodes left",
+	})
+	UnitFailed = declare(declaration{
+		name: "unit-failed", severity: severityWarning,
+		meaning: "a netlayer unit has failed",
+	})
+	Leftover = declare(declaration{
+		name: "leftover", severity: severityWarning,
+		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains",
+	})
+)
+
+// The cluster.
+var (
+	APIUnreachable = declareConditional(declaration{
+		name: "api-unreachable", severity: severityError, transient: true,
+		meaning:       "the node cannot use the API server",
+		failsHealthIf: "this is a server, unless all its cables are out",
+	})
+	NotSynced = declareConditional(declaration{
+		name: "not-synced", severity: severityError, transient: true,
+		meaning:       "pods that ask for a network wait for `sync`",
+		failsHealthIf: "this is a server, or `sync` never ran",
+	})
+	SyncUnfinished = declare(declaration{
+		name: "sync-unfinished", severity: severityWarning,
+		meaning: "`sync` let pods start, and is still retrying",
+	})
+	NodeNotReady = declareConditional(declaration{
+		name: "node-not-ready", severity: severityError, transient: true,
+		meaning:       "the kubelet has not reported Ready in this boot",
+		failsHealthIf: "the kubelet blames the network, though the primary one is there",
+	})
+	NADsForbidden = declare(declaration{
+		name: "nads-forbidden", severity: severityError,
+		meaning: "the node may not read NADs",
+	})
+	NADMissing = declare(declaration{
+		name: "nad-missing", severity: severityError,
+		meaning: "the cluster lacks one of the image's NADs",
+	})
+	Drift = declare(declaration{
+		name: "drift", severity: severityWarning,
+		meaning: "the cluster's NAD differs from the image's",
+	})
+	Dropped = declare(declaration{
+		name: "dropped", severity: severityWarning,
+		meaning: "an earlier image's NAD is still in the cluster",
+	})
+	NADInManifests = declareConditional(declaration{
+		name: "nad-in-manifests", severity: severityWarning, errorIf: "it deletes",
+		meaning: "[a manifest](operations.md#nads-in-the-platforms-manifests) " +
+			"overwrites or deletes an image's NAD, or deletes the CRD",
+	})
+)
+
+// Pods.
+var (
+	PodsBypassed = declare(declaration{
+		name: "pods-bypassed", severity: severityError, transient: true, failsHealth: true,
+		meaning: "a pod of this boot bypassed the shim",
+	})
+	NoPodStarted = declare(declaration{
+		name: "no-pod-started", severity: severityWarning,
+		meaning: "no pod went through the shim while `health` waited",
+	})
+	PodWithoutAPI = declare(declaration{
+		name: "pod-without-api", severity: severityWarning,
+		meaning: "`ignore_k8s_api` let a pod start without the API",
+	})
+	PodLacksNetwork = declare(declaration{
+		name: "pod-lacks-network", severity: severityError,
+		meaning: "`ignore_k8s_api` let a pod start without a network",
+	})
+	LeaseLost = declare(declaration{
+		name: "lease-lost", severity: severityError,
+		meaning: "a pod's DHCP lease is not being renewed",
+	})
+	DetachFailing = declare(declaration{
+		name: "detach-failing", severity: severityWarning,
+		meaning: "a plugin fails when a pod is deleted",
+	})
+)
+
+// Networks.
+var (
+	ProbeFailed = declareConditional(declaration{
+		name: "probe-failed", severity: severityError,
+		meaning:       "`health` finds that a required network does not work",
+		failsHealthIf: "the previous deployment passed, and [nothing excuses it](operations.md#required-networks)",
+	})
+	PluginMissing = declare(declaration{
+		name: "plugin-missing", severity: severityError,
+		meaning: "a plugin is neither baked nor on the node",
+	})
+	InterfaceMissing = declare(declaration{
+		name: "interface-missing", severity: severityError,
+		meaning: "the node lacks the network's interface",
+	})
+	InterfaceDown = declare(declaration{
+		name: "interface-down", severity: severityError,
+		meaning: "the network's interface is switched off",
+	})
+	InterfaceUnplugged = declare(declaration{
+		name: "interface-unplugged", severity: severityError,
+		meaning: "the network's interface has no carrier",
+	})
+)
+
+// Uplinks.
+var (
+	UplinkNoMatch = declare(declaration{
+		name: "uplink-no-match", severity: severityError,
+		meaning: "no interface matches, or only a protected one",
+	})
+	UplinkAmbiguous = declareConditional(declaration{
+		name: "uplink-ambiguous", severity: severityWarning, errorIf: "the uplink holds no interface yet",
+		meaning: "several interfaces match, two uplinks match one, or another has the uplink's name",
+	})
+	UplinkInUse = declare(declaration{
+		name: "uplink-in-use", severity: severityError,
+		meaning: "the node uses the interface, or may come to",
+	})
+	UplinkIncomplete = declare(declaration{
+		name: "uplink-incomplete", severity: severityError,
+		meaning: "a VLAN, bridge, MTU or zone is not in place",
+	})
+	UplinkNoCarrier = declare(declaration{
+		name: "uplink-no-carrier", severity: severityError,
+		meaning: "the uplink's cable is out",
+	})
+	UplinkUnknown = declare(declaration{
+		name: "uplink-unknown", severity: severityWarning,
+		meaning: "the interfaces could not be read",
+	})
+)
+
+// Bridge mappings.
+var (
+	OVSUnreachable = declare(declaration{
+		name: "ovs-unreachable", severity: severityError, transient: true,
+		meaning: "Open vSwitch's database does not answer",
+	})
+	MappingMissing = declare(declaration{
+		name: "mapping-missing", severity: severityError, transient: true,
+		meaning: "a bridge mapping is not applied yet, or was overwritten",
+	})
+	MappingConflict = declare(declaration{
+		name: "mapping-conflict", severity: severityError,
+		meaning: "the name maps to another bridge, or a malformed entry precedes ours",
+	})
+	MappingBridgeMissing = declare(declaration{
+		name: "mapping-bridge-missing", severity: severityError, transient: true,
+		meaning: "the mapped bridge does not exist; pods start anyway",
+	})
+)
+
+// Incomplete is about the report itself.
+var Incomplete = declare(declaration{
+	name: "incomplete", severity: severityWarning,
+	meaning: "something could not be read or recorded",
+})
