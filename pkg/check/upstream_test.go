@@ -133,13 +133,9 @@ func compareKeys(t *testing.T, name string, upstream map[string]source.Kind) {
 }
 
 func TestTableMatchesThePinnedSource(t *testing.T) {
-	pin := regexp.MustCompile(`pluginsVersion += "(.+)"`).FindStringSubmatch(testenv.ReadFile(t, "../cniassets/recipe.go"))
-	if pin == nil {
-		t.Fatal("pkg/cniassets no longer says which plugins it pins")
-	}
-	plugins := testenv.ModuleDir(t, "github.com/containernetworking/plugins@"+pin[1])
-	library := regexp.MustCompile(`github.com/containernetworking/cni v\S+`).FindString(testenv.ReadFile(t, filepath.Join(plugins, "go.mod")))
-	cniDir := testenv.ModuleDir(t, strings.Replace(library, " ", "@", 1))
+	pin := testenv.PinnedPlugins(t)
+	library := testenv.Required(t, pin, "github.com/containernetworking/cni")
+	plugins, cniDir := testenv.ModuleDir(t, pin), testenv.ModuleDir(t, library)
 	cni := readPackage(t, filepath.Join(cniDir, "pkg/types"), nil)
 
 	if all := `PluginSupports("` + strings.Join(cniVersions, `", "`) + `")`; !strings.Contains(readPackage(t, filepath.Join(cniDir, "pkg/version"), nil).text, all) {

@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"strings"
 
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 const upstreamSocketPath = "/run/cni/dhcp.sock"
@@ -157,9 +157,9 @@ func check(lease Lease) error {
 // explain rewords the two failures that people meet. They reach us as text only.
 func explain(err error) error {
 	switch text := err.Error(); {
-	case strings.Contains(text, "no more tries"):
+	case upstream.IsDHCPTimeout(text):
 		return errNoServer
-	case strings.Contains(text, "error dialing DHCP daemon"):
+	case upstream.IsDHCPDaemonDown(text):
 		return fmt.Errorf("nothing listens on %s; see systemctl status netlayer-dhcp.socket", SocketPath)
 	}
 	return err

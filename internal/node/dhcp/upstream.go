@@ -8,17 +8,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 const listenFD = 3
-
-// lastTryNotice is the upstream daemon's only sign that a server has stopped renewing a lease.
-// If that try fails too, it switches the pod's interface off for good.
-const lastTryNotice = "renewal time expired, rebinding"
 
 // startUpstream runs the plugin's own daemon on our socket, and sends why it has ended.
 func startUpstream(ctx context.Context, stderr io.Writer) (ended <-chan error, err error) {
@@ -26,7 +23,7 @@ func startUpstream(ctx context.Context, stderr io.Writer) (ended <-chan error, e
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `LISTEN_PID=$$ exec "$@"`, "sh", upstreamBinary, "daemon",
 		// It unlinks this path when it stops, so it must not be the socket's.
 		"-socketpath", runDir+"/unused",
-		// Longer than a switch port's 30 s of spanning tree, and shorter than the kubelet's patience.
+		// Longer than a switch port's 30 s of spanning tree, and shorter than the kubelet's timeout.
 		"-resendtimeout", "50s", "-timeout", "3s", "-resendmax", "8s")
 	unix.CloseOnExec(listenFD)
 	cmd.ExtraFiles = []*os.File{os.NewFile(listenFD, SocketPath)}
@@ -43,16 +40,17 @@ func startUpstream(ctx context.Context, stderr io.Writer) (ended <-chan error, e
 	return end, nil
 }
 
-// supervise ends the daemon before it gives a lease up. The service's next start asks for as long as it takes.
+// supervise ends the daemon when it starts to rebind a lease: if that failed, it would switch the pod's interface off
+// for good. The service's next start asks for as long as it takes.
 func supervise(cmd *exec.Cmd, log io.Reader, stderr io.Writer) error {
-	lapsing := false
-	for lines := bufio.NewScanner(log); !lapsing && lines.Scan(); {
+	rebinding := false
+	for lines := bufio.NewScanner(log); !rebinding && lines.Scan(); {
 		fmt.Fprintln(stderr, lines.Text())
-		lapsing = strings.HasSuffix(lines.Text(), lastTryNotice)
+		rebinding = upstream.IsDHCPRebinding(lines.Text())
 	}
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
-	if lapsing {
+	if rebinding {
 		return errors.New("a DHCP server has stopped renewing a lease, so all are asked for anew")
 	}
 	return fmt.Errorf("%s ended: %s", upstreamBinary, cmd.ProcessState)

@@ -8,13 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 // ErrNotSynced means that the API is up, and a NAD that the image lacks cannot be trusted yet.
@@ -125,8 +125,7 @@ func isOutage(err error) bool {
 	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
 		return true
 	case http.StatusForbidden:
-		// That is how the Node authorizer says that there is no such pod.
-		return !strings.Contains(err.Error(), "no relationship found")
+		return !upstream.IsNotOnNode(err.Error())
 	default:
 		return code >= http.StatusInternalServerError
 	}

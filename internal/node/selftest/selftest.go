@@ -21,6 +21,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 const (
@@ -113,7 +114,7 @@ func (t trial) run(ctx context.Context, timeout time.Duration) Result {
 			result.Detail += "; the link has no carrier, so check the cable"
 		}
 		// Errors reach us from a plugin as text only.
-		if strings.Contains(err.Error(), "no IP addresses available") {
+		if upstream.IsRangeFull(err.Error()) {
 			result = Result{Outcome: Skipped, Detail: "pods have all of its addresses"}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 // addLeniently is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
@@ -39,7 +40,7 @@ func (c *call) addLeniently(ctx context.Context, record *host.Attachment) ([]byt
 			return output, nil
 		}
 		explained := explain(err)
-		network, _, _ := failedNetwork(err.Error())
+		network, _, _ := upstream.NetworkFailure(err.Error())
 		// Each round leaves out at least one network, so this ends.
 		if isTryAgain(explained) || !api.Skip(network, explained.Error()) {
 			return nil, explained

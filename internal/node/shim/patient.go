@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	if _, err := os.Stat(slowAPIPath); err != nil {
 		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
-		if cause := podReadFailure(err); cause == "" || isUnknownPod(cause) {
+		if cause := podReadFailure(err); cause == "" || upstream.IsUnknownPod(cause) {
 			return output, err
 		}
 		if err := host.WriteFile(slowAPIPath, nil, 0o600); err != nil {
@@ -48,12 +48,16 @@ func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeco
 func (c *call) addRelayed(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	for try := 1; ; try++ {
 		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
-		if !isTimeout(podReadFailure(err)) || try == relayTries {
+		if !upstream.IsTimeout(podReadFailure(err)) || try == relayTries {
 			return output, err
 		}
 	}
 }
 
-func isTimeout(cause string) bool {
-	return strings.Contains(cause, "deadline") || strings.Contains(cause, "i/o timeout") || strings.Contains(cause, "timed out")
+// podReadFailure says why Multus could not read the pod, if that is how it failed.
+func podReadFailure(err error) (cause string) {
+	if err != nil {
+		cause, _ = upstream.PodReadFailure(err.Error())
+	}
+	return cause
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
 const resync = "run systemctl restart netlayer-sync"
@@ -90,7 +91,7 @@ func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kub
 		}
 		message = "the node is not ready: " + condition.Message
 		// With the primary network in place, what the runtime misses is ours.
-		blamesImage = strings.Contains(condition.Message, "NetworkReady=false") &&
+		blamesImage = upstream.IsNetworkNotReady(condition.Message) &&
 			!slices.ContainsFunc(r.Faults, func(f fault.Fault) bool { return f.Is(fault.PrimaryMissing) })
 	}
 	r.add(fault.NodeNotReady.When(blamesImage).New(message, "see kubectl describe node "+r.Node))
