@@ -24,27 +24,19 @@ func TestRealBundleBuildsTheSameWithNoGoAndNoNetwork(t *testing.T) {
 	s := newSite(t, "")
 	s.succeeds(lock)
 	s.succeeds(build + " -o online")
-	if said := s.succeeds("bundle -o assets.tar.gz"); said != sha(s.read("assets.tar.gz"))+"  assets.tar.gz\n" {
-		t.Errorf("bundle printed %q", said)
+	if output := s.succeeds("bundle -o assets.tar.gz"); output != sha(s.read("assets.tar.gz"))+"  assets.tar.gz\n" {
+		t.Errorf("bundle printed %q", output)
 	}
 
 	s.isolate()
 	s.fails(build, "there is no go on PATH", "--bundle")
 	s.writeSpec(`bundle = "assets.tar.gz"`)
-	s.expect(s.under([]string{"unshare", "--net"}, build+" --locked -o offline"), 0, "Unpacking assets.tar.gz")
+	s.expect(testenv.Wrap(s.commandLine(build+" --locked -o offline"), "unshare", "--net"), 0, "Unpacking assets.tar.gz")
 	if diff := cmp.Diff(testenv.Listing(t, s.path("online")), testenv.Listing(t, s.path("offline"))); diff != "" {
 		t.Error(diff)
 	}
 	s.writeSpec("bundle = \"assets.tar.gz\"\nplugins = [\"vrf\"]")
 	s.fails(build, "lacks vrf; run netlayer bundle with this spec")
-}
-
-// under runs netlayer as the last arguments of another program.
-func (s *site) under(program []string, line string) *exec.Cmd {
-	inner := s.command(strings.Fields(line)...)
-	cmd := exec.Command(program[0], append(program[1:], inner.Args...)...)
-	cmd.Dir, cmd.Env = inner.Dir, inner.Env
-	return cmd
 }
 
 // bundledSite has a lock and a bundle that holds only netlayer-node, and no Go.
@@ -81,7 +73,7 @@ func TestWrongBundlesAreRefused(t *testing.T) {
 	testenv.Tools(t, "tar")
 	s := bundledSite(t)
 	whole := s.read("netlayer-assets.tar.gz")
-	s.must(os.Mkdir(s.path("unpacked"), 0o755))
+	testenv.Must(t, os.Mkdir(s.path("unpacked"), 0o755))
 	testenv.Run(t, "tar", "-xf", s.path("netlayer-assets.tar.gz"), "-C", s.path("unpacked"))
 	s.write("netlayer-assets.tar.gz", whole[:len(whole)/3])
 	s.fails(bundled, "is damaged", "copy it again")
@@ -99,7 +91,7 @@ func TestWrongBundlesAreRefused(t *testing.T) {
 	}
 
 	node := regexp.MustCompile(`"size": (\d+),\s+"sha256": "(\w+)"`).FindStringSubmatch(index)
-	genuine, other := s.read("unpacked/blobs/"+node[2]), tiny.Executable("amd64", 1)
+	original, other := s.read("unpacked/blobs/"+node[2]), tiny.Executable("amd64", 1)
 	s.write(indexFile, index)
 	s.write("unpacked/blobs/"+node[2], other)
 	s.fails(unpacked, "has been tampered with", "netlayer-node")
@@ -108,21 +100,21 @@ func TestWrongBundlesAreRefused(t *testing.T) {
 	s.write("unpacked/blobs/"+sha(other), other)
 	s.write(indexFile, strings.Replace(index, node[0], fmt.Sprintf(`"size": %d, "sha256": %q`, len(other), sha(other)), 1))
 	s.fails(unpacked, "but the lock pins "+node[2])
-	s.lacks("out")
+	s.wantAbsent("out")
 
 	s.write(indexFile, index)
-	s.write("unpacked/blobs/"+node[2], genuine)
+	s.write("unpacked/blobs/"+node[2], original)
 	s.succeeds(unpacked)
 }
 
-func TestDamagedCacheIsMendedFromTheBundle(t *testing.T) {
+func TestDamagedCacheIsRepairedFromTheBundle(t *testing.T) {
 	s := bundledSite(t)
 	s.env = append(s.env, "NETLAYER_CACHE="+s.path("cache"))
 	s.succeeds(bundled + " -o first")
 	blobs, _ := filepath.Glob(s.path("cache/assets/blobs/*"))
 	for _, blob := range blobs {
-		s.must(os.Chmod(blob, 0o644))
-		s.must(os.Truncate(blob, 3))
+		testenv.Must(t, os.Chmod(blob, 0o644))
+		testenv.Must(t, os.Truncate(blob, 3))
 	}
 	s.succeeds(bundled+" -o second", "Unpacking")
 	if diff := cmp.Diff(testenv.Listing(t, s.path("first")), testenv.Listing(t, s.path("second"))); diff != "" {
@@ -131,19 +123,20 @@ func TestDamagedCacheIsMendedFromTheBundle(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
-	testenv.Root(t)
-	testenv.Tools(t, "unshare", "mount")
 	s := newSite(t, tinyTables)
 	s.succeeds("bundle --arch amd64")
-	s.must(os.Mkdir(s.path("small"), 0o755))
+	testenv.Must(t, os.Mkdir(s.path("small"), 0o755))
 	// Whatever stays behind is listed, as it cannot be seen from outside the namespace.
-	onSmallDisk := []string{"unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=256k none small && echo old >small/kept || exit 9
-"$@"; status=$?; echo "kept: $(cat small/kept), left: $(find small -size +64k -o -name '*.netlayer-tmp')."; exit $status`, "sh"}
+	const script = `echo old >small/kept || exit 9; "$@"; status=$?
+echo "kept: $(cat small/kept), left: $(find small -size +64k -o -name '*.netlayer-tmp')."; exit $status`
+	onSmallDisk := func(line string) *exec.Cmd {
+		return testenv.OnSmallDisk(t, "small", "256k", testenv.Wrap(s.commandLine(line), "sh", "-c", script, "sh"))
+	}
 	const clean = "kept: old, left: ."
 
-	s.expect(s.under(onSmallDisk, "bundle --arch amd64 -o small/kept"), 1, "write small/kept: no space left on device", clean)
+	s.expect(onSmallDisk("bundle --arch amd64 -o small/kept"), 1, "write small/kept: no space left on device", clean)
 	s.env = append(s.env, "NETLAYER_CACHE="+s.path("small"))
-	s.expect(s.under(onSmallDisk, bundled), 1, "no space left on device", "set NETLAYER_CACHE", clean)
-	s.expect(s.under(onSmallDisk, build), 1, "no space left on device", "set NETLAYER_CACHE", clean)
-	s.lacks("out")
+	s.expect(onSmallDisk(bundled), 1, "no space left on device", "set NETLAYER_CACHE", clean)
+	s.expect(onSmallDisk(build), 1, "no space left on device", "set NETLAYER_CACHE", clean)
+	s.wantAbsent("out")
 }

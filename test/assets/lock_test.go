@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/tiny"
 )
 
@@ -17,7 +18,7 @@ const (
 	lock  = "lock --arch amd64"
 )
 
-func TestLockHoldsTheBaseUntilItIsMoved(t *testing.T) {
+func TestLockPinsTheBaseUntilItIsUpdated(t *testing.T) {
 	s := newSite(t, tinyTables)
 	first := s.pushBase("first")
 	s.fails(build+" --locked", "there is no netlayer.lock")
@@ -28,34 +29,34 @@ func TestLockHoldsTheBaseUntilItIsMoved(t *testing.T) {
 	second := s.pushBase("second")
 	s.succeeds("lock --keep", "Nothing moved")
 	s.succeeds(build + " --locked")
-	s.holds("out/Containerfile", " "+s.image("os@"+first)+"\n")
+	s.wantContent("out/Containerfile", " "+s.image("os@"+first)+"\n")
 	if s.read("netlayer.lock") != written {
 		t.Error("the lock changed")
 	}
 
-	if said := s.succeeds("lock", "moved   base: "+s.base+" "+first+" -> "+s.base+" "+second); strings.Count(said, "\n") != 2 {
-		t.Errorf("more than the base moved:\n%s", said)
+	if output := s.succeeds("lock", "moved   base: "+s.base+" "+first+" -> "+s.base+" "+second); strings.Count(output, "\n") != 2 {
+		t.Errorf("more than the base moved:\n%s", output)
 	}
-	s.registry.Close()
+	s.registry.Stop()
 	s.succeeds(build + " --locked")
-	s.holds("out/Containerfile", "@"+second)
+	s.wantContent("out/Containerfile", "@"+second)
 	s.fails("lock --retry 0", s.base)
-	s.holds("netlayer.lock", second)
+	s.wantContent("netlayer.lock", second)
 }
 
 func TestALinkedSpecSharesItsTargetsLock(t *testing.T) {
 	s := newSite(t, tinyTables)
 	first := s.pushBase("first")
 	s.succeeds(lock)
-	s.must(os.Mkdir(s.path("linked"), 0o777))
-	s.must(os.Symlink("../netlayer.toml", s.path("linked/site.toml")))
+	testenv.Must(t, os.Mkdir(s.path("linked"), 0o777))
+	testenv.Must(t, os.Symlink("../netlayer.toml", s.path("linked/site.toml")))
 	second := s.pushBase("second")
 	s.succeeds(build + " --locked -f linked/site.toml -o out")
-	s.holds("out/Containerfile", "@"+first)
+	s.wantContent("out/Containerfile", "@"+first)
 
 	s.succeeds(lock+" -f linked/site.toml", "Wrote netlayer.lock")
-	s.holds("netlayer.lock", second)
-	s.lacks("linked/*.lock")
+	s.wantContent("netlayer.lock", second)
+	s.wantAbsent("linked/*.lock")
 	s.write("netlayer.lock", "")
 	s.fails("check -f linked/site.toml", "netlayer.lock: error", "lock-invalid")
 }
@@ -64,17 +65,17 @@ func TestPublishHonoursTheLock(t *testing.T) {
 	s := newSite(t, tinyTables)
 	s.succeeds(lock)
 	pinned, err := crane.Pull(s.base)
-	s.must(err)
+	testenv.Must(t, err)
 	want, err := pinned.Manifest()
-	s.must(err)
+	testenv.Must(t, err)
 	s.pushBase("second")
 
 	publish := "publish --arch amd64 --locked " + s.image("site:1")
 	s.succeeds(publish + " --sbom published.json")
 	published, err := crane.Pull(s.image("site:1"))
-	s.must(err)
+	testenv.Must(t, err)
 	got, err := published.Manifest()
-	s.must(err)
+	testenv.Must(t, err)
 	if got.Layers[0].Digest != want.Layers[0].Digest {
 		t.Error("the image is not on the locked base")
 	}
@@ -86,14 +87,14 @@ func TestPublishHonoursTheLock(t *testing.T) {
 	s.fails(publish, "does not pin sbr")
 }
 
-func TestLocalBaseIsHeldToTheLockByPublish(t *testing.T) {
+func TestPublishChecksALocalBaseAgainstTheLock(t *testing.T) {
 	s := newSite(t, "")
 	save := func(release string) {
 		s.pushBase(release)
 		img, err := crane.Pull(s.image("os:1"))
-		s.must(err)
-		s.must(os.RemoveAll(s.path("base")))
-		s.must(crane.SaveOCI(img, s.path("base")))
+		testenv.Must(t, err)
+		testenv.Must(t, os.RemoveAll(s.path("base")))
+		testenv.Must(t, crane.SaveOCI(img, s.path("base")))
 	}
 	save("first")
 	s.write("sites/north.toml", "name = \"north\"\nbase = \"oci:../base\"\n"+strings.ReplaceAll(tinyTables, "bin/", "../bin/"))
@@ -130,12 +131,12 @@ func TestEveryKindOfStaleLock(t *testing.T) {
 
 	s.write("netlayer.lock", "<<<<<<< HEAD\n"+pins)
 	s.fails(build, "netlayer.lock:1:", "[lock-invalid]")
-	s.lacks("out")
+	s.wantAbsent("out")
 
 	s.write("netlayer.lock", pins)
 	s.write("netlayer.toml", strings.Replace(spec, `"vrf"`, `"sbr"`, 1))
 	s.succeeds(build, "warning: the lock does not pin sbr")
-	s.holds("out/Containerfile", "@sha256:")
+	s.wantContent("out/Containerfile", "@sha256:")
 	s.succeeds("lock --keep", "added   sbr for amd64", "removed vrf for amd64")
 	s.succeeds(build + " --locked --strict")
 }
@@ -183,18 +184,18 @@ func TestMultusFromItsImage(t *testing.T) {
 	pushMultus(2)
 	s.isolate()
 	s.succeeds(build + " --locked --bundle assets.tar.gz")
-	s.holds(bakedMultus, tiny.Executable("amd64", 1))
-	s.holds("out/rootfs/multus/usr/share/licenses/netlayer/multus/LICENSE", "Multus's terms")
-	s.lacks("out/rootfs/multus/usr/share/licenses/netlayer/multus/copyright")
+	s.wantContent(bakedMultus, tiny.Executable("amd64", 1))
+	s.wantContent("out/rootfs/multus/usr/share/licenses/netlayer/multus/LICENSE", "Multus's terms")
+	s.wantAbsent("out/rootfs/multus/usr/share/licenses/netlayer/multus/copyright")
 
 	// The bundle does not hold this one, so it is read from the registry, once.
 	third := pushMultus(3)
 	pushMultus(4)
 	s.writeSpec("[assets.multus]\nimage = \"" + s.image("multus-cni@"+third) + "\"" + plugins)
 	s.succeeds(build+" --bundle assets.tar.gz", "Unpacking multus")
-	s.registry.Close()
+	s.registry.Stop()
 	s.succeeds(build + " --bundle assets.tar.gz")
-	s.holds(bakedMultus, tiny.Executable("amd64", 3))
+	s.wantContent(bakedMultus, tiny.Executable("amd64", 3))
 }
 
 func TestALockChoosesOnlyVersions(t *testing.T) {
@@ -205,12 +206,12 @@ func TestALockChoosesOnlyVersions(t *testing.T) {
 assets.gadget.image = "` + s.image("gadget:1") + `"
 assets.tuning.module = "github.com/containernetworking/plugins@v1.10.0"`)
 	s.succeeds(lock)
-	genuine := s.read("netlayer.lock")
+	original := s.read("netlayer.lock")
 	s.env = append(s.env, "GOPROXY=off")
 
 	// set gives a key in a table of the lock another value, and says on which line.
 	set := func(table, key, value string) int {
-		lines := strings.Split(genuine, "\n")
+		lines := strings.Split(original, "\n")
 		at := slices.Index(lines, "["+table+"]")
 		at += slices.IndexFunc(lines[at:], func(line string) bool { return strings.HasPrefix(line, key+" = ") })
 		lines[at] = key + ` = "` + value + `"`
@@ -237,13 +238,13 @@ assets.tuning.module = "github.com/containernetworking/plugins@v1.10.0"`)
 			s.fails(line, at, c.words, "[lock-source]")
 		}
 	}
-	s.write("netlayer.lock", strings.Replace(genuine, "[assets.multus]\n", "[assets.multus]\ngo = \"go1.99.0\"\n", 1))
+	s.write("netlayer.lock", strings.Replace(original, "[assets.multus]\n", "[assets.multus]\ngo = \"go1.99.0\"\n", 1))
 	s.fails("check", "multus has no compiler of its own")
-	s.lacks("out")
+	s.wantAbsent("out")
 
 	set("assets.multus", "module", "example.com/other")
 	s.succeeds(lock, "moved   multus: example.com/other")
-	s.holds("netlayer.lock", genuine)
+	s.wantContent("netlayer.lock", original)
 	set("assets.plugins", "version", "v1.9.0")
 	s.succeeds("check --strict")
 }

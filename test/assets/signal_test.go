@@ -15,17 +15,17 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// heldRun is a netlayer whose go waits for a module.
-type heldRun struct {
+// blockedRun is a netlayer whose go waits for a module.
+type blockedRun struct {
 	*exec.Cmd
 	stderr strings.Builder
 	ended  chan error
-	// hungUp closes when go has gone, or has been refused the module.
-	hungUp chan struct{}
-	refuse func()
+	// requestDone closes when go has gone, or has been refused the module.
+	requestDone chan struct{}
+	refuse      func()
 }
 
-func heldSite(t *testing.T) *site {
+func blockedSite(t *testing.T) *site {
 	s := newSite(t, "[assets.widget]\nmodule = \"example.com/widget@v1.0.0\"")
 	s.env = append(s.env, "NETLAYER_CACHE="+s.path("cache"), "GOSUMDB=off", "GOPRIVATE=", "GONOPROXY=")
 	return s
@@ -37,14 +37,14 @@ func (s *site) start(cmd *exec.Cmd) {
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
-	s.must(cmd.Start())
+	testenv.Must(s.t, cmd.Start())
 }
 
-func (s *site) hold(cmd *exec.Cmd) *heldRun {
+func (s *site) startBlocked(cmd *exec.Cmd) *blockedRun {
 	s.t.Helper()
 	asked, refused := make(chan struct{}), make(chan struct{})
-	run := &heldRun{Cmd: cmd, ended: make(chan error, 1), hungUp: make(chan struct{}), refuse: sync.OnceFunc(func() { close(refused) })}
-	ask, hangUp := sync.OnceFunc(func() { close(asked) }), sync.OnceFunc(func() { close(run.hungUp) })
+	run := &blockedRun{Cmd: cmd, ended: make(chan error, 1), requestDone: make(chan struct{}), refuse: sync.OnceFunc(func() { close(refused) })}
+	ask, finishRequest := sync.OnceFunc(func() { close(asked) }), sync.OnceFunc(func() { close(run.requestDone) })
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ask()
 		select {
@@ -52,7 +52,7 @@ func (s *site) hold(cmd *exec.Cmd) *heldRun {
 		case <-refused:
 			http.NotFound(w, r)
 		}
-		hangUp()
+		finishRequest()
 	}))
 	s.t.Cleanup(proxy.Close)
 	s.t.Cleanup(run.refuse)
@@ -69,26 +69,26 @@ func (s *site) hold(cmd *exec.Cmd) *heldRun {
 }
 
 func TestASignalEndsARunCleanly(t *testing.T) {
-	for _, ending := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		s := heldSite(t)
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		s := blockedSite(t)
 		s.write("assets.tar.gz", "old")
-		run := s.hold(s.command("bundle", "-o", "assets.tar.gz"))
-		s.must(run.Process.Signal(ending))
+		run := s.startBlocked(s.command("bundle", "-o", "assets.tar.gz"))
+		testenv.Must(t, run.Process.Signal(sig))
 		if err := <-run.ended; err == nil || !strings.Contains(run.stderr.String(), "interrupted") {
-			t.Fatalf("%s: got %v\n%s", ending, err, &run.stderr)
+			t.Fatalf("%s: got %v\n%s", sig, err, &run.stderr)
 		}
-		<-run.hungUp
-		s.holds("assets.tar.gz", "old")
-		s.lacks("cache/assets/tmp/*")
-		s.lacks(".*")
+		<-run.requestDone
+		s.wantContent("assets.tar.gz", "old")
+		s.wantAbsent("cache/assets/tmp/*")
+		s.wantAbsent(".*")
 	}
 }
 
-func TestNohupOutlastsAHangUp(t *testing.T) {
+func TestNohupSurvivesSIGHUP(t *testing.T) {
 	testenv.Tools(t, "nohup")
-	s := heldSite(t)
-	run := s.hold(s.under([]string{"nohup"}, build))
-	s.must(run.Process.Signal(syscall.SIGHUP))
+	s := blockedSite(t)
+	run := s.startBlocked(testenv.Wrap(s.commandLine(build), "nohup"))
+	testenv.Must(t, run.Process.Signal(syscall.SIGHUP))
 	run.refuse()
 	<-run.ended
 	testenv.WantText(t, run.stderr.String(), "cannot obtain widget")
@@ -96,7 +96,7 @@ func TestNohupOutlastsAHangUp(t *testing.T) {
 
 func TestARemoteKustomizationLeavesNoClone(t *testing.T) {
 	testenv.Tools(t, "git")
-	for _, ending := range []os.Signal{syscall.SIGHUP, syscall.SIGKILL} {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGKILL} {
 		s := newSite(t, "")
 		asked, release := make(chan struct{}), make(chan struct{})
 		ask := sync.OnceFunc(func() { close(asked) })
@@ -108,7 +108,7 @@ func TestARemoteKustomizationLeavesNoClone(t *testing.T) {
 		t.Cleanup(server.Close)
 		t.Cleanup(func() { close(release) })
 		s.write("nads/kustomization.yaml", "resources: ['git::"+server.URL+"/site/nads.git?timeout=600']\n")
-		s.must(os.Mkdir(s.path("tmp"), 0o755))
+		testenv.Must(t, os.Mkdir(s.path("tmp"), 0o755))
 		s.env = append(s.env, "TMPDIR="+s.path("tmp"))
 
 		cmd := s.command("check", "--allow-remote", "nads")
@@ -123,36 +123,36 @@ func TestARemoteKustomizationLeavesNoClone(t *testing.T) {
 		if len(testenv.Value(os.ReadDir(s.path("tmp")))) == 0 {
 			t.Error("kustomize has no clone in TMPDIR")
 		}
-		s.must(cmd.Process.Signal(ending))
+		testenv.Must(t, cmd.Process.Signal(sig))
 		<-ended
-		if ending == syscall.SIGKILL {
+		if sig == syscall.SIGKILL {
 			s.write("nads/kustomization.yaml", "resources: [site.yaml]\n")
 			s.write("nads/site.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: site}}\n")
 			s.succeeds("check --allow-remote nads")
 		}
-		s.lacks("tmp/*")
+		s.wantAbsent("tmp/*")
 	}
 }
 
-func TestALaterRunClearsUpAfterAKilledOne(t *testing.T) {
+func TestALaterRunCleansUpAfterAKilledOne(t *testing.T) {
 	for _, line := range []string{"bundle -o assets.tar.gz", build + " -o killed"} {
-		s := heldSite(t)
-		run := s.hold(s.command(strings.Fields(line)...))
+		s := blockedSite(t)
+		run := s.startBlocked(s.commandLine(line))
 		left := func() int {
 			return len(testenv.Value(filepath.Glob(s.path(".*")))) + len(testenv.Value(filepath.Glob(s.path("cache/assets/tmp/*"))))
 		}
-		// This one fails as soon as it has opened the cache and the output's folder.
+		// This one fails as soon as it has opened the cache and the output's directory.
 		const other = build + " -o other --bundle absent"
 		s.fails(other, "read the bundle")
 		if left() != 2 {
-			t.Errorf("%s: a live run has %d of its 2 folders", line, left())
+			t.Errorf("%s: a live run has %d of its 2 directories", line, left())
 		}
-		s.must(run.Process.Kill())
+		testenv.Must(t, run.Process.Kill())
 		run.refuse()
 		<-run.ended
 		s.fails(other, "read the bundle")
 		if left() != 0 {
-			t.Errorf("%s: %d folders of a killed run are left", line, left())
+			t.Errorf("%s: %d directories of a killed run are left", line, left())
 		}
 	}
 }

@@ -31,21 +31,21 @@ const (
 func releasedSite(t *testing.T) *site {
 	t.Helper()
 	s := newSite(t, "")
-	s.must(os.CopyFS(s.dir+"/released", os.DirFS(released)))
+	testenv.Must(t, os.CopyFS(s.dir+"/released", os.DirFS(released)))
 	s.dir = s.path("released")
 	return s
 }
 
 func (s *site) replace(name, old, with string) {
 	s.t.Helper()
-	s.holds(name, old)
+	s.wantContent(name, old)
 	s.write(name, strings.ReplaceAll(s.read(name), old, with))
 }
 
-func (s *site) neverSays(line, words string) {
+func (s *site) succeedsWithout(line, words string) {
 	s.t.Helper()
-	if said := s.succeeds(line); strings.Contains(said, words) {
-		s.t.Errorf("%s says %q:\n%s", line, words, said)
+	if output := s.succeeds(line); strings.Contains(output, words) {
+		s.t.Errorf("%s says %q:\n%s", line, words, output)
 	}
 }
 
@@ -57,19 +57,19 @@ func TestReleasedLockAndCache(t *testing.T) {
 	s.succeeds("check --strict")
 	s.succeeds(strictBuild, refreshNote, "run netlayer lock --keep")
 
-	// That build has made the very files that the released cache held.
-	s.must(os.CopyFS(s.path("cache/assets/records"), os.DirFS(s.path("records"))))
-	s.must(os.Mkdir(s.path("cache/assets/blobs"), 0o755))
+	// That build has made the same files that the released cache held.
+	testenv.Must(t, os.CopyFS(s.path("cache/assets/records"), os.DirFS(s.path("records"))))
+	testenv.Must(t, os.Mkdir(s.path("cache/assets/blobs"), 0o755))
 	blobs := filepath.Join(testenv.Value(fsutil.CacheDir()), "assets", "blobs")
 	for _, blob := range testenv.Value(os.ReadDir(blobs)) {
-		s.must(os.Symlink(filepath.Join(blobs, blob.Name()), s.path("cache/assets/blobs/"+blob.Name())))
+		testenv.Must(t, os.Symlink(filepath.Join(blobs, blob.Name()), s.path("cache/assets/blobs/"+blob.Name())))
 	}
 	s.env = append(s.env, "NETLAYER_CACHE="+s.path("cache"))
-	said := s.succeeds("lock --keep", "Building netlayer-node", "moved   netlayer-node")
-	if strings.Count(said, "moved") != 1 || regexp.MustCompile(`Building (multus|bridge)`).MatchString(said) {
-		t.Errorf("more than netlayer-node was built or moved:\n%s", said)
+	output := s.succeeds("lock --keep", "Building netlayer-node", "moved   netlayer-node")
+	if strings.Count(output, "moved") != 1 || regexp.MustCompile(`Building (multus|bridge)`).MatchString(output) {
+		t.Errorf("more than netlayer-node was built or moved:\n%s", output)
 	}
-	s.neverSays(strictBuild, refreshNote)
+	s.succeedsWithout(strictBuild, refreshNote)
 }
 
 // releasedBundleSite packs the released index as old.tar.gz, after the edits to
@@ -92,9 +92,9 @@ func releasedBundleSite(t *testing.T, edits ...string) *site {
 func TestReleasedBundleSuppliesAllButTheNode(t *testing.T) {
 	s := releasedBundleSite(t)
 	s.succeeds(strictBuild, refreshNote)
-	s.holds(bakedMultus, tiny.Executable("amd64", 7))
-	s.holds("out/rootfs/plugins/usr/libexec/netlayer/cni/bridge", tiny.Executable("amd64", 7))
-	s.holds(bakedNode, "github.com/netlayer/netlayer/cmd/netlayer-node")
+	s.wantContent(bakedMultus, tiny.Executable("amd64", 7))
+	s.wantContent("out/rootfs/plugins/usr/libexec/netlayer/cni/bridge", tiny.Executable("amd64", 7))
+	s.wantContent(bakedNode, "github.com/netlayer/netlayer/cmd/netlayer-node")
 
 	// The old lock still guards what it pins.
 	pins := s.read("netlayer.lock")
@@ -102,36 +102,36 @@ func TestReleasedBundleSuppliesAllButTheNode(t *testing.T) {
 	s.fails(build, "but the lock pins "+sha("other"))
 	s.write("netlayer.lock", pins)
 
-	const why, cure = "old.tar.gz belongs to another release of netlayer", "run this release's netlayer bundle"
+	const why, hint = "old.tar.gz belongs to another release of netlayer", "run this release's netlayer bundle"
 	s.env = append(s.env, "NETLAYER_CACHE="+t.TempDir(), "GOMODCACHE="+t.TempDir(), "GOPROXY=off")
-	s.fails(build+" -o failed", why, "GOPROXY=off", cure)
+	s.fails(build+" -o failed", why, "GOPROXY=off", hint)
 	s.isolate()
-	s.fails(build+" -o failed", why, "there is no go on PATH; install go1.", cure)
-	s.lacks("failed")
+	s.fails(build+" -o failed", why, "there is no go on PATH; install go1.", hint)
+	s.wantAbsent("failed")
 }
 
 func TestReleasedBundleOfAnotherGo(t *testing.T) {
 	s := releasedBundleSite(t, releasedGo, "go1.99.0")
 	s.succeeds(strictBuild)
 	s.succeeds("lock --keep", "moved   netlayer-node")
-	s.holds("netlayer.lock", "format = 1\ngo = \"go1.99.0\"")
-	s.holds("netlayer.lock", `go = "`+runtime.Version()+"\"\n[assets.netlayer-node.sha256]")
+	s.wantContent("netlayer.lock", "format = 1\ngo = \"go1.99.0\"")
+	s.wantContent("netlayer.lock", `go = "`+runtime.Version()+"\"\n[assets.netlayer-node.sha256]")
 
-	// Now that the node is pinned and cached, nothing asks for Go.
+	// Once the node is pinned and cached, nothing asks for Go.
 	s.env = append(s.env, "PATH="+t.TempDir())
-	s.neverSays(strictBuild, refreshNote)
+	s.succeedsWithout(strictBuild, refreshNote)
 }
 
 func TestReleasedBundleOfOtherDefaults(t *testing.T) {
 	s := releasedBundleSite(t, "v4.3.0", "v4.0.2", "h1:kPi", "h1:AAA")
 	for _, words := range []string{refreshNote, "Taking multus v4.0.2 from the bundle"} {
 		s.succeeds(build, words)
-		s.holds("out/sbom.cdx.json", "v4.0.2")
-		s.must(os.RemoveAll(s.path("netlayer.lock")))
+		s.wantContent("out/sbom.cdx.json", "v4.0.2")
+		testenv.Must(t, os.RemoveAll(s.path("netlayer.lock")))
 	}
 }
 
-func TestLockWhoseGoTheNodeHasOutgrown(t *testing.T) {
+func TestLockWithAGoTooOldForTheNode(t *testing.T) {
 	s := newSite(t, tinyTables)
 	s.succeeds(lock)
 	s.replace("netlayer.lock", runtime.Version(), "go1.21.0")

@@ -19,35 +19,37 @@ import (
 
 var (
 	seed    = flag.Uint64("seed", 1, "the seed of the generated configs")
-	mutants = flag.Int("mutants", 400, "how many spoilt configs to run")
+	mutants = flag.Int("mutants", 400, "how many mutated configs to run")
 )
 
-// trial is a scene, what check says of it, and what really happens.
+// trial is a scenario, what check says of it, and what really happens.
 type trial struct {
-	scene    scene
+	scenario scenario
 	findings source.Findings
 	outcome  outcome
 }
 
 func (tr *trial) report() string {
-	text := "\n  " + tr.scene.String() + "\n  really: " + tr.outcome.String()
+	text := "\n  " + tr.scenario.String() + "\n  really: " + tr.outcome.String()
 	for _, f := range tr.findings {
 		text += "\n  " + f.String()
 	}
 	return text
 }
 
-func (s sample) scene() scene { return scene{[]object{clone(s.config)}, list{clone(s.selection)}} }
+func (s sample) scenario() scenario {
+	return scenario{[]object{clone(s.config)}, list{clone(s.selection)}}
+}
 
-func newTrial(t *testing.T, s scene) *trial {
+func newTrial(t *testing.T, s scenario) *trial {
 	files := &source.Files{}
 	text := encode(object{"apiVersion": "v1", "kind": "List", "items": s.objects()})
 	set, findings := nad.FromPaths(t.Context(), files, []string{"-"}, nad.Options{Stdin: strings.NewReader(text)})
-	return &trial{scene: s, findings: check.Run(files, set, nil, findings)}
+	return &trial{scenario: s, findings: check.Run(files, set, nil, findings)}
 }
 
-// playAll runs several at once, as the plugins spend much of their time waiting for links.
-func playAll(t *testing.T, binDir string, trials []*trial) {
+// runTrials runs several at once, as the plugins spend much of their time waiting for links.
+func runTrials(t *testing.T, binDir string, trials []*trial) {
 	queue := make(chan *trial)
 	var workers sync.WaitGroup
 	var broken atomic.Pointer[error]
@@ -57,7 +59,7 @@ func playAll(t *testing.T, binDir string, trials []*trial) {
 				// Multus gives up on an API that is slow, so on a busy machine only a failure that repeats counts.
 				for range 4 {
 					var err error
-					if tr.outcome, err = play(t.Context(), binDir, tr.scene); err != nil {
+					if tr.outcome, err = runScenario(t.Context(), binDir, tr.scenario); err != nil {
 						broken.Store(new(fmt.Errorf("%w%s", err, tr.report())))
 					}
 					if tr.outcome.failure == "" || tr.findings.Count(source.Error) > 0 && !isTimeout(tr.outcome) {
@@ -96,9 +98,9 @@ func runnablePlugins(t *testing.T, binDir string) []string {
 			plugins[0].(object)["vlan"] = 100
 		}
 		plugins[0].(object)["ipam"] = object{"type": "host-local", "subnet": "10.60.0.0/24"}
-		trials = append(trials, newTrial(t, sample{object{"cniVersion": "1.0.0", "plugins": plugins}, object{"name": "lab"}}.scene()))
+		trials = append(trials, newTrial(t, sample{object{"cniVersion": "1.0.0", "plugins": plugins}, object{"name": "lab"}}.scenario()))
 	}
-	playAll(t, binDir, trials)
+	runTrials(t, binDir, trials)
 	var runnable []string
 	for i, tr := range trials {
 		switch {
@@ -114,7 +116,7 @@ func runnablePlugins(t *testing.T, binDir string) []string {
 }
 
 // recurses reports whether a plugin is its own IPAM, which would start processes without end.
-func (s scene) recurses() bool {
+func (s scenario) recurses() bool {
 	return slices.ContainsFunc(s.values("ipam"), func(ipam any) bool {
 		return slices.ContainsFunc(slots(ipam), func(at slot) bool {
 			name, _ := at.value.(string)
@@ -127,17 +129,17 @@ func TestAgainstRealPlugins(t *testing.T) {
 	binDir := installPlugins(t)
 	g := generator{rand.New(rand.NewPCG(*seed, 0)), runnablePlugins(t, binDir)}
 	t.Run("generated configs work and pass", func(t *testing.T) { testOriginals(t, binDir, g) })
-	t.Run("spoilt configs", func(t *testing.T) { testMutants(t, binDir, g) })
+	t.Run("mutated configs", func(t *testing.T) { testMutants(t, binDir, g) })
 	t.Run("rare cases", func(t *testing.T) { testRareCases(t, binDir) })
-	t.Run("clashes between networks", func(t *testing.T) { testClashes(t, binDir) })
+	t.Run("conflicts between networks", func(t *testing.T) { testConflicts(t, binDir) })
 }
 
 func testOriginals(t *testing.T, binDir string, g generator) {
 	var trials []*trial
 	for range *mutants / 10 {
-		trials = append(trials, newTrial(t, g.sample().scene()))
+		trials = append(trials, newTrial(t, g.sample().scenario()))
 	}
-	playAll(t, binDir, trials)
+	runTrials(t, binDir, trials)
 	for _, tr := range trials {
 		if len(tr.findings) > 0 || tr.outcome != (outcome{}) {
 			t.Error(tr.report())
@@ -153,20 +155,20 @@ func testMutants(t *testing.T, binDir string, g generator) {
 		if g.oneIn(8) {
 			mutant = g.mutate(mutant)
 		}
-		if s := mutant.scene(); s.String() != original.scene().String() && !s.recurses() {
+		if s := mutant.scenario(); s.String() != original.scenario().String() && !s.recurses() {
 			trials = append(trials, newTrial(t, s))
 		}
 	}
-	playAll(t, binDir, trials)
+	runTrials(t, binDir, trials)
 
-	var called, confirmed, bad, flagged int
+	var reported, confirmed, bad, flagged int
 	for _, tr := range trials {
 		isError, isBad := tr.findings.Count(source.Error) > 0, tr.outcome != outcome{}
 		switch {
 		case isError && isBad:
-			called, confirmed, bad, flagged = called+1, confirmed+1, bad+1, flagged+1
+			reported, confirmed, bad, flagged = reported+1, confirmed+1, bad+1, flagged+1
 		case isError:
-			called++
+			reported++
 			t.Errorf("an error on a config that works:%s", tr.report())
 		case isBad && len(tr.findings) > 0:
 			bad, flagged = bad+1, flagged+1
@@ -175,14 +177,14 @@ func testMutants(t *testing.T, binDir string, g generator) {
 			t.Logf("missed:%s", tr.report())
 		}
 	}
-	t.Logf("seed %d, %d configs: %d of %d errors really fail or misbehave", *seed, len(trials), confirmed, called)
+	t.Logf("seed %d, %d configs: %d of %d errors really fail or misbehave", *seed, len(trials), confirmed, reported)
 	t.Logf("%d of %d that fail or misbehave are flagged (%.1f%%), %d as errors", flagged, bad, 100*float64(flagged)/float64(bad), confirmed)
 	if bad < len(trials)/4 || flagged*100 < bad*95 {
 		t.Errorf("want a quarter of the configs to fail, and 95%% of those flagged")
 	}
 }
 
-func testClashes(t *testing.T, binDir string) {
+func testConflicts(t *testing.T, binDir string) {
 	hostLocal := func(subnet string) object { return object{"type": "host-local", "subnet": subnet} }
 	static := object{"type": "static", "addresses": list{object{"address": "10.60.0.2/24"}}}
 	for _, tc := range []struct {
@@ -200,20 +202,20 @@ func testClashes(t *testing.T, binDir string) {
 		{"master-conflict", object{"type": "host-device", "device": "lan0"}, object{"type": "macvlan", "master": "lan0"}},
 		{"", object{"type": "macvlan", "master": "lan0", "mode": "vepa"}, object{"type": "macvlan", "master": "lan0"}},
 	} {
-		s := scene{[]object{clone(tc.one), clone(tc.other)}, list{object{"name": "lab"}, object{"name": "shop"}}}
+		s := scenario{[]object{clone(tc.one), clone(tc.other)}, list{object{"name": "lab"}, object{"name": "shop"}}}
 		for _, config := range s.configs {
 			if config["cniVersion"] = "1.0.0"; config["type"] == nil {
 				config["type"], config["bridge"] = "bridge", "br-lab"
 			}
 		}
 		tr := newTrial(t, s)
-		playAll(t, binDir, []*trial{tr})
+		runTrials(t, binDir, []*trial{tr})
 		rules := ""
 		for _, f := range tr.findings {
 			rules += f.Rule
 		}
 		if rules != tc.rule || (tr.outcome == outcome{}) != (tc.rule == "") {
-			t.Errorf("want the rule %q, and harm only with it:%s", tc.rule, tr.report())
+			t.Errorf("want the rule %q, and a failure only with it:%s", tc.rule, tr.report())
 		}
 	}
 }

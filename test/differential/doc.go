@@ -1,3 +1,3 @@
-// Package differential holds pkg/check against real Multus and the real plugins,
-// on configs that are generated and then spoilt at random.
+// Package differential compares pkg/check with real Multus and the real plugins,
+// on configs that are generated and then mutated at random.
 package differential

@@ -135,7 +135,7 @@ func (g generator) metaPlugin(typ string) object {
 	return plugin
 }
 
-// lan spells the addresses of one subnet.
+// lan writes the addresses of one subnet.
 type lan struct{ stem, zero, length, anywhere, far string }
 
 func (l lan) host(n int) string { return fmt.Sprint(l.stem, n) }

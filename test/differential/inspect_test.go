@@ -4,16 +4,15 @@ package differential
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
+	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
 )
 
 // podLink is an interface of the pod beyond the primary.
@@ -22,18 +21,9 @@ type podLink struct {
 	addresses []string
 }
 
+// podLinks lists them in the current network namespace.
 func podLinks() ([]podLink, error) {
-	pod, err := netns.GetFromPath(podNetNS)
-	if err != nil {
-		return nil, err
-	}
-	defer pod.Close()
-	handle, err := netlink.NewHandleAt(pod, syscall.NETLINK_ROUTE)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
-	links, err := untilConsistent(handle.LinkList)
+	links, err := netlinksafe.LinkList()
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +32,7 @@ func podLinks() ([]podLink, error) {
 		if link.Attrs().Name == "eth0" || link.Attrs().EncapType != "ether" || link.Type() == "vrf" {
 			continue
 		}
-		addresses, err := untilConsistent(func() ([]netlink.Addr, error) { return handle.AddrList(link, netlink.FAMILY_ALL) })
+		addresses, err := netlinksafe.AddrList(link, netlink.FAMILY_ALL)
 		if err != nil {
 			return nil, err
 		}
@@ -57,18 +47,13 @@ func podLinks() ([]podLink, error) {
 	return found, nil
 }
 
-// untilConsistent repeats a listing that the kernel changed midway, as it does when it adds a link-local address.
-func untilConsistent[T any](dump func() (T, error)) (T, error) {
-	for {
-		if result, err := dump(); !errors.Is(err, netlink.ErrDumpInterrupted) {
-			return result, err
-		}
-	}
-}
-
-// inspect compares a pod that started with what any reader would expect of the scene.
-func inspect(s scene) (string, error) {
-	links, err := podLinks()
+// inspect compares a pod that started with what any reader would expect of the scenario.
+func inspect(s scenario) (string, error) {
+	var links []podLink
+	err := ns.WithNetNSPath(podNetNS, func(ns.NetNS) (err error) {
+		links, err = podLinks()
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +91,7 @@ func inspect(s scene) (string, error) {
 }
 
 // inspectCache asks Multus's record of the pod whether it ran each list of plugins.
-func inspectCache(s scene) (string, error) {
+func inspectCache(s scenario) (string, error) {
 	record, err := os.ReadFile("/var/lib/cni/multus/pod")
 	if err != nil {
 		return "", err
@@ -123,8 +108,8 @@ func inspectCache(s scene) (string, error) {
 	return "", nil
 }
 
-func inspectBridges(s scene) (string, error) {
-	links, err := untilConsistent(netlink.LinkList)
+func inspectBridges(s scenario) (string, error) {
+	links, err := netlinksafe.LinkList()
 	if err != nil {
 		return "", err
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// The mutations know JSON and slips of the hand, and nothing of plugins or rules.
+// The mutations know JSON and typos, and nothing of plugins or rules.
 
 // slot is a place in a JSON tree: a key of an object, or an item of a list.
 type slot struct {
@@ -55,7 +55,7 @@ func clone[T any](value T) (copied T) {
 	return copied
 }
 
-// mutate returns a copy of s with one change, or with none if the draw does not apply.
+// mutate returns a copy of s with one change, or with none if the random choice does not apply.
 func (g generator) mutate(s sample) sample {
 	s = sample{clone(s.config), clone(s.selection)}
 	all := s.slots()

@@ -25,31 +25,31 @@ import (
 	"github.com/netlayer/netlayer/pkg/cniassets"
 )
 
-// scene is some networks, named by sceneNames, and a pod's annotation that asks for them.
-type scene struct {
+// scenario is some networks, named by networkNames, and a pod's annotation that asks for them.
+type scenario struct {
 	configs    []object
 	annotation list
 }
 
-var sceneNames = []string{"lab", "shop"}
+var networkNames = []string{"lab", "shop"}
 
-func (s scene) String() string { return encode(s.configs) + " for " + encode(s.annotation) }
+func (s scenario) String() string { return encode(s.configs) + " for " + encode(s.annotation) }
 
-func (s scene) objects() []object {
+func (s scenario) objects() []object {
 	all := []object{{"apiVersion": "v1", "kind": "Pod", "metadata": object{
 		"name": "pod", "namespace": "default", "annotations": object{"k8s.v1.cni.cncf.io/networks": encode(s.annotation)},
 	}}}
 	for i, config := range s.configs {
 		all = append(all, object{
 			"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition",
-			"metadata": object{"name": sceneNames[i], "namespace": "default"}, "spec": object{"config": encode(config)},
+			"metadata": object{"name": networkNames[i], "namespace": "default"}, "spec": object{"config": encode(config)},
 		})
 	}
 	return all
 }
 
 // ServeHTTP stands in for the API server, which stores these objects without reading them.
-func (s scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s scenario) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	name := path.Base(strings.TrimSuffix(r.URL.Path, "/status"))
 	for _, o := range s.objects() {
@@ -61,34 +61,30 @@ func (s scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotFound)
 }
 
-// installPlugins returns a folder with Multus and every reference plugin.
+// installPlugins returns a directory with Multus and every reference plugin.
 func installPlugins(t *testing.T) string {
 	testenv.Root(t)
 	testenv.Tools(t, "go", "ip", "iptables", "nft")
 	set, err := cniassets.Obtain(t.Context(), cniassets.Request{Arch: runtime.GOARCH, Plugins: cniassets.ReferencePlugins()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	dir := t.TempDir()
 	for _, asset := range append(slices.Clone(set.Plugins), set.Multus) {
 		for _, binary := range asset.Binaries {
-			if err := os.WriteFile(filepath.Join(dir, binary.Name), []byte(testenv.ReadFile(t, binary.Path)), 0o755); err != nil {
-				t.Fatal(err)
-			}
+			testenv.Must(t, os.WriteFile(filepath.Join(dir, binary.Name), []byte(testenv.ReadFile(t, binary.Path)), 0o755))
 		}
 	}
 	return dir
 }
 
-// outcome is empty if the pod got what the scene asks for.
+// outcome is empty if the pod got what the scenario asks for.
 type outcome struct{ failure, misbehaviour string }
 
 func (o outcome) String() string { return strings.TrimSpace(o.failure + o.misbehaviour) }
 
 const podNetNS = "/run/pod"
 
-// play starts a pod through real Multus, on a node that exists only for this scene.
-func play(ctx context.Context, binDir string, s scene) (result outcome, err error) {
+// runScenario starts a pod through real Multus, on a node that exists only for this scenario.
+func runScenario(ctx context.Context, binDir string, s scenario) (result outcome, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -102,10 +98,10 @@ func play(ctx context.Context, binDir string, s scene) (result outcome, err erro
 	return result, err
 }
 
-// The main thread cannot end, so no scene may take it into a namespace.
+// The main thread cannot end, so no scenario may take it into a namespace.
 func init() { runtime.LockOSThread() }
 
-func enterNode(s scene) error {
+func enterNode(s scenario) error {
 	skipDAD := func() error { return os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0o644) }
 	for i, step := range []func() error{
 		func() error { return syscall.Unshare(syscall.CLONE_NEWNS | syscall.CLONE_NEWNET) },
@@ -159,7 +155,7 @@ func routeByDefault(name string) error {
 }
 
 // values lists what the configs hold under the keys, at any depth and in any case.
-func (s scene) values(keys ...string) (found list) {
+func (s scenario) values(keys ...string) (found list) {
 	for _, config := range s.configs {
 		for _, at := range slots(config) {
 			if slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, at.key) }) {
@@ -170,7 +166,7 @@ func (s scene) values(keys ...string) (found list) {
 	return found
 }
 
-func startPod(ctx context.Context, binDir string, s scene) (outcome, error) {
+func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return outcome{}, err

@@ -9,12 +9,12 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// testRareCases covers the edges that chance seldom reaches: here an error and real harm must go together.
+// testRareCases covers the edges that random configs seldom reach: here an error and a real failure must go together.
 func testRareCases(t *testing.T, binDir string) {
 	const (
-		pool   = `"type":"host-local","subnet":"10.1.0.0/24"`
-		static = `"type":"static","addresses":[{"address":"10.1.0.2/24","gateway":"10.2.0.1"}]`
-		wishes = `{"type":"bridge","capabilities":{"ips":true},"ipam":{` + pool + `}}`
+		pool    = `"type":"host-local","subnet":"10.1.0.0/24"`
+		static  = `"type":"static","addresses":[{"address":"10.1.0.2/24","gateway":"10.2.0.1"}]`
+		withIPs = `{"type":"bridge","capabilities":{"ips":true},"ipam":{` + pool + `}}`
 	)
 	var trials []*trial
 	for _, tc := range [][2]string{
@@ -51,19 +51,19 @@ func testRareCases(t *testing.T, binDir string) {
 		{`{"plugins":[{"type":"macvlan"},{"type":"bandwidth","ingressRate":80000,"ingressBurst":80000}]}`},
 		{`{"plugins":[{"type":"bridge"},{"type":"tuning","sysctl":{"net.ipv4.conf.ifname.rp_filter":"0"}}]}`},
 		{`{"plugins":[{"type":"bridge"},{"type":"tuning","sysctl":{"net.ipv4.conf.lab.0.rp_filter":"0"}}]}`, `{"interface":"lab.0"}`},
-		{wishes, `{"ips":["10.1.0.9"]}`},
-		{wishes, `{"ips":["10.1.0.1"]}`},
-		{wishes, `{"ips":["10.1.0.9/24","10.1.0.10/24"]}`},
-		{wishes, `{"default-route":["10.1.0.1"]}`},
-		{wishes, `{"default-route":["10.2.0.1"]}`},
-		{wishes, `{"default-route":["10.1.0.1","10.1.0.3"]}`},
-		{wishes, `{"interface":"eth0"}`},
-		{wishes, `{"mac":"01:00:5e:00:00:01"}`},
+		{withIPs, `{"ips":["10.1.0.9"]}`},
+		{withIPs, `{"ips":["10.1.0.1"]}`},
+		{withIPs, `{"ips":["10.1.0.9/24","10.1.0.10/24"]}`},
+		{withIPs, `{"default-route":["10.1.0.1"]}`},
+		{withIPs, `{"default-route":["10.2.0.1"]}`},
+		{withIPs, `{"default-route":["10.1.0.1","10.1.0.3"]}`},
+		{withIPs, `{"interface":"eth0"}`},
+		{withIPs, `{"mac":"01:00:5e:00:00:01"}`},
 		{`{"type":"ptp","ipam":{` + pool + `}}`, `{"mac":"01:00:5e:00:00:01"}`},
 		{`{"plugins":[{"type":"bridge"},{"type":"portmap","capabilities":{"portMappings":true}}]}`, `{"portMappings":[{"containerPort":80}]}`},
 		{`{"plugins":[{"type":"bridge"},{"type":"bandwidth","capabilities":{"bandwidth":true}}]}`, `{"bandwidth":{"ingressRate":80000}}`},
 		{`{"plugins":[{"type":"bridge"},{"type":"bandwidth","capabilities":{"bandwidth":true}}]}`, `{"bandwidth":{"ingressRate":80000,"ingressBurst":80000}}`},
-		{wishes, `{"portMappings":[{"hostPort":0,"containerPort":80}]}`},
+		{withIPs, `{"portMappings":[{"hostPort":0,"containerPort":80}]}`},
 	} {
 		s := sample{object{"cniVersion": "1.0.0"}, object{"name": "lab"}}
 		for i, part := range []*object{&s.config, &s.selection} {
@@ -71,9 +71,9 @@ func testRareCases(t *testing.T, binDir string) {
 				t.Fatal(err)
 			}
 		}
-		trials = append(trials, newTrial(t, s.scene()))
+		trials = append(trials, newTrial(t, s.scenario()))
 	}
-	playAll(t, binDir, trials)
+	runTrials(t, binDir, trials)
 	for _, tr := range trials {
 		if (tr.findings.Count(source.Error) > 0) != (tr.outcome != outcome{}) {
 			t.Error(tr.report())

@@ -21,9 +21,7 @@ func medians(b *testing.B, rounds int, commands ...func() *exec.Cmd) []time.Dura
 	for range rounds {
 		for i, command := range commands {
 			start := time.Now()
-			if err := command().Run(); err != nil {
-				b.Fatal(err)
-			}
+			testenv.Must(b, command().Run())
 			times[i] = append(times[i], time.Since(start))
 		}
 	}
@@ -37,7 +35,7 @@ func medians(b *testing.B, rounds int, commands ...func() *exec.Cmd) []time.Dura
 
 func BenchmarkStartup(b *testing.B) {
 	dir := testenv.WriteFiles(b, map[string]string{"empty.go": "package main\nfunc main() {}\n"})
-	testenv.Output(b, in(dir, "go", "build", "empty.go"))
+	testenv.Output(b, commandIn(dir, "go", "build", "empty.go"))
 	binary := testenv.Netlayer(b)
 	for b.Loop() {
 		times := medians(b, 201,
@@ -56,7 +54,7 @@ func BenchmarkBuild(b *testing.B) {
 	binaries := glob(b, out, "rootfs", "*", device.BinDir, "*")
 	for b.Loop() {
 		times := medians(b, 5,
-			func() *exec.Cmd { return in(dir, binary, "build") },
+			func() *exec.Cmd { return commandIn(dir, binary, "build") },
 			func() *exec.Cmd { return exec.Command("gzip", append([]string{"--stdout", "--force"}, binaries...)...) })
 		b.ReportMetric(times[0].Seconds(), "build-s")
 		b.ReportMetric(float64(times[0])/float64(times[1]), "build/gzip")
@@ -64,14 +62,10 @@ func BenchmarkBuild(b *testing.B) {
 
 	// A child of this process would start with this process's peak as its own.
 	var peak bytes.Buffer
-	measured := in(dir, "time", "--format", "%M", binary, "build")
+	measured := commandIn(dir, "time", "--format", "%M", binary, "build")
 	measured.Stderr = &peak
-	if err := measured.Run(); err != nil {
-		b.Fatal(err)
-	}
+	testenv.Must(b, measured.Run())
 	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(peak.String()), 64)
-	if err != nil {
-		b.Fatal(err)
-	}
+	testenv.Must(b, err)
 	b.ReportMetric(kibibytes*1024/1e6, "peak-MB")
 }

@@ -3,7 +3,6 @@
 package e2e_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -25,28 +24,13 @@ bridge = "br-cam"
 ipam = { type = "host-local", subnet = "192.168.50.0/24" }
 `
 
-type result struct {
-	status         int
-	stdout, stderr string
-}
-
 // netlayer runs the binary in dir, and allows it to fail.
-func netlayer(t *testing.T, dir string, args ...string) result {
+func netlayer(t *testing.T, dir string, args ...string) testenv.Result {
 	t.Helper()
-	return attempt(t, in(dir, testenv.Netlayer(t), args...))
+	return testenv.Try(t, commandIn(dir, testenv.Netlayer(t), args...))
 }
 
-func attempt(t *testing.T, cmd *exec.Cmd) result {
-	t.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
-}
-
-func in(dir, name string, args ...string) *exec.Cmd {
+func commandIn(dir, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir, cmd.Env = dir, os.Environ()
 	return cmd
@@ -55,9 +39,7 @@ func in(dir, name string, args ...string) *exec.Cmd {
 func copyOfExample(t *testing.T, name string) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS(testenv.Repo(t, "examples", name))); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.CopyFS(dir, os.DirFS(testenv.Repo(t, "examples", name))))
 	return dir
 }
 
@@ -71,7 +53,7 @@ func glob(t testing.TB, elem ...string) []string {
 	return matches
 }
 
-// rootfs lists the files of all the layers in an output folder.
+// rootfs lists the files of all the layers in an output directory.
 func rootfs(t *testing.T, out string) map[string]string {
 	t.Helper()
 	return testenv.Listing(t, glob(t, out, "rootfs", "*")...)
@@ -80,9 +62,7 @@ func rootfs(t *testing.T, out string) map[string]string {
 func bakedNADs(t *testing.T, out string) []device.Object {
 	t.Helper()
 	list, err := device.ReadObjects(filepath.Join(out, "rootfs/networks", device.ObjectsPath))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	var nads []device.Object
 	for _, object := range list.Items {
 		if object.Kind == device.KindNAD {
@@ -96,8 +76,6 @@ func bakedNADs(t *testing.T, out string) []device.Object {
 func quote(t *testing.T, text string) string {
 	t.Helper()
 	quoted, err := json.Marshal(text)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	return string(quoted)
 }

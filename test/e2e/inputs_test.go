@@ -34,7 +34,7 @@ func TestGoldenExamples(t *testing.T) {
 			out := filepath.Join(dir, "out")
 			r := netlayer(t, dir, "build", "-f", filepath.Base(spec), "--strict", "--arch", "amd64")
 			for _, next := range []string{"podman build", "bootc switch", "With rpm-ostree"} {
-				if r.status != 0 || !strings.Contains(r.stdout, next) {
+				if r.Status != 0 || !strings.Contains(r.Stdout, next) {
 					t.Fatalf("no %q in %v", next, r)
 				}
 			}
@@ -81,9 +81,7 @@ func TestEveryBinaryIsRealForItsArchitecture(t *testing.T) {
 		glob(t, out, "rootfs/plugins", device.BinDir, "sbr")
 		for _, path := range glob(t, out, "rootfs", "*", device.BinDir, "*") {
 			binary, err := elf.Open(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testenv.Must(t, err)
 			if binary.Machine != machine || binary.Section(".interp") != nil {
 				t.Errorf("%s is not static, or is for %s", path, binary.Machine)
 			}
@@ -129,13 +127,13 @@ func TestEveryGoodPublicFileBuilds(t *testing.T) {
 
 func TestAPluginThatIsNotInTheImageWarns(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead + "[[network]]\nname = \"a\"\ntype = \"ovs\"\nbridge = \"br1\"\n"})
-	if r := netlayer(t, dir, "build", "--strict"); r.status != 1 {
+	if r := netlayer(t, dir, "build", "--strict"); r.Status != 1 {
 		t.Errorf("--strict: %v", r)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "out")); err == nil {
 		t.Error("--strict wrote an output")
 	}
-	if r := netlayer(t, dir, "build"); r.status != 0 || !strings.Contains(r.stderr, "netlayer.toml:6:8: warning") || !strings.Contains(r.stderr, "not in the image") {
+	if r := netlayer(t, dir, "build"); r.Status != 0 || !strings.Contains(r.Stderr, "netlayer.toml:6:8: warning") || !strings.Contains(r.Stderr, "not in the image") {
 		t.Error(r)
 	}
 }
@@ -143,21 +141,21 @@ func TestAPluginThatIsNotInTheImageWarns(t *testing.T) {
 func TestInitWritesASpecThatBuildsAndNeverOverwrites(t *testing.T) {
 	dir := t.TempDir()
 	for _, args := range [][]string{{"init"}, {"check", "--strict"}, {"build", "--strict"}} {
-		if r := netlayer(t, dir, args...); r.status != 0 {
+		if r := netlayer(t, dir, args...); r.Status != 0 {
 			t.Fatal(args, r)
 		}
 	}
-	if testenv.ReadFile(t, filepath.Join(dir, "netlayer.schema.json")) != netlayer(t, dir, "schema").stdout {
+	if testenv.ReadFile(t, filepath.Join(dir, "netlayer.schema.json")) != netlayer(t, dir, "schema").Stdout {
 		t.Error("init wrote another schema than the schema command prints")
 	}
 	spec := filepath.Join(dir, "netlayer.toml")
 	testenv.WriteFile(t, spec, "mine")
-	if r := netlayer(t, dir, "init"); r.status != 1 || testenv.ReadFile(t, spec) != "mine" {
+	if r := netlayer(t, dir, "init"); r.Status != 1 || testenv.ReadFile(t, spec) != "mine" {
 		t.Error(r)
 	}
 }
 
-func TestSlipsGetTheirCure(t *testing.T) {
+func TestCommonMistakesGetAHint(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\"", "north.toml": "extends = 'netlayer.toml'", "os.tar": "text"})
 	for line, want := range map[string]string{
 		"build netlayer.toml": "name a spec with -f", "diff": "name two specs or images",
@@ -167,7 +165,7 @@ func TestSlipsGetTheirCure(t *testing.T) {
 		"publish --digestfile . oci:image": "is a directory", "publish new.tar": "oci-archive:new.tar",
 		"diff os.tar north.toml": "oci-archive:os.tar", "diff oci-archive:os.tar north.toml": "is cut short", "diff south.toml north.toml": "there is no south.toml",
 	} {
-		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).stderr, want)
+		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).Stderr, want)
 	}
 }
 
@@ -177,7 +175,7 @@ func TestExitStatuses(t *testing.T) {
 		"build": 1, "biuld": 2, "build --outptu x": 2, "build extra": 2, "build --arch s390x": 2, "check --format xml": 2,
 		"build -f a.toml -f b.toml": 2, "lock extra": 2, "completion": 0, "completion foo": 2, "help build": 0, "help bogus": 2,
 	} {
-		if r := netlayer(t, t.TempDir(), strings.Fields(line)...); r.status != want || (r.stdout != "") != (want == 0) || (r.stderr != "") != (want != 0) {
+		if r := netlayer(t, t.TempDir(), strings.Fields(line)...); r.Status != want || (r.Stdout != "") != (want == 0) || (r.Stderr != "") != (want != 0) {
 			t.Errorf("%s: got %v, want status %d", line, r, want)
 		}
 	}

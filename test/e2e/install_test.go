@@ -15,7 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
-// copyOfCheckout is the project's source in a new folder, uncommitted changes included.
+// copyOfCheckout is the project's source in a new directory, uncommitted changes included.
 func copyOfCheckout(t *testing.T) string {
 	t.Helper()
 	testenv.Tools(t, "cp")
@@ -29,7 +29,7 @@ func copyOfCheckout(t *testing.T) string {
 }
 
 // withOnlyGo leaves a command the go program and an empty home. Go's own caches
-// stay, to spare the time, but netlayer's starts empty.
+// stay, to save time, but netlayer's starts empty.
 func withOnlyGo(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	t.Helper()
 	goEnv := func(key string) string { return strings.TrimSpace(testenv.Run(t, "go", "env", key)) }
@@ -40,7 +40,7 @@ func withOnlyGo(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
-func assertWorkingOutput(t *testing.T, out string) {
+func wantWorkingOutput(t *testing.T, out string) {
 	t.Helper()
 	if nads := bakedNADs(t, out); len(nads) != 1 || nads[0].ID() != "default/cameras" {
 		t.Errorf("%s holds %v", out, nads)
@@ -64,22 +64,22 @@ func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 	if len(command) == 0 {
 		t.Fatal("the README has no go run command")
 	}
-	testenv.Output(t, withOnlyGo(t, in(dir, command[0], command[1:]...)))
-	assertWorkingOutput(t, filepath.Join(dir, "out"))
+	testenv.Output(t, withOnlyGo(t, commandIn(dir, command[0], command[1:]...)))
+	wantWorkingOutput(t, filepath.Join(dir, "out"))
 }
 
-// assertBuildsOutsideTheCheckout runs an installed netlayer in a folder of its own.
-func assertBuildsOutsideTheCheckout(t *testing.T, binary string) {
+// wantBuildsOutsideTheCheckout runs an installed netlayer in a directory of its own.
+func wantBuildsOutsideTheCheckout(t *testing.T, binary string) {
 	t.Helper()
 	dir := copyOfExample(t, "bridge")
-	testenv.Output(t, withOnlyGo(t, in(dir, binary, "build")))
-	assertWorkingOutput(t, filepath.Join(dir, "out"))
+	testenv.Output(t, withOnlyGo(t, commandIn(dir, binary, "build")))
+	wantWorkingOutput(t, filepath.Join(dir, "out"))
 }
 
 func TestInstallFromAGitURL(t *testing.T) {
 	testenv.Tools(t, "git", "make")
 	origin, work := copyOfCheckout(t), t.TempDir()
-	testenv.Output(t, in(work, "sh", "-ec", `
+	testenv.Output(t, commandIn(work, "sh", "-ec", `
 		git -C "$0" init --quiet
 		git -C "$0" add .
 		git -C "$0" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message test
@@ -91,14 +91,14 @@ func TestInstallFromAGitURL(t *testing.T) {
 	if version := testenv.Run(t, binary, "version"); version != "netlayer version v9.8.7\n" {
 		t.Error(version)
 	}
-	assertBuildsOutsideTheCheckout(t, binary)
+	wantBuildsOutsideTheCheckout(t, binary)
 }
 
 func TestRelease(t *testing.T) {
 	testenv.Root(t)
 	testenv.Tools(t, "make", "tar", "sha256sum", "rpm", "chroot", "unshare")
 	source := copyOfCheckout(t)
-	testenv.Output(t, in(source, "make", "release", "VERSION=v9.8.7"))
+	testenv.Output(t, commandIn(source, "make", "release", "VERSION=v9.8.7"))
 	dist := filepath.Join(source, "dist")
 	unpack := func(t *testing.T, system, arch string) string {
 		t.Helper()
@@ -108,7 +108,7 @@ func TestRelease(t *testing.T) {
 	}
 
 	t.Run("checksums cover everything", func(t *testing.T) {
-		if checked := testenv.Output(t, in(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked, ": OK") != 7 {
+		if checked := testenv.Output(t, commandIn(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked, ": OK") != 7 {
 			t.Errorf("want four archives, two RPMs and the bundle, got\n%s", checked)
 		}
 	})
@@ -140,7 +140,7 @@ func TestRelease(t *testing.T) {
 	})
 
 	t.Run("the archive builds with Go", func(t *testing.T) {
-		assertBuildsOutsideTheCheckout(t, filepath.Join(unpack(t, "linux", runtime.GOARCH), "netlayer"))
+		wantBuildsOutsideTheCheckout(t, filepath.Join(unpack(t, "linux", runtime.GOARCH), "netlayer"))
 	})
 
 	t.Run("archive and bundle work in an empty root", func(t *testing.T) {
@@ -157,7 +157,7 @@ func TestRelease(t *testing.T) {
 		testenv.WriteFile(t, spec, regexp.MustCompile(`(?m)^base = .*`).ReplaceAllString(testenv.ReadFile(t, spec), `base = "oci:base:1"`))
 		run("check")
 		run("build")
-		assertWorkingOutput(t, filepath.Join(root, "out"))
+		wantWorkingOutput(t, filepath.Join(root, "out"))
 		if published := run("publish", "oci:/published:1"); !strings.Contains(published, "@sha256:") {
 			t.Error(published)
 		}

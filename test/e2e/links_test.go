@@ -9,7 +9,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-func TestOutputClimbsOutOfALinkedWorkingFolder(t *testing.T) {
+func TestOutputResolvesDotDotInALinkedWorkingDirectory(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"fleet/north/netlayer.toml": "name = 'north'\nbase = 'registry.example.com/os:1'\n"})
 	testenv.Must(t, os.Symlink("fleet/north", filepath.Join(dir, "current")))
 	build := exec.Command(testenv.Netlayer(t), "build", "-o", "../out")

@@ -36,25 +36,17 @@ func TestOSBuildAcceptsTheBlueprint(t *testing.T) {
 
 func osbuildPackages(t *testing.T, distroName, typeName string, b *blueprint.Blueprint) []string {
 	t.Helper()
-	if err := b.Initialize(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, b.Initialize())
 	arch, err := distrofactory.NewDefault().GetDistro(distroName).GetArch("x86_64")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	imageType, err := arch.GetImageType(typeName)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	manifest, warnings, err := imageType.Manifest(b, distro.ImageOptions{}, nil, nil)
 	if err != nil || len(warnings) > 0 {
 		t.Fatalf("%s: %v %v", typeName, err, warnings)
 	}
 	chains, err := manifest.GetPackageSetChains()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	var packages []string
 	for _, set := range chains["os"] {
 		packages = append(packages, set.Include...)

@@ -43,12 +43,12 @@ func TestPodmanBuildsTheSameFiles(t *testing.T) {
 }
 
 // dnf runs the real dnf on root, with out's repository and no other.
-func dnf(t *testing.T, root, out string, args ...string) result {
+func dnf(t *testing.T, root, out string, args ...string) testenv.Result {
 	t.Helper()
 	testenv.Root(t)
 	testenv.Tools(t, "dnf", "rpm")
 	settings := testenv.WriteFiles(t, map[string]string{"dnf.conf": "[main]\n"})
-	return attempt(t, in(root, "dnf", append([]string{
+	return testenv.Try(t, commandIn(root, "dnf", append([]string{
 		"--assumeyes", "--noplugins", "--config", filepath.Join(settings, "dnf.conf"), "--installroot", root, "--releasever", "9", "--nogpgcheck",
 		"--setopt", "reposdir=" + settings, "--repofrompath", "layer,file://" + filepath.Join(out, "repo"),
 	}, args...)...))
@@ -73,8 +73,8 @@ func readBlueprint(t *testing.T, out string) *blueprint.Blueprint {
 
 func TestDNFInstallsTheSameFilesAndRemovesThem(t *testing.T) {
 	out, root := testenv.Build(t, specHead+bridgeNetwork), t.TempDir()
-	// By the very name and version that osbuild would ask for.
-	if r := dnf(t, root, out, "install", readBlueprint(t, out).Packages[0].ToNameVersion()); r.status != 0 {
+	// By the exact name and version that osbuild would ask for.
+	if r := dnf(t, root, out, "install", readBlueprint(t, out).Packages[0].ToNameVersion()); r.Status != 0 {
 		t.Fatal(r)
 	}
 	if diff := cmp.Diff(rootfs(t, out), underUsr(t, root)); diff != "" {
@@ -89,7 +89,7 @@ func TestDNFInstallsTheSameFilesAndRemovesThem(t *testing.T) {
 		}
 	}
 
-	if r := dnf(t, root, out, "remove", "microshift-networking-multus"); r.status != 0 {
+	if r := dnf(t, root, out, "remove", "microshift-networking-multus"); r.Status != 0 {
 		t.Fatal(r)
 	}
 	// On a real system the filesystem package owns these.
@@ -120,7 +120,7 @@ func TestDNFKeepsWhatRequiresMicroShiftsMultus(t *testing.T) {
 	} {
 		root := t.TempDir()
 		for _, command := range commands {
-			if r := dnf(t, root, out, command...); r.status != 0 {
+			if r := dnf(t, root, out, command...); r.Status != 0 {
 				t.Fatalf("%s: %v", route, r)
 			}
 		}
@@ -136,7 +136,7 @@ func TestDNFRefusesASecondMultus(t *testing.T) {
 	otherLayer := glob(t, testenv.Build(t, "name = \"other\"\nbase = \"os\""), "repo", "*.rpm")[0]
 
 	for _, second := range []string{theirs, otherLayer} {
-		if r := dnf(t, t.TempDir(), out, "install", "netlayer-site", second); r.status == 0 || !strings.Contains(r.stderr, "conflicts with") {
+		if r := dnf(t, t.TempDir(), out, "install", "netlayer-site", second); r.Status == 0 || !strings.Contains(r.Stderr, "conflicts with") {
 			t.Errorf("%s: %v", second, r)
 		}
 	}
@@ -164,7 +164,7 @@ func TestBuildsAreIdenticalToTheByte(t *testing.T) {
 		`umask 077; sleep 1; cd north; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f "$PWD/../netlayer.toml" -o ../out`,
 	} {
 		dir := copyOfExample(t, "kustomize")
-		testenv.Output(t, in(dir, "sh", "-c", script, testenv.Netlayer(t)))
+		testenv.Output(t, commandIn(dir, "sh", "-c", script, testenv.Netlayer(t)))
 		glob(t, dir, "out", "repo", "*.rpm")
 		listings = append(listings, testenv.Listing(t, filepath.Join(dir, "out")))
 	}
@@ -184,8 +184,8 @@ func TestBuildOffersNoCommitWithoutKubernetes(t *testing.T) {
 		{named, "packages = [{ name = 'microshift' }]", true, false},
 	} {
 		r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead + test.keys, "site.toml": test.theirs}), "build")
-		if r.status != 0 || strings.Contains(r.stdout, "sudo image-builder build") != test.command ||
-			strings.Contains(r.stdout, "Set blueprint in the spec") == test.command || strings.Contains(r.stderr, "blueprint-no-kubernetes") != test.warns {
+		if r.Status != 0 || strings.Contains(r.Stdout, "sudo image-builder build") != test.command ||
+			strings.Contains(r.Stdout, "Set blueprint in the spec") == test.command || strings.Contains(r.Stderr, "blueprint-no-kubernetes") != test.warns {
 			t.Errorf("%+v: %v", test, r)
 		}
 	}

@@ -27,7 +27,7 @@ func TestAFailedBuildLeavesTheEarlierOutput(t *testing.T) {
 		{bridgeNetwork, "ulimit -f 2000", "file too large"},
 	} {
 		testenv.WriteFile(t, filepath.Join(dir, "netlayer.toml"), specHead+c.keys)
-		if r := attempt(t, in(dir, "sh", "-c", c.script+"\nexec \"$0\" build", testenv.Netlayer(t))); r.status != 1 || !strings.Contains(r.stderr, c.want) {
+		if r := testenv.Try(t, commandIn(dir, "sh", "-c", c.script+"\nexec \"$0\" build", testenv.Netlayer(t))); r.Status != 1 || !strings.Contains(r.Stderr, c.want) {
 			t.Errorf("want %q in %v", c.want, r)
 		}
 		if diff := cmp.Diff(before, testenv.Listing(t, out)); diff != "" {
@@ -42,19 +42,18 @@ func TestAnInterruptedBuildLeavesAWholeOutput(t *testing.T) {
 		out := testenv.Build(t, specHead)
 		dir, earlier := filepath.Dir(out), testenv.Listing(t, out)
 		testenv.WriteFile(t, filepath.Join(dir, "netlayer.toml"), specHead+bridgeNetwork)
-		cmd := in(dir, testenv.Netlayer(t), "build")
-		if err := cmd.Start(); err != nil {
-			t.Fatal(err)
-		}
+		cmd := commandIn(dir, testenv.Netlayer(t), "build")
+		testenv.Must(t, cmd.Start())
 		ended := make(chan error, 1)
 		go func() { ended <- cmd.Wait() }()
-		for len(ended) == 0 {
-			if _, err := os.Stat(filepath.Join(dir, ".out.netlayer-tmp/new/rootfs")); err == nil {
-				_ = cmd.Process.Signal(signal) // it may have ended meanwhile
-				break
+		testenv.Must(t, testenv.Poll(10*time.Minute, time.Millisecond, func() error {
+			if len(ended) > 0 {
+				return nil
 			}
-			time.Sleep(time.Millisecond)
-		}
+			_, err := os.Stat(filepath.Join(dir, ".out.netlayer-tmp/new/rootfs"))
+			return err
+		}))
+		_ = cmd.Process.Signal(signal) // It may have exited already.
 		want := earlier
 		if <-ended == nil {
 			want = finished
@@ -62,17 +61,17 @@ func TestAnInterruptedBuildLeavesAWholeOutput(t *testing.T) {
 		if diff := cmp.Diff(want, testenv.Listing(t, out)); diff != "" {
 			t.Errorf("%s: %s", signal, diff)
 		}
-		if r := netlayer(t, dir, "build"); r.status != 0 || len(glob(t, dir, "*")) != 2 {
+		if r := netlayer(t, dir, "build"); r.Status != 0 || len(glob(t, dir, "*")) != 2 {
 			t.Errorf("after %s: %v, leaving %v", signal, r, glob(t, dir, "*"))
 		}
 	}
 }
 
-func TestAFolderOfTheUsersIsNeverEmptied(t *testing.T) {
+func TestAUsersDirectoryIsNeverEmptied(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead, "out/Containerfile": "mine"})
 	before := testenv.Listing(t, dir)
 	for _, out := range []string{"out", ".", "netlayer.toml"} {
-		if r := netlayer(t, dir, "build", "-o", out); r.status != 1 || !strings.Contains(r.stderr, "-o") {
+		if r := netlayer(t, dir, "build", "-o", out); r.Status != 1 || !strings.Contains(r.Stderr, "-o") {
 			t.Errorf("%s: %v", out, r)
 		}
 	}
@@ -83,7 +82,7 @@ func TestAFolderOfTheUsersIsNeverEmptied(t *testing.T) {
 
 var awkwardTexts = []string{`a"b`, "a'b", "a\nRUN touch x", "a$(touch x)", "a`touch x`", "a${HOME}", "a\\", "a\r", "a\n"}
 
-func TestAwkwardTextIsRefusedWhereItCouldBeCode(t *testing.T) {
+func TestSpecialTextIsRefusedWhereItCouldBeCode(t *testing.T) {
 	const network = specHead + "[[network]]\n"
 	for _, template := range []string{
 		"name = %s\nbase = \"os\"", "name = \"a\"\nbase = %s", "name = \"a\"\nbase = \"os\"\nversion = %s",
@@ -96,38 +95,38 @@ func TestAwkwardTextIsRefusedWhereItCouldBeCode(t *testing.T) {
 	} {
 		for _, text := range awkwardTexts {
 			spec := fmt.Sprintf(template, quote(t, text))
-			if r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": spec}), "build"); r.status != 1 || r.stdout != "" {
+			if r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": spec}), "build"); r.Status != 1 || r.Stdout != "" {
 				t.Errorf("%s\ngot %v", spec, r)
 			}
 		}
 	}
 }
 
-func TestAwkwardTextStaysTextElsewhere(t *testing.T) {
+func TestSpecialTextStaysTextElsewhere(t *testing.T) {
 	text := strings.Join(awkwardTexts, " ")
-	const folder = "-it's $(touch x) \"a\" #1"
+	const directory = "-it's $(touch x) \"a\" #1"
 	dir := testenv.WriteFiles(t, map[string]string{
 		"netlayer.toml": specHead + bridgeNetwork + fmt.Sprintf("annotations.note = %[1]s\nargs.note = %[1]s\n", quote(t, text)),
 	})
-	r := netlayer(t, dir, "build", "--output="+folder)
-	if r.status != 0 {
+	r := netlayer(t, dir, "build", "--output="+directory)
+	if r.Status != 0 {
 		t.Fatal(r)
 	}
-	nad := bakedNADs(t, filepath.Join(dir, folder))[0]
+	nad := bakedNADs(t, filepath.Join(dir, directory))[0]
 	var config struct{ Args struct{ Note string } }
 	if err := json.Unmarshal([]byte(nad.Spec.Config), &config); err != nil || config.Args.Note != text || nad.Metadata.Annotations["note"] != text {
 		t.Errorf("got %+v, %v", nad, err)
 	}
-	for path := range rootfs(t, filepath.Join(dir, folder)) {
+	for path := range rootfs(t, filepath.Join(dir, directory)) {
 		if strings.ContainsAny(path, "$`\"'\n") {
 			t.Errorf("the layer holds %q", path)
 		}
 	}
 
-	// A shell must see the printed folder as one word.
-	_, arguments, _ := strings.Cut(r.stdout, "podman build ")
+	// A shell must see the printed directory as one word.
+	_, arguments, _ := strings.Cut(r.Stdout, "podman build ")
 	arguments, _, _ = strings.Cut(arguments, "\n")
-	if words := testenv.Output(t, in(dir, "sh", "-c", `printf '%s\n' `+arguments)); !strings.HasSuffix(words, "\n./"+folder+"\n") {
+	if words := testenv.Output(t, commandIn(dir, "sh", "-c", `printf '%s\n' `+arguments)); !strings.HasSuffix(words, "\n./"+directory+"\n") {
 		t.Errorf("a shell reads %q", words)
 	}
 }

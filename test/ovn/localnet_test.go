@@ -133,9 +133,7 @@ func (n localnet) scoped(name string) string {
 
 func (s site) bakedNetworks() map[string]localnet {
 	objects, err := device.ReadObjects(device.ObjectsPath)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testenv.Must(s.t, err)
 	networks := map[string]localnet{}
 	for _, object := range objects.Items {
 		var n localnet
@@ -147,8 +145,8 @@ func (s site) bakedNetworks() map[string]localnet {
 	return networks
 }
 
-// serve stands in for OVN-Kubernetes's localnet controller, whose module cannot
-// be had. It then shows that a pod's frames cross the cable with the given tag.
+// serve stands in for OVN-Kubernetes's localnet controller, whose module is not
+// available. It then shows that a pod's frames cross the cable with the given tag.
 func (s site) serve(n localnet, pod string, tag int) {
 	s.Sh(`ovn-nbctl ls-add %[1]s -- set logical_switch %[1]s other_config:subnet=%[2]s \
 		-- lsp-add %[1]s %[3]s -- lsp-set-type %[3]s localnet -- lsp-set-addresses %[3]s unknown \

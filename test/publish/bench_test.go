@@ -29,6 +29,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/podman"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 const (
@@ -72,7 +73,7 @@ func pushBase(b *testing.B, repository string, megabytes int) string {
 		testenv.Must(b, crane.Upload(layer, repository))
 		layers = append(layers, sentLayer{static.NewLayer(nil, types.DockerLayer), testenv.Value(layer.Digest()), diffID, testenv.Value(layer.Size())})
 	}
-	return push(b, repository+":1", bootcImage(runtime.GOARCH, layers...))
+	return registry.Push(b, repository+":1", registry.BaseImage(runtime.GOARCH, layers...))
 }
 
 // cost is what some commands took, one after the other.
@@ -83,10 +84,10 @@ type cost struct {
 func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
 	// A child's own rusage would count this process's memory.
 	peak := filepath.Join(b.TempDir(), "peak")
-	// Else the registry's first fsync would pay for what the other contender wrote.
+	// Else the registry's first fsync would pay for what the other tool wrote.
 	syscall.Sync()
 	for _, cmd := range commands {
-		cmd, started := wrap(cmd, "time", "--format=%M", "--output="+peak), time.Now()
+		cmd, started := testenv.Wrap(cmd, "time", "--format=%M", "--output="+peak), time.Now()
 		testenv.Output(b, cmd)
 		total.seconds += time.Since(started).Seconds()
 		total.cpuSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
@@ -106,8 +107,8 @@ func median(costs []cost) cost {
 	}
 }
 
-// race runs two contenders in turns, and returns the median of each.
-func race(rounds int, ours, theirs func() cost) (cost, cost) {
+// compare runs two measurements alternately, and returns the median of each.
+func compare(rounds int, ours, theirs func() cost) (cost, cost) {
 	var first, second []cost
 	for range rounds {
 		first, second = append(first, ours()), append(second, theirs())
@@ -128,45 +129,45 @@ func reportRatio(b *testing.B, peer string, ours, theirs cost) {
 	b.ReportMetric(theirs.cpuSeconds/ours.cpuSeconds, "times-less-CPU")
 }
 
-// track is a site whose base is in the registry, and whose caches are warm.
-type track struct {
+// benchSite is a site whose base is in the registry, and whose caches are warm.
+type benchSite struct {
 	*site
-	registry     string
+	host         string
 	repositories int
 }
 
-func newTrack(b *testing.B) *track {
+func newBenchSite(b *testing.B) *benchSite {
 	testenv.Tools(b, "time")
-	registry := startRegistry(b, "", "")
-	t := &track{site: newSite(b, pushBase(b, registry+"/os", baseMB)), registry: registry}
-	t.publish(plainHTTP, t.fresh())
+	host := startDockerRegistry(b, "", "")
+	t := &benchSite{site: newSite(b, pushBase(b, host+"/os", baseMB)), host: host}
+	t.publish(plainHTTP, t.newRepository())
 	return t
 }
 
-// fresh names a repository that has no blob yet.
-func (t *track) fresh() string {
+// newRepository names a repository that has no blob yet.
+func (t *benchSite) newRepository() string {
 	t.repositories++
-	return fmt.Sprintf("%s/site%d:1", t.registry, t.repositories)
+	return fmt.Sprintf("%s/site%d:1", t.host, t.repositories)
 }
 
-func (t *track) timePublish(b *testing.B, destination string) cost {
+func (t *benchSite) timePublish(b *testing.B, destination string) cost {
 	return measure(b, t.command(plainHTTP, destination))
 }
 
 // timePodman leaves out netlayer build, which that route needs as well.
-func (t *track) timePodman(b *testing.B, p *podman.Podman, destination string) cost {
-	return measure(b, online(p, "build", "--tag", destination, filepath.Join(t.dir, "out")), online(p, "push", destination))
+func (t *benchSite) timePodman(b *testing.B, p *podman.Podman, destination string) cost {
+	return measure(b, podmanOnline(p, "build", "--tag", destination, filepath.Join(t.dir, "out")), podmanOnline(p, "push", destination))
 }
 
 // Each part runs once, whatever -benchtime says, and takes the median of its own rounds.
 func BenchmarkPublish(b *testing.B) {
-	t := newTrack(b)
+	t := newBenchSite(b)
 	testenv.Output(b, t.netlayer("build"))
 
 	b.Run("podman", func(b *testing.B) {
-		ours, theirs := race(3,
-			func() cost { return t.timePublish(b, t.fresh()) },
-			func() cost { return t.timePodman(b, podman.New(b), t.fresh()) })
+		ours, theirs := compare(3,
+			func() cost { return t.timePublish(b, t.newRepository()) },
+			func() cost { return t.timePodman(b, podman.New(b), t.newRepository()) })
 		reportRatio(b, "podman", ours, theirs)
 	})
 
@@ -175,19 +176,19 @@ func BenchmarkPublish(b *testing.B) {
 		install.Env = append(os.Environ(), "GOBIN="+filepath.Dir(layer))
 		testenv.Output(b, install)
 		testenv.Run(b, "sh", "-ec", `cd "$1/out/rootfs"; tar -czf "$2" -C multus usr -C ../plugins usr -C ../node usr -C ../networks usr`, "sh", t.dir, layer)
-		ours, theirs := race(5,
-			func() cost { return t.timePublish(b, t.fresh()) },
+		ours, theirs := compare(5,
+			func() cost { return t.timePublish(b, t.newRepository()) },
 			func() cost {
-				return measure(b, exec.Command(filepath.Join(filepath.Dir(layer), "crane"), "append", "--base", t.base, "--new_layer", layer, "--new_tag", t.fresh()))
+				return measure(b, exec.Command(filepath.Join(filepath.Dir(layer), "crane"), "append", "--base", t.base, "--new_layer", layer, "--new_tag", t.newRepository()))
 			})
 		reportRatio(b, "crane", ours, theirs)
 	})
 
 	b.Run("edit", func(b *testing.B) {
-		p, published, built, vlan := podman.New(b), t.fresh(), t.fresh(), 100
+		p, published, built, vlan := podman.New(b), t.newRepository(), t.newRepository(), 100
 		t.timePublish(b, published)
 		t.timePodman(b, p, built)
-		ours, theirs := race(5,
+		ours, theirs := compare(5,
 			func() cost {
 				vlan++
 				t.editNetwork(vlan)
@@ -199,10 +200,10 @@ func BenchmarkPublish(b *testing.B) {
 	})
 
 	b.Run("ten-times-the-base", func(b *testing.B) {
-		large := newSite(b, pushBase(b, t.registry+"/large", 10*baseMB))
-		onLarge, onSmall := race(5,
-			func() cost { return measure(b, large.command(plainHTTP, t.fresh())) },
-			func() cost { return t.timePublish(b, t.fresh()) })
+		large := newSite(b, pushBase(b, t.host+"/large", 10*baseMB))
+		onLarge, onSmall := compare(5,
+			func() cost { return measure(b, large.command(plainHTTP, t.newRepository())) },
+			func() cost { return t.timePublish(b, t.newRepository()) })
 		reportAlone(b, onLarge)
 		b.ReportMetric(onLarge.seconds/onSmall.seconds, "times-the-time")
 		b.ReportMetric(onLarge.peakMB/onSmall.peakMB, "times-the-memory")
@@ -211,13 +212,13 @@ func BenchmarkPublish(b *testing.B) {
 	b.Run("layers-not-yet-compressed", func(b *testing.B) {
 		s := newSite(b, t.base)
 		s.useOwnCache()
-		reportAlone(b, measure(b, s.command(plainHTTP, t.fresh())))
+		reportAlone(b, measure(b, s.command(plainHTTP, t.newRepository())))
 	})
 }
 
 // The very first run downloads and compiles the binaries. Its memory is the compiler's.
 func BenchmarkFirstPublish(b *testing.B) {
-	t := newTrack(b)
+	t := newBenchSite(b)
 	t.env = append(t.env, "NETLAYER_CACHE="+b.TempDir(), "GOCACHE="+b.TempDir(), "GOMODCACHE="+b.TempDir())
 	b.Cleanup(func() {
 		// Go makes its modules read-only.
@@ -225,5 +226,5 @@ func BenchmarkFirstPublish(b *testing.B) {
 		clean.Env = append(os.Environ(), t.env...)
 		testenv.Output(b, clean)
 	})
-	reportAlone(b, t.timePublish(b, t.fresh()))
+	reportAlone(b, t.timePublish(b, t.newRepository()))
 }

@@ -22,13 +22,14 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 // guardTag puts an image at a tag, and returns a check that it is still there and whole.
-func guardTag(t *testing.T, reference string, options ...remote.Option) (unmoved func()) {
+func guardTag(t *testing.T, reference string, options ...remote.Option) (wantTagUnchanged func()) {
 	t.Helper()
-	old := bootcImage("s390x")
-	push(t, reference, old, options...)
+	old := registry.BaseImage("s390x")
+	registry.Push(t, reference, old, options...)
 	return func() {
 		t.Helper()
 		img := testenv.Value(crane.Pull(reference, func(o *crane.Options) { o.Remote = options }))
@@ -43,23 +44,23 @@ func TestCredentialsAndCertificate(t *testing.T) {
 	t.Parallel()
 	const password, wrongPassword = "right-Pa55word", "wrong-Pa55word"
 	users := testenv.WriteFiles(t, map[string]string{"htpasswd": "ci:" + string(testenv.Value(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))})
-	registry := startRegistry(t, fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}", filepath.Join(users, "htpasswd")), "")
+	host := startDockerRegistry(t, fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}", filepath.Join(users, "htpasswd")), "")
 	login := remote.WithAuth(&authn.Basic{Username: "ci", Password: password})
-	push(t, registry+"/os:1", bootcImage(runtime.GOARCH), login)
-	unmoved := guardTag(t, registry+"/site:1", login)
+	registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH), login)
+	wantTagUnchanged := guardTag(t, host+"/site:1", login)
 
-	p := startProxy(t, registry, true, nil)
-	s, destination, trust := newSite(t, p.host+"/os:1"), p.host+"/site:1", "--cert-dir="+p.certDir
+	p := registry.StartProxy(t, host, true)
+	s, destination, trust := newSite(t, p.Host+"/os:1"), p.Host+"/site:1", "--cert-dir="+p.CertDir
 	secrets := []string{password, wrongPassword}
 	authFile := func(password string) string {
 		token := base64.StdEncoding.EncodeToString([]byte("ci:" + password))
 		secrets = append(secrets, token)
-		return s.write(password[:5]+".json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, p.host, token))
+		return s.write(password[:5]+".json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, p.Host, token))
 	}
 	right, wrong := authFile(password), authFile(wrongPassword)
 
 	printed := fails(t, s.command("--authfile", right, destination), 1, "certificate signed by unknown authority", "--cert-dir") +
-		fails(t, s.command("--authfile", right, "--layer-only", registry+"/site:1"), 1, "--tls-verify=false") +
+		fails(t, s.command("--authfile", right, "--layer-only", host+"/site:1"), 1, "--tls-verify=false") +
 		fails(t, s.command(trust, destination), 1, "read "+s.base, "authentication required", "podman login") +
 		fails(t, s.command(trust, "--authfile", wrong, destination), 1, "read "+s.base, "authentication required") +
 		fails(t, s.command(trust, "--authfile", wrong, "--layer-only", destination), 1, "publish "+destination, "authentication required") +
@@ -69,9 +70,9 @@ func TestCredentialsAndCertificate(t *testing.T) {
 			t.Errorf("%q was printed:\n%s", secret, printed)
 		}
 	}
-	unmoved()
+	wantTagUnchanged()
 
-	wantCredsStoreFollowed(s, p.host, password, trust, destination)
+	wantCredsStoreFollowed(s, p.Host, password, trust, destination)
 	s.publish(trust, "--authfile", right, destination)
 	s.env = append(s.env, "REGISTRY_AUTH_FILE="+right)
 	s.publish(trust, destination)
@@ -98,7 +99,7 @@ echo '{"Username": "ci", "Secret": %q}'
 		`{"auths": {%q: {"auth": "Y2k6b2xk"}}, "credsStore": "test"}`, host))}, args...)...), 1, "authentication required")
 }
 
-func answer(status int) fault {
+func respondWith(status int) registry.Interceptor {
 	return func(w http.ResponseWriter, _ *http.Request) bool {
 		w.Header().Set("Retry-After", "0")
 		http.Error(w, "come back later", status)
@@ -106,8 +107,8 @@ func answer(status int) fault {
 	}
 }
 
-// cut drops the connection after part of the request's body.
-func cut(_ http.ResponseWriter, r *http.Request) bool {
+// dropConnection drops the connection after part of the request's body.
+func dropConnection(_ http.ResponseWriter, r *http.Request) bool {
 	_, _ = io.CopyN(io.Discard, r.Body, r.ContentLength/2)
 	panic(http.ErrAbortHandler)
 }
@@ -116,30 +117,30 @@ func isLargeUpload(r *http.Request) bool {
 	return r.Method == http.MethodPatch && r.ContentLength > 1<<20
 }
 
-func TestFaultsInTransit(t *testing.T) {
-	s, registry := onRegistry(t)
+func TestNetworkErrors(t *testing.T) {
+	s, host := onRegistry(t)
 	want := s.publish(plainHTTP, "oci:expected")
-	for name, inject := range map[string]fault{"429": answer(http.StatusTooManyRequests), "503": answer(http.StatusServiceUnavailable), "cut": cut} {
-		t.Run(name+" that lasts", func(t *testing.T) {
-			unmoved := guardTag(t, registry+"/lasting"+name+":1")
-			p := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool { return isLargeUpload(r) && inject(w, r) })
-			stderr := fails(t, s.command(plainHTTP, "--retry=1", p.host+"/lasting"+name+":1"), 1, "Trying again", "layer: ", "attempts: 2")
+	for name, inject := range map[string]registry.Interceptor{"429": respondWith(http.StatusTooManyRequests), "503": respondWith(http.StatusServiceUnavailable), "cut": dropConnection} {
+		t.Run(name+" every time", func(t *testing.T) {
+			wantTagUnchanged := guardTag(t, host+"/lasting"+name+":1")
+			p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool { return isLargeUpload(r) && inject(w, r) })
+			stderr := fails(t, s.command(plainHTTP, "--retry=1", p.Host+"/lasting"+name+":1"), 1, "Trying again", "layer: ", "attempts: 2")
 			if strings.Contains(stderr, "_state=") {
-				t.Errorf("the upload's ticket was printed:\n%s", stderr)
+				t.Errorf("the upload's state token was printed:\n%s", stderr)
 			}
-			unmoved()
+			wantTagUnchanged()
 		})
-		t.Run(name+" that passes", func(t *testing.T) {
+		t.Run(name+" once", func(t *testing.T) {
 			// Each kind of request fails once, the first contact and the last among them.
 			var failed sync.Map
-			p := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
+			p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
 				kind := fmt.Sprint(r.Method, strings.Contains(r.URL.Path, "/manifests/"), strings.Contains(r.URL.Path, "/blobs/"), isLargeUpload(r))
 				_, again := failed.LoadOrStore(kind, true)
 				return !again && inject(w, r)
 			})
-			s := newSite(t, p.host+"/os:1")
+			s := newSite(t, p.Host+"/os:1")
 			// One blob may meet every fault.
-			if got := s.publish(plainHTTP, "--retry=10", p.host+"/passing"+name+":1"); got != want || testenv.Value(crane.Digest(registry+"/passing"+name+":1")) != want {
+			if got := s.publish(plainHTTP, "--retry=10", p.Host+"/passing"+name+":1"); got != want || testenv.Value(crane.Digest(host+"/passing"+name+":1")) != want {
 				t.Errorf("the digest is %s, want %s", got, want)
 			}
 		})
@@ -147,10 +148,10 @@ func TestFaultsInTransit(t *testing.T) {
 }
 
 func TestInterrupt(t *testing.T) {
-	s, registry := onRegistry(t)
-	unmoved := guardTag(t, registry+"/site:1")
+	s, host := onRegistry(t)
+	wantTagUnchanged := guardTag(t, host+"/site:1")
 	uploading, interrupted := make(chan struct{}, 4), make(chan struct{})
-	p := startProxy(t, registry, false, func(_ http.ResponseWriter, r *http.Request) bool {
+	p := startProxy(t, host, func(_ http.ResponseWriter, r *http.Request) bool {
 		if isLargeUpload(r) {
 			uploading <- struct{}{}
 			<-interrupted
@@ -162,7 +163,7 @@ func TestInterrupt(t *testing.T) {
 	s.env = append(s.env, "TMPDIR="+temporary)
 
 	var stderr bytes.Buffer
-	cmd := s.command(plainHTTP, "--digestfile=digest", p.host+"/site:1")
+	cmd := s.command(plainHTTP, "--digestfile=digest", p.Host+"/site:1")
 	cmd.Stderr = &stderr
 	testenv.Must(t, cmd.Start())
 	ended := make(chan error, 1)
@@ -179,30 +180,30 @@ func TestInterrupt(t *testing.T) {
 	if left := append(testenv.Value(os.ReadDir(temporary)), testenv.Value(os.ReadDir(s.dir))...); len(left) != 1 {
 		t.Errorf("found %v, want only the spec", left)
 	}
-	unmoved()
-	s.publish(plainHTTP, registry+"/site:1")
+	wantTagUnchanged()
+	s.publish(plainHTTP, host+"/site:1")
 }
 
 func TestRegistryWithAFullDisk(t *testing.T) {
 	t.Parallel()
-	registry := startRegistry(t, "", "4m")
-	s := newSite(t, push(t, registry+"/os:1", bootcImage(runtime.GOARCH)))
-	unmoved := guardTag(t, registry+"/site:1")
-	fails(t, s.command(plainHTTP, "--retry=1", registry+"/site:1"), 1, "publish "+registry+"/site:1", "attempts: 2")
-	unmoved()
+	host := startDockerRegistry(t, "", "4m")
+	s := newSite(t, registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH)))
+	wantTagUnchanged := guardTag(t, host+"/site:1")
+	fails(t, s.command(plainHTTP, "--retry=1", host+"/site:1"), 1, "publish "+host+"/site:1", "attempts: 2")
+	wantTagUnchanged()
 }
 
 func TestFullDisk(t *testing.T) {
 	s, _ := onRegistry(t)
-	old := bootcImage("s390x")
+	old := registry.BaseImage("s390x")
 	testenv.Must(t, crane.SaveOCI(old, filepath.Join(s.dir, "before/layout")))
 	s.write("before/site.tar", "the old archive")
 	disk := t.TempDir()
 	// The small disk ends with the command, so it is filled before and copied after.
 	const around = `disk=$1; shift; cp -r before/. "$disk"; "$@" || status=$?; rm -rf after; cp -r "$disk" after; exit "${status:-0}"`
 	for _, destination := range []string{"oci:" + disk + "/layout", "oci-archive:" + disk + "/site.tar"} {
-		cmd := wrap(s.command(plainHTTP, destination), "sh", "-ec", around, "sh", disk)
-		fails(t, onSmallDisk(t, disk, "4m", cmd), 1, "no space left on device")
+		cmd := testenv.Wrap(s.command(plainHTTP, destination), "sh", "-ec", around, "sh", disk)
+		fails(t, testenv.OnSmallDisk(t, disk, "4m", cmd), 1, "no space left on device")
 
 		index := testenv.Value(layout.ImageIndexFromPath(filepath.Join(s.dir, "after/layout")))
 		testenv.Must(t, validate.Image(testenv.Value(index.Image(testenv.Value(old.Digest())))))
@@ -212,20 +213,20 @@ func TestFullDisk(t *testing.T) {
 		}
 	}
 
-	// A full cache costs only time, unless there is no other room either.
+	// A full cache costs only time, unless there is no other space either.
 	want, cache := s.publish(plainHTTP, "oci:expected"), s.useOwnCache()
 	testenv.Must(t, os.Mkdir(cache, 0o755))
-	if got := s.digestFrom(onSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site"))); got != want {
+	if got := s.digestFrom(testenv.OnSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site"))); got != want {
 		t.Errorf("with a full cache the digest is %s, want %s", got, want)
 	}
 	s.env = append(s.env, "TMPDIR="+cache)
-	fails(t, onSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site")), 1, "compress the multus layer", "no space left on device")
+	fails(t, testenv.OnSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site")), 1, "compress the multus layer", "no space left on device")
 }
 
 func TestCorruptedCache(t *testing.T) {
-	s, registry := onRegistry(t)
+	s, host := onRegistry(t)
 	cache := s.useOwnCache()
-	want := s.publish(plainHTTP, registry+"/first:1")
+	want := s.publish(plainHTTP, host+"/first:1")
 	layers := testenv.Value(filepath.Glob(filepath.Join(cache, "*.tar.gz")))
 	if len(layers) != 3 {
 		t.Fatalf("the cache holds %v, want the three large layers", layers)
@@ -236,7 +237,7 @@ func TestCorruptedCache(t *testing.T) {
 	testenv.Must(t, os.Truncate(strings.TrimSuffix(layers[1], ".tar.gz"), 100))
 
 	// The registry checks each blob that it is sent against its digest.
-	if got := s.publish(plainHTTP, registry+"/second:1"); got != want {
+	if got := s.publish(plainHTTP, host+"/second:1"); got != want {
 		t.Errorf("the digest is %s, want %s", got, want)
 	}
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
-// online is a podman command that can reach the registry on loopback.
-func online(p *podman.Podman, verb string, args ...string) *exec.Cmd {
+// podmanOnline is a podman command that can reach the registry on loopback.
+func podmanOnline(p *podman.Podman, verb string, args ...string) *exec.Cmd {
 	cmd := p.Command(append([]string{verb, "--quiet", plainHTTP}, args...)...)
 	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return arg == "--net" })
 	return cmd
@@ -29,14 +29,14 @@ func online(p *podman.Podman, verb string, args ...string) *exec.Cmd {
 func (s *site) build(p *podman.Podman, tag string) {
 	s.Helper()
 	testenv.Output(s, s.netlayer("build"))
-	testenv.Output(s, online(p, "build", "--tag", tag, filepath.Join(s.dir, "out")))
+	testenv.Output(s, podmanOnline(p, "build", "--tag", tag, filepath.Join(s.dir, "out")))
 }
 
 // pair is one spec made into an image twice, and a podman that has both.
 type pair struct {
 	*site
-	podman   *podman.Podman
-	registry string
+	podman *podman.Podman
+	host   string
 	// copied is built on the base from a layer-only image, with no label.
 	built, published, copied string
 	// files are those of the built image.
@@ -44,33 +44,33 @@ type pair struct {
 }
 
 // The checks share a test, as each build by podman takes seconds.
-func TestBesidePodman(t *testing.T) {
-	s, registry := onRegistry(t)
-	p := pair{site: s, podman: podman.New(t), registry: registry, built: registry + "/built:1", published: registry + "/published:1", copied: registry + "/copied:1"}
+func TestAgainstPodman(t *testing.T) {
+	s, host := onRegistry(t)
+	p := pair{site: s, podman: podman.New(t), host: host, built: host + "/built:1", published: host + "/published:1", copied: host + "/copied:1"}
 	p.build(p.podman, p.built)
-	testenv.Output(t, online(p.podman, "push", p.built))
+	testenv.Output(t, podmanOnline(p.podman, "push", p.built))
 	p.files = testenv.Listing(t, p.podman.Export(p.built))
 	if p.files[device.BinDir+"/multus"] == "" || p.files["/usr/lib/os-release"] == "" {
 		t.Fatalf("podman built %v", p.files)
 	}
 	p.publish(plainHTTP, p.published)
-	testenv.Output(t, online(p.podman, "pull", p.published))
+	testenv.Output(t, podmanOnline(p.podman, "pull", p.published))
 
 	p.wantSameFiles(p.published)
 	p.wantMultusToRun()
 	p.wantLayerOnlyToBeCopied()
-	p.wantStorageToServe()
+	p.wantContainersStorage()
 	p.wantBuiltLayerRemoved()
 
 	p.editNetwork(20)
-	p.build(p.podman, registry+"/built:2")
-	testenv.Output(t, online(p.podman, "push", registry+"/built:2"))
-	wantOneSmallLayerChanged(t, layersOf(p.built), layersOf(registry+"/built:2"))
-	p.wantVersionsApart(p.built, registry+"/built:2", p.published)
+	p.build(p.podman, host+"/built:2")
+	testenv.Output(t, podmanOnline(p.podman, "push", host+"/built:2"))
+	wantOneSmallLayerChanged(t, layersOf(p.built), layersOf(host+"/built:2"))
+	p.wantDistinctVersions(p.built, host+"/built:2", p.published)
 	p.wantSealedBaseRefused()
 }
 
-func (p pair) wantVersionsApart(tags ...string) {
+func (p pair) wantDistinctVersions(tags ...string) {
 	seen := map[string]bool{}
 	for _, tag := range tags {
 		version := p.podman.Run("image", "inspect", `--format={{index .Labels "org.opencontainers.image.version"}}`, tag)
@@ -81,13 +81,13 @@ func (p pair) wantVersionsApart(tags ...string) {
 	}
 }
 
-// The UKI is noise, and is added last as in bootc's own build.
+// The UKI is random bytes, and is added last as in bootc's own build.
 func (p pair) wantSealedBaseRefused() {
-	uki, sealed := make([]byte, 2<<20), p.registry+"/sealed:1"
+	uki, sealed := make([]byte, 2<<20), p.host+"/sealed:1"
 	testenv.Value(rand.Read(uki))
 	dir := testenv.WriteFiles(p, map[string]string{"uki": string(uki), "Containerfile": "FROM " + p.base + "\nCOPY uki /boot/EFI/Linux/6.12.0.efi\n"})
-	testenv.Output(p, online(p.podman, "build", "--tag", sealed, dir))
-	testenv.Output(p, online(p.podman, "push", sealed))
+	testenv.Output(p, podmanOnline(p.podman, "build", "--tag", sealed, dir))
+	testenv.Output(p, podmanOnline(p.podman, "push", sealed))
 	fails(p, newSite(p, sealed).command(plainHTTP, "oci:site"), 1, "netlayer.toml:3", "/boot/EFI/Linux/6.12.0.efi", "seal the result")
 }
 
@@ -103,26 +103,26 @@ func (p pair) wantMultusToRun() {
 	got := p.podman.Run("run", "--rm", "--network=none", "--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024",
 		"--env=CNI_COMMAND=VERSION", p.published, device.BinDir+"/multus")
 	if !strings.Contains(got, `"supportedVersions"`) {
-		p.Errorf("Multus said %q", got)
+		p.Errorf("Multus printed %q", got)
 	}
 }
 
 func (p pair) wantLayerOnlyToBeCopied() {
-	p.publish(plainHTTP, "--layer-only", p.registry+"/layer:1")
-	dir := testenv.WriteFiles(p, map[string]string{"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.registry + "/layer:1 /usr/ /usr/\n"})
-	testenv.Output(p, online(p.podman, "build", "--tag", p.copied, dir))
-	testenv.Output(p, online(p.podman, "push", p.copied))
+	p.publish(plainHTTP, "--layer-only", p.host+"/layer:1")
+	dir := testenv.WriteFiles(p, map[string]string{"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.host + "/layer:1 /usr/ /usr/\n"})
+	testenv.Output(p, podmanOnline(p.podman, "build", "--tag", p.copied, dir))
+	testenv.Output(p, podmanOnline(p.podman, "push", p.copied))
 	p.wantSameFiles(p.copied)
 }
 
-func (p pair) wantStorageToServe() {
+func (p pair) wantContainersStorage() {
 	store := "containers-storage:" + p.podman.Run("info", "--format", "[{{.Store.GraphDriverName}}@{{.Store.GraphRoot}}+{{.Store.RunRoot}}]")
 	publish := func(base string, vlan int, destination string, env ...string) string {
 		s := newSite(p, base)
 		s.editNetwork(vlan)
 		s.env = append(s.env, env...)
 		// The store's driver would leave a mount behind.
-		return s.digestFrom(wrap(s.command(plainHTTP, destination), "unshare", "--mount"))
+		return s.digestFrom(testenv.Wrap(s.command(plainHTTP, destination), "unshare", "--mount"))
 	}
 	digest := publish(p.base, 30, store+"localhost/stored:1")
 	if got := p.podman.Run("image", "inspect", "--format={{.Digest}}", "localhost/stored:1"); got != digest {
@@ -135,15 +135,15 @@ func (p pair) wantStorageToServe() {
 	p.wantSameFiles("localhost/stored:2")
 
 	// The store holds this base unpacked, and the registry as it was pulled.
-	if got, want := publish(store+p.base, 10, p.registry+"/published:2"), testenv.Value(crane.Digest(p.published)); got != want {
+	if got, want := publish(store+p.base, 10, p.host+"/published:2"), testenv.Value(crane.Digest(p.published)); got != want {
 		p.Errorf("on the pulled base the digest is %s, and on the registry's %s", got, want)
 	}
 	// No registry has seen this one.
-	publish(store+podman.Base, 10, p.registry+"/published:3")
-	testenv.Must(p, validate.Image(testenv.Value(crane.Pull(p.registry+"/published:3"))))
+	publish(store+podman.Base, 10, p.host+"/published:3")
+	testenv.Must(p, validate.Image(testenv.Value(crane.Pull(p.host+"/published:3"))))
 
-	// The base's layer is compressed anew for another registry, and arrives there later as it was pulled.
-	late := startRegistry(p, "", "") + "/site"
+	// The base's layer is compressed again for another registry, and arrives there later as it was pulled.
+	late := startDockerRegistry(p, "", "") + "/site"
 	first := publish(store+p.base, 10, late+":1")
 	testenv.Must(p, crane.Copy(p.base, late+":base"))
 	if again, fresh := publish(store+p.base, 10, late+":1"), publish(store+p.base, 10, late+":2"); again != first || fresh == first {
@@ -157,21 +157,21 @@ func (p pair) wantBuiltLayerRemoved() {
 		s := newSite(p, base)
 		s.write("netlayer.toml", "platform = \"k3s\"\n"+specText("next", base, 20))
 		s.publish(plainHTTP, tag)
-		testenv.Output(p, online(p.podman, "pull", tag))
-		return withoutFolders(testenv.Listing(p, p.podman.Export(tag)))
+		testenv.Output(p, podmanOnline(p.podman, "pull", tag))
+		return withoutDirectories(testenv.Listing(p, p.podman.Export(tag)))
 	}
-	clean := filesOn(p.base, p.registry+"/published:clean")
+	clean := filesOn(p.base, p.host+"/published:clean")
 	for _, earlier := range []string{p.built, p.copied} {
-		if diff := cmp.Diff(clean, filesOn(earlier, p.registry+"/published:onto")); diff != "" {
+		if diff := cmp.Diff(clean, filesOn(earlier, p.host+"/published:onto")); diff != "" {
 			p.Errorf("files (-on the base +on %s):\n%s", earlier, diff)
 		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutFolders(p.files))), func(path string) bool { return clean[path] == "" }) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutDirectories(p.files))), func(path string) bool { return clean[path] == "" }) {
 		p.Error("the new layer replaces every file of the old, so no removal was shown")
 	}
 }
 
-func withoutFolders(listing map[string]string) map[string]string {
+func withoutDirectories(listing map[string]string) map[string]string {
 	files := maps.Clone(listing)
 	maps.DeleteFunc(files, func(_, mode string) bool { return mode[0] == 'd' })
 	return files
@@ -179,12 +179,12 @@ func withoutFolders(listing map[string]string) map[string]string {
 
 // A CI runner starts with an empty store, and so with no build cache.
 func TestPodmanKeepsTheLargeLayersWithoutItsCache(t *testing.T) {
-	s, registry := onRegistry(t)
-	for vlan, tag := range []string{registry + "/built:1", registry + "/built:2"} {
+	s, host := onRegistry(t)
+	for vlan, tag := range []string{host + "/built:1", host + "/built:2"} {
 		p := podman.New(t)
 		s.editNetwork(vlan + 1)
 		s.build(p, tag)
-		testenv.Output(t, online(p, "push", tag))
+		testenv.Output(t, podmanOnline(p, "push", tag))
 	}
-	wantOneSmallLayerChanged(t, layersOf(registry+"/built:1"), layersOf(registry+"/built:2"))
+	wantOneSmallLayerChanged(t, layersOf(host+"/built:1"), layersOf(host+"/built:2"))
 }

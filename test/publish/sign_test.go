@@ -15,11 +15,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 const passphrase = "key-Pa55phrase"
 
-// newKey returns a folder with cosign.key and cosign.pub.
+// newKey returns a directory with cosign.key and cosign.pub.
 func newKey(t *testing.T) string {
 	t.Helper()
 	testenv.Tools(t, "cosign")
@@ -35,7 +36,7 @@ type verifier struct {
 	skopeo, home string
 }
 
-// findSkopeo passes over Debian 12's, which has sigstore patched out.
+// findSkopeo skips Debian 12's, which has sigstore patched out.
 func findSkopeo(t *testing.T) string {
 	t.Helper()
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
@@ -48,10 +49,10 @@ func findSkopeo(t *testing.T) string {
 	return ""
 }
 
-func newVerifier(t *testing.T, registry, mirror, key string) verifier {
+func newVerifier(t *testing.T, host, mirror, key string) verifier {
 	t.Helper()
 	page := strings.NewReplacer(
-		"registry.example.com", registry, "mirror.example.com", mirror, "/usr/share/pki/edge.pub", filepath.Join(key, "cosign.pub"),
+		"registry.example.com", host, "mirror.example.com", mirror, "/usr/share/pki/edge.pub", filepath.Join(key, "cosign.pub"),
 	).Replace(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))
 	block := func(language string) string {
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)[1]
@@ -73,17 +74,17 @@ func (v verifier) pull(reference string, flags ...string) *exec.Cmd {
 	return v.copy(append(flags, "docker://"+reference, "dir:"+v.TempDir())...)
 }
 
-func attachment(registry, digest string) string {
-	return registry + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig"
+func attachment(host, digest string) string {
+	return host + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig"
 }
 
 func TestSignature(t *testing.T) {
-	s, registry := onRegistry(t)
+	s, host := onRegistry(t)
 	var unreachable atomic.Bool
-	origin := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
-		return unreachable.Load() && answer(http.StatusServiceUnavailable)(w, r)
-	}).host
-	mirror, key, wrongKey := startRegistry(t, "", ""), newKey(t), newKey(t)
+	origin := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
+		return unreachable.Load() && respondWith(http.StatusServiceUnavailable)(w, r)
+	}).Host
+	mirror, key, wrongKey := startDockerRegistry(t, "", ""), newKey(t), newKey(t)
 	device := newVerifier(t, origin, mirror, key)
 	sign := "--sign-by-sigstore-private-key=" + filepath.Join(key, "cosign.key")
 	signed, mirrored := origin+"/edge/factory:1", mirror+"/edge/factory:1"
@@ -123,25 +124,25 @@ func TestSignature(t *testing.T) {
 }
 
 func TestSignedIndex(t *testing.T) {
-	s, registry := onRegistry(t)
-	pushIndex(t, s.base)
-	key, signed := newKey(t), registry+"/edge/factory:1"
+	s, host := onRegistry(t)
+	registry.Push(t, s.base, registry.BaseIndex())
+	key, signed := newKey(t), host+"/edge/factory:1"
 	sign := "--sign-by-sigstore-private-key=" + filepath.Join(key, "cosign.key")
 	s.env = append(s.env, "COSIGN_PASSWORD="+passphrase)
 
-	unmoved := guardTag(t, signed)
-	refusing := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".sig") && answer(http.StatusForbidden)(w, r)
-	}).host
+	wantTagUnchanged := guardTag(t, signed)
+	refusing := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".sig") && respondWith(http.StatusForbidden)(w, r)
+	}).Host
 	fails(t, s.command(plainHTTP, sign, refusing+"/edge/factory:1"), 1, "sign: ")
-	unmoved()
+	wantTagUnchanged()
 
 	// The pipeline knows the registry by another name than the devices do.
-	inside := startProxy(t, registry, false, nil).host
+	inside := startProxy(t, host, nil).Host
 	digest := s.publish(plainHTTP, sign, "--arch=amd64,arm64", "--sign-identity="+signed, inside+"/edge/factory:1")
-	device := newVerifier(t, registry, refusing, key)
+	device := newVerifier(t, host, refusing, key)
 	testenv.Output(t, device.pull(signed, "--all"))
-	if _, err := crane.Digest(attachment(registry, digest)); err != nil {
+	if _, err := crane.Digest(attachment(host, digest)); err != nil {
 		t.Errorf("the index itself has no signature: %v", err)
 	}
 
@@ -150,8 +151,8 @@ func TestSignedIndex(t *testing.T) {
 	next.editNetwork(20)
 	next.env = append(next.env, goEnvironment(t)...)
 	next.env = append(next.env, "HOME="+device.home, "XDG_CONFIG_HOME=")
-	next.publish(plainHTTP, registry+"/edge/factory:2")
-	next.base = registry + "/edge/factory:2"
+	next.publish(plainHTTP, host+"/edge/factory:2")
+	next.base = host + "/edge/factory:2"
 	next.editNetwork(10)
 	fails(t, next.command(plainHTTP, "oci:site"), 1, "policy.json does not accept it", "signature was required")
 }
@@ -160,55 +161,55 @@ func TestPolicyLetsEmbeddedImagesIn(t *testing.T) {
 	t.Parallel()
 	testenv.Root(t)
 	testenv.Tools(t, "unshare")
-	registry, dir := startRegistry(t, "", ""), t.TempDir()
-	pod := push(t, registry+"/pods/dns:1", bootcImage(runtime.GOARCH))
-	device := newVerifier(t, registry, "mirror.example.com", dir)
+	host, dir := startDockerRegistry(t, "", ""), t.TempDir()
+	pod := registry.Push(t, host+"/pods/dns:1", registry.BaseImage(runtime.GOARCH))
+	device := newVerifier(t, host, "mirror.example.com", dir)
 	fails(t, device.pull(pod), 1, "rejected by policy")
 
 	// The first copy is made when the base is built, and the second before MicroShift starts.
 	embedded, stored := "dir:"+dir+"/embedded", fmt.Sprintf("containers-storage:[vfs@%s/root+%[1]s/run]%s", dir, pod)
 	testenv.Output(t, device.copy("--insecure-policy", "--preserve-digests", "docker://"+pod, embedded))
-	testenv.Output(t, wrap(device.copy("--preserve-digests", embedded, stored), "unshare", "--mount"))
-	testenv.Output(t, wrap(device.copy(stored, "dir:"+t.TempDir()), "unshare", "--mount"))
+	testenv.Output(t, testenv.Wrap(device.copy("--preserve-digests", embedded, stored), "unshare", "--mount"))
+	testenv.Output(t, testenv.Wrap(device.copy(stored, "dir:"+t.TempDir()), "unshare", "--mount"))
 }
 
 func TestSigningWithCosign(t *testing.T) {
-	s, registry := onRegistry(t)
-	pushIndex(t, s.base)
-	key, signed := newKey(t), registry+"/edge/factory:1.0.0"
+	s, host := onRegistry(t)
+	registry.Push(t, s.base, registry.BaseIndex())
+	key, signed := newKey(t), host+"/edge/factory:1.0.0"
 	s.publish(plainHTTP, "--arch=amd64,arm64", "--digestfile="+filepath.Join(key, "digest"), signed)
-	device := newVerifier(t, registry, "mirror.example.com", key)
+	device := newVerifier(t, host, "mirror.example.com", key)
 	fails(t, device.pull(signed), 1, "A signature was required")
 
-	// By default cosign would call on Sigstore's services. Go takes no proxy to loopback.
-	outside := startProxy(t, registry, false, answer(http.StatusForbidden))
-	advice := regexp.MustCompile("(?s)```sh\n(cosign sign .*?)```").FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))[1]
-	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(advice, "registry.example.com", registry))
+	// By default cosign would contact Sigstore's services. Go takes no proxy to loopback.
+	outside := startProxy(t, host, respondWith(http.StatusForbidden))
+	documented := regexp.MustCompile("(?s)```sh\n(cosign sign .*?)```").FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))[1]
+	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(documented, "registry.example.com", host))
 	cmd.Dir, cmd.Env = key, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + key, "COSIGN_PASSWORD=" + passphrase, "HTTPS_PROXY=http://" + outside.host, "HTTP_PROXY=http://" + outside.host,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + key, "COSIGN_PASSWORD=" + passphrase, "HTTPS_PROXY=http://" + outside.Host, "HTTP_PROXY=http://" + outside.Host,
 	}
 	testenv.Output(t, cmd)
 	testenv.Output(t, device.pull(signed, "--all"))
-	if requests := outside.take(); len(requests) > 0 {
+	if requests := outside.TakeRequests(); len(requests) > 0 {
 		t.Errorf("cosign asked for %v", requests)
 	}
 }
 
 func TestWhereThePolicyIsFound(t *testing.T) {
 	s, _ := onRegistry(t)
-	testenv.Tools(t, "podman") // Its packages make the two folders of the system.
+	testenv.Tools(t, "podman") // Its packages make the two directories of the system.
 	const reject = `{"default": [{"type": "reject"}]}`
 	flag, variable := s.write("flag.json", reject), s.write("variable.json", reject)
 	xdg, home := s.write("xdg/containers/policy.json", reject), s.write("home/.config/containers/policy.json", reject)
 	s.env = append(s.env, "CONTAINERS_POLICY_JSON="+variable, "XDG_CONFIG_HOME="+s.dir+"/xdg", "HOME="+s.dir+"/home")
 	system := "/etc/containers /usr/share/containers"
-	wantJudge := func(file string, flags ...string) {
+	wantPolicy := func(file string, flags ...string) {
 		t.Helper()
-		cmd := wrap(s.command(append(flags, plainHTTP, "oci:site")...), "sh", "-ec", `for dir in $0; do cp flag.json "$dir/policy.json"; done; exec "$@"`, system)
-		fails(t, onSmallDisk(t, "/etc/containers", "1m", onSmallDisk(t, "/usr/share/containers", "1m", cmd)), 1, file)
+		cmd := testenv.Wrap(s.command(append(flags, plainHTTP, "oci:site")...), "sh", "-ec", `for dir in $0; do cp flag.json "$dir/policy.json"; done; exec "$@"`, system)
+		fails(t, testenv.OnSmallDisk(t, "/etc/containers", "1m", testenv.OnSmallDisk(t, "/usr/share/containers", "1m", cmd)), 1, file)
 	}
-	wantJudge(flag, "--signature-policy="+flag)
-	wantJudge(variable)
+	wantPolicy(flag, "--signature-policy="+flag)
+	wantPolicy(variable)
 	for _, step := range [][2]string{
 		{"CONTAINERS_POLICY_JSON=absent.json", "absent.json"},
 		{"CONTAINERS_POLICY_JSON=", xdg},
@@ -217,13 +218,13 @@ func TestWhereThePolicyIsFound(t *testing.T) {
 		{"HOME=" + s.dir, "/etc/containers/policy.json"},
 	} {
 		s.env = append(s.env, step[0])
-		wantJudge(step[1])
+		wantPolicy(step[1])
 	}
 	system = "/usr/share/containers"
-	wantJudge("/usr/share/containers/policy.json")
+	wantPolicy("/usr/share/containers/policy.json")
 }
 
-// goEnvironment keeps Go's folders where they are when HOME changes.
+// goEnvironment keeps Go's directories where they are when HOME changes.
 func goEnvironment(t *testing.T) (env []string) {
 	for _, name := range []string{"GOPATH", "GOCACHE", "GOENV"} {
 		env = append(env, name+"="+strings.TrimSpace(testenv.Run(t, "go", "env", name)))
@@ -233,8 +234,8 @@ func goEnvironment(t *testing.T) (env []string) {
 
 // go install, with no tags, makes such a build.
 func TestBuildWithoutTags(t *testing.T) {
-	s, registry := onRegistry(t)
-	want := s.publish(plainHTTP, registry+"/site:1")
+	s, host := onRegistry(t)
+	want := s.publish(plainHTTP, host+"/site:1")
 	s.binary = filepath.Join(t.TempDir(), "netlayer")
 	build := exec.Command("go", "build", "-trimpath", "-tags=", "-o", s.binary, "./cmd/netlayer")
 	build.Dir, build.Env = testenv.Repo(t), append(os.Environ(), "CGO_ENABLED=0")
@@ -242,9 +243,9 @@ func TestBuildWithoutTags(t *testing.T) {
 
 	policy := func(requirement string) string {
 		return "--signature-policy=" + s.write("policy.json", fmt.Sprintf(
-			`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"docker": {%q: [%s]}}}`, registry, requirement))
+			`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"docker": {%q: [%s]}}}`, host, requirement))
 	}
-	if got := s.publish(plainHTTP, policy(`{"type": "insecureAcceptAnything"}`), registry+"/site:1"); got != want {
+	if got := s.publish(plainHTTP, policy(`{"type": "insecureAcceptAnything"}`), host+"/site:1"); got != want {
 		t.Errorf("the digest is %s, want %s", got, want)
 	}
 	fails(t, s.command(plainHTTP, policy(`{"type": "sigstoreSigned", "keyPath": "/key"}`), "oci:site"), 1, "policy.json", testenv.BuildTags)

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,36 +8,16 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 const plainHTTP = "--tls-verify=false"
-
-func bootcImage(arch string, layers ...v1.Layer) v1.Image {
-	if len(layers) == 0 {
-		layers = []v1.Layer{testenv.Value(crane.Layer(map[string][]byte{"usr/lib/os-release": []byte("ID=test\nARCH=" + arch + "\n")}))}
-	}
-	return testenv.Value(mutate.AppendLayers(testenv.Value(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: arch, Created: v1.Time{Time: time.Unix(1750000000, 0)}, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
-	})), layers...))
-}
-
-func push(tb testing.TB, reference string, img remote.Taggable, options ...remote.Option) string {
-	tb.Helper()
-	testenv.Must(tb, remote.Push(testenv.Value(name.ParseReference(reference)), img, options...))
-	return reference
-}
 
 func layersOf(reference string) []v1.Descriptor {
 	return testenv.Value(testenv.Value(crane.Pull(reference)).Manifest()).Layers
@@ -58,7 +37,7 @@ ipam = { type = "dhcp" }
 `, name, base, vlan)
 }
 
-// site is a user with a spec in a folder, and no settings for containers.
+// site is a user with a spec in a directory, and no settings for containers.
 type site struct {
 	testing.TB
 	dir, base, binary string
@@ -74,14 +53,14 @@ func newSite(tb testing.TB, base string) *site {
 }
 
 // onRegistry is newSite with a base in a registry of its own.
-func onRegistry(t *testing.T) (s *site, registry string) {
+func onRegistry(t *testing.T) (s *site, host string) {
 	t.Helper()
 	t.Parallel()
-	registry = startRegistry(t, "", "")
-	return newSite(t, push(t, registry+"/os:1", bootcImage(runtime.GOARCH))), registry
+	host = startDockerRegistry(t, "", "")
+	return newSite(t, registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH))), host
 }
 
-// useOwnCache gives the site an empty cache of layers, and returns its folder. The
+// useOwnCache gives the site an empty cache of layers, and returns its directory. The
 // binaries stay shared, as they take minutes to build.
 func (s *site) useOwnCache() string {
 	root, assets := s.TempDir(), filepath.Join(testenv.Value(fsutil.CacheDir()), "assets")
@@ -129,15 +108,14 @@ func (s *site) digestFrom(cmd *exec.Cmd) string {
 // have each part on stderr, which it returns.
 func fails(tb testing.TB, cmd *exec.Cmd, status int, parts ...string) string {
 	tb.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status || stdout.Len() > 0 {
-		tb.Errorf("%s: got %v, want status %d and no output\n%s%s", cmd, err, status, &stdout, &stderr)
+	r := testenv.Try(tb, cmd)
+	if r.Status != status || r.Stdout != "" {
+		tb.Errorf("%s: got status %d, want %d and no output\n%s%s", cmd, r.Status, status, r.Stdout, r.Stderr)
 	}
 	for _, part := range parts {
-		if !strings.Contains(stderr.String(), part) {
-			tb.Errorf("%s: stderr lacks %q:\n%s", cmd, part, &stderr)
+		if !strings.Contains(r.Stderr, part) {
+			tb.Errorf("%s: stderr lacks %q:\n%s", cmd, part, r.Stderr)
 		}
 	}
-	return stderr.String()
+	return r.Stderr
 }

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -18,10 +19,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
-// strays lists what in dir is no part of a finished layout or archive: all of it, or only files with content.
-func strays(dir string, withEmpty bool) (found []string) {
+// temporaryFiles lists what in dir is no part of a finished layout or archive: all of it, or only files with content.
+func temporaryFiles(dir string, withEmpty bool) (found []string) {
 	finished := regexp.MustCompile(`^(|/tmp|/site\.tar|/layout(/index\.json|/oci-layout|/blobs(/sha256(/[0-9a-f]{64})?)?)?)$`)
 	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !finished.MatchString(strings.TrimPrefix(path, dir)) && (withEmpty || info.Mode().IsRegular() && info.Size() > 0) {
@@ -33,7 +35,7 @@ func strays(dir string, withEmpty bool) (found []string) {
 }
 
 func TestNoTemporaryFileOutlivesASignal(t *testing.T) {
-	s, registry := onRegistry(t)
+	s, host := onRegistry(t)
 	// With a handler here, netlayer does not inherit a nohup that the tests run under.
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
@@ -41,7 +43,7 @@ func TestNoTemporaryFileOutlivesASignal(t *testing.T) {
 
 	var holding, held atomic.Bool
 	baseLayer := layersOf(s.base)[0].Digest.Hex
-	p := startProxy(t, registry, false, func(w http.ResponseWriter, r *http.Request) bool {
+	p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
 		if !holding.Load() || !strings.HasSuffix(r.URL.Path, baseLayer) {
 			return false
 		}
@@ -54,11 +56,11 @@ func TestNoTemporaryFileOutlivesASignal(t *testing.T) {
 		return true
 	})
 	s.publish(plainHTTP, "oci-archive:base.tar")
-	for _, ending := range []os.Signal{syscall.SIGHUP, syscall.SIGKILL} {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGKILL} {
 		for _, route := range [][2]string{
-			{p.host + "/os:1", "oci:DIR/layout"},
-			{p.host + "/os:1", "oci-archive:DIR/site.tar"},
-			{"oci-archive:base.tar", p.host + "/site:1"},
+			{p.Host + "/os:1", "oci:DIR/layout"},
+			{p.Host + "/os:1", "oci-archive:DIR/site.tar"},
+			{"oci-archive:base.tar", p.Host + "/site:1"},
 		} {
 			dir := t.TempDir()
 			testenv.Must(t, os.Mkdir(dir+"/tmp", 0o755))
@@ -69,37 +71,38 @@ func TestNoTemporaryFileOutlivesASignal(t *testing.T) {
 			held.Store(false)
 			cmd := s.command(plainHTTP, destination)
 			testenv.Must(t, cmd.Start())
-			ready := func() bool { return held.Load() && len(strays(dir, false)) > 0 }
-			for deadline := time.Now().Add(time.Minute); !ready() && time.Now().Before(deadline); {
-				time.Sleep(10 * time.Millisecond)
+			notReady := testenv.Poll(time.Minute, 10*time.Millisecond, func() error {
+				if !held.Load() || len(temporaryFiles(dir, false)) == 0 {
+					return errors.New("it has no temporary file yet")
+				}
+				return nil
+			})
+			testenv.Must(t, cmd.Process.Signal(sig))
+			if err := cmd.Wait(); err == nil || notReady != nil {
+				t.Fatalf("%s was not caught with a temporary file (%v), and ended with %v", cmd, notReady, err)
 			}
-			wasReady := ready()
-			testenv.Must(t, cmd.Process.Signal(ending))
-			if err := cmd.Wait(); err == nil || !wasReady {
-				t.Fatalf("%s was not caught with a temporary file, and ended with %v", cmd, err)
-			}
-			if holding.Store(false); ending == syscall.SIGKILL {
+			if holding.Store(false); sig == syscall.SIGKILL {
 				s.publish(plainHTTP, destination)
 			}
-			if left := strays(dir, true); len(left) > 0 {
-				t.Errorf("%s to %s, %s: found %v", route[0], destination, ending, left)
+			if left := temporaryFiles(dir, true); len(left) > 0 {
+				t.Errorf("%s to %s, %s: found %v", route[0], destination, sig, left)
 			}
 		}
 	}
 }
 
 func TestColonInEveryPath(t *testing.T) {
-	s, registry := onRegistry(t)
+	s, host := onRegistry(t)
 	want, key := s.publish(plainHTTP, "oci:expected"), newKey(t)
 	job := filepath.Join(s.dir, "job:7")
 	testenv.Must(t, os.Rename(key, job))
 	testenv.Must(t, os.Rename(filepath.Dir(s.useOwnCache()), job+"/cache"))
-	testenv.Must(t, crane.SaveOCI(bootcImage(runtime.GOARCH), job+"/base"))
+	testenv.Must(t, crane.SaveOCI(registry.BaseImage(runtime.GOARCH), job+"/base"))
 	s.env = append(s.env, "NETLAYER_CACHE="+job+"/cache", "TMPDIR="+job, "COSIGN_PASSWORD="+passphrase)
 	spec := s.write("job:7/netlayer.toml", specText("factory", "oci:base", 10))
 
 	for _, args := range [][]string{
-		{"--sign-by-sigstore-private-key=" + job + "/cosign.key", "--digestfile=" + job + "/digest", registry + "/site:1"},
+		{"--sign-by-sigstore-private-key=" + job + "/cosign.key", "--digestfile=" + job + "/digest", host + "/site:1"},
 		{"oci:job:7/layout:1"},
 		{"oci-archive:" + job + "/site.tar"},
 	} {

@@ -13,8 +13,8 @@ import (
 
 const spec = "name = 'site'\nbase = 'registry.example.com/os:1'\nplatform = 'kubeadm'\nruntime = 'containerd'\n"
 
-// witness stands in for containerd. It notes the arguments of a start, and the file whose config is asked for.
-const witness = `#!/bin/sh
+// fakeContainerd stands in for containerd. It records the arguments of a start, and the file whose config is asked for.
+const fakeContainerd = `#!/bin/sh
 case "$*" in
 *"config dump") printf %s "$2" >/var/log/config ;;
 *"config default") printf %s "the default" >/var/log/config ;;
@@ -42,7 +42,7 @@ func TestReplacedExecStart(t *testing.T) {
 	machine.Run(t, []string{spec}, func(m *machine.Machine) {
 		m.Boot(0)
 		m.Sh("mount -t tmpfs tmpfs /usr/local/sbin; rm -rf /etc/containerd; touch /run/site.toml '/run/a site.toml'")
-		testenv.Must(t, os.WriteFile("/usr/local/sbin/containerd", []byte(witness), 0o755))
+		testenv.Must(t, os.WriteFile("/usr/local/sbin/containerd", []byte(fakeContainerd), 0o755))
 		const unit, dropIn = machine.UnitDir + "/containerd.service", "/usr/lib/systemd/system/containerd.service.d/zz-netlayer.conf"
 		start := func() (arguments []string, printed string) {
 			printed = m.Systemctl("start containerd")
@@ -97,7 +97,7 @@ func TestReplacedExecStart(t *testing.T) {
 		m.Await("test -e %s/dhcp/lock", device.RunDir)
 		m.Sh("rm /run/filler")
 
-		t.Log("What cannot be known is said, and containerd starts all the same.")
+		t.Log("What cannot be known is output, and containerd starts all the same.")
 		wantDefaults := func(reason string) {
 			t.Helper()
 			got, printed := start()

@@ -9,7 +9,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
-// TestSandboxes holds each unit's exposure, from 0 to 10. With no sandbox it is 9.6.
+// TestSandboxes limits each unit's exposure, from 0 to 10. With no sandbox it is 9.6.
 func TestSandboxes(t *testing.T) {
 	testenv.Tools(t, "systemd-analyze")
 	limits := map[string]float64{

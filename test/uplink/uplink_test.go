@@ -50,8 +50,8 @@ func TestPodsReachTheSite(t *testing.T) {
 	machine.Run(t, []string{spec}, func(m *machine.Machine) {
 		m.Boot(0)
 		m.Sh("shellcheck /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks; test -x /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks")
-		if complaints := m.Sh("systemd-analyze verify /usr/lib/systemd/system/netlayer-uplinks* 2>&1 | grep netlayer-uplinks || true"); complaints != "" {
-			t.Error(complaints)
+		if warnings := m.Sh("systemd-analyze verify /usr/lib/systemd/system/netlayer-uplinks* 2>&1 | grep netlayer-uplinks || true"); warnings != "" {
+			t.Error(warnings)
 		}
 		// As k3s and kubeadm have it.
 		m.Sh("echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables; echo 1 >/proc/sys/net/bridge/bridge-nf-call-ip6tables")
@@ -71,8 +71,8 @@ func TestPodsReachTheSite(t *testing.T) {
 		t.Log("A pod starts on the bridge before the interface is there.")
 		attach(t, m, "ADD", "plant")
 		const status = "netlayer-node status --timeout 60s | grep -i uplink || true"
-		if said := m.Sh(status); !strings.Contains(said, "error: uplink plant: no interface matches; pods on default/leased, default/plant") {
-			t.Errorf("with no interface, status says %q", said)
+		if output := m.Sh(status); !strings.Contains(output, "error: uplink plant: no interface matches; pods on default/leased, default/plant") {
+			t.Errorf("with no interface, status says %q", output)
 		}
 		m.Plug("enp2s0", "02:00:00:00:00:01", "plant")
 		m.ServeDHCP("plant", "198.51.100")
@@ -91,7 +91,7 @@ func TestPodsReachTheSite(t *testing.T) {
 		t.Log("Both measures for firewalld are needed, and both come back.")
 		m.Sh("nft delete table ip6 netlayer")
 		if m.Succeeds(ping6) {
-			t.Error("IPv6 passes firewalld's reverse-path filter unaided")
+			t.Error("IPv6 passes firewalld's reverse-path filter with no rule of ours")
 		}
 		m.Sh("firewall-cmd --reload")
 		if m.Succeeds(ping4) {
@@ -110,8 +110,8 @@ func TestPodsReachTheSite(t *testing.T) {
 		for range 2 {
 			attach(t, m, "ADD", "probe")
 			m.Await("ip netns exec pod-probe ping -c1 -W1 10.7.0.1")
-			if said := m.Systemctl("start netlayer-uplinks-refresh"); said != "uplink probe: in a pod" {
-				t.Errorf("with the interface in a pod, the run said %q", said)
+			if output := m.Systemctl("start netlayer-uplinks-refresh"); output != "uplink probe: in a pod" {
+				t.Errorf("with the interface in a pod, the run printed %q", output)
 			}
 			attach(t, m, "DEL", "probe")
 			// NetworkManager takes it for a new interface.
@@ -122,8 +122,8 @@ func TestPodsReachTheSite(t *testing.T) {
 			}
 		}
 
-		if said := m.Sh(status); said != "" {
-			t.Errorf("with all in place, status says %q", said)
+		if output := m.Sh(status); output != "" {
+			t.Errorf("with all in place, status says %q", output)
 		}
 		m.Sh("ping -c1 -W30 192.0.2.1")
 		if written := m.Sh("grep -rlE 'netlayer|plant' /run/etc/upper /var/lib || true"); written != "" {
@@ -136,14 +136,10 @@ func TestPodsReachTheSite(t *testing.T) {
 func attach(t *testing.T, m *machine.Machine, command, network string) {
 	t.Helper()
 	objects, err := device.ReadObjects(device.ObjectsPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, err)
 	config := objects.Items[slices.IndexFunc(objects.Items, func(o device.Object) bool { return o.Metadata.Name == network })].Spec.Config
 	var plugin struct{ Type string }
-	if err := json.Unmarshal([]byte(config), &plugin); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, json.Unmarshal([]byte(config), &plugin))
 	testenv.WriteFile(t, "/run/config.json", config)
 	m.Sh(`test -e /run/netns/%[2]s || ip netns add %[2]s
 		CNI_COMMAND=%[1]s CNI_CONTAINERID=%[2]s CNI_NETNS=/run/netns/%[2]s CNI_IFNAME=net1 CNI_PATH=%[5]s:%[3]s %[3]s/%[4]s </run/config.json`,
