@@ -29,7 +29,7 @@ func StartDaemon(tb testing.TB, cmd *exec.Cmd) *Daemon {
 	return d
 }
 
-// StartSharedDaemon starts a daemon that outlives the subtest tb. The caller must stop it.
+// StartSharedDaemon registers no cleanup, so the daemon can outlive the subtest tb. The caller must stop it.
 func StartSharedDaemon(tb testing.TB, cmd *exec.Cmd, logPath string) *Daemon {
 	tb.Helper()
 	log, err := os.Create(logPath)
@@ -40,6 +40,7 @@ func StartSharedDaemon(tb testing.TB, cmd *exec.Cmd, logPath string) *Daemon {
 	d, started := &Daemon{cmd: cmd, logPath: logPath, exited: make(chan struct{})}, make(chan error)
 	go func() {
 		defer close(d.exited)
+		// See KillWithParent.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()

@@ -101,7 +101,10 @@ func (s *site) command(name string, args ...string) *exec.Cmd {
 
 func (s *site) start(t *testing.T, name string, args ...string) *testenv.Daemon {
 	t.Helper()
-	return testenv.StartDaemon(t, s.command(name, args...))
+	// StartDaemon would bury the device's report of a failure under the servers' logs.
+	d := testenv.StartSharedDaemon(t, s.command(name, args...), s.path(name+".log"))
+	t.Cleanup(d.Stop)
+	return d
 }
 
 // acks counts the times that the DHCP server granted or renewed address.
