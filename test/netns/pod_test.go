@@ -176,12 +176,12 @@ func (p *pod) wantNoStateLeft(tb testing.TB) {
 }
 
 func (p *pod) record() (host.Attachment, error) {
-	return host.Attachments(host.AttachmentDir).Get(host.Key(p.ContainerID, p.IfName))
+	return host.Attachments(host.AttachmentDir).Get(host.AttachmentKey(p.ContainerID, p.IfName))
 }
 
 func (p *pod) lease(tb testing.TB) dhcp.Lease {
 	tb.Helper()
-	lease, err := dhcp.Leases().Get(host.Key(p.ContainerID, "net1"))
+	lease, err := dhcp.Leases().Get(host.AttachmentKey(p.ContainerID, "net1"))
 	testenv.Must(tb, err)
 	return lease
 }

@@ -33,11 +33,11 @@ func Daemon(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 	if os.Getenv("LISTEN_FDS") != "1" {
 		return errors.New("no socket was passed; start netlayer-dhcp.socket instead")
 	}
-	log := host.Journal{Socket: host.Socket, Fallback: stderr}
+	log := host.Journal{Socket: host.JournalSocket, Fallback: stderr}
 	// Read before the daemon starts, so that these are only the leases that it does not know.
 	leases, err := Leases().List()
 	if err != nil {
-		log.Write(host.JournalEntry{Priority: host.Warning, Message: err.Error()})
+		log.Write(host.JournalEntry{Priority: host.PriorityWarning, Message: err.Error()})
 	}
 
 	var restoring sync.WaitGroup
@@ -124,13 +124,13 @@ func problem(lease Lease, offered string, err error) string {
 
 func report(lease Lease, recordErr error, log host.Journal) {
 	entry := host.JournalEntry{
-		Priority: host.Error, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: lease.Problem,
+		Priority: host.PriorityError, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: lease.Problem,
 	}
 	if lease.Problem == "" {
-		entry.Priority, entry.Message = host.Info, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
+		entry.Priority, entry.Message = host.PriorityInfo, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
 	}
 	if recordErr != nil {
-		entry.Priority, entry.Message = host.Error, entry.Message+"; "+recordErr.Error()
+		entry.Priority, entry.Message = host.PriorityError, entry.Message+"; "+recordErr.Error()
 	}
 	log.Write(entry)
 }

@@ -48,13 +48,13 @@ type Lease struct {
 }
 
 // Key names the record in its store.
-func (l Lease) Key() string { return host.Key(l.ContainerID, l.IfName) }
+func (l Lease) Key() string { return host.AttachmentKey(l.ContainerID, l.IfName) }
 
 // Leases returns the device's leases.
 func Leases() host.Store[Lease] { return host.Store[Lease]{Dir: runDir + "/leases"} }
 
 func leasesOf(containerID string) ([]Lease, error) {
-	return Leases().ListPrefix(host.Key(containerID, ""))
+	return Leases().ListPrefix(host.AttachmentKey(containerID, ""))
 }
 
 // IsAwaited reports whether the container is waiting for a server's answer.

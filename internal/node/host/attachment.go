@@ -25,7 +25,7 @@ type Attachment struct {
 	// FailedDels counts the DELs that have failed so far.
 	FailedDels int `json:"failedDels,omitempty"`
 
-	// WithoutAPI says why the pod's data could not be had, if ignoreK8sAPI let it start anyway.
+	// WithoutAPI says why the pod could not be read from the API, if ignoreK8sAPI let it start anyway.
 	WithoutAPI string `json:"withoutAPI,omitempty"`
 	// Skipped are the networks that such a pod asked for and did not get.
 	Skipped []Skipped `json:"skipped,omitempty"`
@@ -51,10 +51,10 @@ type Skipped struct {
 }
 
 // Key names the record in its Store.
-func (a Attachment) Key() string { return Key(a.ContainerID, a.IfName) }
+func (a Attachment) Key() string { return AttachmentKey(a.ContainerID, a.IfName) }
 
-// Key names a record by the pair that identifies an attachment in CNI. Neither part may hold a colon.
-func Key(containerID, ifName string) string { return containerID + ":" + ifName }
+// AttachmentKey names a record by the pair that identifies an attachment in CNI. Neither part may hold a colon.
+func AttachmentKey(containerID, ifName string) string { return containerID + ":" + ifName }
 
 // Attachments returns the store in dir, which on a device is AttachmentDir.
 func Attachments(dir string) Store[Attachment] { return Store[Attachment]{Dir: dir} }

@@ -9,17 +9,17 @@ import (
 	"time"
 )
 
-// Socket is where journald takes entries.
-const Socket = "/run/systemd/journal/socket"
+// JournalSocket is where journald takes entries.
+const JournalSocket = "/run/systemd/journal/socket"
 
 // Priority is a syslog level.
 type Priority int
 
 // The priorities in use.
 const (
-	Error   Priority = 3
-	Warning Priority = 4
-	Info    Priority = 6
+	PriorityError   Priority = 3
+	PriorityWarning Priority = 4
+	PriorityInfo    Priority = 6
 )
 
 // JournalEntry is one message about a pod.
@@ -40,7 +40,7 @@ type Journal struct {
 }
 
 // Write never fails, and waits only briefly for a journal that is stuck.
-func (l Journal) Write(entry JournalEntry) {
+func (j Journal) Write(entry JournalEntry) {
 	message := entry.Message
 	if entry.Pod != "" {
 		message = "pod " + entry.Pod + ": " + message
@@ -53,13 +53,13 @@ func (l Journal) Write(entry JournalEntry) {
 	for _, network := range entry.Networks {
 		data = appendField(data, "NETLAYER_NETWORK", network)
 	}
-	if l.send(data) != nil {
-		fmt.Fprintln(l.Fallback, "netlayer:", message)
+	if j.send(data) != nil {
+		fmt.Fprintln(j.Fallback, "netlayer:", message)
 	}
 }
 
-func (l Journal) send(data []byte) error {
-	conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: l.Socket})
+func (j Journal) send(data []byte) error {
+	conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: j.Socket})
 	if err != nil {
 		return err
 	}

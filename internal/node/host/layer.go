@@ -16,7 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device/platform"
 )
 
-// Layer is the layer under Root, which is / on a device.
+// Layer is the installed layer under Root, which is / on a device.
 type Layer struct {
 	*device.Description
 	// Platform is the one that the description names.
@@ -100,7 +100,7 @@ func (l *Layer) AdminKubeconfig() (path string, exists bool) {
 	return l.Path(path), l.Has(path)
 }
 
-// PlatformConfigs lists the files that the platform reads its config from, the strongest last.
+// PlatformConfigs lists the files that the platform reads its config from, each overriding those before it.
 // The first may not exist.
 func (l *Layer) PlatformConfigs() []string {
 	config := l.Platform.Config
@@ -108,7 +108,7 @@ func (l *Layer) PlatformConfigs() []string {
 		return nil
 	}
 	files := []string{config.File}
-	// The folder is optional.
+	// The directory is optional.
 	_ = fs.WalkDir(os.DirFS(l.Path(config.DropInDir)), ".", func(name string, _ fs.DirEntry, _ error) error {
 		if filepath.Ext(name) == ".yaml" {
 			files = append(files, filepath.Join(config.DropInDir, name))

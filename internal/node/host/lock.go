@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Lock takes a lock between processes, with the flags of flock(2). It makes the file and its folder if need be.
+// Lock takes a lock between processes, with the flags of flock(2). It makes the file and its directory.
 func Lock(path string, how int) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err

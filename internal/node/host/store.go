@@ -13,16 +13,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const suffix = ".json"
+const recordSuffix = ".json"
 
 // Record is a value that knows its own name.
 type Record interface{ Key() string }
 
-// Store is a folder with one JSON file for each record. Processes may share it.
+// Store is a directory with one JSON file for each record. Processes may share it.
 type Store[T Record] struct{ Dir string }
 
 func (s Store[T]) path(key string) string {
-	return filepath.Join(s.Dir, url.PathEscape(key)+suffix)
+	return filepath.Join(s.Dir, url.PathEscape(key)+recordSuffix)
 }
 
 // Put adds or replaces a record.
@@ -46,7 +46,7 @@ func (s Store[T]) write(record T, rename func(temporary, path string) error) err
 
 // Get returns a record, or an error that is fs.ErrNotExist.
 func (s Store[T]) Get(key string) (T, error) {
-	return read[T](s.path(key))
+	return readRecord[T](s.path(key))
 }
 
 // Delete removes a record, if it is there.
@@ -68,10 +68,10 @@ func (s Store[T]) ListPrefix(prefix string) ([]T, error) {
 	}
 	var records []T
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), url.PathEscape(prefix)) || !strings.HasSuffix(entry.Name(), suffix) {
+		if !strings.HasPrefix(entry.Name(), url.PathEscape(prefix)) || !strings.HasSuffix(entry.Name(), recordSuffix) {
 			continue
 		}
-		record, readErr := read[T](filepath.Join(s.Dir, entry.Name()))
+		record, readErr := readRecord[T](filepath.Join(s.Dir, entry.Name()))
 		if readErr == nil {
 			records = append(records, record)
 		} else if !errors.Is(readErr, fs.ErrNotExist) {
@@ -81,7 +81,7 @@ func (s Store[T]) ListPrefix(prefix string) ([]T, error) {
 	return records, err
 }
 
-func read[T Record](path string) (T, error) {
+func readRecord[T Record](path string) (T, error) {
 	var record T
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -94,7 +94,7 @@ func read[T Record](path string) (T, error) {
 }
 
 // WriteFile replaces a file so that no reader sees half of it, and makes its
-// folder if need be. It does not sync: it is meant for /run.
+// directory if need be. It does not sync: it is meant for /run.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return writeFile(path, data, mode, os.Rename)
 }

@@ -40,6 +40,6 @@ func TestReplaceNeverBringsARecordBack(t *testing.T) {
 		t.Errorf("with a record: %v, %v", stored, err)
 	}
 	if entries, _ := os.ReadDir(store.Dir); len(entries) != 1 {
-		t.Errorf("the folder holds %v", entries)
+		t.Errorf("the directory holds %v", entries)
 	}
 }

@@ -24,9 +24,9 @@ func (c *call) add(ctx context.Context) error {
 	}
 	result, err := c.attach(ctx, &record)
 	if err != nil {
-		priority := host.Error
+		priority := host.PriorityError
 		if isTryAgain(err) {
-			priority = host.Warning
+			priority = host.PriorityWarning
 		}
 		c.log(priority, c.requested(), "not attached: %v", err)
 		return err
@@ -139,7 +139,7 @@ func (c *call) rollBack(ctx context.Context, record host.Attachment) {
 		_ = c.delCached(ctx, record.Primary)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
-		c.log(host.Warning, nil, "%v", err)
+		c.log(host.PriorityWarning, nil, "%v", err)
 	}
 }
 
@@ -156,11 +156,11 @@ func (c *call) requested() []string {
 func (c *call) logAttached(record host.Attachment) {
 	attached := strings.Join(append([]string{"the primary network"}, record.Networks...), ", ")
 	if record.WithoutAPI == "" {
-		c.log(host.Info, record.Networks, "attached to %s", attached)
+		c.log(host.PriorityInfo, record.Networks, "attached to %s", attached)
 		return
 	}
-	c.log(host.Warning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
+	c.log(host.PriorityWarning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
 	for _, skipped := range record.Skipped {
-		c.log(host.Warning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
+		c.log(host.PriorityWarning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
 	}
 }

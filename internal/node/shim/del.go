@@ -24,7 +24,7 @@ func (c *call) del(ctx context.Context) error {
 	record, err := c.records.Get(c.key())
 	recorded := err == nil
 	if err := c.detach(ctx, record); err != nil {
-		c.log(host.Error, record.Networks, "not detached: %v", err)
+		c.log(host.PriorityError, record.Networks, "not detached: %v", err)
 		if recorded {
 			record.FailedDels++
 			return errors.Join(err, c.records.Put(record))
@@ -32,7 +32,7 @@ func (c *call) del(ctx context.Context) error {
 		return err
 	}
 	if record.Complete {
-		c.log(host.Info, record.Networks, "detached")
+		c.log(host.PriorityInfo, record.Networks, "detached")
 	}
 	return c.records.Delete(c.key())
 }
@@ -50,7 +50,7 @@ func (c *call) detach(ctx context.Context, record host.Attachment) error {
 		if record.Complete && !c.source.OneDel && record.FailedDels+1 < delAttempts {
 			return err
 		}
-		c.log(host.Warning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
+		c.log(host.PriorityWarning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -76,7 +76,7 @@ func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
 	if primary == nil {
 		var err error
 		if primary, err = c.readPrimary(); err != nil {
-			c.log(host.Warning, nil, "nothing to detach from, as %v", err)
+			c.log(host.PriorityWarning, nil, "nothing to detach from, as %v", err)
 			return nil
 		}
 	}
@@ -105,12 +105,12 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	ctx, cancel := context.WithTimeout(ctx, strictTimeout)
 	defer cancel()
 	if _, err := c.multus(ctx, "DEL", primary, c.platform.NodeKubeconfig); err != nil {
-		c.log(host.Warning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
+		c.log(host.PriorityWarning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
 	}
 }
 
 func (c *call) endLeases(ctx context.Context, end func(ctx context.Context, containerID string) error) {
 	if err := end(ctx, c.ContainerID); err != nil {
-		c.log(host.Warning, nil, "release DHCP leases: %v", err)
+		c.log(host.PriorityWarning, nil, "release DHCP leases: %v", err)
 	}
 }

@@ -31,7 +31,7 @@ func inTurn(verb string, run func(*call, context.Context) error) func(*call, con
 		caller := os.Getppid()
 		if c.turn, err = cni.TakeTurn(turnsPath, verb+" "+c.lane()); err != nil {
 			// A DEL must get through even then.
-			c.log(host.Warning, nil, "going on without a turn: %v", err)
+			c.log(host.PriorityWarning, nil, "going on without a turn: %v", err)
 		}
 		defer c.turn.End()
 		if verb == "ADD" && os.Getppid() != caller {

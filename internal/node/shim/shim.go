@@ -52,7 +52,7 @@ func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 		return func(args *skel.CmdArgs) error {
 			c := &call{
 				CmdArgs: *args, pod: cni.Pod(args.Args), records: host.Attachments(host.AttachmentDir),
-				stdout: stdout, journal: host.Journal{Socket: host.Socket, Fallback: stderr},
+				stdout: stdout, journal: host.Journal{Socket: host.JournalSocket, Fallback: stderr},
 			}
 			if err := c.readConfig(); err != nil {
 				return types.NewError(types.ErrDecodingFailure, "read netlayer's CNI config: "+err.Error(), "")
@@ -80,7 +80,7 @@ func (c *call) readConfig() error {
 	return nil
 }
 
-func (c *call) key() string { return host.Key(c.ContainerID, c.IfName) }
+func (c *call) key() string { return host.AttachmentKey(c.ContainerID, c.IfName) }
 
 // readPrimary returns the primary network, with this call's runtimeConfig in it.
 func (c *call) readPrimary() (json.RawMessage, error) {
