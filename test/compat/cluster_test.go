@@ -18,7 +18,7 @@ import (
 // TestClusterMarks spells out what the first release reads and writes in a
 // cluster. It meets today's sync there in a rolling update, and after a rollback.
 func TestClusterMarks(t *testing.T) {
-	c := cluster.Start(t, cluster.Options{})
+	c := cluster.Start(t)
 	root := testenv.WriteFiles(t, map[string]string{
 		"etc/kubernetes/kubelet.conf":    testenv.ReadFile(t, c.NodeKubeconfig),
 		"etc/kubernetes/admin.conf":      testenv.ReadFile(t, c.AdminKubeconfig),

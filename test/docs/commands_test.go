@@ -1,9 +1,6 @@
 package docs_test
 
 import (
-	"io"
-	"log"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,16 +10,10 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/random"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
 // workplace is a user's folder with all that the docs' commands name. An
@@ -36,13 +27,14 @@ type workplace struct {
 func newWorkplace(t *testing.T) *workplace {
 	t.Helper()
 	testenv.Tools(t, "bash", "cosign")
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	t.Cleanup(server.Close)
-	w := &workplace{t: t, host: server.Listener.Addr().String()}
-	w.pushBase("edge/microshift-bootc:4.20", "edge/os:stable")
+	server := registry.Start(t)
+	w := &workplace{t: t, host: server.Host}
+	for _, base := range []string{"edge/microshift-bootc:4.20", "edge/os:stable"} {
+		registry.Push(t, w.host+"/"+base, registry.BaseIndex())
+	}
 
 	example := func(name string) string { return w.local(testenv.ReadFile(t, testenv.Repo(t, "examples", name))) }
-	files := map[string]string{"registries.conf": "[[registry]]\nlocation = \"" + w.host + "\"\ninsecure = true\n"}
+	files := map[string]string{"registries.conf": server.RegistriesConf()}
 	for _, file := range []string{"netlayer.toml", "pod.yaml"} {
 		files["work/"+file], files["main/"+file], files["work/examples/bridge/"+file] = example("sites/"+file), example("bridge/"+file), example("bridge/"+file)
 	}
@@ -58,27 +50,6 @@ func newWorkplace(t *testing.T) *workplace {
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")
 	w.run("cosign generate-key-pair")
 	return w
-}
-
-func (w *workplace) pushBase(names ...string) {
-	w.t.Helper()
-	layer, err := random.Layer(64, "application/vnd.docker.image.rootfs.diff.tar.gzip")
-	testenv.Must(w.t, err)
-	var index v1.ImageIndex = empty.Index
-	for _, arch := range []string{"amd64", "arm64"} {
-		img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Labels: map[string]string{"containers.bootc": "1"}},
-		})
-		testenv.Must(w.t, err)
-		img, err = mutate.AppendLayers(img, layer)
-		testenv.Must(w.t, err)
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
-	}
-	for _, repository := range names {
-		reference, err := name.ParseReference(w.host + "/" + repository)
-		testenv.Must(w.t, err)
-		testenv.Must(w.t, remote.WriteIndex(reference, index))
-	}
 }
 
 func (w *workplace) local(text string) string {

@@ -19,7 +19,7 @@ import (
 
 // MicroShift enforces the restricted level wherever a namespace names no other.
 func TestExamplePodsPassRestrictedPodSecurity(t *testing.T) {
-	api := cluster.Start(t, cluster.Options{})
+	api := cluster.Start(t)
 	testenv.Must(t, api.Admin.Create(t.Context(), kube.Namespaces, json.RawMessage(
 		`{"metadata":{"name":"strict","labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`), nil))
 	admit := func(manifest string) (pods int, refusals error) {

@@ -26,7 +26,7 @@ import (
 func benchmarkNode(b *testing.B, flags ...string) *node {
 	requireIsolation(b)
 	files := built(b, testenv.ReadFile(b, "testdata/networks.toml"), flags...)
-	api := cluster.Start(b, cluster.Options{})
+	api := cluster.Start(b)
 	n := newNode(b, platform.MicroShift)
 	n.cluster = api
 	n.boot(b, files)

@@ -20,7 +20,7 @@ import (
 func TestOperator(t *testing.T) {
 	requireIsolation(t)
 	files := built(t, testenv.ReadFile(t, "testdata/operator.toml"))
-	api := cluster.Start(t, cluster.Options{})
+	api := cluster.Start(t)
 	n := newNode(t, platform.MicroShift)
 	n.cluster = api
 

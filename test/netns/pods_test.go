@@ -15,7 +15,7 @@ func TestPods(t *testing.T) {
 	requireIsolation(t)
 	networks := testenv.ReadFile(t, "testdata/networks.toml")
 	standard, ignoreAPI := builtByPodman(t, networks), built(t, networks, "--ignore-k8s-api")
-	api := cluster.Start(t, cluster.Options{})
+	api := cluster.Start(t)
 	n := newNode(t, platform.MicroShift)
 	n.cluster = api
 

@@ -19,7 +19,7 @@ import (
 )
 
 func TestClient(t *testing.T) {
-	c := cluster.Start(t, cluster.Options{})
+	c := cluster.Start(t)
 
 	t.Run("follows a kubeconfig that comes late and then changes", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "kubeconfig")

@@ -81,15 +81,12 @@ func start(t *testing.T, layer *host.Layer, grace time.Duration) func() {
 // awaitObstacle waits until sync gives a reason for waiting, and checks whether pods wait too.
 func awaitObstacle(t *testing.T, layer *host.Layer, reason string, released bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		text, _ := os.ReadFile(layer.Path(device.SyncWaitingPath))
-		if strings.Contains(string(text), reason) {
-			break
+	testenv.Must(t, testenv.Poll(patience, 10*time.Millisecond, func() error {
+		if text, _ := os.ReadFile(layer.Path(device.SyncWaitingPath)); !strings.Contains(string(text), reason) {
+			return fmt.Errorf("sync waits for %q, not for %q", text, reason)
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("sync waits for %q, not for %q", text, reason)
-		}
-	}
+		return nil
+	}))
 	if got := layer.Has(device.SyncedPath); got != released {
 		t.Fatalf("while waiting for %q: released = %v", reason, got)
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 func TestSync(t *testing.T) {
-	s := site{cluster.Start(t, cluster.Options{})}
+	s := site{cluster.Start(t)}
 	t.Run("first boot", s.firstBoot)
 	t.Run("update and rollback", s.updateAndRollback)
 	t.Run("a dropped NAD that pods use", s.droppedInUse)
@@ -330,11 +330,11 @@ func (s site) cleanUp(t *testing.T) {
 	s.wantNADs(t, "clean", configs{"clean/mine": "m", "clean/adopted": "a"})
 
 	// With the role gone, a worker has nothing to give its pods, however short its grace.
-	for node := s.Client(t, s.NodeKubeconfig); t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if _, err := nadsync.Read(t.Context(), node, nil); err != nil {
-			break
-		}
-	}
+	node := s.Client(t, s.NodeKubeconfig)
+	testenv.WaitUntil(t, "the node may not read NADs", func() bool {
+		_, err := nadsync.Read(t.Context(), node, nil)
+		return err != nil
+	})
 	layer := boot(t, devicedir.New(t, platform.Kubeadm, s.join(t, "worker"), ""), "1", nads)
 	finish := start(t, layer, 0)
 	awaitObstacle(t, layer, "nodes may not read NADs", false)

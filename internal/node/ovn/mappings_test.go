@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -48,7 +47,7 @@ func TestMerge(t *testing.T) {
 type server struct {
 	t           *testing.T
 	dir, socket string
-	process     *exec.Cmd
+	daemon      *testenv.Daemon
 }
 
 func newServer(t *testing.T) *server {
@@ -57,25 +56,13 @@ func newServer(t *testing.T) *server {
 	s.socket = filepath.Join(s.dir, "s")
 	testenv.Run(t, "ovsdb-tool", "create", filepath.Join(s.dir, "db"), "/usr/share/openvswitch/vswitch.ovsschema")
 	s.start()
-	t.Cleanup(s.kill)
 	return s
 }
 
 func (s *server) start() {
-	s.process = exec.Command("ovsdb-server", filepath.Join(s.dir, "db"), "--remote=punix:"+s.socket, "--unixctl=none")
-	if err := s.process.Start(); err != nil {
-		s.t.Fatal(err)
-	}
-	for deadline := time.Now().Add(time.Minute); s.command("init").Run() != nil; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatal("ovsdb-server did not start")
-		}
-	}
-}
-
-func (s *server) kill() {
-	_ = s.process.Process.Kill() // it may be gone already
-	_ = s.process.Wait()
+	cmd := exec.Command("ovsdb-server", filepath.Join(s.dir, "db"), "--remote=punix:"+s.socket, "--unixctl=none")
+	s.daemon = testenv.StartDaemon(s.t, cmd)
+	testenv.WaitUntil(s.t, "ovsdb-server answers", func() bool { return s.command("init").Run() == nil })
 }
 
 func (s *server) command(args ...string) *exec.Cmd {
@@ -109,7 +96,7 @@ func TestRecordOutlivesAKilledServer(t *testing.T) {
 	if !s.apply(first) || s.apply(first) {
 		t.Error("want a write from the first run alone")
 	}
-	s.kill()
+	s.daemon.Stop()
 	s.start()
 	s.apply(map[string]string{"blue": "br2"})
 	s.expect(`{netlayer-bridge-mappings="blue:br2", ovn-bridge-mappings="blue:br2", system-id=node}`)
@@ -189,7 +176,7 @@ func TestFaults(t *testing.T) {
 	expect("mapping-conflict", `"junk"`)
 	s.set("blue:br1")
 	expect("mapping-conflict", "to br1")
-	s.kill()
+	s.daemon.Stop()
 	expect("ovs-unreachable", "refused")
 }
 

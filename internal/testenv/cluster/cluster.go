@@ -31,9 +31,6 @@ const NodeName = "node-1"
 // etcdURL is a socket file of that name in the cluster's directory. Older etcds take no other form.
 const etcdURL = "unix://localhost:2379"
 
-// Options has no settings.
-type Options struct{}
-
 // Cluster is a running control plane. It takes seconds to start, so share one between subtests.
 type Cluster struct {
 	// AdminKubeconfig embeds its certificate. NodeKubeconfig, which is NodeName's,
@@ -49,7 +46,7 @@ type Cluster struct {
 }
 
 // Start returns a ready cluster, which ends with the test.
-func Start(tb testing.TB, _ Options) *Cluster {
+func Start(tb testing.TB) *Cluster {
 	tb.Helper()
 	testenv.Tools(tb, "etcd", "kube-apiserver")
 	dir := tb.TempDir()
