@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/netlayer/netlayer/internal/device/platform"
 )
@@ -27,6 +28,11 @@ type Description struct {
 	Networks   []Network   `json:"networks"`
 
 	Host
+}
+
+// Bakes reports whether the layer holds a binary of that name.
+func (d *Description) Bakes(binary string) bool {
+	return slices.ContainsFunc(d.Components, func(c Component) bool { return slices.Contains(c.Binaries, binary) })
 }
 
 // Component is one upstream project in the layer.

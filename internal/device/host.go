@@ -16,9 +16,6 @@ type Host struct {
 	Protected Interfaces `json:"protected,omitzero"`
 }
 
-// GuardedPlugins are those that can give a pod a whole interface of the node.
-func GuardedPlugins() []string { return []string{"host-device", "macvlan"} }
-
 // IfInUse says what becomes of an uplink's interface that the node itself uses.
 type IfInUse string
 

@@ -7,6 +7,9 @@ const (
 	NADAPIVersion = "k8s.cni.cncf.io/v1"
 )
 
+// ResourceNameAnnotation is the one by which a NAD asks for a device plugin's device.
+const ResourceNameAnnotation = "k8s.v1.cni.cncf.io/resourceName"
+
 // DefaultNamespace holds a NAD or a pod that names none.
 const DefaultNamespace = "default"
 

@@ -9,7 +9,7 @@ const (
 	NodeBinary = "/usr/bin/netlayer-node"
 	// ShimName is the CNI type of the shim: a link in BinDir to NodeBinary.
 	ShimName = "netlayer"
-	// IPAMDir is searched before BinDir. It holds links to NodeBinary, which wraps dhcp and the GuardedPlugins.
+	// IPAMDir is searched before BinDir. It holds links to NodeBinary, which runs in front of those plugins.
 	IPAMDir = "/usr/libexec/netlayer/ipam"
 
 	LibDir  = "/usr/lib/netlayer"
@@ -39,5 +39,13 @@ const (
 	SyncWaitingPath = RunDir + "/sync-waiting"
 )
 
-// NameLabel marks an image that holds a layer, with the layer's name.
-const NameLabel = "io.github.netlayer.name"
+// The labels of an image that holds a layer.
+const (
+	// NameLabel has the layer's name.
+	NameLabel = "io.github.netlayer.name"
+	// VersionLabel is the one that bootc reads first. Its composefs backend reads the annotation of that name.
+	VersionLabel = "org.opencontainers.image.version"
+)
+
+// Architectures are those that a device may have, as Go names them.
+func Architectures() []string { return []string{"amd64", "arm64"} }

@@ -20,6 +20,7 @@ import (
 	"github.com/containernetworking/cni/pkg/version"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/shim"
@@ -35,7 +36,7 @@ func Main(argv []string, stdout, stderr io.Writer) int {
 	case "dhcp":
 		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
 	}
-	if name := filepath.Base(argv[0]); slices.Contains(device.GuardedPlugins(), name) {
+	if name := filepath.Base(argv[0]); slices.Contains(cniconf.Guarded(), name) {
 		return report(uplink.Guard(name), stdout)
 	}
 	return runCommand(argv, stdout, stderr)

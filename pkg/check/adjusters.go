@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -128,7 +129,7 @@ func checkPortmap(c *checker, _ *network, p plugin) {
 }
 
 func checkSBR(c *checker, n *network, p plugin) {
-	if maker := n.maker(p); maker.known != nil && maker.known.role == makesInterface && maker.givesNoAddress() {
+	if maker := n.maker(p); maker.known != nil && maker.known.Role == cniconf.Main && maker.givesNoAddress() {
 		c.errorf(ruleChainNeeds, p.at("type"), "sbr routes by the pod's address and %s gives it none, so pods would not start; add ipam to %s", maker.typ, maker.typ)
 	}
 	if p.has("table") {

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -25,25 +26,25 @@ func (c *checker) checkChain(n *network) {
 			}
 			continue
 		}
-		switch p.known.role {
-		case makesInterface:
+		switch p.known.Role {
+		case cniconf.Main:
 			if maker != "" {
 				c.errorf(ruleChainOrder, p.at("type"), "%s has already made the pod's interface, so %s cannot; give each interface a NAD of its own", maker, p.typ)
 			}
 			maker = p.typ
-		case adjustsInterface:
+		case cniconf.Meta:
 			if i > 0 && !p.is("tuning") && p.is(n.plugins[i-1].referenceType()) {
 				c.warnf(ruleChainOrder, p.at("type"), "%s runs twice, and pods do not start if it finds its own work done; merge the two", p.typ)
 			}
 			if i == 0 {
 				c.errorf(ruleChainOrder, p.at("type"), "%s adjusts the interface of an earlier plugin and has none here, so pods would not start; in a list of plugins, put it after one such as bridge or macvlan", p.typ)
 			}
-		case assignsAddresses:
+		case cniconf.Addresses:
 			// ipvlan, and perhaps plugins unknown here, take the addresses of the result before them.
 			if rest := n.plugins[i+1:]; len(rest) == 0 || rest[0].known != nil && !rest[0].is("ipvlan") {
 				c.errorf(ruleChainOrder, p.at("type"), `%s only chooses addresses and sets up no interface; name it inside a main plugin, as "ipam": {"type": %q}`, p.typ, p.typ)
 			}
-		case standsAlone:
+		case cniconf.Standalone:
 		}
 	}
 }

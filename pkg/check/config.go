@@ -8,6 +8,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/utils"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -96,7 +97,7 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 	}
 	c.checkTypeName(p.config)
 	c.checkTypes(p.config, commonKeys, "prevResult")
-	if p.known == nil || p.known.role == assignsAddresses {
+	if p.known == nil || p.known.Role == cniconf.Addresses {
 		// libcni and Multus read these keys, whatever the plugin does.
 		c.checkTypes(p.config, commonKeys, "cniVersion", "name", "capabilities", "ipam", "dns")
 	} else {
@@ -151,7 +152,7 @@ func withoutReported(n *network, p plugin) config {
 }
 
 func misplacedInPlugin(n *network, p plugin, key string) string {
-	if ipam := pluginTypes[p.ipamType()]; ipam != nil && ipam.role == assignsAddresses && ipam.keys.has(key) {
+	if ipam := pluginTypes[p.ipamType()]; ipam != nil && ipam.Role == cniconf.Addresses && ipam.keys.has(key) {
 		return "move it into ipam"
 	}
 	if synonymIn(p.known.keys, key) != "" {
@@ -163,7 +164,7 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 	switch {
 	case !n.isList && listKeys.has(key):
 		return "it works only at the top of a config that has a list of plugins"
-	case p.known.role != makesInterface || p.is(ovnOverlay):
+	case p.known.Role != cniconf.Main || p.is(ovnOverlay):
 		return ""
 	case key == "master" && p.is("bridge"):
 		return `name the bridge in "bridge"; a NIC joins it on the node, not here`

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -61,7 +62,7 @@ func (p plugin) bridgeName() string {
 	if name := p.str("bridge"); name != "" {
 		return name
 	}
-	return "cni0"
+	return cniconf.DefaultBridge
 }
 
 // isGateway reports whether p gives its bridge the gateway's address.

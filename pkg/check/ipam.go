@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -28,7 +29,7 @@ func (p plugin) callsIPAM() bool {
 	if p.known == nil {
 		return p.typ != "" && !slices.Contains(rewritesIPAM, p.typ)
 	}
-	return p.known.role == makesInterface && !p.is(ovnOverlay) || p.known.role == assignsAddresses
+	return p.known.Role == cniconf.Main && !p.is(ovnOverlay) || p.known.Role == cniconf.Addresses
 }
 
 func (p plugin) ipamType() string { return p.child("ipam").str("type") }
@@ -58,7 +59,7 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 	if known == nil {
 		return
 	}
-	if known.role != assignsAddresses {
+	if known.Role != cniconf.Addresses {
 		c.errorf(ruleChainOrder, ipam.at("type"), "%s is not an IPAM plugin, so pods would not start; use host-local, static, dhcp or whereabouts", typ)
 		return
 	}
@@ -88,7 +89,7 @@ func (c *checker) checkWithoutIPAM(n *network, p plugin) {
 	case ipam.Node != nil && ipam.Kind != source.Map:
 	case slices.ContainsFunc([]string{"subnet", "ranges", "range", "ipRanges", "addresses"}, ipam.has):
 		c.errorf(ruleIPAMMissing, p.keyAt("ipam"), `ipam has no type, so pods get none of its addresses; add one, such as "type": "host-local"`)
-	case p.known.needsIPAM && (!p.is("ipvlan") || n.plugins[0].Node == p.Node):
+	case p.known.NeedsIPAM && (!p.is("ipvlan") || n.plugins[0].Node == p.Node):
 		c.errorf(ruleIPAMMissing, p.placeOfMissing("ipam"), `%s cannot work without addresses, so pods would not start; add "ipam" with a type such as host-local`, p.typ)
 	case ipam.Node != nil && slices.ContainsFunc(ipam.Fields, func(f source.Field) bool { return f.Key != "type" && !isRemark(f.Key) }):
 		c.warnf(ruleIPAMMissing, p.keyAt("ipam"), "ipam has no type, so its settings have no effect and pods get no address; add a type")
@@ -101,10 +102,11 @@ func checkWithoutAPI(c *checker) {
 	}
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
-			if p.is(ovnOverlay) {
-				c.warnf(ruleNeedsAPI, p.at("type"), "OVN-Kubernetes needs the API itself, so ignore_k8s_api cannot give a pod this network while the API is away; use bridge or macvlan for pods that must have it then")
-			} else if p.ipamType() == "whereabouts" {
-				c.warnf(ruleNeedsAPI, p.child("ipam").at("type"), "whereabouts keeps its leases in the API, so ignore_k8s_api cannot give a pod this network while the API is away; use host-local, static or dhcp for pods that must have it then")
+			for _, holder := range []config{p.config, p.child("ipam")} {
+				if kind := cniconf.Lookup(holder.str("type")); kind.NeedsAPI != "" {
+					c.warnf(ruleNeedsAPI, holder.at("type"), "%s, so ignore_k8s_api cannot give a pod this network while the API is away; use %s for pods that must have it then", kind.NeedsAPI, kind.Offline)
+					break
+				}
 			}
 		}
 	}

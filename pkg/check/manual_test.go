@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -23,16 +24,16 @@ func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 			fmt.Fprintf(&rules, "- `%s`: %s\n", rule.Name, rule.Doc)
 		}
 	}
-	places := map[role]string{makesInterface: "first", adjustsInterface: "after the first", assignsAddresses: "in `ipam`", standsAlone: "anywhere"}
+	places := map[cniconf.Role]string{cniconf.Main: "first", cniconf.Meta: "after the first", cniconf.Addresses: "in `ipam`", cniconf.Standalone: "anywhere"}
 	for _, name := range slices.Sorted(maps.Keys(pluginTypes)) {
 		known := pluginTypes[name]
 		var own []string
 		for _, key := range slices.Sorted(maps.Keys(known.keys)) {
-			if key != "type" && (known.role == assignsAddresses || !commonKeys.has(key)) {
+			if key != "type" && (known.Role == cniconf.Addresses || !commonKeys.has(key)) {
 				own = append(own, "`"+key+"`")
 			}
 		}
-		fmt.Fprintf(&plugins, "| %s | %s | %s |\n", name, places[known.role], strings.Join(own, ", "))
+		fmt.Fprintf(&plugins, "| %s | %s | %s |\n", name, places[known.Role], strings.Join(own, ", "))
 	}
 	page := strings.NewReplacer("RULES\n", rules.String(), "PLUGINS\n", plugins.String()).Replace(testenv.ReadFile(t, "testdata/rules.md.in"))
 	testenv.Golden(t, testenv.Repo(t, "docs", "rules.md"), page)

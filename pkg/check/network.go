@@ -3,7 +3,7 @@ package check
 import (
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -32,11 +32,11 @@ type plugin struct {
 
 func newPlugin(node *source.Node) plugin {
 	typ := config{node}.str("type")
-	return plugin{config{node}, typ, pluginTypes[device.ReferenceType(typ)]}
+	return plugin{config{node}, typ, pluginTypes[cniconf.Canonical(typ)]}
 }
 
 // referenceType is the plugin's type, or that of the reference plugin of which it is a renamed copy.
-func (p plugin) referenceType() string { return device.ReferenceType(p.typ) }
+func (p plugin) referenceType() string { return cniconf.Canonical(p.typ) }
 
 func (p plugin) is(typ string) bool { return p.referenceType() == typ }
 

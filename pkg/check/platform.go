@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -17,7 +18,7 @@ var (
 	}
 	ruleClusterBridge = source.Rule{
 		Name: "cluster-bridge",
-		Doc: "The bridge plugin, whose default is cni0, is pointed at a bridge of the platform's primary network: " +
+		Doc: "The bridge plugin, whose default is " + cniconf.DefaultBridge + ", is pointed at a bridge of the platform's primary network: " +
 			byPlatform(func(n platform.PrimaryNetwork) []string { return n.Bridges }) + ".",
 	}
 

@@ -3,38 +3,23 @@ package check
 import (
 	"math"
 
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// role is a plugin's place in a network.
-type role uint8
-
-const (
-	// makesInterface plugins come first in a list.
-	makesInterface role = iota
-	// adjustsInterface plugins work on the result of an earlier one.
-	adjustsInterface
-	// assignsAddresses plugins are named under ipam.
-	assignsAddresses
-	// standsAlone is loopback, which neither makes the pod's interface nor needs it.
-	standsAlone
-)
-
-// pluginType is what is known of one plugin.
+// pluginType is a plugin of the catalogue whose keys are known too.
 type pluginType struct {
-	role role
+	cniconf.Kind
 	// keys are those beside type, which for IPAM is inside ipam.
 	keys keys
-	// since is the oldest cniVersion that it takes, if it does not take all.
-	since     string
-	needsIPAM bool
 	// check applies the rules that involve several keys.
 	check func(*checker, *network, plugin)
 }
 
 const (
-	ovnOverlay             = "ovn-k8s-cni-overlay"
-	resourceNameAnnotation = "k8s.v1.cni.cncf.io/resourceName"
+	ovnOverlay             = cniconf.OVNOverlay
+	resourceNameAnnotation = device.ResourceNameAnnotation
 )
 
 var (
@@ -62,61 +47,60 @@ func trunkOf(id *shape) *shape {
 	return listOf(&shape{kind: source.Map, keys: keys{"id": id, "minID": id, "maxID": id}})
 }
 
-// pluginTypes holds the reference plugins at the version that netlayer bakes,
-// and the five others that Multus is most used with.
-var pluginTypes = map[string]*pluginType{
+// pluginTypes has the keys of each plugin, the reference plugins' at the version that netlayer bakes.
+var pluginTypes = withKinds(map[string]*pluginType{
 	"bridge": {check: checkBridge, keys: commonKeys.with(keys{
 		"bridge": aNewLink, "mtu": anMTU, "vlan": aVLAN, "vlanTrunk": trunkOf(between(1, maxVLANID)), "preserveDefaultVlan": aBool,
 		"isGateway": aBool, "isDefaultGateway": aBool, "forceAddress": aBool, "ipMasq": aBool, "ipMasqBackend": aString,
 		"hairpinMode": aBool, "promiscMode": aBool, "macspoofchk": aBool, "enabledad": aBool,
 		"disableContainerInterface": aBool, "portIsolation": aBool,
 	})},
-	"dummy": {needsIPAM: true, keys: commonKeys},
+	"dummy": {keys: commonKeys},
 	"host-device": {check: checkHostDevice, keys: commonKeys.with(keys{
 		"device": anOldLink, "hwaddr": aString, "kernelpath": aString, "pciBusID": aString, "useInterfaceNetwork": aBool,
 	})},
-	"ipvlan": {needsIPAM: true, check: checkIPVLAN, keys: commonKeys.with(keys{
+	"ipvlan": {check: checkIPVLAN, keys: commonKeys.with(keys{
 		"master": anOldLink, "mode": oneOf("l2", "l3", "l3s"), "mtu": anMTU, "linkInContainer": aBool,
 	})},
-	"loopback": {role: standsAlone, keys: commonKeys},
+	"loopback": {keys: commonKeys},
 	"macvlan": {keys: commonKeys.with(keys{
 		"master": anOldLink, "mode": oneOf("bridge", "private", "vepa", "passthru"), "mtu": anMTU, "mac": aMAC,
 		"linkInContainer": aBool, "bcqueuelen": aUint32,
 	})},
-	"ptp": {needsIPAM: true, check: checkPTP, keys: commonKeys.with(keys{"ipMasq": aBool, "ipMasqBackend": aString, "mtu": anMTU})},
+	"ptp": {check: checkPTP, keys: commonKeys.with(keys{"ipMasq": aBool, "ipMasqBackend": aString, "mtu": anMTU})},
 	"tap": {keys: commonKeys.with(keys{
 		"bridge": anOldLink, "mtu": anMTU, "mac": aMAC, "multiQueue": aBool, "owner": aUint32, "group": aUint32, "selinuxContext": aString,
 	})},
 	"vlan": {check: checkVLANPlugin, keys: commonKeys.with(keys{"master": anOldLink, "vlanId": aVLAN, "mtu": anMTU, "linkInContainer": aBool})},
 
-	"bandwidth": {role: adjustsInterface, since: "0.3.0", check: checkBandwidth, keys: commonKeys.with(keys{
+	"bandwidth": {check: checkBandwidth, keys: commonKeys.with(keys{
 		"ingressRate": aCount, "ingressBurst": between(0, 8*math.MaxUint32-1), "egressRate": aCount, "egressBurst": between(0, 8*math.MaxUint32-1),
 	})},
-	"firewall": {role: adjustsInterface, since: "0.4.0", keys: commonKeys.with(keys{
+	"firewall": {keys: commonKeys.with(keys{
 		"backend": oneOfOr("a wish to choose for itself", "iptables", "firewalld"), "iptablesAdminChainName": aString, "firewalldZone": aString,
 		"ingressPolicy": oneOf("open", "same-bridge", "isolated"),
 	})},
-	"portmap": {role: adjustsInterface, check: checkPortmap, keys: commonKeys.with(keys{
+	"portmap": {check: checkPortmap, keys: commonKeys.with(keys{
 		"backend": oneOf("iptables", "nftables"), "snat": aBool, "masqAll": aBool, "markMasqBit": between(0, 31),
 		"externalSetMarkChain": aString, "conditionsV4": someStrings, "conditionsV6": someStrings,
 	})},
-	"sbr": {role: adjustsInterface, check: checkSBR, keys: commonKeys.with(keys{"table": anInteger, "gateways": someStrings, "addSourceHints": aBool})},
-	"tuning": {role: adjustsInterface, check: checkTuning, keys: commonKeys.with(keys{
+	"sbr": {check: checkSBR, keys: commonKeys.with(keys{"table": anInteger, "gateways": someStrings, "addSourceHints": aBool})},
+	"tuning": {check: checkTuning, keys: commonKeys.with(keys{
 		"sysctl": aSysctls, "mac": aMAC, "mtu": anMTU, "txQLen": aUint32, "promisc": aBool, "allmulti": aBool, "dataDir": aString,
 	})},
-	"vrf": {role: adjustsInterface, since: "0.3.1", check: checkVRF, keys: commonKeys.with(keys{"vrfname": aNewLink, "table": aUint32})},
+	"vrf": {check: checkVRF, keys: commonKeys.with(keys{"vrfname": aNewLink, "table": aUint32})},
 
-	"dhcp": {role: assignsAddresses, keys: keys{
+	"dhcp": {keys: keys{
 		"type": aString, "daemonSocketPath": aString, "priority": anInteger,
 		"request": listOf(objectOf(keys{"option": stringThat(checkDHCPOption), "skipDefault": aBool})),
 		"provide": listOf(objectOf(keys{"option": stringThat(checkDHCPOption), "value": aString, "fromArg": aString})),
 	}},
-	"host-local": {role: assignsAddresses, keys: hostLocalRangeKeys.with(keys{
+	"host-local": {keys: hostLocalRangeKeys.with(keys{
 		"type": aString, "ranges": listOf(listOf(objectOf(hostLocalRangeKeys))), "routes": someRoutes, "dataDir": aString, "resolvConf": aString,
 	})},
-	"static": {role: assignsAddresses, keys: keys{"type": aString, "addresses": someAddresses, "routes": someRoutes, "dns": aDNS}},
+	"static": {keys: keys{"type": aString, "addresses": someAddresses, "routes": someRoutes, "dns": aDNS}},
 
-	"whereabouts": {role: assignsAddresses, keys: whereaboutsRangeKeys.with(keys{
+	"whereabouts": {keys: whereaboutsRangeKeys.with(keys{
 		"type": aString, "ipRanges": listOf(objectOf(whereaboutsRangeKeys)), "addresses": someAddresses, "gateway": anIP, "routes": someRoutes, "dns": aDNS,
 		"network_name": aString, "node_slice_size": aString, "enable_overlapping_ranges": aBool,
 		"configuration_path": aString, "datastore": aString, "kubernetes": anyObject, "log_file": aString, "log_level": aString,
@@ -148,6 +132,13 @@ var pluginTypes = map[string]*pluginType{
 		"transport": aString, "outboundSNAT": aString, "evpn": anyObject, "deviceID": aString, "uplink": aString,
 		"logFile": aString, "logLevel": aString, "logfile-maxsize": anInteger, "logfile-maxbackups": anInteger, "logfile-maxage": anInteger,
 	})},
+})
+
+func withKinds(types map[string]*pluginType) map[string]*pluginType {
+	for name, known := range types {
+		known.Kind = cniconf.Lookup(name)
+	}
+	return types
 }
 
 // rewritesIPAM names the plugins that complete or replace ipam before they pass it on.

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -105,17 +105,7 @@ func choiceCure(word string, choices []string) string {
 	return "use one of " + strings.Join(choices, ", ")
 }
 
-// wholeNumber takes 1500.0 too, since libcni encodes a config anew before a plugin sees it.
-func wholeNumber(n *source.Node) (int64, bool) {
-	if number, err := strconv.ParseInt(n.Text, 10, 64); err == nil {
-		return number, true
-	}
-	number, err := strconv.ParseFloat(n.Text, 64)
-	if err != nil || number != math.Trunc(number) || math.Abs(number) >= math.MaxInt64 {
-		return 0, false
-	}
-	return int64(number), true
-}
+func wholeNumber(n *source.Node) (int64, bool) { return cniconf.ParseInt(n.Text) }
 
 // with returns the keys of both; those of more win.
 func (k keys) with(more keys) keys {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -40,7 +40,7 @@ func (c *checker) checkTypeName(holder config) {
 }
 
 func isRealType(name string) bool {
-	return pluginTypes[device.ReferenceType(name)] != nil || slices.Contains(otherTypes, name)
+	return cniconf.Known(name) || slices.Contains(otherTypes, name)
 }
 
 // meantType is the known plugin that name is a slip for, or empty.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -183,7 +184,7 @@ func (c *checker) checkJoinedBridge(name string) []linkUse {
 		c.errorf(ruleUplinkName, pos, "%q cannot name a bridge; use up to 15 letters, digits, '-', '_' and '.', other than lo, all and default", name)
 	case isUplink:
 		c.errorf(ruleUplinkName, pos, "%q is the name of the uplink %q or of a VLAN on it; give the bridge another", name, parent)
-	case slices.Contains([]string{"cni0", "br-int", "br-ex"}, name):
+	case slices.ContainsFunc(platform.All, func(p *platform.Platform) bool { return slices.Contains(p.Primary.Bridges, name) }):
 		c.errorf(ruleUplinkName, pos, "%s is the bridge of the cluster's own network, which must not be joined to the site's; use another name", name)
 	}
 	if _, known := c.spec.Uplinks[b.Uplink]; !known {

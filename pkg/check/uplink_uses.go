@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -46,8 +47,8 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 	}
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
-			key := cmp.Or(map[string]string{"bridge": "bridge", "host-device": "device"}[p.referenceType()], "master")
-			if link := p.str(key); link != "" && !p.isTrue("linkInContainer") {
+			key := cniconf.LinkKey(p.typ)
+			if link := p.str(key); link != "" && (key != cniconf.MasterKey || !p.isTrue("linkInContainer")) {
 				named[link] = true
 				uses = append(uses, slices.DeleteFunc(c.usesOfPlugin(p, key, "the network "+n.ID()), isRepeatedTrunk)...)
 			}

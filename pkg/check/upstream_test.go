@@ -15,6 +15,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -153,11 +154,11 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 		if match := regexp.MustCompile(`VersionsStartingFrom\("(.+?)"\)`).FindStringSubmatch(p.text); match != nil {
 			since = match[1]
 		}
-		if since != pluginTypes[name].since {
-			t.Errorf("%s takes cniVersion from %q, and the table says %q", name, since, pluginTypes[name].since)
+		if since != pluginTypes[name].OldestVersion {
+			t.Errorf("%s takes cniVersion from %q, and the table says %q", name, since, pluginTypes[name].OldestVersion)
 		}
-		folder := map[role]string{makesInterface: "main/", standsAlone: "main/", adjustsInterface: "meta/", assignsAddresses: "ipam/"}
-		if !strings.HasPrefix(upstreamStructs[name][0], folder[pluginTypes[name].role]) {
+		folder := map[cniconf.Role]string{cniconf.Main: "main/", cniconf.Standalone: "main/", cniconf.Meta: "meta/", cniconf.Addresses: "ipam/"}
+		if !strings.HasPrefix(upstreamStructs[name][0], folder[pluginTypes[name].Role]) {
 			t.Errorf("the role of %s does not fit its folder", name)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -74,7 +75,7 @@ func versionCure(version string) string {
 
 func whyTooOld(n *network, version string) string {
 	for _, p := range n.plugins {
-		if p.known != nil && version < p.known.since {
+		if p.known != nil && version < p.known.OldestVersion {
 			return p.typ + " does not work"
 		}
 	}
@@ -84,7 +85,7 @@ func whyTooOld(n *network, version string) string {
 		return ""
 	case n.addressing.hasSeveralInAFamily():
 		return "a pod cannot have two addresses of one family"
-	case cniassets.IsReference(first.referenceType()) && first.known.role == makesInterface && !first.known.needsIPAM && first.givesNoAddress():
+	case cniassets.IsReference(first.referenceType()) && first.known.Role == cniconf.Main && !first.known.NeedsIPAM && first.givesNoAddress():
 		return "an interface without ipam cannot be reported"
 	}
 	return ""

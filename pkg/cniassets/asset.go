@@ -2,10 +2,14 @@
 // netlayer-node.
 package cniassets
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/device"
+)
 
 // Architectures lists the architectures that a layer can be built for.
-func Architectures() []string { return []string{"amd64", "arm64"} }
+func Architectures() []string { return device.Architectures() }
 
 // Set is every binary of one layer, for one architecture.
 type Set struct {

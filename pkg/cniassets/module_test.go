@@ -5,7 +5,6 @@ import (
 	"errors"
 	"go/version"
 	"io/fs"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -279,7 +278,11 @@ func TestReferencePluginsAreUpstreams(t *testing.T) {
 	dir := testenv.ModuleDir(t, pluginsModule+"@"+pluginsVersion)
 	dirs, _ := fs.Glob(os.DirFS(dir), "plugins/[im]*/*")
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == "plugins/main/windows" })
-	if want := slices.Sorted(maps.Values(referencePackages)); !slices.Equal(dirs, want) {
+	var want []string
+	for _, name := range ReferencePlugins() {
+		want = append(want, referencePackage(name))
+	}
+	if slices.Sort(want); !slices.Equal(dirs, want) {
 		t.Errorf("upstream has %v", dirs)
 	}
 }

@@ -160,7 +160,7 @@ func (r *recipe) mainPackage(binary string) string {
 	case r.name == multusName || r.name == nodeName:
 		return "cmd/" + binary
 	case IsReference(binary) && (r.name == pluginsName || r.module == pluginsModule):
-		return referencePackages[binary]
+		return referencePackage(binary)
 	}
 	return "."
 }

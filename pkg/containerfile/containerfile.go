@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/imageversion"
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -21,8 +21,8 @@ const contextDir = "rootfs"
 func Write(ctx context.Context, dir string, l *layer.Layer, base string) error {
 	const header = "# Written by netlayer build. Edit the spec instead.\n"
 	// The platform keeps podman from putting these binaries on a base for another CPU.
-	from := fmt.Sprintf("FROM --platform=linux/%s %s\n", l.Arch, strings.TrimPrefix(base, "docker://"))
-	steps := steps(l, imageversion.Of(l, base))
+	from := fmt.Sprintf("FROM --platform=linux/%s %s\n", l.Arch, strings.TrimPrefix(base, imageref.RegistryPrefix))
+	steps := steps(l, l.ImageVersion(base))
 	if err := os.WriteFile(filepath.Join(dir, "Containerfile"), []byte(header+from+steps), 0o644); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func steps(l *layer.Layer, version string) string {
 	for _, group := range l.Groups {
 		fmt.Fprintf(&text, "COPY %s/ /\n", path.Join(contextDir, group.Name))
 	}
-	fmt.Fprintf(&text, "LABEL %s=%s\n", imageversion.Label, version)
+	fmt.Fprintf(&text, "LABEL %s=%s\n", device.VersionLabel, version)
 	fmt.Fprintf(&text, "LABEL %s=%s\n", device.NameLabel, l.Name)
 	return text.String()
 }

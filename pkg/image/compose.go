@@ -12,7 +12,6 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/imageversion"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -66,7 +65,7 @@ func newRecipe(base *Image, l *layer.Layer, added []blob, created time.Time) (re
 	}
 	r := recipe{base: base, name: l.Name, added: added, created: created}
 	content, err := r.content()
-	r.version = imageversion.Of(l, string(content))
+	r.version = l.ImageVersion(string(content))
 	return r, err
 }
 
@@ -105,7 +104,7 @@ func (r recipe) compose(created time.Time) (draft, error) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, base.manifest.Annotations)
 	annotations[v1.AnnotationCreated] = created.Format(time.RFC3339Nano)
-	annotations[imageversion.Label] = r.version
+	annotations[device.VersionLabel] = r.version
 	return draft{
 		created:     created,
 		annotations: annotations,
@@ -135,7 +134,7 @@ func (r recipe) composeConfig(created time.Time) ([]byte, error) {
 
 	labels := map[string]string{}
 	maps.Copy(labels, base.config.Config.Labels)
-	labels[device.NameLabel], labels[imageversion.Label] = r.name, r.version
+	labels[device.NameLabel], labels[device.VersionLabel] = r.name, r.version
 	container := object{}
 	maps.Copy(container, parts.Config)
 

@@ -4,7 +4,6 @@ import (
 	"path"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 type cniConfig struct {
@@ -23,7 +22,7 @@ type shimConfig struct {
 }
 
 // cniConfigFile is the one config that the runtime reads.
-func cniConfigFile(s *spec.Spec) (File, error) {
+func cniConfigFile(d *device.Description) (File, error) {
 	return jsonFile(path.Join(device.ConfDir, device.ConfName), cniConfig{
 		CNIVersion:  "1.0.0",
 		CNIVersions: []string{"1.0.0", "1.1.0"},
@@ -32,8 +31,8 @@ func cniConfigFile(s *spec.Spec) (File, error) {
 		DisableCheck: true,
 		Plugins: []shimConfig{{
 			Type:         device.ShimName,
-			Platform:     s.Platform,
-			IgnoreK8sAPI: s.Multus.IgnoreK8sAPI,
+			Platform:     d.Platform,
+			IgnoreK8sAPI: d.IgnoreK8sAPI,
 			// The primary is unknown until a call, so ask for all that a runtime can give.
 			Capabilities: map[string]bool{
 				"portMappings": true, "bandwidth": true, "dns": true, "ipRanges": true, "cgroupPath": true,

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/netlayer/netlayer/pkg/cniassets"
 )
@@ -45,9 +46,10 @@ func (f File) Open() (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(f.data)), nil
 }
 
-func dataFile(name string, mode fs.FileMode, data []byte) File {
+// NewFile makes a regular file with the given content. A link or a directory is a plain File value.
+func NewFile(name string, mode fs.FileMode, data []byte) File {
 	sum := sha256.Sum256(data)
-	return File{Path: name, Mode: mode, Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:]), data: data}
+	return File{Path: name, Mode: mode, Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:]), data: bytes.Clone(data)}
 }
 
 func cachedFile(name string, mode fs.FileMode, file cniassets.File) File {
@@ -63,7 +65,7 @@ func link(name, target string) File {
 	return File{Path: name, Mode: fs.ModeSymlink | 0o777, Link: up + strings.TrimPrefix(target, dir+"/")}
 }
 
-func withFolders(files []File) []File {
+func withDirs(files []File) []File {
 	all := slices.Clone(files)
 	for _, file := range files {
 		for dir := path.Dir(file.Path); dir != "/" && dir != "."; dir = path.Dir(dir) {
@@ -82,6 +84,13 @@ func sortFiles(files []File) []File {
 func (l *Layer) validate() error {
 	files := l.Files()
 	for i, file := range files {
+		if file.Path != path.Clean(file.Path) || strings.ContainsFunc(file.Path, unicode.IsControl) {
+			return fmt.Errorf("%q is not a plain path; remove its control characters, dots and extra slashes", file.Path)
+		}
+		isLink := file.Mode.Type() == fs.ModeSymlink && file.Link != ""
+		if !isLink && !file.Mode.IsDir() && (!file.Mode.IsRegular() || file.SHA256 == "") {
+			return fmt.Errorf("%s is not a directory, a link with a target, or a file from NewFile", file.Path)
+		}
 		if !strings.HasPrefix(file.Path+"/", "/usr/") || file.Path == "/usr/local" || file.Path == "/usr/etc" {
 			return fmt.Errorf("%s would outlive the image or replace a link in it", file.Path)
 		}

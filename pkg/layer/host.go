@@ -2,12 +2,12 @@ package layer
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
@@ -40,8 +40,9 @@ func describeUplink(s *spec.Spec, name string, networks []nad.Network) device.Up
 		}
 	}
 	for _, n := range networks {
-		for _, plugin := range hostKeysOf(n) {
-			if plugin.addTo(&u) {
+		config, _ := cniconf.Parse(n.Config) // A NAD with no config has no plugins.
+		for _, plugin := range config.Plugins {
+			if addNeeds(&u, plugin) {
 				u.Networks = append(u.Networks, n.ID())
 			}
 		}
@@ -55,38 +56,12 @@ func sortedSet[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
-// hostKeys are the keys by which a plugin names a link of the node.
-type hostKeys struct {
-	Type, Master, Device, Bridge string
-	LinkInContainer              bool
-	VLAN                         int
-	VLANTrunk                    []struct{ ID, MinID, MaxID int }
-	Plugins                      []hostKeys
-}
-
-func hostKeysOf(n nad.Network) []hostKeys {
-	var top hostKeys
-	_ = json.Unmarshal([]byte(n.Config), &top) // another plugin may give a key another type; the rest is still read
-	if top.Type == "" {
-		return top.Plugins
-	}
-	return []hostKeys{top}
-}
-
-// addTo records what the plugin needs of the uplink, and reports whether it needs it at all.
-func (k hostKeys) addTo(u *device.Uplink) bool {
-	link, isBridge := k.Master, device.ReferenceType(k.Type) == "bridge"
-	switch {
-	case isBridge:
-		link = k.Bridge
-	case k.Type == "host-device":
-		link = k.Device
-	case k.LinkInContainer:
-		return false
-	}
+// addNeeds records what the plugin needs of the uplink, and reports whether it needs it at all.
+func addNeeds(u *device.Uplink, plugin cniconf.Plugin) bool {
+	link, key := plugin.Link(), cniconf.LinkKey(plugin.Type)
 	if i := slices.IndexFunc(u.Bridges, func(b device.Bridge) bool { return b.Name == link }); i >= 0 {
-		if isBridge {
-			u.Bridges[i].Trunk = append(u.Bridges[i].Trunk, k.trunk()...)
+		if key == cniconf.BridgeKey {
+			u.Bridges[i].Trunk = append(u.Bridges[i].Trunk, trunk(plugin)...)
 		}
 		return true
 	}
@@ -95,54 +70,31 @@ func (k hostKeys) addTo(u *device.Uplink) bool {
 		return false
 	}
 	u.VLANs = append(u.VLANs, vlan)
-	if k.Type == "host-device" {
+	if key == cniconf.DeviceKey {
 		u.Lent = append(u.Lent, link)
 	}
 	return true
 }
 
-func (k hostKeys) trunk() []device.VLANRange {
-	ranges := []device.VLANRange{{First: k.VLAN, Last: k.VLAN}}
-	for _, item := range k.VLANTrunk {
-		ranges = append(ranges, device.VLANRange{First: item.ID, Last: item.ID}, device.VLANRange{First: item.MinID, Last: item.MaxID})
-	}
-	return slices.DeleteFunc(ranges, func(r device.VLANRange) bool { return r.First == 0 })
-}
-
-// hostFeatures names the folders of layers.FS that the node's side needs.
-func hostFeatures(s *spec.Spec) []string {
-	features := []string{"no-ovn"}
-	if len(s.OVN.BridgeMappings) > 0 {
-		features = []string{"ovn"}
-	}
-	if len(s.Uplinks) > 0 {
-		features = append(features, "uplinks")
-	}
-	return features
-}
-
-// hostModules names the kernel modules that the node's side needs.
-func hostModules(host device.Host) []string {
-	var modules []string
-	if len(host.BridgeMappings) > 0 {
-		modules = append(modules, "openvswitch")
-	}
-	for _, u := range host.Uplinks {
-		if len(u.VLANs) > 0 {
-			modules = append(modules, "8021q")
-		}
-		if len(u.Bridges) > 0 {
-			modules = append(modules, "bridge")
+func trunk(bridge cniconf.Plugin) (ranges []device.VLANRange) {
+	add := func(first, last cniconf.Int) {
+		if first != 0 {
+			ranges = append(ranges, device.VLANRange{First: int(first), Last: int(last)})
 		}
 	}
-	return modules
+	add(bridge.VLAN, bridge.VLAN)
+	for _, item := range bridge.VLANTrunk {
+		add(item.ID, item.ID)
+		add(item.MinID, item.MaxID)
+	}
+	return ranges
 }
 
 func hostFiles(host device.Host) []File {
 	var files []File
 	for _, u := range host.Uplinks {
 		for _, b := range u.Bridges {
-			files = append(files, dataFile("/usr/lib/firewalld/zones/"+b.Zone+".xml", plainMode, []byte(bridgeZone)))
+			files = append(files, NewFile("/usr/lib/firewalld/zones/"+b.Zone+".xml", plainMode, []byte(bridgeZone)))
 		}
 	}
 	return files

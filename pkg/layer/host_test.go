@@ -27,7 +27,7 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 			{ name = "c", type = "host-device", device = "lab" },
 			{ name = "d", type = "macvlan", master = "plant.300", linkInContainer = true },
 			{ name = "e", type = "macvlan", master = "eth0.400" },
-			{ name = "f", type = "cnv-bridge", bridge = "br0", vlan = 40 },
+			{ name = "f", type = "cnv-bridge", bridge = "br0", vlan = 40.0 },
 		]`})
 	files := &source.Files{}
 	s, findings := spec.Load(files, filepath.Join(dir, spec.DefaultFile))
@@ -49,7 +49,7 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 	if diff := cmp.Diff(want, host.Uplinks); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{"8021q", "bridge"}, hostModules(host)); diff != "" {
+	if diff := cmp.Diff([]string{"8021q", "bridge"}, kernelModules(&device.Description{Host: host})); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -3,8 +3,10 @@
 package layer
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,36 +37,54 @@ type Group struct {
 
 // New assembles the layer for networks that have passed the check.
 func New(s *spec.Spec, set *nad.Set, assets *cniassets.Set) (*Layer, error) {
-	multus, plugins := assetFiles(assets.Multus), assetFiles(assets.Plugins...)
-	node, err := nodeFiles(s, assets)
+	// Sorted, so that moving a NAD between files changes nothing on a device.
+	byID := func(a, b nad.Network) int { return cmp.Compare(a.ID(), b.ID()) }
+	sorted := slices.SortedFunc(slices.Values(set.Networks), byID)
+	description := describe(s, sorted, assets)
+	node, err := nodeFiles(description, assets.Node)
 	if err != nil {
 		return nil, err
 	}
-	networks, err := networkFiles(s, set, assets)
+	networks, err := networkFiles(description, objects(set.Namespaces, sorted))
 	if err != nil {
 		return nil, err
 	}
-	networks = append(networks, inventory(slices.Concat(multus, plugins, node, networks)))
 	l := &Layer{Name: s.Name, Version: s.Version, Arch: assets.Arch, Groups: []Group{
-		{"multus", withFolders(multus)},
-		{"plugins", withFolders(plugins)},
-		{"node", withFolders(node)},
-		{"networks", withFolders(networks)},
+		{"multus", withDirs(assetFiles(assets.Multus))},
+		{"plugins", withDirs(assetFiles(assets.Plugins...))},
+		{"node", withDirs(node)},
+		{"networks", nil},
 	}}
-	if err := l.validate(); err != nil {
+	return l.With(networks...)
+}
+
+// With returns a layer that also holds the files, in its last group. They must be under /usr, and new to the layer.
+func (l *Layer) With(files ...File) (*Layer, error) {
+	if len(l.Groups) == 0 {
+		return nil, errors.New("the layer has no group to hold the files")
+	}
+	grown := *l
+	grown.Groups = slices.Clone(l.Groups)
+	last := &grown.Groups[len(grown.Groups)-1]
+	kept := slices.DeleteFunc(slices.Clone(last.Files), func(f File) bool { return f.Path == device.FilesPath })
+	last.Files = append(kept, files...)
+	last.Files = withDirs(append(last.Files, inventory(grown.Files())))
+	if err := grown.validate(); err != nil {
 		return nil, err
 	}
-	return l, nil
+	return &grown, nil
 }
 
 // inventory lists the layer's files and links, so that a later publish onto this image can remove them.
 func inventory(files []File) File {
 	paths := []string{device.FilesPath}
 	for _, file := range files {
-		paths = append(paths, file.Path)
+		if !file.Mode.IsDir() {
+			paths = append(paths, file.Path)
+		}
 	}
 	slices.Sort(paths)
-	return dataFile(device.FilesPath, plainMode, []byte(strings.Join(paths, "\n")+"\n"))
+	return NewFile(device.FilesPath, plainMode, []byte(strings.Join(paths, "\n")+"\n"))
 }
 
 // Files lists the files of all groups by path, each folder once.
@@ -83,4 +103,19 @@ func (g Group) Digest() string {
 		fmt.Fprintf(hash, "%q %o %q %s\n", file.Path, uint32(file.Mode), file.Link, file.SHA256)
 	}
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// ImageVersion names an image of the layer, for bootc status to show. It follows from the content alone.
+// base is any text that tells one base image from another.
+func (l *Layer) ImageVersion(base string) string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, base)
+	for _, group := range l.Groups {
+		fmt.Fprintln(hash, group.Digest())
+	}
+	build := fmt.Sprintf("%.6x", hash.Sum(nil))
+	if l.Version == "" {
+		return build
+	}
+	return l.Version + "+" + build
 }

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/pkg/check"
+	"github.com/netlayer/netlayer/layers"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -18,32 +19,28 @@ import (
 const modulesPath = "/usr/lib/modules-load.d/netlayer.conf"
 
 // networkFiles are all the files that an edit to a NAD or a setting changes.
-func networkFiles(s *spec.Spec, set *nad.Set, assets *cniassets.Set) ([]File, error) {
-	// Sorted, so that moving a NAD between files changes nothing on a device.
-	networks := slices.SortedFunc(slices.Values(set.Networks), func(a, b nad.Network) int { return cmp.Compare(a.ID(), b.ID()) })
-	description := describe(s, networks, assets)
-
-	descriptionFile, err := jsonFile(device.DescriptionPath, description)
+func networkFiles(description *device.Description, list device.ObjectList) ([]File, error) {
+	descriptionFile, err := jsonFile(device.DescriptionPath, *description)
 	if err != nil {
 		return nil, err
 	}
-	objectsFile, err := jsonFile(device.ObjectsPath, objects(set.Namespaces, networks))
+	objectsFile, err := jsonFile(device.ObjectsPath, list)
 	if err != nil {
 		return nil, err
 	}
-	configFile, err := cniConfigFile(s)
+	configFile, err := cniConfigFile(description)
 	if err != nil {
 		return nil, err
 	}
 	files := append(hostFiles(description.Host), descriptionFile, objectsFile, configFile)
 	if modules := kernelModules(description); len(modules) > 0 {
-		files = append(files, dataFile(modulesPath, plainMode, []byte(strings.Join(modules, "\n")+"\n")))
+		files = append(files, NewFile(modulesPath, plainMode, []byte(strings.Join(modules, "\n")+"\n")))
 	}
 	return files, nil
 }
 
-func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) device.Description {
-	description := device.Description{
+func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) *device.Description {
+	description := &device.Description{
 		Format:          device.DescriptionFormat,
 		Name:            s.Name,
 		Version:         s.Version,
@@ -58,8 +55,9 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) devic
 		description.Components = append(description.Components, device.Component{Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset)})
 	}
 	for _, n := range networks {
+		config, _ := cniconf.Parse(n.Config) // A NAD with no config has no plugins.
 		description.Networks = append(description.Networks, device.Network{
-			Namespace: n.Namespace, Name: n.Name, Required: n.Required, Plugins: n.Plugins, Modules: check.KernelModules(n),
+			Namespace: n.Namespace, Name: n.Name, Required: n.Required, Plugins: n.Plugins, Modules: config.Modules(),
 		})
 	}
 	return description
@@ -85,13 +83,17 @@ func objects(namespaces []nad.Object, networks []nad.Network) device.ObjectList 
 	return list
 }
 
-func kernelModules(description device.Description) []string {
-	modules := hostModules(description.Host)
+func kernelModules(description *device.Description) []string {
+	var modules []string
+	for _, feature := range layers.UsedBy(description) {
+		if feature.Modules != nil {
+			modules = append(modules, feature.Modules(description)...)
+		}
+	}
 	for _, n := range description.Networks {
 		modules = append(modules, n.Modules...)
 	}
-	slices.Sort(modules)
-	return slices.Compact(modules)
+	return sortedSet(modules)
 }
 
 func jsonFile[T device.Description | device.ObjectList | cniConfig](name string, value T) (File, error) {
@@ -99,5 +101,5 @@ func jsonFile[T device.Description | device.ObjectList | cniConfig](name string,
 	if err != nil {
 		return File{}, fmt.Errorf("encode %s: %w", name, err)
 	}
-	return dataFile(name, plainMode, append(data, '\n')), nil
+	return NewFile(name, plainMode, append(data, '\n')), nil
 }

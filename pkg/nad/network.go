@@ -2,13 +2,10 @@ package nad
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
-	"github.com/containernetworking/cni/libcni"
-	"github.com/containernetworking/cni/pkg/types"
-
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -25,7 +22,7 @@ func (r *reader) readNetwork(object Object) {
 		network.Config, network.ConfigTree = config.Text, r.parseConfig(config)
 	}
 	if network.ConfigTree != nil {
-		network.Plugins = plugins(network.Config)
+		network.Plugins = binaries(network.Config)
 	}
 	if r.isFirstBuild(network) {
 		r.set.Networks = append(r.set.Networks, network)
@@ -84,25 +81,7 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 	return tree
 }
 
-// plugins names the binaries that Multus runs for a config: its type if it has
-// one, and otherwise those of its list.
-func plugins(config string) []string {
-	var list types.NetConfList
-	if single, err := libcni.NetworkPluginConfFromBytes([]byte(config)); err == nil {
-		list.Plugins = append(list.Plugins, single.Network)
-	} else if json.Unmarshal([]byte(config), &list) != nil {
-		return nil // pkg/check says which value is of the wrong type
-	}
-	var names []string
-	for _, plugin := range list.Plugins {
-		if plugin == nil {
-			continue
-		}
-		for _, name := range []string{plugin.Type, plugin.IPAM.Type} {
-			if name != "" && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+func binaries(text string) []string {
+	config, _ := cniconf.Parse(text) // The reader has reported text that is not JSON.
+	return config.Binaries()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -17,7 +18,6 @@ import (
 
 const (
 	defaultCNIVersion = "1.0.0"
-	ovnPlugin         = "ovn-k8s-cni-overlay"
 )
 
 // FromSpec reads a spec's networks and then its manifests. The set is never nil.
@@ -99,7 +99,7 @@ func fromTable(table spec.Network) Network {
 	config = withDefault(config, "cniVersion", defaultCNIVersion, pos)
 	config = withNADName(config, network.ID())
 	network.Config, network.ConfigTree = string(config.JSON()), config
-	network.Plugins = plugins(network.Config)
+	network.Plugins = binaries(network.Config)
 
 	metadata := &source.Node{Kind: source.Map, Pos: pos}
 	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
@@ -118,7 +118,7 @@ func fromTable(table spec.Network) Network {
 
 // withNADName gives OVN-Kubernetes, alone or in a chain, the NAD's name that it demands.
 func withNADName(config *source.Node, id string) *source.Node {
-	if config.Get("type").Str() == ovnPlugin {
+	if config.Get("type").Str() == cniconf.OVNOverlay {
 		return withDefault(config, "netAttachDefName", id, config.Pos)
 	}
 	if len(config.Get("plugins").Elements()) == 0 {

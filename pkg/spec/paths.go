@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -45,7 +46,7 @@ func existingPlaces(file, path string) []string {
 
 // firstFile is the path for the first architecture with which it exists, or "".
 func firstFile(path string) string {
-	for _, arch := range []string{"amd64", "arm64"} {
+	for _, arch := range device.Architectures() {
 		file := strings.ReplaceAll(path, "{arch}", arch)
 		if _, err := os.Stat(file); err == nil {
 			return file

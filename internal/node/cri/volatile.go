@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 )
 
 const (
@@ -88,7 +88,7 @@ func entriesOf(dir string) (paths []string) {
 func ownLeaseDirs(nads []device.Object) (dirs []string) {
 	remote := []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
 	for _, nad := range nads {
-		config, _ := netconf.Parse(nad) // A NAD with no config has no plugins.
+		config, _ := cniconf.ParseNAD(nad) // A NAD with no config has no plugins.
 		for _, plugin := range config.Plugins {
 			var system unix.Statfs_t
 			if ipam := plugin.IPAM; ipam.Type == "host-local" && filepath.IsAbs(ipam.DataDir) &&

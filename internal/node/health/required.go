@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/netconf"
 	"github.com/netlayer/netlayer/internal/node/selftest"
 )
 
@@ -42,7 +42,7 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 		switch result.Outcome {
 		case selftest.Passed:
 			boot.Passed = append(boot.Passed, network.ID())
-			boot.Plugged, _ = netconf.Ports()
+			boot.Plugged, _ = host.Ports()
 		case selftest.Failed:
 			faults = append(faults, result.fault())
 			if result.lapsed {
@@ -80,7 +80,7 @@ func (c *check) probe(ctx context.Context, past history, id, network string) (ve
 		if result.Unplugged {
 			return verdict{Result: result, excuse: "no image cures a link with no carrier"}, nil
 		}
-		_, unplugged := netconf.Ports()
+		_, unplugged := host.Ports()
 		v := verdict{result, past.excuse(id, network, unplugged), past.contradicts(id, network, unplugged)}
 		if v.excuse != "" && !v.lapsed || time.Now().After(c.deadline) {
 			return v, nil

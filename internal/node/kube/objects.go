@@ -21,9 +21,6 @@ const (
 	Pods       = "/api/v1/pods"
 )
 
-// ResourceNameKey is the annotation by which a NAD asks for a device plugin's device.
-const ResourceNameKey = "k8s.v1.cni.cncf.io/resourceName"
-
 // NADPath is the path of one NAD.
 func NADPath(namespace, name string) string {
 	return "/apis/k8s.cni.cncf.io/v1/namespaces/" + url.PathEscape(namespace) + "/network-attachment-definitions/" + url.PathEscape(name)

@@ -182,8 +182,8 @@ func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string,
 	}
 	// An apply leaves a key that someone else added, and with this one the NAD would never match.
 	// An adopted NAD keeps it, as it could not be given back.
-	if origin(live) == originImage && baked.Metadata.Annotations[kube.ResourceNameKey] == "" && live.Metadata.Annotations[kube.ResourceNameKey] != "" {
-		if err := s.admin.Patch(ctx, path, json.RawMessage(`{"metadata":{"annotations":{"`+kube.ResourceNameKey+`":null}}}`), nil); err != nil {
+	if origin(live) == originImage && baked.Metadata.Annotations[device.ResourceNameAnnotation] == "" && live.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
+		if err := s.admin.Patch(ctx, path, json.RawMessage(`{"metadata":{"annotations":{"`+device.ResourceNameAnnotation+`":null}}}`), nil); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func (s site) firstBoot(t *testing.T) {
 
 	namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: "first", Labels: map[string]string{"team": "video"}}}
 	nad := devicedir.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
-	nad.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
+	nad.Metadata.Annotations = map[string]string{device.ResourceNameAnnotation: "example.com/nic"}
 	layer := s.server(t).Boot(t, device.Description{Name: "plant"}, namespace, nad)
 	testenv.WantText(t, sync(t, layer), "created NAD first/cameras")
 	before := s.nad(t, "first", "cameras")

@@ -115,7 +115,7 @@ func (s site) repair(t *testing.T) {
 		{nadPath, `{"metadata":{"labels":{"team":"other"}}}`},
 		{nadPath, `{"metadata":{"labels":{"empty":null}}}`},
 		{nadPath, `{"metadata":{"annotations":{"team":null}}}`},
-		{nadPath, `{"metadata":{"annotations":{"` + kube.ResourceNameKey + `":"example.com/nic"}}}`},
+		{nadPath, `{"metadata":{"annotations":{"` + device.ResourceNameAnnotation + `":"example.com/nic"}}}`},
 		{namespacePath, `{"metadata":{"labels":{"team":"other"}}}`},
 	} {
 		testenv.Must(t, s.Admin.Patch(t.Context(), edit[0]+"?fieldManager=kubectl-edit", json.RawMessage(edit[1]), nil))

@@ -20,7 +20,7 @@ var errDiffers = errors.New("the cluster does not have this image's version of")
 // Matches reports whether a pod gets the same from both NADs.
 func Matches(baked device.Object, live kube.NAD) bool {
 	return baked.Spec.Config == live.Spec.Config &&
-		baked.Metadata.Annotations[kube.ResourceNameKey] == live.Metadata.Annotations[kube.ResourceNameKey]
+		baked.Metadata.Annotations[device.ResourceNameAnnotation] == live.Metadata.Annotations[device.ResourceNameAnnotation]
 }
 
 // Read returns the cluster's copies of the baked NADs, by namespace/name. It
@@ -74,7 +74,7 @@ type Change struct {
 func LastChange(baked device.Object, live kube.NAD) Change {
 	field := `"f:config"`
 	if baked.Spec.Config == live.Spec.Config {
-		field = `"f:` + kube.ResourceNameKey + `"`
+		field = `"f:` + device.ResourceNameAnnotation + `"`
 	}
 	var last *kube.ManagedFields
 	for _, owner := range live.Metadata.ManagedFields {

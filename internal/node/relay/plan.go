@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -39,8 +40,8 @@ func (p *plan) choose(annotation string, annotations map[string]string, namespac
 	}
 	for _, element := range elements {
 		object, ok := findNAD(baked, element.ID())
-		config := readConfig(object)
-		switch plugin := config.needsAPI(); {
+		config, _ := cniconf.ParseNAD(object) // Multus judges one that cannot be read.
+		switch plugin := config.NeedsAPI(); {
 		case !ok:
 			p.skipped = append(p.skipped, host.Skipped{Network: element.ID(), Reason: "it is not in the image"})
 		case plugin != "":
@@ -96,30 +97,4 @@ func findNAD(objects []device.Object, id string) (device.Object, bool) {
 		}
 	}
 	return device.Object{}, false
-}
-
-// cniConfig is a single config or a list.
-type cniConfig struct {
-	Name, Type string
-	IPAM       struct{ Type string }
-	Plugins    []cniConfig
-}
-
-// readConfig leaves a config that it cannot read for Multus to judge.
-func readConfig(object device.Object) cniConfig {
-	var config cniConfig
-	_ = json.Unmarshal([]byte(object.Spec.Config), &config)
-	return config
-}
-
-// needsAPI names a plugin that would wait minutes for the API, if there is one.
-func (c cniConfig) needsAPI() string {
-	for _, plugin := range append(c.Plugins, c) {
-		for _, name := range []string{plugin.Type, plugin.IPAM.Type} {
-			if name == "whereabouts" || name == "ovn-k8s-cni-overlay" {
-				return name
-			}
-		}
-	}
-	return ""
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/kube"
-	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // placeholderIPAM satisfies ipvlan, which refuses to go without an address. RFC 3927 lets no host pick this one.
@@ -23,8 +23,8 @@ const placeholderIPAM = `{"type":"static","addresses":[{"address":"169.254.255.2
 // plan is a way to attach a network that takes nothing from a pod.
 type plan struct {
 	list   *libcni.NetworkConfigList
-	main   netconf.Plugin
-	host   *netconf.Interface
+	main   cniconf.Plugin
+	host   *host.Interface
 	ifName string
 	// withheld means that the network's own IPAM is left out, as its address may be a pod's.
 	withheld bool
@@ -32,13 +32,13 @@ type plan struct {
 
 // newPlan returns an error that says why not, if there is no such way.
 func newPlan(nad device.Object, all []device.Object) (*plan, error) {
-	config, err := netconf.Parse(nad)
+	config, err := cniconf.ParseNAD(nad)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{main: config.Main(), host: config.Main().Interface(), ifName: "net1"}
-	p.withheld = !slices.Contains([]string{"", "host-local", "dhcp"}, p.main.IPAM.Type)
-	if nad.Metadata.Annotations[kube.ResourceNameKey] != "" {
+	p := &plan{main: config.Main(), host: host.InterfaceOf(config.Main()), ifName: "net1"}
+	p.withheld = p.main.IPAM.Type != "" && !isProbed(p.main.IPAM.Type, cniconf.Addresses)
+	if nad.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
 		return nil, errors.New("its device comes from a device plugin, which serves only pods")
 	}
 	if err := p.refuseConfig(config); err != nil {
@@ -57,13 +57,18 @@ func newPlan(nad device.Object, all []device.Object) (*plan, error) {
 	return p, err
 }
 
-func (p *plan) refuseConfig(config netconf.Config) error {
-	known := []string{"bridge", "macvlan", "ipvlan", "vlan", "host-device", "ptp", "dummy"}
+func isProbed(plugin string, role cniconf.Role) bool {
+	kind := cniconf.Lookup(plugin)
+	return kind.Probed && kind.Role == role
+}
+
+func (p *plan) refuseConfig(config cniconf.Config) error {
+	role := cniconf.Main
 	for _, plugin := range config.Plugins {
-		if !slices.Contains(known, plugin.Type) {
+		if !isProbed(plugin.Type, role) {
 			return fmt.Errorf("plugin %s may need a real pod, or take what a pod has", plugin.Type)
 		}
-		known = []string{"tuning", "sbr", "vrf", "portmap", "bandwidth", "firewall"}
+		role = cniconf.Meta
 	}
 	switch main := p.main; {
 	case main.LinkInContainer:
@@ -79,7 +84,7 @@ func (p *plan) refuseConfig(config netconf.Config) error {
 }
 
 func (p *plan) refuseInterface(all []device.Object) error {
-	if p.host != nil && p.host.State == netconf.InPod {
+	if p.host != nil && p.host.State == host.InterfaceInPod {
 		return fmt.Errorf("a pod has %s", p.host.Name)
 	}
 	if p.main.Type != "host-device" || p.host.Link == nil {
@@ -99,11 +104,11 @@ func (p *plan) refuseInterface(all []device.Object) error {
 		return fmt.Errorf("the node uses %s", p.host.Name)
 	}
 	for _, other := range all {
-		config, err := netconf.Parse(other)
+		config, err := cniconf.ParseNAD(other)
 		if err != nil || config.Main().Type == "host-device" {
 			continue
 		}
-		if shared := config.Main().Interface(); shared != nil && shared.Link != nil && shared.Link.Attrs().Index == attrs.Index {
+		if shared := host.InterfaceOf(config.Main()); shared != nil && shared.Link != nil && shared.Link.Attrs().Index == attrs.Index {
 			return fmt.Errorf("%s also carries network %s", p.host.Name, other.ID())
 		}
 	}
@@ -111,10 +116,14 @@ func (p *plan) refuseInterface(all []device.Object) error {
 }
 
 // harmless is the config without anything that identifies a pod or changes what pods rely on.
-func (p *plan) harmless(config netconf.Config) (*libcni.NetworkConfigList, error) {
+func (p *plan) harmless(config cniconf.Config) (*libcni.NetworkConfigList, error) {
 	var plugins []map[string]json.RawMessage
 	for _, plugin := range config.Plugins {
-		keys := without(plugin.Keys, "mac", "args", "runtimeConfig", "forceAddress")
+		var keys map[string]json.RawMessage
+		if err := json.Unmarshal(plugin.Text, &keys); err != nil {
+			return nil, err
+		}
+		keys = without(keys, "mac", "args", "runtimeConfig", "forceAddress")
 		switch {
 		case p.withheld && plugin.Type == "sbr":
 			continue // It routes by address, and fails without one.

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
@@ -29,7 +28,7 @@ func TestPlanLeavesOutWhatIsAPods(t *testing.T) {
 
 func TestPlanRefuses(t *testing.T) {
 	pooled := devicedir.NAD("default/lan", `{"type":"host-device"}`)
-	pooled.Metadata.Annotations = map[string]string{kube.ResourceNameKey: "example.com/nic"}
+	pooled.Metadata.Annotations = map[string]string{device.ResourceNameAnnotation: "example.com/nic"}
 	nads := map[string]device.Object{"device plugin": pooled}
 	for want, config := range map[string]string{
 		"no config":             "",

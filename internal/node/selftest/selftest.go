@@ -20,7 +20,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
-	"github.com/netlayer/netlayer/internal/node/netconf"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
@@ -240,11 +239,11 @@ func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) 
 }
 
 func (t trial) isUnplugged() bool {
-	if host := t.main.Interface(); host != nil && host.Link != nil {
-		return host.State == netconf.Unplugged
+	if found := host.InterfaceOf(t.main); found != nil && found.Link != nil {
+		return found.State == host.InterfaceUnplugged
 	}
 	link, err := t.scratch.LinkByName(t.ifName)
-	return err == nil && netconf.HasNoCarrier(link)
+	return err == nil && host.HasNoCarrier(link)
 }
 
 // detach goes on after an interrupt, since it returns the device and the address.
@@ -252,7 +251,7 @@ func (t trial) detach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pluginTimeout)
 	defer cancel()
 	err := errors.Join(dhcp.Release(ctx, t.runtime.ContainerID), t.cni.DelNetworkList(ctx, t.list, t.runtime))
-	if t.main.Type != "host-device" || t.host.Link == nil || t.host.State == netconf.Down {
+	if t.main.Type != "host-device" || t.host.Link == nil || t.host.State == host.InterfaceDown {
 		return err
 	}
 	// host-device always hands its link back switched off.

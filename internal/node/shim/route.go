@@ -7,7 +7,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // honourDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
@@ -29,7 +29,7 @@ func (c *call) honourDefaultRoutes() error {
 
 // setDefaultRoute leaves the namespace one default route of the gateway's family.
 func setDefaultRoute(netnsPath, ifName string, gateway net.IP) error {
-	handle, err := netconf.OpenNetns(netnsPath)
+	handle, err := host.OpenNetns(netnsPath)
 	if err != nil {
 		return err
 	}

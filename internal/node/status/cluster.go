@@ -15,7 +15,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
-	"github.com/netlayer/netlayer/internal/node/netconf"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
@@ -51,7 +50,7 @@ func (r *Report) inspectCluster(ctx context.Context, layer *host.Layer) {
 // addUnreachable blames the image only on a server, whose API server the image brings.
 func (r *Report) addUnreachable(err error) {
 	blamesImage, cure := false, "check the server, and the way to it"
-	if plugged, unplugged := netconf.Ports(); len(plugged) == 0 && len(unplugged) > 0 {
+	if plugged, unplugged := host.Ports(); len(plugged) == 0 && len(unplugged) > 0 {
 		cure = "no interface has a carrier, so check the cables"
 	} else if r.Server {
 		blamesImage, cure = true, "see why the control plane has not started, in journalctl -b"

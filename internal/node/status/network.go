@@ -9,12 +9,12 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
-	"github.com/netlayer/netlayer/internal/node/netconf"
 )
 
 func (r *Report) addNetwork(layer *host.Layer, image image, described device.Network) {
@@ -31,8 +31,8 @@ func (r *Report) addNetwork(layer *host.Layer, image image, described device.Net
 	}
 	nad, _ := layer.NAD(network.ID)
 	// The build has checked the config. One that lives in a file on the node is out of our sight.
-	if config, err := netconf.Parse(nad); err == nil {
-		if network.Interface = config.Main().Interface(); network.Interface != nil {
+	if config, err := cniconf.ParseNAD(nad); err == nil {
+		if network.Interface = host.InterfaceOf(config.Main()); network.Interface != nil {
 			r.judgeInterface(network.ID, config.Main().Type, network.Interface)
 		}
 	}
@@ -52,19 +52,19 @@ func (r *Report) findForeignPlugin(layer *host.Layer, network, name string) Pres
 	return Absent
 }
 
-func (r *Report) judgeInterface(network, pluginType string, host *netconf.Interface) {
-	switch name := host.Name; {
-	case host.State == netconf.Missing:
+func (r *Report) judgeInterface(network, pluginType string, found *host.Interface) {
+	switch name := found.Name; {
+	case found.State == host.InterfaceMissing:
 		r.add(fault.InterfaceMissing.New(
 			"the node has no interface "+name,
 			"compare with ip link; if the name differs between devices, give it an uplink in the spec",
 		).On(network))
-	case host.State == netconf.Down && pluginType != "host-device": // That plugin switches it on in the pod.
+	case found.State == host.InterfaceDown && pluginType != "host-device": // That plugin switches it on in the pod.
 		r.add(fault.InterfaceDown.New(
 			fmt.Sprintf("interface %s is switched off", name),
 			fmt.Sprintf("run ip link set %s up, and give it an uplink in the spec so that it stays up", name),
 		).On(network))
-	case host.State == netconf.Unplugged:
+	case found.State == host.InterfaceUnplugged:
 		message := fmt.Sprintf("interface %s has no carrier", name)
 		if pluginType == "bridge" {
 			message = fmt.Sprintf("the uplink of bridge %s has no carrier", name)

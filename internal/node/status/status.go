@@ -12,7 +12,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
-	"github.com/netlayer/netlayer/internal/node/netconf"
 )
 
 // Report is what status prints as JSON. Add keys, and never change the meaning of one.
@@ -38,13 +37,13 @@ type Report struct {
 
 // Network is one of the image's networks.
 type Network struct {
-	ID        string             `json:"network"`
-	Required  bool               `json:"required"`
-	Plugins   []Need             `json:"plugins"`
-	Modules   []Need             `json:"modules"`
-	Interface *netconf.Interface `json:"interface,omitempty"`
-	Cluster   Copy               `json:"cluster"`
-	Changed   *nadsync.Change    `json:"changed,omitempty"`
+	ID        string          `json:"network"`
+	Required  bool            `json:"required"`
+	Plugins   []Need          `json:"plugins"`
+	Modules   []Need          `json:"modules"`
+	Interface *host.Interface `json:"interface,omitempty"`
+	Cluster   Copy            `json:"cluster"`
+	Changed   *nadsync.Change `json:"changed,omitempty"`
 	// Pods are those on this node.
 	Pods []string `json:"pods"`
 }

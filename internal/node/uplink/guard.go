@@ -1,7 +1,6 @@
 package uplink
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/netconf"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // The guard stands before the plugins that can give a pod a whole interface, so that no
@@ -56,21 +56,14 @@ func peekStdin() ([]byte, error) {
 }
 
 func refuse(name string, text []byte) error {
-	var config struct {
-		netconf.Plugin
-		RuntimeConfig struct{ DeviceID string }
-	}
-	_ = json.Unmarshal(text, &config) // The plugin refuses what it cannot read.
-	plugin := config.Plugin
-	if plugin.Type = name; name == "macvlan" && plugin.Mode != "passthru" {
+	plugin := cniconf.ParseInput(name, text)
+	if name == "macvlan" && plugin.Mode != "passthru" {
 		return nil
 	}
 	if name == "host-device" {
-		// That is macvlan's key, and host-device ignores it.
-		plugin.LinkInContainer = false
-		useDeviceID(&plugin, config.RuntimeConfig.DeviceID)
+		useDeviceID(&plugin, plugin.RuntimeConfig.DeviceID)
 	}
-	wanted := plugin.Interface()
+	wanted := host.InterfaceOf(plugin)
 	if wanted == nil || wanted.Link == nil {
 		return nil
 	}
@@ -97,7 +90,7 @@ func lockUntilPluginEnds() error {
 }
 
 // useDeviceID follows host-device, to which the ID is a PCI address or else an auxiliary device, and the last choice.
-func useDeviceID(plugin *netconf.Plugin, id string) {
+func useDeviceID(plugin *cniconf.Plugin, id string) {
 	if id == "" {
 		return
 	}

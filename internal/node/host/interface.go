@@ -1,4 +1,4 @@
-package netconf
+package host
 
 import (
 	"cmp"
@@ -12,43 +12,41 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
-	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 )
 
-// State is the condition of a network's interface on the node.
-type State string
+// InterfaceState is the condition of a network's interface on the node.
+type InterfaceState string
 
 // The states.
 const (
-	Up        State = "up"
-	Down      State = "down"
-	Unplugged State = "unplugged"
-	Missing   State = "missing"
-	// InPod is an interface that only one pod can have, while one has it.
-	InPod State = "in-pod"
-	// OnDemand is a bridge that the first pod will make.
-	OnDemand State = "on-demand"
+	InterfaceUp        InterfaceState = "up"
+	InterfaceDown      InterfaceState = "down"
+	InterfaceUnplugged InterfaceState = "unplugged"
+	InterfaceMissing   InterfaceState = "missing"
+	// InterfaceInPod is an interface that only one pod can have, while one has it.
+	InterfaceInPod InterfaceState = "in-pod"
+	// InterfaceOnDemand is a bridge that the first pod will make.
+	InterfaceOnDemand InterfaceState = "on-demand"
 )
 
 // Interface is the node's interface that a network hangs on.
 type Interface struct {
-	Name  string `json:"name"`
-	State State  `json:"state"`
+	Name  string         `json:"name"`
+	State InterfaceState `json:"state"`
 	// Link is nil while the interface is not on the node.
 	Link netlink.Link `json:"-"`
 }
 
-// Interface looks up the plugin's interface. It is nil if the plugin names none that we know of.
-func (p Plugin) Interface() *Interface {
-	switch {
-	case p.LinkInContainer:
-		return nil
-	case p.Type == "bridge":
-		return bridge(cmp.Or(p.Bridge, "cni0"))
-	case p.Type == "host-device":
-		return p.hostDevice()
-	case p.Type == "macvlan" || p.Type == "ipvlan" || p.Type == "vlan":
-		return p.master()
+// InterfaceOf looks up the plugin's interface. It is nil if the plugin names none that we know of.
+func InterfaceOf(p cniconf.Plugin) *Interface {
+	switch key := cniconf.Lookup(p.Type).LinkKey; {
+	case key == cniconf.BridgeKey:
+		return bridge(cmp.Or(p.Bridge, cniconf.DefaultBridge))
+	case key == cniconf.DeviceKey:
+		return hostDevice(p)
+	case key == cniconf.MasterKey && !p.LinkInContainer:
+		return master(p)
 	}
 	return nil
 }
@@ -76,45 +74,45 @@ func lookUp(name string) *Interface {
 	link, err := netlink.LinkByName(name)
 	switch {
 	case err != nil:
-		return &Interface{Name: name, State: Missing}
+		return &Interface{Name: name, State: InterfaceMissing}
 	case link.Attrs().Flags&net.FlagUp == 0:
-		return &Interface{name, Down, link}
+		return &Interface{name, InterfaceDown, link}
 	case HasNoCarrier(link):
-		return &Interface{name, Unplugged, link}
+		return &Interface{name, InterfaceUnplugged, link}
 	}
-	return &Interface{name, Up, link}
+	return &Interface{name, InterfaceUp, link}
 }
 
 // bridge judges by the ports, since a bridge's own carrier comes and goes with its pods.
 func bridge(name string) *Interface {
 	found := lookUp(name)
-	if found.State == Missing {
-		found.State = OnDemand
+	if found.State == InterfaceMissing {
+		found.State = InterfaceOnDemand
 		return found
 	}
 	// The plugin brings it up.
-	found.State = Up
+	found.State = InterfaceUp
 	for _, port := range links() {
 		switch {
 		case port.Attrs().MasterIndex != found.Link.Attrs().Index:
 		case HasNoCarrier(port):
-			found.State = Unplugged
+			found.State = InterfaceUnplugged
 		case port.Type() != "veth" && port.Attrs().Flags&net.FlagUp != 0:
-			found.State = Up
+			found.State = InterfaceUp
 			return found
 		}
 	}
 	return found
 }
 
-func (p Plugin) master() *Interface {
+func master(p cniconf.Plugin) *Interface {
 	found := lookUp(cmp.Or(p.Master, defaultRouteLink()))
 	found.Name = cmp.Or(found.Name, "the default route's")
 	if p.Type == "vlan" && found.Link != nil && anyPodHas(func(link netlink.Link) bool {
 		vlan, ok := link.(*netlink.Vlan)
-		return ok && vlan.VlanId == p.VlanID && vlan.ParentIndex == found.Link.Attrs().Index
+		return ok && vlan.VlanId == int(p.VlanID) && vlan.ParentIndex == found.Link.Attrs().Index
 	}) {
-		found.State = InPod
+		found.State = InterfaceInPod
 	}
 	return found
 }
@@ -132,7 +130,7 @@ func defaultRouteLink() string {
 	return ""
 }
 
-func (p Plugin) hostDevice() *Interface {
+func hostDevice(p cniconf.Plugin) *Interface {
 	name := cmp.Or(p.Device, p.HWAddr, p.KernelPath, p.PCIBusID)
 	if name == "" {
 		return nil
@@ -146,7 +144,7 @@ func (p Plugin) hostDevice() *Interface {
 		address, err := net.ParseMAC(p.HWAddr)
 		return err == nil && slices.Equal(address, attrs.HardwareAddr)
 	}
-	found := &Interface{Name: name, State: Missing}
+	found := &Interface{Name: name, State: InterfaceMissing}
 	switch {
 	case p.Device != "":
 		found = lookUp(p.Device)
@@ -158,8 +156,8 @@ func (p Plugin) hostDevice() *Interface {
 	default:
 		return onBus(name, cmp.Or(p.KernelPath, "/sys/bus/pci/devices/"+strings.ToLower(p.PCIBusID)))
 	}
-	if found.State == Missing && anyPodHas(matches) {
-		found.State = InPod
+	if found.State == InterfaceMissing && anyPodHas(matches) {
+		found.State = InterfaceInPod
 	}
 	return found
 }
@@ -172,9 +170,9 @@ func onBus(name, dir string) *Interface {
 		}
 	}
 	if _, err := os.Stat(filepath.Join(dir, "driver")); err == nil {
-		return &Interface{Name: name, State: InPod}
+		return &Interface{Name: name, State: InterfaceInPod}
 	}
-	return &Interface{Name: name, State: Missing}
+	return &Interface{Name: name, State: InterfaceMissing}
 }
 
 func links() []netlink.Link {
@@ -183,8 +181,8 @@ func links() []netlink.Link {
 }
 
 func anyPodHas(matches func(netlink.Link) bool) bool {
-	attachments, _ := host.Attachments(host.AttachmentDir).List() // status reports a record that cannot be read.
-	return slices.ContainsFunc(attachments, func(attachment host.Attachment) bool {
+	attachments, _ := Attachments(AttachmentDir).List() // status reports a record that cannot be read.
+	return slices.ContainsFunc(attachments, func(attachment Attachment) bool {
 		return slices.ContainsFunc(linksIn(attachment.Netns), matches)
 	})
 }
