@@ -59,7 +59,7 @@ func resolveOutput(dir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("output directory %s: %w", dir, err)
 	}
-	return absPath(target)
+	return Abs(target)
 }
 
 func swapDirs(staged, target string) error {

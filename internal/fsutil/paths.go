@@ -38,8 +38,8 @@ func SameFile(one, other string) bool {
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// absPath is filepath.Abs without $PWD, whose links would take a leading .. to another directory.
-func absPath(path string) (string, error) {
+// Abs is filepath.Abs without $PWD, whose links would take a leading .. to another directory.
+func Abs(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
 	}
