@@ -13,6 +13,15 @@ const ResourceNameAnnotation = "k8s.v1.cni.cncf.io/resourceName"
 // DefaultNamespace holds a NAD or a pod that names none.
 const DefaultNamespace = "default"
 
+// The annotations by which a pod requests networks.
+const (
+	NetworksAnnotation = "k8s.v1.cni.cncf.io/networks"
+	// DefaultNetworkAnnotation replaces the primary network.
+	DefaultNetworkAnnotation = "v1.multus-cni.io/default-network"
+	// DefaultNetworkNamespace holds the NAD of a DefaultNetworkAnnotation that names no namespace.
+	DefaultNetworkNamespace = "kube-system"
+)
+
 // ObjectList is a Kubernetes List, Namespaces first, that kubectl can apply as it is.
 type ObjectList struct {
 	APIVersion string   `json:"apiVersion"`

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -14,11 +15,6 @@ var (
 	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The annotation is misspelt, misplaced or on a `hostNetwork` pod, which then starts without its networks."}
 
 	workloadRules = []source.Rule{ruleAnnotationIgnored}
-)
-
-const (
-	networksAnnotation       = "k8s.v1.cni.cncf.io/networks"
-	defaultNetworkAnnotation = "v1.multus-cni.io/default-network"
 )
 
 // controllerKinds do not pass their own annotations on to their pods.
@@ -72,11 +68,11 @@ func (c *checker) checkController(p pod) {
 	}
 	template := holders[len(holders)-1].Get("spec", "template")
 	c.checkPod(p, template)
-	if template.Get("metadata", "annotations", networksAnnotation) != nil {
+	if template.Get("metadata", "annotations", device.NetworksAnnotation) != nil {
 		return
 	}
 	for _, holder := range holders {
-		if field := cmp.Or(holder.Get("metadata", "annotations").Field(networksAnnotation), misindented(holder)); field != nil {
+		if field := cmp.Or(holder.Get("metadata", "annotations").Field(device.NetworksAnnotation), misindented(holder)); field != nil {
 			c.warnf(ruleAnnotationIgnored, field.Pos, "a %s does not pass this annotation on, so its pods start without the networks; move it to the metadata of the pod template", p.object.Kind)
 		}
 	}
@@ -115,12 +111,12 @@ func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
 
 func (c *checker) checkPod(p pod, template *source.Node) {
 	annotations := template.Get("metadata", "annotations")
-	if field := annotations.Field(defaultNetworkAnnotation); field != nil {
+	if field := annotations.Field(device.DefaultNetworkAnnotation); field != nil {
 		if selections := c.readSelections(field); len(selections) > 1 {
-			c.errorf(ruleSelection, selections[1].Pos, "Multus takes only one default network, so the pod would not start; ask for the others in %s", networksAnnotation)
+			c.errorf(ruleSelection, selections[1].Pos, "Multus takes only one default network, so the pod would not start; ask for the others in %s", device.NetworksAnnotation)
 		}
 	}
-	field := annotations.Field(networksAnnotation)
+	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
 		c.findLostAnnotation(template)
 		return
@@ -152,9 +148,9 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 // misindented finds the annotation where a slip of indentation puts it, outside an object's metadata.
 func misindented(object *source.Node) *source.Field {
 	return cmp.Or(
-		object.Get("annotations").Field(networksAnnotation),
-		object.Get("spec", "annotations").Field(networksAnnotation),
-		object.Get("spec", "metadata", "annotations").Field(networksAnnotation),
+		object.Get("annotations").Field(device.NetworksAnnotation),
+		object.Get("spec", "annotations").Field(device.NetworksAnnotation),
+		object.Get("spec", "metadata", "annotations").Field(device.NetworksAnnotation),
 	)
 }
 
@@ -162,7 +158,7 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 	metadata := template.Get("metadata")
 	lost := []*source.Field{misindented(template)}
 	for _, holder := range []*source.Node{metadata, metadata.Get("labels"), metadata.Get("annotation")} {
-		lost = append(lost, holder.Field(networksAnnotation))
+		lost = append(lost, holder.Field(device.NetworksAnnotation))
 	}
 	for _, field := range lost {
 		if field != nil {
@@ -174,16 +170,16 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 		return
 	}
 	for _, item := range annotations.Items {
-		if field := item.Field(networksAnnotation); field != nil {
+		if field := item.Field(device.NetworksAnnotation); field != nil {
 			c.errorf(ruleSelection, field.Pos, "annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
 		}
 	}
-	if strings.HasPrefix(annotations.Str(), networksAnnotation) {
+	if strings.HasPrefix(annotations.Str(), device.NetworksAnnotation) {
 		c.errorf(ruleSelection, annotations.Pos, "annotations must be a set of keys, not a string, so the API server refuses the pod; put a colon and a space after the key")
 	}
 	for _, field := range annotations.Fields {
-		if suggest.Closest(field.Key, []string{networksAnnotation}) != "" || strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
-			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus does not know this annotation, so the pod starts without the networks; %s", suggest.DidYouMean(networksAnnotation))
+		if suggest.Closest(field.Key, []string{device.NetworksAnnotation}) != "" || strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
+			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus does not know this annotation, so the pod starts without the networks; %s", suggest.DidYouMean(device.NetworksAnnotation))
 		}
 	}
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -101,7 +100,7 @@ func BenchmarkAddWithoutAPI(b *testing.B) {
 	n := benchmarkNode(b, "--ignore-k8s-api")
 	runtime, shim := runtimeCNI(b)
 	run := func(b *testing.B) {
-		p := n.newSandbox(b, "default", map[string]string{cni.NetworksAnnotation: "red"})
+		p := n.newSandbox(b, "default", map[string]string{device.NetworksAnnotation: "red"})
 		var ours timings
 		for b.Loop() {
 			ours.measure(b, runtime, shim, p)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -66,7 +67,7 @@ func testFullRun(t *testing.T, n *node) {
 	}
 	t.Run("DEL needs no slot in the queue", func(t *testing.T) {
 		p := n.newPod(t, "red").start(t, "net1")
-		testenv.Must(t, os.Remove(turnsPath))
+		testenv.Must(t, os.Remove(cni.QueuePath))
 		defer limitRun(t, "nr_inodes", 0)()
 		p.stop(t)
 	})

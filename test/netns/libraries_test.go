@@ -11,14 +11,13 @@ import (
 	"github.com/cri-o/ocicni/pkg/ocicni"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // testRuntimeLibraries starts and stops a pod through the code that CRI-O and containerd use for it.
 func testRuntimeLibraries(t *testing.T, n *node) {
 	ctx := context.Background()
-	annotations := map[string]string{cni.NetworksAnnotation: "red"}
+	annotations := map[string]string{device.NetworksAnnotation: "red"}
 	replace(t, n.primaryPath(), probedPrimary)
 
 	t.Run("ocicni", func(t *testing.T) {

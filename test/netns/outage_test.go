@@ -16,7 +16,6 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
@@ -249,7 +248,7 @@ func testOutagesIgnoringAPI(t *testing.T, n *node) {
 
 func testBakedNetworks(t *testing.T, n *node) {
 	asking := func(t *testing.T, namespace, networks string) *pod {
-		return n.newSandbox(t, namespace, map[string]string{cni.NetworksAnnotation: networks})
+		return n.newSandbox(t, namespace, map[string]string{device.NetworksAnnotation: networks})
 	}
 	t.Run("the pod's requests hold", func(t *testing.T) {
 		p := asking(t, "default", `[{"name":"absent"},
@@ -275,7 +274,7 @@ func testBakedNetworks(t *testing.T, n *node) {
 		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")
 	})
 	t.Run("a NAD in place of the primary", func(t *testing.T) {
-		p := n.newSandbox(t, "default", map[string]string{cni.DefaultNetworkAnnotation: "default/red"}).start(t)
+		p := n.newSandbox(t, "default", map[string]string{device.DefaultNetworkAnnotation: "default/red"}).start(t)
 		testenv.WantText(t, p.address(t, "eth0"), "10.1.0.")
 		p.stop(t)
 	})

@@ -20,7 +20,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -38,7 +37,7 @@ type pod struct {
 // newPod makes a pod in default that asks for the networks.
 func (n *node) newPod(tb testing.TB, networks string) *pod {
 	tb.Helper()
-	return n.newPodIn(tb, "default", map[string]string{cni.NetworksAnnotation: networks})
+	return n.newPodIn(tb, "default", map[string]string{device.NetworksAnnotation: networks})
 }
 
 func (n *node) newPodIn(tb testing.TB, namespace string, annotations map[string]string) *pod {

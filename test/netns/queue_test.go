@@ -16,13 +16,10 @@ import (
 
 	"github.com/containernetworking/cni/pkg/types"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
-
-const turnsPath = device.RunDir + "/turns"
 
 func (n *node) newPods(tb testing.TB, count int, networks string) []*pod {
 	pods := make([]*pod, count)
@@ -71,13 +68,13 @@ func running(name string) (count int) {
 // fillQueue takes every slot of the node, and returns when the ADDs of all the pods are in the queue.
 func fillQueue(t *testing.T, pods []*pod) (release func(), wait func() []error) {
 	t.Helper()
-	var held []cni.Turn
-	for range cni.Width() {
-		held = append(held, testenv.Value(cni.TakeTurn(turnsPath, "test")))
+	var held []cni.Slot
+	for range cni.SlotCount() {
+		held = append(held, testenv.Value(cni.AcquireSlot(cni.QueuePath, "test")))
 	}
 	release = func() {
 		for _, slot := range held {
-			slot.End()
+			slot.Release()
 		}
 	}
 	t.Cleanup(release)
@@ -87,7 +84,7 @@ func fillQueue(t *testing.T, pods []*pod) (release func(), wait func() []error) 
 			files, _ := filepath.Glob(dir + "/fd/*")
 			return !slices.ContainsFunc(files, func(file string) bool {
 				target, _ := os.Readlink(file)
-				return target == turnsPath
+				return target == cni.QueuePath
 			})
 		})
 		return len(queued) == len(pods)
@@ -97,7 +94,7 @@ func fillQueue(t *testing.T, pods []*pod) (release func(), wait func() []error) 
 
 func testQueue(t *testing.T, n *node) {
 	t.Run("many pods at once", func(t *testing.T) {
-		pods := n.newPods(t, 3*cni.Width(), "red")
+		pods := n.newPods(t, 3*cni.SlotCount(), "red")
 		release, wait := fillQueue(t, pods)
 		if count := running("multus"); count != 0 {
 			t.Errorf("%d pods started without a slot", count)
@@ -114,10 +111,10 @@ func testQueue(t *testing.T, n *node) {
 	})
 	t.Run("a killed shim leaves no child and holds no slot", func(t *testing.T) {
 		resume := setProbe(t, "probed", "ADD", "hold")
-		pods := n.newPods(t, cni.Width()+1, "probed")
+		pods := n.newPods(t, cni.SlotCount()+1, "probed")
 		ctx, kill := context.WithCancel(t.Context())
 		wait := addAtOnce(ctx, t, pods)
-		testenv.WaitUntil(t, "every slot is taken", func() bool { return running(probeType) == cni.Width() })
+		testenv.WaitUntil(t, "every slot is taken", func() bool { return running(probeType) == cni.SlotCount() })
 		kill()
 		wait()
 		testenv.WaitUntil(t, "their children end", func() bool { return running(probeType)+running("multus") == 0 })
@@ -129,10 +126,10 @@ func testQueue(t *testing.T, n *node) {
 	})
 	t.Run("a silent DHCP server blocks no other pod", func(t *testing.T) {
 		activateDHCP(t)
-		pods, other := n.newPods(t, 2*cni.Width(), "leased"), n.newPod(t, "red")
+		pods, other := n.newPods(t, 2*cni.SlotCount(), "leased"), n.newPod(t, "red")
 		wait := addAtOnce(t.Context(), t, pods)
 		asking := func() []dhcp.Lease { return testenv.Value(dhcp.Leases().List()) }
-		testenv.WaitUntil(t, "pods ask for leases", func() bool { return len(asking()) == cni.Width() })
+		testenv.WaitUntil(t, "pods ask for leases", func() bool { return len(asking()) == cni.SlotCount() })
 		before := asking()
 		other.start(t, "net1").stop(t)
 		if after := asking(); !slices.EqualFunc(before, after, func(a, b dhcp.Lease) bool { return a.Key() == b.Key() }) {
@@ -145,7 +142,7 @@ func testQueue(t *testing.T, n *node) {
 		}
 	})
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
-		pods := n.newPods(t, 3*cni.Width(), "red")
+		pods := n.newPods(t, 3*cni.SlotCount(), "red")
 		release, wait := fillQueue(t, pods)
 		defer freeze(t, n)()
 		release()
@@ -167,7 +164,7 @@ func wantFastFailure(t *testing.T, reasons []string) {
 func testQueueIgnoringAPI(t *testing.T, n *node) {
 	n.applyNAD(t, "cluster-only", onBridge("br-cluster", "10.14.0.0/24"))
 	t.Run("the queue waits once for a silent API", func(t *testing.T) {
-		pods := n.newPods(t, 3*cni.Width(), "red")
+		pods := n.newPods(t, 3*cni.SlotCount(), "red")
 		release, wait := fillQueue(t, pods)
 		defer freeze(t, n)()
 		release()
@@ -182,7 +179,7 @@ func testQueueIgnoringAPI(t *testing.T, n *node) {
 	t.Run("the queue waits once for a silent DHCP server", func(t *testing.T) {
 		shortenDHCPTimeout(t)
 		activateDHCP(t)
-		pods := n.newPods(t, 3*cni.Width(), "leased")
+		pods := n.newPods(t, 3*cni.SlotCount(), "leased")
 		release, wait := fillQueue(t, pods)
 		release()
 		failures := wait()
@@ -194,7 +191,7 @@ func testQueueIgnoringAPI(t *testing.T, n *node) {
 		pods[0].recreate(t).start(t, "net1").stop(t)
 	})
 	t.Run("neither the queue nor a slow API under load is an outage", func(t *testing.T) {
-		pods := n.newPods(t, 2*cni.Width(), "cluster-only")
+		pods := n.newPods(t, 2*cni.SlotCount(), "cluster-only")
 		release, wait := fillQueue(t, pods)
 		n.cluster.Freeze(t)
 		// The delays are the fault under test: each is longer than a single pod waits.

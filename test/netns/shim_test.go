@@ -112,7 +112,7 @@ func testAdd(t *testing.T, n *node) {
 }
 
 func testUnknownPod(t *testing.T, n *node) {
-	p := n.newSandbox(t, "default", map[string]string{cni.NetworksAnnotation: "red"})
+	p := n.newSandbox(t, "default", map[string]string{device.NetworksAnnotation: "red"})
 	p.wantRefused(t, types.ErrTryAgainLater, "does not know this pod")
 	// With a 404, which a node got before Kubernetes 1.32, Multus reports success.
 	replace(t, n.platform.NodeKubeconfig, testenv.ReadFile(t, n.cluster.AdminKubeconfig))
@@ -198,9 +198,9 @@ func testDel(t *testing.T, n *node) {
 
 // asUnderContainerd has the shim count on the runtime to repeat a failed DEL.
 func asUnderContainerd(t *testing.T) {
-	crio := cni.LocateSource(platform.MicroShift)
+	crio := cni.LoadSettings(platform.MicroShift)
 	t.Cleanup(func() { testenv.Must(t, crio.Save()) })
-	testenv.Must(t, cni.UsualSource(platform.MicroShift).Save())
+	testenv.Must(t, cni.DefaultSettings(platform.MicroShift).Save())
 }
 
 func testOtherCommands(t *testing.T, n *node) {

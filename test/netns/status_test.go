@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -179,7 +178,7 @@ func testDropped(t *testing.T, n *node) {
 	for _, pod := range pods {
 		n.cluster.DeletePod(t, pod.Metadata.Namespace, pod.Metadata.Name)
 	}
-	n.cluster.CreatePod(t, "default", "user", map[string]string{cni.NetworksAnnotation: "plant/routed"})
+	n.cluster.CreatePod(t, "default", "user", map[string]string{device.NetworksAnnotation: "plant/routed"})
 	n.bootReady(t, built(t, ""))
 	if dropped := wantFaults(t, 0, "dropped plant/routed").Dropped; !slices.Equal(dropped[0].Pods, []string{"default/user"}) {
 		t.Errorf("got %+v", dropped)

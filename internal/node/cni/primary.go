@@ -15,24 +15,24 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 )
 
-// UnusableError is a config that would be the primary network's, if it parsed and its plugins were there.
-type UnusableError struct {
+// UnusableConfigError is a config that would be the primary network's, if it parsed and had its plugins.
+type UnusableConfigError struct {
 	Path string
 	Err  error
 }
 
-func (e *UnusableError) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e *UnusableConfigError) Error() string { return e.Path + ": " + e.Err.Error() }
 
-// Read returns the primary network as it is now, or an error that says why there is none.
-func (s Source) Read() (*libcni.NetworkConfigList, error) {
-	paths, err := libcni.ConfFiles(s.ConfDir, []string{".conf", ".conflist", ".json"})
+// PrimaryNetwork returns the primary network as it is now, or an error that says why there is none.
+func (s Settings) PrimaryNetwork() (*libcni.NetworkConfigList, error) {
+	paths, err := libcni.ConfFiles(s.Root+s.ConfDir, []string{".conf", ".conflist", ".json"})
 	if err != nil {
 		return nil, err
 	}
-	var firstFault error
+	var firstErr error
 	for _, path := range paths {
-		network, err := load(path)
-		if isMultus(path, network) || err == nil && !s.wants(network) {
+		network, err := loadConfig(path)
+		if isMultus(path, network) || err == nil && !s.selects(network) {
 			continue
 		}
 		if err == nil {
@@ -41,18 +41,18 @@ func (s Source) Read() (*libcni.NetworkConfigList, error) {
 		if err == nil {
 			return network, nil
 		}
-		firstFault = cmp.Or[error](firstFault, &UnusableError{path, err})
+		firstErr = cmp.Or[error](firstErr, &UnusableConfigError{path, err})
 		if !s.SkipBroken {
 			break
 		}
 	}
 	if s.Network != "" {
-		return nil, cmp.Or(firstFault, fmt.Errorf("%s has no config named %q", s.ConfDir, s.Network))
+		return nil, cmp.Or(firstErr, fmt.Errorf("%s has no config named %q", s.ConfDir, s.Network))
 	}
-	return nil, cmp.Or(firstFault, fmt.Errorf("%s has no config for it", s.ConfDir))
+	return nil, cmp.Or(firstErr, fmt.Errorf("%s has no config for it", s.ConfDir))
 }
 
-func (s Source) wants(network *libcni.NetworkConfigList) bool {
+func (s Settings) selects(network *libcni.NetworkConfigList) bool {
 	if s.Network != "" {
 		return network.Name == s.Network
 	}
@@ -60,7 +60,7 @@ func (s Source) wants(network *libcni.NetworkConfigList) bool {
 	return first != device.ShimName && first != "loopback"
 }
 
-func (s Source) findPlugins(network *libcni.NetworkConfigList) error {
+func (s Settings) findPlugins(network *libcni.NetworkConfigList) error {
 	for _, plugin := range network.Plugins {
 		if _, err := invoke.FindInPath(plugin.Network.Type, s.PluginPath()); err != nil {
 			return err
@@ -79,8 +79,8 @@ func isMultus(path string, network *libcni.NetworkConfigList) bool {
 	})
 }
 
-// load reads a list with its drop-ins, or a single config as a list of one.
-func load(path string) (*libcni.NetworkConfigList, error) {
+// loadConfig reads a list with its drop-ins, or a single config as a list of one.
+func loadConfig(path string) (*libcni.NetworkConfigList, error) {
 	if filepath.Ext(path) == ".conflist" {
 		return libcni.NetworkConfFromFile(path)
 	}
@@ -97,10 +97,10 @@ func load(path string) (*libcni.NetworkConfigList, error) {
 	}, nil
 }
 
-// Inline returns the network as one self-contained list, in which each plugin
+// InlineConfig returns the network as one self-contained list, in which each plugin
 // has the part of runtimeConfig that it declares. Multus forwards only some of
 // those keys, and it forwards them to the pod's other networks as well.
-func Inline(network *libcni.NetworkConfigList, runtimeConfig map[string]json.RawMessage) (json.RawMessage, error) {
+func InlineConfig(network *libcni.NetworkConfigList, runtimeConfig map[string]json.RawMessage) (json.RawMessage, error) {
 	list := struct {
 		CNIVersion   string                       `json:"cniVersion"`
 		Name         string                       `json:"name"`

@@ -14,14 +14,14 @@ func list(name, plugin string) string {
 	return `{"cniVersion":"1.0.0","name":"` + name + `","plugins":[{"type":"` + plugin + `"}]}`
 }
 
-func newSource(t *testing.T, files map[string]string) Source {
-	return Source{
+func newSettings(t *testing.T, files map[string]string) Settings {
+	return Settings{
 		ConfDir:    testenv.WriteFiles(t, files),
 		PluginDirs: []string{testenv.WriteFiles(t, map[string]string{"flannel": "", "portmap": "", "loopback": ""})},
 	}
 }
 
-func TestRead(t *testing.T) {
+func TestPrimaryNetwork(t *testing.T) {
 	good := list("cbr0", "flannel")
 	for name, c := range map[string]struct {
 		files      map[string]string
@@ -44,9 +44,9 @@ func TestRead(t *testing.T) {
 		"named and absent":   {files: map[string]string{"10-a.conflist": good}, network: "ovn", want: `no config named "ovn"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			source := newSource(t, c.files)
-			source.Network, source.SkipBroken = c.network, c.skipBroken
-			network, err := source.Read()
+			settings := newSettings(t, c.files)
+			settings.Network, settings.SkipBroken = c.network, c.skipBroken
+			network, err := settings.PrimaryNetwork()
 			if err == nil && network.Name != c.want || err != nil && (!strings.Contains(c.want, " ") || !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("got %+v, %v; want %q", network, err, c.want)
 			}
@@ -54,7 +54,7 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestInline(t *testing.T) {
+func TestInlineConfig(t *testing.T) {
 	for name, c := range map[string]struct {
 		files map[string]string
 		want  string
@@ -73,11 +73,11 @@ func TestInline(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			network, err := newSource(t, c.files).Read()
+			network, err := newSettings(t, c.files).PrimaryNetwork()
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := Inline(network, map[string]json.RawMessage{"portMappings": []byte("[1]"), "dns": []byte("{}")})
+			got, err := InlineConfig(network, map[string]json.RawMessage{"portMappings": []byte("[1]"), "dns": []byte("{}")})
 			if err != nil || string(got) != c.want {
 				t.Fatalf("got %s, %v\nwant %s", got, err, c.want)
 			}

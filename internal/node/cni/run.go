@@ -12,14 +12,12 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
-
-	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// Run runs the program at path with the call's environment and input, and returns its output.
+// RunPlugin runs the program at path with the call's environment and input, and returns its output.
 // A failure that the plugin reports is a *types.Error.
-func Run(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, error) {
-	return Exec().ExecPlugin(ctx, path, call.StdinData, append(os.Environ(),
+func RunPlugin(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, error) {
+	return Executor().ExecPlugin(ctx, path, call.StdinData, append(os.Environ(),
 		"CNI_COMMAND="+command,
 		"CNI_CONTAINERID="+call.ContainerID,
 		"CNI_NETNS="+call.Netns,
@@ -36,12 +34,12 @@ func Run(ctx context.Context, path, command string, call skel.CmdArgs) ([]byte, 
 	))
 }
 
-// Exec is for libcni. A plugin that it runs does not outlive us, nor do the plugin's children.
-func Exec() invoke.Exec { return runner{&invoke.DefaultExec{RawExec: &invoke.RawExec{}}} }
+// Executor is for libcni. A plugin that it runs does not outlive us, nor do the plugin's children.
+func Executor() invoke.Exec { return executor{&invoke.DefaultExec{RawExec: &invoke.RawExec{}}} }
 
-type runner struct{ *invoke.DefaultExec }
+type executor struct{ *invoke.DefaultExec }
 
-func (runner) ExecPlugin(ctx context.Context, path string, stdin []byte, environment []string) ([]byte, error) {
+func (executor) ExecPlugin(ctx context.Context, path string, stdin []byte, environment []string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = bytes.NewReader(stdin), &stdout, &stderr, environment
@@ -57,31 +55,4 @@ func (runner) ExecPlugin(ctx context.Context, path string, stdin []byte, environ
 		return nil, fmt.Errorf("run %s: %w: %s", path, err, firstLine)
 	}
 	return nil, fmt.Errorf("run %s: %w", path, err)
-}
-
-// Args splits CNI_ARGS into its pairs.
-func Args(text string) [][2]string {
-	var pairs [][2]string
-	for pair := range strings.SplitSeq(text, ";") {
-		if key, value, ok := strings.Cut(pair, "="); ok {
-			pairs = append(pairs, [2]string{key, value})
-		}
-	}
-	return pairs
-}
-
-// Pod is the pod that CNI_ARGS names.
-func Pod(args string) host.Pod {
-	var pod host.Pod
-	for _, pair := range Args(args) {
-		switch pair[0] {
-		case "K8S_POD_NAMESPACE":
-			pod.Namespace = pair[1]
-		case "K8S_POD_NAME":
-			pod.Name = pair[1]
-		case "K8S_POD_UID":
-			pod.UID = pair[1]
-		}
-	}
-	return pod
 }

@@ -5,19 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-)
 
-// The annotations.
-const (
-	NetworksAnnotation = "k8s.v1.cni.cncf.io/networks"
-	// DefaultNetworkAnnotation replaces the primary network. Its NAD is in DefaultNetworkNamespace unless it says otherwise.
-	DefaultNetworkAnnotation = "v1.multus-cni.io/default-network"
-	DefaultNetworkNamespace  = "kube-system"
+	"github.com/netlayer/netlayer/internal/device"
 )
 
 // RequestsNetworks reports whether a pod with these annotations needs a NAD.
 func RequestsNetworks(annotations map[string]string) bool {
-	return annotations[NetworksAnnotation] != "" || annotations[DefaultNetworkAnnotation] != ""
+	return annotations[device.NetworksAnnotation] != "" || annotations[device.DefaultNetworkAnnotation] != ""
 }
 
 // Selection is one network in an annotation.
@@ -29,26 +23,26 @@ type Selection struct {
 }
 
 // ID is the NAD's namespace/name.
-func (e Selection) ID() string { return e.Namespace + "/" + e.Name }
+func (s Selection) ID() string { return s.Namespace + "/" + s.Name }
 
 // ParseSelections reads either form of an annotation. Judging the values is left to Multus.
 func ParseSelections(text, namespace string) ([]Selection, error) {
-	var elements []Selection
+	var selections []Selection
 	if strings.ContainsAny(text, `[{"`) {
 		var err error
-		if elements, err = parseJSON(text); err != nil {
+		if selections, err = parseJSON(text); err != nil {
 			return nil, fmt.Errorf("the annotation is not a JSON list of networks: %w", err)
 		}
 	} else if text != "" {
 		for item := range strings.SplitSeq(text, ",") {
-			elements = append(elements, parseShort(item))
+			selections = append(selections, parseShort(item))
 		}
 	}
-	for i := range elements {
-		e := &elements[i]
-		e.Namespace, e.Interface = cmp.Or(e.Namespace, namespace), cmp.Or(e.Interface, fmt.Sprintf("net%d", i+1))
+	for i := range selections {
+		s := &selections[i]
+		s.Namespace, s.Interface = cmp.Or(s.Namespace, namespace), cmp.Or(s.Interface, fmt.Sprintf("net%d", i+1))
 	}
-	return elements, nil
+	return selections, nil
 }
 
 func parseShort(item string) Selection {
@@ -66,25 +60,25 @@ func parseJSON(text string) ([]Selection, error) {
 	if err := cmp.Or(json.Unmarshal([]byte(text), &all), json.Unmarshal([]byte(text), &known)); err != nil {
 		return nil, err
 	}
-	elements := make([]Selection, len(known))
+	selections := make([]Selection, len(known))
 	for i, item := range known {
-		elements[i] = Selection{item.Namespace, item.Name, cmp.Or(item.Interface, item.InterfaceRequest), all[i]}
+		selections[i] = Selection{item.Namespace, item.Name, cmp.Or(item.Interface, item.InterfaceRequest), all[i]}
 	}
-	return elements, nil
+	return selections, nil
 }
 
-// FormatSelections writes the JSON form. It names every interface, so that leaving one element out renames no other.
-func FormatSelections(elements []Selection) (string, error) {
-	if len(elements) == 0 {
+// FormatSelections writes the JSON form. It names every interface, so that leaving one network out renames no other.
+func FormatSelections(selections []Selection) (string, error) {
+	if len(selections) == 0 {
 		return "", nil
 	}
-	list := make([]map[string]any, len(elements))
-	for i, e := range elements {
+	list := make([]map[string]any, len(selections))
+	for i, s := range selections {
 		list[i] = map[string]any{}
-		for key, value := range e.keys {
+		for key, value := range s.keys {
 			list[i][key] = value
 		}
-		list[i]["namespace"], list[i]["name"], list[i]["interface"] = e.Namespace, e.Name, e.Interface
+		list[i]["namespace"], list[i]["name"], list[i]["interface"] = s.Namespace, s.Name, s.Interface
 	}
 	text, err := json.Marshal(list)
 	return string(text), err

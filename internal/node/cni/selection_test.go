@@ -11,11 +11,11 @@ func TestParseAndFormat(t *testing.T) {
 		`[{"name":"a","interfaceRequest":"old"}]`:                 `[{"interface":"old","interfaceRequest":"old","name":"a","namespace":"own"}]`,
 		`[null]`: `[{"interface":"net1","name":"","namespace":"own"}]`,
 	} {
-		elements, err := ParseSelections(text, "own")
+		selections, err := ParseSelections(text, "own")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := FormatSelections(elements); err != nil || got != want {
+		if got, err := FormatSelections(selections); err != nil || got != want {
 			t.Errorf("%s\ngives %s, %v\nwant  %s", text, got, err, want)
 		}
 	}
@@ -23,8 +23,8 @@ func TestParseAndFormat(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for _, text := range []string{`[{`, `{"name":"a"}`, `["a"]`, `"a"`, `[{"name":1}]`} {
-		if elements, err := ParseSelections(text, "own"); err == nil {
-			t.Errorf("%s gives %v", text, elements)
+		if selections, err := ParseSelections(text, "own"); err == nil {
+			t.Errorf("%s gives %v", text, selections)
 		}
 	}
 }

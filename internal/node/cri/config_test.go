@@ -31,7 +31,7 @@ func TestRedirectCNI(t *testing.T) {
 		"no CRI plugin":    {"version = 2", "version = 2", []string{"/usual"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			changed, source, err := redirectCNI([]byte(c.dump), cni.Source{PluginDirs: []string{"/usual"}})
+			changed, source, err := redirectCNI([]byte(c.dump), cni.Settings{PluginDirs: []string{"/usual"}})
 			var got, want table
 			if err != nil || toml.Unmarshal(changed, &got) != nil || toml.Unmarshal([]byte(c.want), &want) != nil {
 				t.Fatalf("%v\n%s", err, changed)
@@ -51,8 +51,8 @@ func TestReadCRIOConfig(t *testing.T) {
 		"crio.conf.d/20-any-suffix":  "[crio.network]\nplugin_dirs = ['/run/b/', '/absent']",
 		"crio.conf.d/30-other.conf":  "[crio.runtime]\nselinux = true",
 	})
-	source := readCRIOConfig(dir, cni.Source{ConfDir: "/usual", PluginDirs: []string{dir}})
-	want := cni.Source{ConfDir: "/site/net.d", PluginDirs: []string{"/run/b", "/absent", dir}, Network: "ovn-kubernetes", SkipBroken: true, OneDel: true}
+	source := readCRIOConfig(dir, cni.Settings{ConfDir: "/usual", PluginDirs: []string{dir}})
+	want := cni.Settings{ConfDir: "/site/net.d", PluginDirs: []string{"/run/b", "/absent", dir}, Network: "ovn-kubernetes", SkipBroken: true, NoDelRetry: true}
 	wantEnvironment := `CONTAINER_CNI_CONFIG_DIR="/usr/lib/netlayer/net.d"
 CONTAINER_CNI_DEFAULT_NETWORK="netlayer"
 CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/b,` + dir + "\"\n"

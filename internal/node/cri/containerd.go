@@ -36,7 +36,7 @@ func prepareContainerd(ctx context.Context, on *platform.Platform, warnings io.W
 	if err != nil {
 		return err
 	}
-	config, source, err := redirectCNI(dump, cni.UsualSource(on))
+	config, source, err := redirectCNI(dump, cni.DefaultSettings(on))
 	if err != nil {
 		return fmt.Errorf("read containerd's config: %w", err)
 	}
@@ -118,7 +118,7 @@ func effectiveConfig(ctx context.Context, namedPath string) ([]byte, error) {
 type table = map[string]any
 
 // redirectCNI changes the output of containerd config dump, and returns the settings that it replaced.
-func redirectCNI(dump []byte, source cni.Source) ([]byte, cni.Source, error) {
+func redirectCNI(dump []byte, source cni.Settings) ([]byte, cni.Settings, error) {
 	var config table
 	if err := toml.Unmarshal(dump, &config); err != nil {
 		return nil, source, err

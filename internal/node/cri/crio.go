@@ -20,7 +20,7 @@ import (
 const crioEnvPath = device.RunDir + "/crio.env"
 
 func prepareCRIO(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
-	source := readCRIOConfig("/etc/crio", cni.UsualSource(on))
+	source := readCRIOConfig("/etc/crio", cni.DefaultSettings(on))
 	if err := saveSource(ctx, source, warnings); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func prepareCRIO(ctx context.Context, on *platform.Platform, warnings io.Writer)
 }
 
 // readCRIOConfig applies CRI-O's files in its order. A broken one is for CRI-O to report.
-func readCRIOConfig(dir string, source cni.Source) cni.Source {
+func readCRIOConfig(dir string, source cni.Settings) cni.Settings {
 	paths := []string{filepath.Join(dir, "crio.conf")}
 	_ = filepath.WalkDir(filepath.Join(dir, "crio.conf.d"), func(path string, _ fs.DirEntry, _ error) error {
 		paths = append(paths, path)
@@ -59,12 +59,12 @@ func readCRIOConfig(dir string, source cni.Source) cni.Source {
 		}
 	}
 	source.PluginDirs = mergeDirs(configured, source.PluginDirs)
-	source.SkipBroken, source.OneDel = true, true
+	source.SkipBroken, source.NoDelRetry = true, true
 	return source
 }
 
 // crioEnvironment keeps the platform's plugin folders, for pods that are older than the layer.
-func crioEnvironment(source cni.Source) string {
+func crioEnvironment(source cni.Settings) string {
 	dirs := []string{device.BinDir}
 	for _, dir := range source.PluginDirs {
 		// CRI-O creates a missing folder, and dies if the file system is read-only.

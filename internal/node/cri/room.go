@@ -29,7 +29,7 @@ func save(ctx context.Context, path string, content []byte, mode fs.FileMode, wa
 	return divert(ctx, path, content, mode, warnings)
 }
 
-func saveSource(ctx context.Context, source cni.Source, warnings io.Writer) error {
+func saveSource(ctx context.Context, source cni.Settings, warnings io.Writer) error {
 	if err := source.Save(); !errors.Is(err, unix.ENOSPC) {
 		return err
 	}
@@ -37,7 +37,7 @@ func saveSource(ctx context.Context, source cni.Source, warnings io.Writer) erro
 	if err != nil {
 		return err
 	}
-	return divert(ctx, cni.SourcePath, content, 0o644, warnings)
+	return divert(ctx, cni.SettingsPath, content, 0o644, warnings)
 }
 
 // divert keeps the content elsewhere, since a full tmpfs still takes a folder and a short link.

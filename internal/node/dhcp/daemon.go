@@ -101,7 +101,7 @@ func restore(ctx context.Context, lease Lease, log host.Journal) {
 		lease.Server, lease.Problem = granted.Server, problem(lease, granted.Address.String(), err)
 		recordErr := Leases().Replace(lease)
 		if errors.Is(recordErr, fs.ErrNotExist) {
-			// The pod's DEL overtook us.
+			// The pod's DEL ran meanwhile.
 			_ = granted.release(ctx)
 			return
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 	"golang.org/x/sys/unix"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
@@ -24,7 +23,7 @@ var errNoServer = errors.New("no DHCP server answered; check the cable, the VLAN
 
 // Plugin is the IPAM plugin that a network of type dhcp finds first.
 func Plugin(ctx context.Context, stdout io.Writer) skel.CNIFuncs {
-	// A network that names a daemon of its own is none of our business.
+	// A network that names a daemon of its own goes straight to the upstream plugin.
 	wrap := func(command string, ours func(Lease) error) func(*skel.CmdArgs) error {
 		return func(call *skel.CmdArgs) error {
 			lease, isOurs, err := newLease(call)
@@ -34,7 +33,7 @@ func Plugin(ctx context.Context, stdout io.Writer) skel.CNIFuncs {
 			if isOurs {
 				return ours(lease)
 			}
-			output, err := cni.Run(ctx, upstreamBinary, command, *call)
+			output, err := cni.RunPlugin(ctx, upstreamBinary, command, *call)
 			if err == nil {
 				_, err = stdout.Write(output)
 			}
@@ -49,7 +48,7 @@ func Plugin(ctx context.Context, stdout io.Writer) skel.CNIFuncs {
 				return nil
 			}
 			// Release comes before any DEL but that which undoes a failed ADD.
-			return lease.abandon(ctx)
+			return lease.stopRenewing(ctx)
 		}),
 	}
 }
@@ -64,7 +63,7 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 	var known struct {
 		IPAM struct {
 			DaemonSocketPath string
-			Provide          []provided
+			Provide          []providedOption
 		}
 	}
 	if err := errors.Join(
@@ -80,12 +79,12 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 	}
 	lease = Lease{
 		ContainerID: call.ContainerID, IfName: call.IfName, Netns: call.Netns, Args: call.Args,
-		Pod: cni.Pod(call.Args), Network: parts.Name, ClientID: providedClientID(known.IPAM.Provide, call.Args),
+		Pod: cni.PodFromArgs(call.Args), Network: parts.Name, ClientID: providedClientID(known.IPAM.Provide, call.Args),
 	}
-	// Without a pod there is nothing that lasts, and the plugin's own ID serves.
+	// Without a pod there is nothing stable to hash, and the plugin's own ID serves.
 	if lease.ClientID == "" && lease.Pod.Name != "" {
-		lease.ClientID = lease.lastingClientID()
-		if parts.IPAM["provide"], err = json.Marshal(append(known.IPAM.Provide, provided{Option: clientIDOption, Value: lease.ClientID})); err != nil {
+		lease.ClientID = lease.stableClientID()
+		if parts.IPAM["provide"], err = json.Marshal(append(known.IPAM.Provide, providedOption{Option: clientIDOption, Value: lease.ClientID})); err != nil {
 			return lease, false, err
 		}
 	}
@@ -107,24 +106,24 @@ func add(ctx context.Context, lease Lease, stdout io.Writer) error {
 	if err := Leases().Put(lease); err != nil {
 		return err
 	}
-	lease, result, err := lease.acquireUnlessSilent(ctx)
+	lease, result, err := lease.acquireWithBreaker(ctx)
 	if err != nil {
 		return errors.Join(err, Leases().Delete(lease.Key()))
 	}
-	// This fails if /run is full, or if the pod's DEL has overtaken us.
+	// This fails if /run is full, or if the pod's DEL has run meanwhile.
 	if err := Leases().Replace(lease); err != nil {
-		return errors.Join(fmt.Errorf("record the DHCP lease: %w", err), lease.abandon(ctx))
+		return errors.Join(fmt.Errorf("record the DHCP lease: %w", err), lease.stopRenewing(ctx))
 	}
-	// A daemon that restarted just before the record was made would never renew the lease. Any other only says yes.
+	// A daemon that restarted just before the record was made would never renew the lease. To any other, this is a no-op.
 	if _, err := lease.call(ctx, "ADD"); err != nil {
-		return errors.Join(explain(err), lease.abandon(ctx))
+		return errors.Join(explain(err), lease.stopRenewing(ctx))
 	}
 	return result.PrintTo(stdout)
 }
 
-// acquireUnlessSilent keeps the pods of a queue from waiting for an absent server one after another.
-func (l Lease) acquireUnlessSilent(ctx context.Context) (Lease, types.Result, error) {
-	_, done, err := l.segmentServer().Ask()
+// acquireWithBreaker keeps the pods of a queue from waiting for an absent server one after another.
+func (l Lease) acquireWithBreaker(ctx context.Context) (Lease, types.Result, error) {
+	_, done, err := l.breaker().Allow()
 	if err != nil {
 		return l, nil, fmt.Errorf("%w (%w)", errNoServer, err)
 	}
@@ -136,11 +135,11 @@ func (l Lease) acquireUnlessSilent(ctx context.Context) (Lease, types.Result, er
 	return l, result, err
 }
 
-// segmentServer goes by the keys that choose a link as well, since NADs of two namespaces may share a name.
-func (l Lease) segmentServer() cni.Server {
+// breaker is one for each name and link, since NADs of two namespaces may share a name.
+func (l Lease) breaker() cni.Breaker {
 	var link struct{ Name, Bridge, Master, Device, VLAN, VLANID, DeviceID json.RawMessage }
 	_ = json.Unmarshal(l.Config, &link) // newLease wrote it.
-	return cni.Server(fmt.Sprintf("%s/silent/dhcp-%x", device.RunDir, crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", link))))
+	return cni.Breaker(fmt.Sprintf("%s/dhcp-%x", cni.BreakerDir, crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", link))))
 }
 
 func check(lease Lease) error {

@@ -37,11 +37,11 @@ func TestClientID(t *testing.T) {
 	const (
 		web = "K8S_POD_NAMESPACE=shop;K8S_POD_NAME=web;K8S_POD_UID=7"
 		// A release that changes this value gives every pod a new address.
-		lasting = "\x00netlayer-a1f3e49275724f0744e0"
+		stable = "\x00netlayer-a1f3e49275724f0744e0"
 	)
 	for provide, want := range map[string]string{
-		`{"option":"host-name","value":"web"}`:                   lasting,
-		`{"option":"61","fromArg":"ABSENT"}`:                     lasting,
+		`{"option":"host-name","value":"web"}`:                   stable,
+		`{"option":"61","fromArg":"ABSENT"}`:                     stable,
 		`{"option":"dhcp-client-identifier","value":"own"}`:      "own",
 		`{"Option":"61","value":"own","fromArg":"K8S_POD_NAME"}`: "web",
 	} {

@@ -1,5 +1,5 @@
-// Package dhcp keeps the upstream DHCP plugin working with nobody there: it
-// leads the plugin to netlayer's socket, records each lease, and hands the
+// Package dhcp keeps the upstream DHCP plugin working unattended: it
+// points the plugin at netlayer's socket, records each lease, and hands the
 // leases back to a daemon that has restarted.
 package dhcp
 
@@ -57,26 +57,26 @@ func leasesOf(containerID string) ([]Lease, error) {
 	return Leases().ListPrefix(host.AttachmentKey(containerID, ""))
 }
 
-// IsAwaited reports whether the container is waiting for a server's answer.
-func IsAwaited(containerID string) bool {
+// IsWaiting reports whether the container is waiting for a server's answer.
+func IsWaiting(containerID string) bool {
 	leases, _ := leasesOf(containerID) // Nobody waits for one that cannot be read.
 	return slices.ContainsFunc(leases, func(l Lease) bool { return l.Address == nil })
 }
 
 // call passes a command about the lease to the daemon, through the upstream plugin.
 func (l Lease) call(ctx context.Context, command string) ([]byte, error) {
-	return cni.Run(ctx, upstreamBinary, command, skel.CmdArgs{
+	return cni.RunPlugin(ctx, upstreamBinary, command, skel.CmdArgs{
 		ContainerID: l.ContainerID, Netns: l.Netns, IfName: l.IfName, Args: l.Args, Path: device.BinDir, StdinData: l.Config,
 	})
 }
 
 // acquire has the daemon get the lease and keep renewing it, and returns the lease as granted.
 func (l Lease) acquire(ctx context.Context) (Lease, types.Result, error) {
-	answer, err := l.overhear()
+	capture, err := l.captureAck()
 	if err != nil {
 		return l, nil, err
 	}
-	defer answer.Close()
+	defer capture.Close()
 	output, err := l.call(ctx, "ADD")
 	if err != nil {
 		return l, nil, err
@@ -92,7 +92,7 @@ func (l Lease) acquire(ctx context.Context) (Lease, types.Result, error) {
 	if len(current.IPs) == 0 {
 		return l, nil, errors.New("the DHCP daemon gave no address")
 	}
-	l.Address, l.Server = current.IPs[0].Address.IP, answer.serverOr(l.Server)
+	l.Address, l.Server = current.IPs[0].Address.IP, capture.serverOr(l.Server)
 	return l, result, nil
 }
 

@@ -1,17 +1,13 @@
 package dhcp
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/insomniacslk/dhcp/dhcpv4"
-	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/insomniacslk/dhcp/dhcpv4/server4"
 	"golang.org/x/sys/unix"
 )
@@ -19,32 +15,32 @@ import (
 // Release gives a container's addresses back to their servers. It must come before
 // DEL, in which bridge removes the link that the message has to leave by.
 func Release(ctx context.Context, containerID string) error {
-	leases, err := leasesOf(containerID)
-	for _, lease := range leases {
-		err = errors.Join(err, lease.release(ctx))
-	}
-	return err
+	return eachLease(ctx, containerID, Lease.release)
 }
 
-// Abandon stops renewing a container's leases, and leaves them with the servers for the pod's next try.
-func Abandon(ctx context.Context, containerID string) error {
+// StopRenewing drops a container's leases, and leaves them with the servers for the pod's next try.
+func StopRenewing(ctx context.Context, containerID string) error {
+	return eachLease(ctx, containerID, Lease.stopRenewing)
+}
+
+func eachLease(ctx context.Context, containerID string, do func(Lease, context.Context) error) error {
 	leases, err := leasesOf(containerID)
 	for _, lease := range leases {
-		err = errors.Join(err, lease.abandon(ctx))
+		err = errors.Join(err, do(lease, ctx))
 	}
 	return err
 }
 
 func (l Lease) release(ctx context.Context) error {
-	err := l.abandon(ctx)
+	err := l.stopRenewing(ctx)
 	if err == nil && l.ClientID != "" && l.Server != nil && !l.isShared() {
 		_ = l.sendRelease() // With its link or namespace gone, the lease runs out by itself.
 	}
 	return err
 }
 
-// abandon ends the renewals. Only a dead daemon refuses, and that one renews nothing.
-func (l Lease) abandon(ctx context.Context) error {
+// stopRenewing ignores a failed call: only a dead daemon refuses, and that one renews nothing.
+func (l Lease) stopRenewing(ctx context.Context) error {
 	// A full /run may have no room for the lock's file, and the lease must go all the same.
 	if unlock, err := lock(unix.LOCK_SH); err == nil {
 		defer unlock()
@@ -87,60 +83,4 @@ func (l Lease) sendRelease() error {
 		_, err = conn.WriteTo(message.ToBytes(), &net.UDPAddr{IP: l.Server, Port: dhcpv4.ServerPort})
 		return err
 	})
-}
-
-// overheard learns the server's address from its answer to the daemon, whose result leaves that out.
-// Asking at DEL instead would make each pod wait for a server that is away.
-type overheard struct {
-	net.PacketConn
-	server chan net.IP
-}
-
-func (l Lease) overhear() (*overheard, error) {
-	o := &overheard{server: make(chan net.IP, 1)}
-	err := ns.WithNetNSPath(l.Netns, func(ns.NetNS) error {
-		link, err := net.InterfaceByName(l.IfName)
-		if err != nil {
-			return err
-		}
-		if o.PacketConn, err = nclient4.NewRawUDPConn(l.IfName, dhcpv4.ClientPort); err == nil {
-			go o.listen(link.HardwareAddr)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listen on %s: %w", l.IfName, err)
-	}
-	return o, nil
-}
-
-func (o *overheard) listen(mac net.HardwareAddr) {
-	defer close(o.server)
-	buffer := make([]byte, 1<<16)
-	for {
-		size, _, err := o.ReadFrom(buffer)
-		// The daemon has yet to bring the link up.
-		if errors.Is(err, unix.ENETDOWN) {
-			continue
-		}
-		if err != nil {
-			return
-		}
-		if answer, err := dhcpv4.FromBytes(buffer[:size]); err == nil && answer.MessageType() == dhcpv4.MessageTypeAck && bytes.Equal(answer.ClientHWAddr, mac) {
-			o.server <- answer.ServerIdentifier()
-			return
-		}
-	}
-}
-
-// serverOr is for after the daemon has its answer. It sends none for a lease that it holds already.
-func (o *overheard) serverOr(known net.IP) net.IP {
-	select {
-	case server := <-o.server:
-		if server != nil {
-			return server
-		}
-	case <-time.After(2 * time.Second):
-	}
-	return known
 }

@@ -122,13 +122,13 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, objec
 
 // Send makes a request with a body of any type, and returns the answer as JSON.
 func (c *Client) Send(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
-	login, transport, err := c.connect()
+	creds, transport, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, login.server+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, creds.server+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -137,12 +137,12 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
 	}
-	if login.token != "" {
-		request.Header.Set("Authorization", "Bearer "+login.token)
+	if creds.token != "" {
+		request.Header.Set("Authorization", "Bearer "+creds.token)
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf("reach the API server at %s: %w", login.server, err)
+		return nil, fmt.Errorf("reach the API server at %s: %w", creds.server, err)
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(response.Body); err != nil {
@@ -161,21 +161,21 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 
 // connect returns the kubeconfig's present credentials, and a transport that uses them.
 func (c *Client) connect() (credentials, *http.Transport, error) {
-	login, err := readCredentials(c.Kubeconfig)
+	creds, err := readCredentials(c.Kubeconfig)
 	if err != nil {
-		return login, nil, err
+		return creds, nil, err
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if login != c.current {
-		config, err := login.tlsConfig()
+	if creds != c.current {
+		config, err := creds.tlsConfig()
 		if err != nil {
-			return login, nil, fmt.Errorf("read %s: %w", c.Kubeconfig, err)
+			return creds, nil, fmt.Errorf("read %s: %w", c.Kubeconfig, err)
 		}
 		if c.transport != nil {
 			c.transport.CloseIdleConnections()
 		}
-		c.current, c.transport = login, &http.Transport{TLSClientConfig: config, DialContext: c.Dial, IdleConnTimeout: time.Minute}
+		c.current, c.transport = creds, &http.Transport{TLSClientConfig: config, DialContext: c.Dial, IdleConnTimeout: time.Minute}
 	}
-	return login, c.transport, nil
+	return creds, c.transport, nil
 }

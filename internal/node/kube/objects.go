@@ -171,8 +171,8 @@ func (c *Client) NodeName(ctx context.Context) (string, error) {
 			} `json:"userInfo"`
 		} `json:"status"`
 	}
-	question := map[string]string{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-	if err := c.Create(ctx, "/apis/authentication.k8s.io/v1/selfsubjectreviews", question, &review); err != nil {
+	request := map[string]string{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+	if err := c.Create(ctx, "/apis/authentication.k8s.io/v1/selfsubjectreviews", request, &review); err != nil {
 		return "", err
 	}
 	name, ok := strings.CutPrefix(review.Status.UserInfo.Username, "system:node:")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
@@ -16,8 +17,8 @@ func networksNeeded(pod kube.Pod) []string {
 	}
 	// An annotation that cannot be read gets the pod no network.
 	annotations := pod.Metadata.Annotations
-	extra, _ := cni.ParseSelections(annotations[cni.NetworksAnnotation], pod.Metadata.Namespace)
-	primary, _ := cni.ParseSelections(annotations[cni.DefaultNetworkAnnotation], cni.DefaultNetworkNamespace)
+	extra, _ := cni.ParseSelections(annotations[device.NetworksAnnotation], pod.Metadata.Namespace)
+	primary, _ := cni.ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
 	var attached []struct{ Name string }
 	_ = json.Unmarshal([]byte(annotations["k8s.v1.cni.cncf.io/network-status"]), &attached)
 

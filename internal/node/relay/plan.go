@@ -12,7 +12,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
-// plan is the part of a pod's wishes that the image alone can meet.
+// plan is the part of a pod's requested networks that the image alone can give.
 type plan struct {
 	pod     host.Pod
 	choices []choice
@@ -28,26 +28,26 @@ type choice struct {
 
 func newPlan(pod host.Pod, annotations map[string]string, baked []device.Object) *plan {
 	p := &plan{pod: pod}
-	p.choose(cni.DefaultNetworkAnnotation, annotations, cni.DefaultNetworkNamespace, baked)
-	p.choose(cni.NetworksAnnotation, annotations, pod.Namespace, baked)
+	p.choose(device.DefaultNetworkAnnotation, annotations, device.DefaultNetworkNamespace, baked)
+	p.choose(device.NetworksAnnotation, annotations, pod.Namespace, baked)
 	return p
 }
 
 func (p *plan) choose(annotation string, annotations map[string]string, namespace string, baked []device.Object) {
-	elements, err := cni.ParseSelections(annotations[annotation], namespace)
+	selections, err := cni.ParseSelections(annotations[annotation], namespace)
 	if err != nil {
 		p.skipped = append(p.skipped, host.Skipped{Network: annotation, Reason: err.Error()})
 	}
-	for _, element := range elements {
-		object, ok := findNAD(baked, element.ID())
+	for _, selection := range selections {
+		object, ok := findNAD(baked, selection.ID())
 		config, _ := cniconf.ParseNAD(object) // Multus judges one that cannot be read.
 		switch plugin := config.NeedsAPI(); {
 		case !ok:
-			p.skipped = append(p.skipped, host.Skipped{Network: element.ID(), Reason: "it is not in the image"})
+			p.skipped = append(p.skipped, host.Skipped{Network: selection.ID(), Reason: "it is not in the image"})
 		case plugin != "":
-			p.skipped = append(p.skipped, host.Skipped{Network: element.ID(), Reason: plugin + " itself needs the Kubernetes API"})
+			p.skipped = append(p.skipped, host.Skipped{Network: selection.ID(), Reason: plugin + " itself needs the Kubernetes API"})
 		default:
-			p.choices = append(p.choices, choice{element, annotation, cmp.Or(config.Name, element.Name)})
+			p.choices = append(p.choices, choice{selection, annotation, cmp.Or(config.Name, selection.Name)})
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (p *plan) skip(configName, reason string) bool {
 func (p *plan) podJSON() (json.RawMessage, error) {
 	chosen := map[string][]cni.Selection{}
 	for _, c := range p.choices {
-		if c.annotation == cni.DefaultNetworkAnnotation {
+		if c.annotation == device.DefaultNetworkAnnotation {
 			// It takes the primary's interface, not that of a position.
 			c.Interface = ""
 		}
@@ -76,8 +76,8 @@ func (p *plan) podJSON() (json.RawMessage, error) {
 	}
 	metadata := kube.Metadata{UID: p.pod.UID}
 	metadata.Namespace, metadata.Name, metadata.Annotations = p.pod.Namespace, p.pod.Name, map[string]string{}
-	for annotation, elements := range chosen {
-		text, err := cni.FormatSelections(elements)
+	for annotation, selections := range chosen {
+		text, err := cni.FormatSelections(selections)
 		if err != nil {
 			return nil, err
 		}

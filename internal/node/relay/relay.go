@@ -23,16 +23,16 @@ var ErrNotSynced = errors.New("the cluster does not hold this image's networks y
 // Options describe the ADD.
 type Options struct {
 	API *kube.Client
-	// Ask runs requests to the API, and decides how long they may take.
-	Ask func(ctx context.Context, requests func(context.Context) error) error
-	Pod host.Pod
+	// WithTimeout runs requests to the API, and decides how long they may take.
+	WithTimeout func(ctx context.Context, requests func(context.Context) error) error
+	Pod         host.Pod
 	// Annotations are those that the runtime passed, or nil.
 	Annotations map[string]string
 	Baked       []device.Object
 	// Synced says that the cluster's NADs are no older than the baked ones.
 	Synced bool
-	// Strict makes an outage an error. The relay then only hides how slow the API is.
-	Strict bool
+	// RequireAPI makes an outage an error. The relay then only hides how slow the API is.
+	RequireAPI bool
 }
 
 // Relay holds all that Multus will read, fetched ahead since Multus allows a request only 250 ms.
@@ -51,11 +51,11 @@ type Relay struct {
 	plan *plan
 }
 
-// New reads the pod and its NADs. Unless strict, it fails only if the API is up and that is its answer.
+// New reads the pod and its NADs. Without RequireAPI, it fails only if the API is up and that is its answer.
 func New(ctx context.Context, options Options) (*Relay, error) {
 	r := &Relay{options: options, nads: map[string]json.RawMessage{}}
 	annotations := options.Annotations
-	err := options.Ask(ctx, func(ctx context.Context) error {
+	err := options.WithTimeout(ctx, func(ctx context.Context) error {
 		pod, err := r.fetchPod(ctx)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ func New(ctx context.Context, options Options) (*Relay, error) {
 		annotations = pod.Metadata.Annotations
 		return r.fetchNADs(ctx, annotations)
 	})
-	if err == nil || options.Strict || !isOutage(err) {
+	if err == nil || options.RequireAPI || !isOutage(err) {
 		return r, err
 	}
 	r.outage, r.plan = err.Error(), newPlan(options.Pod, annotations, options.Baked)
@@ -84,11 +84,11 @@ func (r *Relay) fetchPod(ctx context.Context) (pod kube.Pod, err error) {
 
 // fetchNADs leaves a wrong annotation or a missing NAD for Multus to report.
 func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) error {
-	extra, _ := cni.ParseSelections(annotations[cni.NetworksAnnotation], r.options.Pod.Namespace)
-	first, _ := cni.ParseSelections(annotations[cni.DefaultNetworkAnnotation], cni.DefaultNetworkNamespace)
-	for _, element := range append(first, extra...) {
+	extra, _ := cni.ParseSelections(annotations[device.NetworksAnnotation], r.options.Pod.Namespace)
+	primary, _ := cni.ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
+	for _, selection := range append(primary, extra...) {
 		if !r.options.Synced {
-			object, ok := findNAD(r.options.Baked, element.ID())
+			object, ok := findNAD(r.options.Baked, selection.ID())
 			if !ok {
 				return ErrNotSynced
 			}
@@ -98,7 +98,7 @@ func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) er
 			continue
 		}
 		var nad json.RawMessage
-		path := kube.NADPath(element.Namespace, element.Name)
+		path := kube.NADPath(selection.Namespace, selection.Name)
 		if err := r.options.API.Get(ctx, path, &nad); err == nil {
 			r.nads[path] = nad
 		} else if isOutage(err) {

@@ -86,7 +86,7 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 	r.writing = r.writing || request.Method == http.MethodPut
 	if r.writing && r.outage == "" {
 		body, err := r.forward(request)
-		if err == nil || r.options.Strict || !isOutage(err) {
+		if err == nil || r.options.RequireAPI || !isOutage(err) {
 			return body, err
 		}
 		// The pod has its networks by now, and goes without only its network-status.
@@ -102,7 +102,7 @@ func (r *Relay) forward(request *http.Request) ([]byte, error) {
 	}
 	// That Multus hangs up says nothing about the API.
 	var answer []byte
-	err = r.options.Ask(context.WithoutCancel(request.Context()), func(ctx context.Context) (err error) {
+	err = r.options.WithTimeout(context.WithoutCancel(request.Context()), func(ctx context.Context) (err error) {
 		answer, err = r.options.API.Send(ctx, request.Method, request.URL.EscapedPath(), request.Header.Get("Content-Type"), body)
 		return err
 	})

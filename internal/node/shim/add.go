@@ -51,9 +51,9 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 		return nil, err
 	}
 
-	run := c.addStrictly
+	run := c.addRequiringAPI
 	if c.IgnoreK8sAPI {
-		run = c.addLeniently
+		run = c.addIgnoringAPI
 	}
 	output, err := run(ctx, record)
 	var result types.Result
@@ -61,7 +61,7 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 		result, err = c.convert(output)
 	}
 	if err == nil {
-		err = c.honourDefaultRoutes()
+		err = c.applyDefaultRoutes()
 	}
 	if err == nil {
 		record.Networks, record.Complete = c.cachedNADs(), true
@@ -74,22 +74,22 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 	return result, nil
 }
 
-// addStrictly gives the pod all that the API says it asks for, or nothing.
-func (c *call) addStrictly(ctx context.Context, record *host.Attachment) ([]byte, error) {
+// addRequiringAPI gives the pod all that the API says it asks for, or nothing.
+func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
 	kubeconfig := c.platform.NodeKubeconfig
 	if _, err := os.Stat(kubeconfig); err != nil {
 		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
 	}
 	if !isSynced() {
-		asks, err := c.asksForNetworks(ctx)
+		requests, err := c.requestsNetworks(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if asks {
+		if requests {
 			return nil, notSynced()
 		}
 	}
-	output, err := c.addPatiently(ctx, record.Primary, kubeconfig)
+	output, err := c.addEvenIfSlow(ctx, record.Primary, kubeconfig)
 	return output, explain(err)
 }
 
@@ -104,7 +104,7 @@ func notSynced() error {
 		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
 }
 
-func (c *call) asksForNetworks(ctx context.Context) (bool, error) {
+func (c *call) requestsNetworks(ctx context.Context) (bool, error) {
 	if c.annotations != nil {
 		return cni.RequestsNetworks(c.annotations), nil
 	}
@@ -145,10 +145,10 @@ func (c *call) rollBack(ctx context.Context, record host.Attachment) {
 
 // requested lists the NADs that the pod asks for, as far as the runtime tells.
 func (c *call) requested() []string {
-	elements, _ := cni.ParseSelections(c.annotations[cni.NetworksAnnotation], c.pod.Namespace)
+	selections, _ := cni.ParseSelections(c.annotations[device.NetworksAnnotation], c.pod.Namespace)
 	var ids []string
-	for _, element := range elements {
-		ids = append(ids, element.ID())
+	for _, selection := range selections {
+		ids = append(ids, selection.ID())
 	}
 	return ids
 }

@@ -47,7 +47,7 @@ func (c *call) detach(ctx context.Context, record host.Attachment) error {
 		if err == nil {
 			return nil
 		}
-		if record.Complete && !c.source.OneDel && record.FailedDels+1 < delAttempts {
+		if record.Complete && !c.settings.NoDelRetry && record.FailedDels+1 < delAttempts {
 			return err
 		}
 		c.log(host.PriorityWarning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
@@ -60,7 +60,7 @@ func (c *call) detach(ctx context.Context, record host.Attachment) error {
 
 // delCached has Multus undo what its cache lists, which needs no API.
 func (c *call) delCached(ctx context.Context, primary json.RawMessage) error {
-	c.endLeases(ctx, dhcp.Abandon)
+	c.endLeases(ctx, dhcp.StopRenewing)
 	c.dropDamagedResults()
 	if primary == nil {
 		primary = json.RawMessage(placeholder)
@@ -71,7 +71,7 @@ func (c *call) delCached(ctx context.Context, primary json.RawMessage) error {
 
 // delUncached frees the primary network itself, for Multus would report success and free nothing.
 func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
-	c.endLeases(ctx, dhcp.Abandon)
+	c.endLeases(ctx, dhcp.StopRenewing)
 	primary := record.Primary
 	if primary == nil {
 		var err error
@@ -88,7 +88,7 @@ func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
 	if err != nil {
 		return err
 	}
-	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.Args(c.Args)}
+	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.ParseArgs(c.Args)}
 	if err := c.libcni().DelNetworkList(ctx, network, runtime); err != nil {
 		return fmt.Errorf("primary network %q: %w", network.Name, err)
 	}
@@ -102,7 +102,7 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	if _, err := c.readPod(ctx); err != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, strictTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if _, err := c.multus(ctx, "DEL", primary, c.platform.NodeKubeconfig); err != nil {
 		c.log(host.PriorityWarning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)

@@ -37,7 +37,7 @@ func (c *call) multus(ctx context.Context, command string, primary json.RawMessa
 		Kubeconfig: kubeconfig, BinDir: device.IPAMDir, CNIDir: multusDir, RetryDeleteOnError: true,
 	}
 	// The primary has its runtimeConfig already, but a NAD that takes its place does not.
-	if c.annotations[cni.DefaultNetworkAnnotation] != "" {
+	if c.annotations[device.DefaultNetworkAnnotation] != "" {
 		config.RuntimeConfig = c.RuntimeConfig
 	}
 	args := c.CmdArgs
@@ -45,7 +45,7 @@ func (c *call) multus(ctx context.Context, command string, primary json.RawMessa
 	if args.StdinData, err = json.Marshal(config); err != nil {
 		return nil, err
 	}
-	return cni.Run(ctx, multusBinary, command, args)
+	return cni.RunPlugin(ctx, multusBinary, command, args)
 }
 
 func (c *call) cachePath() string { return filepath.Join(multusDir, c.ContainerID) }

@@ -15,27 +15,26 @@ import (
 )
 
 const (
-	turnsPath = device.RunDir + "/turns"
-	// longestTurn is when a call counts as waiting, whatever for. It outlasts the API's timeouts.
-	longestTurn = 15 * time.Second
-	// dhcpInterval is how often a call looks whether it is waiting for a DHCP server.
+	// maxSlotTime is when a call yields its slot, whatever it waits for. It outlasts the API's timeouts.
+	maxSlotTime = 15 * time.Second
+	// dhcpInterval is how often a call checks whether it is waiting for a DHCP server.
 	dhcpInterval = 500 * time.Millisecond
 )
 
-// inTurn makes a command wait for its turn, so that its timeouts measure the API and not the queue.
-func inTurn(verb string, run func(*call, context.Context) error) func(*call, context.Context) error {
+// queued makes a command wait for a slot, so that its timeouts measure the API and not the queue.
+func queued(verb string, run func(*call, context.Context) error) func(*call, context.Context) error {
 	return func(c *call, ctx context.Context) (err error) {
-		if err := cni.Arrive(); err != nil {
+		if err := cni.RecordArrival(); err != nil {
 			return err
 		}
 		caller := os.Getppid()
-		if c.turn, err = cni.TakeTurn(turnsPath, verb+" "+c.lane()); err != nil {
+		if c.slot, err = cni.AcquireSlot(cni.QueuePath, verb+" "+c.queueGroup()); err != nil {
 			// A DEL must get through even then.
-			c.log(host.PriorityWarning, nil, "going on without a turn: %v", err)
+			c.log(host.PriorityWarning, nil, "going on outside the queue: %v", err)
 		}
-		defer c.turn.End()
+		defer c.slot.Release()
 		if verb == "ADD" && os.Getppid() != caller {
-			return tryAgain("the runtime ended while the pod waited for its turn")
+			return tryAgain("the runtime ended while the pod waited in the queue")
 		}
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
@@ -44,18 +43,18 @@ func inTurn(verb string, run func(*call, context.Context) error) func(*call, con
 	}
 }
 
-// lane is the same for pods that ask for the same networks. A pod whose request is unknown has one to itself.
-func (c *call) lane() string {
+// queueGroup is the same for pods that ask for the same networks. A pod whose request is unknown has one to itself.
+func (c *call) queueGroup() string {
 	if c.annotations == nil {
 		return c.ContainerID
 	}
-	return c.annotations[cni.DefaultNetworkAnnotation] + " " + strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
+	return c.annotations[device.DefaultNetworkAnnotation] + " " + strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
 }
 
 func (c *call) yieldWhenWaiting(ctx context.Context) {
 	for began := time.Now(); command.Sleep(ctx, dhcpInterval); {
-		if dhcp.IsAwaited(c.ContainerID) || time.Since(began) > longestTurn {
-			c.turn.Yield()
+		if dhcp.IsWaiting(c.ContainerID) || time.Since(began) > maxSlotTime {
+			c.slot.Yield()
 			return
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// honourDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
+// applyDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
 // recognise the primary network's default route, leaves it in place and reports success.
-func (c *call) honourDefaultRoutes() error {
+func (c *call) applyDefaultRoutes() error {
 	for i, delegate := range c.cachedDelegates() {
 		ifName := fmt.Sprintf("net%d", i)
 		if i == 0 {

@@ -1,5 +1,5 @@
 // Package shim is the CNI plugin that the runtime calls. It gives an unpatched
-// Multus the primary network of the moment, and covers for Multus where that
+// Multus the primary network of the moment, and corrects Multus where that
 // would lose a pod's address or report a false success.
 package shim
 
@@ -39,11 +39,11 @@ type call struct {
 	// annotations is nil if the runtime does not pass them.
 	annotations map[string]string
 	platform    *platform.Platform
-	source      cni.Source
+	settings    cni.Settings
 	records     host.Store[host.Attachment]
 	stdout      io.Writer
 	journal     host.Journal
-	turn        cni.Turn
+	slot        cni.Slot
 }
 
 // Plugin returns the shim's commands.
@@ -51,7 +51,7 @@ func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 	wrap := func(run func(*call, context.Context) error) func(*skel.CmdArgs) error {
 		return func(args *skel.CmdArgs) error {
 			c := &call{
-				CmdArgs: *args, pod: cni.Pod(args.Args), records: host.Attachments(host.AttachmentDir),
+				CmdArgs: *args, pod: cni.PodFromArgs(args.Args), records: host.Attachments(host.AttachmentDir),
 				stdout: stdout, journal: host.Journal{Socket: host.JournalSocket, Fallback: stderr},
 			}
 			if err := c.readConfig(); err != nil {
@@ -61,7 +61,7 @@ func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 		}
 	}
 	return skel.CNIFuncs{
-		Add: wrap(inTurn("ADD", (*call).add)), Del: wrap(inTurn("DEL", (*call).del)),
+		Add: wrap(queued("ADD", (*call).add)), Del: wrap(queued("DEL", (*call).del)),
 		Check: wrap((*call).check), Status: wrap((*call).status), GC: wrap((*call).gc),
 	}
 }
@@ -71,9 +71,9 @@ func (c *call) readConfig() error {
 		return err
 	}
 	c.platform = platform.Named(c.Platform)
-	c.source = cni.LocateSource(c.platform)
+	c.settings = cni.LoadSettings(c.platform)
 	// The runtime's own path was changed to find us.
-	c.Path = strings.Join(c.source.PluginPath(), ":")
+	c.Path = strings.Join(c.settings.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {
 		return json.Unmarshal(annotations, &c.annotations)
 	}
@@ -84,16 +84,16 @@ func (c *call) key() string { return host.AttachmentKey(c.ContainerID, c.IfName)
 
 // readPrimary returns the primary network, with this call's runtimeConfig in it.
 func (c *call) readPrimary() (json.RawMessage, error) {
-	network, err := c.source.Read()
+	network, err := c.settings.PrimaryNetwork()
 	if err != nil {
 		return nil, tryAgain("the primary network is not ready: %v", err)
 	}
-	return cni.Inline(network, c.RuntimeConfig)
+	return cni.InlineConfig(network, c.RuntimeConfig)
 }
 
 // libcni runs plugins as Multus would, on the same cache.
 func (c *call) libcni() *libcni.CNIConfig {
-	return libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), multusDir, cni.Exec())
+	return libcni.NewCNIConfigWithCacheDir(c.settings.PluginPath(), multusDir, cni.Executor())
 }
 
 func (c *call) log(priority host.Priority, networks []string, format string, args ...any) {

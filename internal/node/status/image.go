@@ -80,7 +80,7 @@ func (i *image) inspectBinary(ctx context.Context, file string, run bool) Presen
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	answer, err := cni.Run(ctx, file, "VERSION", skel.CmdArgs{StdinData: []byte(`{"cniVersion":"1.0.0"}`)})
+	answer, err := cni.RunPlugin(ctx, file, "VERSION", skel.CmdArgs{StdinData: []byte(`{"cniVersion":"1.0.0"}`)})
 	// The oldest plugins refuse the command, in the protocol's own way.
 	_, refused := errors.AsType[*types.Error](err)
 	switch {

@@ -41,7 +41,7 @@ func (r *Report) addNetwork(layer *host.Layer, image image, described device.Net
 
 // findForeignPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
 func (r *Report) findForeignPlugin(layer *host.Layer, network, name string) Presence {
-	source := cni.LocateSource(layer.Platform)
+	source := cni.LoadSettings(layer.Platform)
 	if _, err := invoke.FindInPath(name, source.PluginPath()); err == nil {
 		return Present
 	}
@@ -74,7 +74,7 @@ func (r *Report) judgeInterface(network, pluginType string, found *host.Interfac
 }
 
 func (r *Report) inspectPrimary(layer *host.Layer) {
-	source := cni.LocateSource(layer.Platform)
+	source := cni.LoadSettings(layer.Platform)
 	if embedded := layer.Platform.Embedded; embedded != nil && cri.Done(layer.Description) {
 		if dir := cri.StrayConfDir(embedded); dir != "" {
 			const format = "%s's containerd reads its CNI config from %s, so pods get no extra networks"
@@ -82,12 +82,12 @@ func (r *Report) inspectPrimary(layer *host.Layer) {
 			return
 		}
 	}
-	_, err := source.Read()
+	_, err := source.PrimaryNetwork()
 	if err == nil {
 		return
 	}
 	// A config that is there and that the shim cannot use may well have served the previous image.
-	_, unusable := errors.AsType[*cni.UnusableError](err)
+	_, unusable := errors.AsType[*cni.UnusableConfigError](err)
 	r.add(fault.PrimaryMissing.When(unusable && !layer.Platform.Primary.HealthChecked).New(
 		"no pod can start, as there is no primary network: "+err.Error(),
 		"see why the cluster's own network plugin has not installed its config and binaries",

@@ -14,15 +14,15 @@ import (
 
 const (
 	relayDir = device.RunDir + "/relay"
-	// slowAPIPath spares the boot's later pods a run of Multus that would wait in vain.
-	slowAPIPath = device.RunDir + "/slow-api"
-	relayTries  = 10
+	// slowAPIPath spares the boot's later pods a run of Multus that would time out.
+	slowAPIPath   = device.RunDir + "/slow-api"
+	relayAttempts = 10
 )
 
-// addPatiently runs Multus's ADD. Multus gives up on reading the pod after 250 ms,
+// addEvenIfSlow runs Multus's ADD. Multus gives up on reading the pod after 250 ms,
 // TLS handshake included, which a distant API or a busy device never meets, and it
 // tries an absent API for seconds. The shim then reads the pod for it.
-func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
+func (c *call) addEvenIfSlow(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	if _, err := os.Stat(slowAPIPath); err != nil {
 		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
 		if cause := podReadFailure(err); cause == "" || upstream.IsUnknownPod(cause) {
@@ -32,7 +32,7 @@ func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeco
 			return nil, err
 		}
 	}
-	api, err := relay.New(ctx, relay.Options{API: kube.New(kubeconfig), Ask: c.askAPI, Pod: c.pod, Synced: true, Strict: true})
+	api, err := relay.New(ctx, relay.Options{API: kube.New(kubeconfig), WithTimeout: c.withAPITimeout, Pod: c.pod, Synced: true, RequireAPI: true})
 	if err != nil {
 		return nil, unreadablePod(err.Error())
 	}
@@ -48,7 +48,7 @@ func (c *call) addPatiently(ctx context.Context, primary json.RawMessage, kubeco
 func (c *call) addRelayed(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	for try := 1; ; try++ {
 		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
-		if !upstream.IsTimeout(podReadFailure(err)) || try == relayTries {
+		if !upstream.IsTimeout(podReadFailure(err)) || try == relayAttempts {
 			return output, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 // status is the primary network's. Neither the API nor sync counts, since pods that bring those up must start.
 func (c *call) status(ctx context.Context) error {
-	network, err := c.source.Read()
+	network, err := c.settings.PrimaryNetwork()
 	if err != nil {
 		return types.NewError(types.ErrPluginNotAvailable, "the primary network is not ready: "+err.Error(), "")
 	}
@@ -74,9 +74,9 @@ func (c *call) gc(ctx context.Context) error {
 			err = errors.Join(err, stale.del(ctx))
 		}
 	}
-	if network, readErr := c.source.Read(); readErr == nil {
+	if network, readErr := c.settings.PrimaryNetwork(); readErr == nil {
 		// In Multus's cache, libcni would take a NAD of the primary's name for a stale attachment.
-		cni := libcni.NewCNIConfigWithCacheDir(c.source.PluginPath(), device.RunDir+"/no-cache", cni.Exec())
+		cni := libcni.NewCNIConfigWithCacheDir(c.settings.PluginPath(), device.RunDir+"/no-cache", cni.Executor())
 		err = errors.Join(err, cni.GCNetworkList(ctx, network, &libcni.GCArgs{ValidAttachments: valid}))
 	}
 	return err

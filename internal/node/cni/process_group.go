@@ -19,7 +19,7 @@ func runAsGroup(cmd *exec.Cmd) error {
 		return err
 	}
 	defer func() {
-		// What a plugin leaves running on purpose is its own business.
+		// What a plugin leaves running on purpose is not killed.
 		_ = setOnBothEnds(pipe, unix.F_SETFL, 0)
 		unix.Close(pipe[0])
 		unix.Close(pipe[1])

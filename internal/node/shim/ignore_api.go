@@ -11,14 +11,14 @@ import (
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
-// addLeniently is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
-func (c *call) addLeniently(ctx context.Context, record *host.Attachment) ([]byte, error) {
+// addIgnoringAPI is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
+func (c *call) addIgnoringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
 	baked, err := device.ReadObjects(device.ObjectsPath)
 	if err != nil {
 		return nil, err
 	}
 	api, err := relay.New(ctx, relay.Options{
-		API: kube.New(c.platform.NodeKubeconfig), Ask: c.askAPI,
+		API: kube.New(c.platform.NodeKubeconfig), WithTimeout: c.withAPITimeout,
 		Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: isSynced(),
 	})
 	switch {

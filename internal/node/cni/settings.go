@@ -1,0 +1,67 @@
+package cni
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/node/host"
+)
+
+// SettingsPath holds the saved Settings, as JSON.
+const SettingsPath = device.RunDir + "/primary.json"
+
+// Settings are the container runtime's own CNI settings, which say where the primary network is.
+type Settings struct {
+	ConfDir    string   `json:"confDir"`
+	PluginDirs []string `json:"pluginDirs"`
+	// Network, if set, is the only name that counts.
+	Network string `json:"network,omitempty"`
+	// SkipBroken passes over a config that cannot be used, as CRI-O does. containerd stops at it.
+	SkipBroken bool `json:"skipBroken,omitempty"`
+	// NoDelRetry says that the runtime does not repeat a DEL that failed, as CRI-O does not.
+	NoDelRetry bool `json:"oneDel,omitempty"`
+
+	// Root is the directory that stands for / in a test. It is empty on a device.
+	Root string `json:"-"`
+}
+
+// DefaultSettings returns the settings that the platform comes with.
+func DefaultSettings(on *platform.Platform) Settings {
+	return Settings{ConfDir: on.Primary.ConfDir, PluginDirs: on.Primary.PluginDirs}
+}
+
+// LoadSettings returns the settings saved when the runtime started, or else the defaults.
+func LoadSettings(on *platform.Platform) Settings { return LoadSettingsUnder("", on) }
+
+// LoadSettingsUnder is LoadSettings for the device whose files are under root.
+func LoadSettingsUnder(root string, on *platform.Platform) Settings {
+	root = strings.TrimSuffix(root, "/")
+	var s Settings
+	if data, err := os.ReadFile(root + SettingsPath); err != nil || json.Unmarshal(data, &s) != nil {
+		s = DefaultSettings(on)
+	}
+	s.Root = root
+	return s
+}
+
+// Save keeps the settings for LoadSettings, until the next boot.
+func (s Settings) Save() error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return host.WriteFile(s.Root+SettingsPath, data, 0o644)
+}
+
+// PluginPath is where plugins are looked for. The image's come first, so that
+// a NAD runs the version that it was checked against.
+func (s Settings) PluginPath() []string {
+	dirs := append([]string{device.IPAMDir, device.BinDir}, s.PluginDirs...)
+	for i, dir := range dirs {
+		dirs[i] = s.Root + dir
+	}
+	return dirs
+}
