@@ -125,7 +125,8 @@ func (c *Cluster) Freeze(tb testing.TB) {
 	// On a loaded machine, its threads could serve one more request before they stop.
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_PID, c.apiServer.Process().Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+		err = unix.Waitid(unix.P_PID, c.apiServer.Process().Pid, new(unix.Siginfo),
+			unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
 	}
 	testenv.Must(tb, err)
 }

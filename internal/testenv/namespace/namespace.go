@@ -47,7 +47,10 @@ func Run(cmd *exec.Cmd, cloneFlags uintptr) error {
 	defer hostNetwork.Close()
 	cmd.Env, cmd.ExtraFiles = append(cmd.Environ(), insideVariable+"=1"), []*os.File{hostNetwork}
 	// Go makes the mounts private only if their namespace is in Unshareflags.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: cloneFlags, Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:   cloneFlags,
+		Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET,
+	}
 	testenv.KillWithParent(cmd)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
