@@ -33,7 +33,7 @@ func In(files *source.Files, dir string) ([]string, source.Findings) {
 	s.walk(fsutil.CleanPath(dir))
 	extended := map[*outline]bool{}
 	for _, path := range s.paths {
-		if ancestors := s.lineage(path)[1:]; !slices.Contains(ancestors, s.outline(path)) {
+		if ancestors := s.chain(path)[1:]; !slices.Contains(ancestors, s.outline(path)) {
 			for _, ancestor := range ancestors {
 				extended[ancestor] = true
 			}
@@ -46,13 +46,13 @@ func In(files *source.Files, dir string) ([]string, source.Findings) {
 }
 
 func (s *search) isSpec(path string) bool {
-	isTelling := slices.ContainsFunc(s.lineage(path), func(o *outline) bool { return o.isTelling })
-	return isTelling && (s.has(path, "name") || s.has(path, "base") || s.has(path, "extends")) || filepath.Base(path) == spec.DefaultFile
+	isConclusive := slices.ContainsFunc(s.chain(path), func(o *outline) bool { return o.isConclusive })
+	return isConclusive && (s.has(path, "name") || s.has(path, "base") || s.has(path, "extends")) || filepath.Base(path) == spec.DefaultFile
 }
 
 // has reports whether a file sets or inherits a key.
 func (s *search) has(path, key string) bool {
-	return slices.ContainsFunc(s.lineage(path), func(o *outline) bool { return o.keys[key] != "" })
+	return slices.ContainsFunc(s.chain(path), func(o *outline) bool { return o.keys[key] != "" })
 }
 
 type search struct {
@@ -95,8 +95,8 @@ type outline struct {
 	firstLine int
 	// parent is the path of the file that it extends.
 	parent string
-	// isTelling says that it has something that other programs' files do not.
-	isTelling bool
+	// isConclusive says that it has something that other programs' files do not.
+	isConclusive bool
 }
 
 func (s *search) outline(path string) *outline {
@@ -104,7 +104,7 @@ func (s *search) outline(path string) *outline {
 	if o := s.outlines[id]; o != nil {
 		return o
 	}
-	o := &outline{id: id, keys: map[string]string{}, isTelling: filepath.Base(path) == spec.DefaultFile}
+	o := &outline{id: id, keys: map[string]string{}, isConclusive: filepath.Base(path) == spec.DefaultFile}
 	s.outlines[id] = o
 	text, _ := s.files.Read(path)
 	inTable := false
@@ -113,7 +113,7 @@ func (s *search) outline(path string) *outline {
 			o.firstLine = i + 1
 		}
 		inTable = inTable || strings.HasPrefix(strings.TrimSpace(line), "[")
-		o.isTelling = o.isTelling || networkTable().MatchString(line) || strings.HasPrefix(line, "#:schema") && strings.Contains(line, "netlayer")
+		o.isConclusive = o.isConclusive || networkTable().MatchString(line) || strings.HasPrefix(line, "#:schema") && strings.Contains(line, "netlayer")
 		if match := topLevelKey().FindStringSubmatch(line); match != nil && !inTable {
 			o.keys[match[1]] = match[2]
 		}
@@ -124,28 +124,28 @@ func (s *search) outline(path string) *outline {
 		}
 	}
 	o.names = slices.Compact(slices.Sorted(slices.Values(o.names)))
-	o.isTelling = o.isTelling || imageName().MatchString(o.keys["base"]) || strings.HasPrefix(o.keys["manifests"], "[")
+	o.isConclusive = o.isConclusive || imageName().MatchString(o.keys["base"]) || strings.HasPrefix(o.keys["manifests"], "[")
 	if name := o.keys["extends"]; IsName(name) {
 		if parent := fsutil.Beside(id, name); isFile(parent) {
 			o.parent = parent
 		} else {
 			// A site whose parent has moved has nothing else to show.
-			o.isTelling = o.isTelling || !strings.Contains(name, "://")
+			o.isConclusive = o.isConclusive || !strings.Contains(name, "://")
 		}
 	}
 	return o
 }
 
-// lineage is the outline of a file and of those that it extends. A circle ends with its first repeat.
-func (s *search) lineage(path string) []*outline {
-	var lineage []*outline
+// chain is the outline of a file and of those that it extends. A circle ends with its first repeat.
+func (s *search) chain(path string) []*outline {
+	var chain []*outline
 	for path != "" {
 		o := s.outline(path)
-		if lineage, path = append(lineage, o), o.parent; slices.Index(lineage, o) < len(lineage)-1 {
+		if chain, path = append(chain, o), o.parent; slices.Index(chain, o) < len(chain)-1 {
 			break
 		}
 	}
-	return lineage
+	return chain
 }
 
 func isFile(path string) bool {

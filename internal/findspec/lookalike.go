@@ -35,7 +35,7 @@ func (s *search) skipped(specs []string) source.Findings {
 	read, folders, names := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, path := range specs {
 		names[filepath.Base(path)], folders[filepath.Dir(path)] = true, true
-		for _, o := range s.lineage(path) {
+		for _, o := range s.chain(path) {
 			read[o.id] = true
 			read[kustomize.Canonical(fsutil.Beside(o.id, o.keys["blueprint"]))] = true
 		}
@@ -69,7 +69,7 @@ func (s *search) keyNamingSpec(o *outline) string {
 func (s *search) resemblesSpec(path string) bool {
 	var own, common, foreign int
 	hasName := false
-	for _, o := range s.lineage(path) {
+	for _, o := range s.chain(path) {
 		// A colour, a folder or a URL.
 		if base := o.keys["base"]; strings.HasPrefix(base, "#") || strings.HasPrefix(base, "/") || strings.Contains(base, "://") {
 			return false

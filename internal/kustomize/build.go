@@ -36,13 +36,13 @@ func (b *Builder) Build(ctx context.Context, k *Kustomization) (objects []*sourc
 	if err != nil {
 		// Relative paths keep the message the same in every checkout.
 		message := strings.ReplaceAll(err.Error(), Canonical(".")+string(filepath.Separator), "")
-		b.Report(ruleBuild.Errorf(k.blameReference(message), "kustomize fails: %s", strings.Join(strings.Fields(message), " ")))
+		b.Report(ruleBuild.Errorf(k.referenceOfError(message), "kustomize fails: %s", strings.Join(strings.Fields(message), " ")))
 	}
 	return objects, err == nil
 }
 
 func run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
-	disk := vettedDisk{filesys.MakeFsOnDisk(), map[string][]byte{}}
+	disk := checkedFS{filesys.MakeFsOnDisk(), map[string][]byte{}}
 	for _, part := range k.all() {
 		for _, m := range append(append([]*manifest{part.file}, part.resources...), part.edits...) {
 			disk.texts[m.path] = m.text
@@ -78,15 +78,15 @@ func run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
 	}
 }
 
-// vettedDisk gives kustomize the text that the survey decoded and vetted.
-type vettedDisk struct {
+// checkedFS gives kustomize the text that the survey decoded and checked.
+type checkedFS struct {
 	filesys.FileSystem
 	texts map[string][]byte
 }
 
 // ReadFile holds the other files, a generator's data or a remote base's, to the limits.
-func (d vettedDisk) ReadFile(path string) ([]byte, error) {
-	if text, vetted := d.texts[Canonical(path)]; vetted {
+func (d checkedFS) ReadFile(path string) ([]byte, error) {
+	if text, checked := d.texts[Canonical(path)]; checked {
 		return text, nil
 	}
 	file, err := d.Open(path)
@@ -106,8 +106,8 @@ func (d vettedDisk) ReadFile(path string) ([]byte, error) {
 	return content, err
 }
 
-// blameReference finds the entry whose file kustomize's message names last, as the innermost.
-func (k *Kustomization) blameReference(message string) source.Position {
+// referenceOfError finds the entry whose file kustomize's message names last, as the innermost.
+func (k *Kustomization) referenceOfError(message string) source.Position {
 	pos, latest := k.start(), 0
 	for _, part := range k.all() {
 		for _, reference := range part.references {
@@ -123,8 +123,8 @@ func (k *Kustomization) blameReference(message string) source.Position {
 
 var faultyKey = lazy.Regexp(`unknown field "([^"]+)"|Go struct field \S*?(\w+) of type`)
 
-// blameKey finds the key that a decoder's error names.
-func (k *Kustomization) blameKey(err error) source.Position {
+// keyOfError finds the key that a decoder's error names.
+func (k *Kustomization) keyOfError(err error) source.Position {
 	pos := k.start()
 	if match := faultyKey().FindStringSubmatch(err.Error()); match != nil && k.tree() != nil {
 		walk(k.tree(), source.Field{}, func(field source.Field, _ *source.Node) {

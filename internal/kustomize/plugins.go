@@ -9,13 +9,13 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// vetPlugin admits only kustomize's built-in generators and transformers, and
+// checkPlugin admits only kustomize's built-in generators and transformers, and
 // follows the paths in their settings.
-func (s surveyor) vetPlugin(config *source.Node) {
+func (s surveyor) checkPlugin(config *source.Node) {
 	kind := config.Get("kind").Str()
 	if items := config.Get("items"); items != nil && strings.HasSuffix(kind, "List") {
 		for _, item := range items.Items {
-			s.vetPlugin(item)
+			s.checkPlugin(item)
 		}
 		return
 	}
@@ -25,20 +25,20 @@ func (s surveyor) vetPlugin(config *source.Node) {
 	}
 	for _, field := range config.Fields {
 		for _, value := range append([]*source.Node{field.Value}, field.Value.Items...) {
-			s.vetSetting(field.Key, value)
+			s.checkSetting(field.Key, value)
 		}
 	}
 }
 
-// vetSetting takes a setting's value, or one item of it. Keys match in any case, as in kustomize.
-func (s surveyor) vetSetting(key string, value *source.Node) {
+// checkSetting takes a setting's value, or one item of it. Keys match in any case, as in kustomize.
+func (s surveyor) checkSetting(key string, value *source.Node) {
 	is := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
 	}
 	switch {
 	case is("replacements"):
 		for _, field := range value.Fields {
-			s.vetSetting(field.Key, field.Value)
+			s.checkSetting(field.Key, field.Value)
 		}
 	case value.Str() == "":
 	case is("path", "targetFilePath"):
@@ -52,9 +52,9 @@ func (s surveyor) vetSetting(key string, value *source.Node) {
 	}
 }
 
-// vetPluginFolder vets a kustomization whose objects are plugins' settings. It may
-// only list them: if it could change them, it could make a URL out of a vetted path.
-func (s surveyor) vetPluginFolder(folder *Kustomization) {
+// checkPluginDir vets a kustomization whose objects are plugins' settings. It may
+// only list them: if it could change them, it could make a URL out of a checked path.
+func (s surveyor) checkPluginDir(folder *Kustomization) {
 	for _, k := range folder.all() {
 		for _, m := range k.resources {
 			s.take(m, plugin)

@@ -106,7 +106,7 @@ const renderCure = "run kustomize build yourself, and give netlayer its output"
 func (s surveyor) survey() {
 	settings := &s.k.settings
 	if err := settings.Unmarshal(s.k.file.text); err != nil {
-		s.refuse(ruleBuild, s.k.blameKey(err), "kustomize cannot read this: %v", err)
+		s.refuse(ruleBuild, s.k.keyOfError(err), "kustomize cannot read this: %v", err)
 		return
 	}
 	settings.FixKustomization()
@@ -208,7 +208,7 @@ func (s surveyor) enter(dir string, pos source.Position, as role) {
 	s.k.children = append(s.k.children, child)
 	s.k.broken = s.k.broken || child.broken
 	if as == plugin && !child.broken {
-		s.vetPluginFolder(child)
+		s.checkPluginDir(child)
 	}
 }
 
@@ -221,7 +221,7 @@ func (s surveyor) take(m *manifest, as role) {
 	s.k.edits = append(s.k.edits, m)
 	if as == plugin {
 		for _, document := range m.documents {
-			s.vetPlugin(document)
+			s.checkPlugin(document)
 		}
 	}
 }

@@ -22,12 +22,12 @@ type tracer struct {
 	// objects are the source documents by file, and settings the kustomizations.
 	objects  map[string][]*source.Node
 	settings map[string]*source.Node
-	// writings are the places where each text could have come from. They go
+	// setters are the places where each text could have come from. They go
 	// by trimmed text, since kustomize trims an inline patch.
-	writings map[string][]writing
+	setters map[string][]setter
 }
 
-type writing struct {
+type setter struct {
 	holder source.Field
 	value  *source.Node
 	// owner is the name of the object that the document is, or patches.
@@ -36,7 +36,7 @@ type writing struct {
 }
 
 func newTracer(root *Kustomization) *tracer {
-	t := &tracer{root, map[string][]*source.Node{}, map[string]*source.Node{}, map[string][]writing{}}
+	t := &tracer{root, map[string][]*source.Node{}, map[string]*source.Node{}, map[string][]setter{}}
 	for _, k := range root.all() {
 		t.settings[k.file.path] = k.tree()
 		for _, m := range k.resources {
@@ -68,7 +68,7 @@ func (t *tracer) index(documents []*source.Node, isEdit bool) {
 		owner := name(document)
 		walk(document, source.Field{}, func(holder source.Field, value *source.Node) {
 			if text := strings.TrimSpace(value.Text); text != "" && isEdit || len(text) >= distinctiveLength {
-				t.writings[text] = append(t.writings[text], writing{holder, value, owner, isEdit})
+				t.setters[text] = append(t.setters[text], setter{holder, value, owner, isEdit})
 			}
 		})
 	}
@@ -101,7 +101,7 @@ func (t *tracer) trace(resource *kustomize.Resource) (*source.Node, error) {
 	var original *source.Node
 	if origin, err := resource.GetOrigin(); err == nil && origin != nil && origin.Repo == "" {
 		file := Canonical(filepath.Join(Canonical(t.root.dir), cmp.Or(origin.Path, origin.ConfiguredIn)))
-		original = likeliest(object, t.objects[file])
+		original = closestDocument(object, t.objects[file])
 		if settings := t.settings[file]; settings != nil {
 			fallback = settings.At(map[string]string{"Secret": "secretGenerator", "ConfigMap": "configMapGenerator"}[resource.GetKind()])
 		}
@@ -110,8 +110,8 @@ func (t *tracer) trace(resource *kustomize.Resource) (*source.Node, error) {
 	return object, nil
 }
 
-// likeliest picks the document that an object was made from, though it may have been renamed.
-func likeliest(object *source.Node, documents []*source.Node) *source.Node {
+// closestDocument picks the document that an object was made from, though it may have been renamed.
+func closestDocument(object *source.Node, documents []*source.Node) *source.Node {
 	var best *source.Node
 	bestScore := -1
 	for _, document := range documents {
@@ -153,17 +153,17 @@ func (t *tracer) place(built, original *source.Field, owner string, fallback sou
 		t.place(&source.Field{Key: built.Key, Value: item}, &earlier, owner, value.Pos)
 	}
 	if was == nil || was.Text != value.Text {
-		if found := t.writingOf(built, owner); found != nil {
+		if found := t.setterOf(built, owner); found != nil {
 			built.Pos, value.Pos = cmp.Or(found.holder.Pos, found.value.Pos), found.value.Pos
 		}
 	}
 }
 
-// writingOf finds who set a value. Of equally likely places the last wins, as its patch does.
-func (t *tracer) writingOf(built *source.Field, owner string) *writing {
-	var best *writing
+// setterOf finds who set a value. Of equally likely places the last wins, as its patch does.
+func (t *tracer) setterOf(built *source.Field, owner string) *setter {
+	var best *setter
 	bestScore := 0
-	candidates := t.writings[strings.TrimSpace(built.Value.Text)]
+	candidates := t.setters[strings.TrimSpace(built.Value.Text)]
 	for i, candidate := range candidates {
 		// A JSON patch keeps what it sets under "value".
 		if candidate.holder.Key != built.Key && candidate.holder.Key != "value" && len(built.Value.Text) < distinctiveLength {

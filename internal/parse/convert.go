@@ -22,7 +22,7 @@ type converter struct {
 	total, aliased extent
 	deepest        int
 	// disputed may be nil.
-	disputed func(Dispute)
+	disputed func(MergeConflict)
 }
 
 type extent struct{ values, bytes int }

@@ -55,7 +55,7 @@ func (c *textCursor) at(offset int) source.Position {
 }
 
 // jsonParser accepts what encoding/json accepts. That package can tell neither
-// where a value is nor which slip was made.
+// where a value is nor which mistake was made.
 type jsonParser struct {
 	text   string
 	offset int
@@ -231,7 +231,7 @@ func (p *jsonParser) skipSpace() {
 
 func isSpace(char rune) bool { return char == ' ' || char == '\n' || char == '\t' || char == '\r' }
 
-// unexpected names the usual slips, and otherwise says what should be at the offset.
+// unexpected names the usual mistakes, and otherwise says what should be at the offset.
 func (p *jsonParser) unexpected(want string) *Error {
 	rest := p.text[p.offset:]
 	char, size := utf8.DecodeRuneInString(rest)

@@ -14,7 +14,7 @@ import (
 
 const sampleConfig = `{"cniVersion": "1.0.0", "it's": "né \"日本\" \\ \u00e9 #x", "plugins": [{"mtu": 1500, "on": true}, null, -1.5e3], "ipam": {}}`
 
-func TestJSONNamesTheSlip(t *testing.T) {
+func TestJSONNamesTheMistake(t *testing.T) {
 	for _, c := range []struct{ text, place, cure string }{
 		{`{"a": 1,}`, "f:1:8", "no comma before }"},
 		{"[1,\n]", "f:1:3", "no comma before ]"},

@@ -7,9 +7,9 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// Dispute is a key to which kubectl gives another value than YAML does. It
+// MergeConflict is a key to which kubectl gives another value than YAML does. It
 // applies each << where it stands, over the keys above it.
-type Dispute struct {
+type MergeConflict struct {
 	// Kept is the field that is read here, and Kubectl the one that kubectl takes.
 	Kept, Kubectl source.Field
 }
@@ -59,7 +59,7 @@ func (c *converter) merge(out *source.Node, merges []mergeKey) *Error {
 	set(kubectl, own[done:])
 	for _, field := range out.Fields {
 		if other := kubectl[field.Key]; c.disputed != nil && field == kept[field.Key] && !equal(field.Value, other.Value) {
-			c.disputed(Dispute{field, other})
+			c.disputed(MergeConflict{field, other})
 		}
 	}
 	return nil

@@ -44,7 +44,7 @@ func Documents(name, text string) iter.Seq2[*source.Node, *Error] { return Manif
 
 // Manifests is Documents for text that kubectl may read too. It calls disputed
 // where the two readings differ.
-func Manifests(name, text string, disputed func(Dispute)) iter.Seq2[*source.Node, *Error] {
+func Manifests(name, text string, disputed func(MergeConflict)) iter.Seq2[*source.Node, *Error] {
 	if !IsJSONFile(name) && !strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return yamlDocuments(name, text, disputed)
 	}
@@ -64,7 +64,7 @@ func Manifests(name, text string, disputed func(Dispute)) iter.Seq2[*source.Node
 	}
 }
 
-// nodes hands out nodes from blocks, which spares the allocator and the collector.
+// nodes hands out nodes from blocks, which saves work for the allocator and the collector.
 type nodes []source.Node
 
 func (free *nodes) at(pos source.Position) *source.Node {

@@ -34,15 +34,15 @@ func (c *converter) syntaxError(chunk string, failure error) *Error {
 			return err != nil && err.Error() == failure.Error()
 		})
 		pos = (&textCursor{text: chunk, pos: c.position(1, 1)}).at(offset)
-		if cause := unseenCause(chunk, offset); cause != "" {
+		if cause := invisibleCause(chunk, offset); cause != "" {
 			return &Error{Pos: pos, Message: cause}
 		}
 	}
 	return &Error{Pos: pos, Message: problem + "; " + yamlCure(problem)}
 }
 
-// unseenCause names what editors and pasting leave at a fault.
-func unseenCause(text string, offset int) string {
+// invisibleCause names what editors and pasting leave at a fault.
+func invisibleCause(text string, offset int) string {
 	lineStart := strings.LastIndexByte(text[:offset], '\n') + 1
 	aboveStart := strings.LastIndexByte(text[:max(lineStart-1, 0)], '\n') + 1
 	line, _, _ := strings.Cut(text[lineStart:], "\n")

@@ -10,7 +10,7 @@ var placeholder = lazy.Regexp(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\
 
 // Placeholder finds the first mark of a Go, Jinja, shell or ERB template. mark is empty if there is none.
 func Placeholder(text string) (mark string, offset int) {
-	// Most texts are spared the slower search.
+	// Most texts skip the slower search.
 	if !strings.Contains(text, "{{") && !strings.Contains(text, "${") && !strings.Contains(text, "%") {
 		return "", 0
 	}

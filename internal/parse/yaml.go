@@ -19,7 +19,7 @@ const batchSize = 32 << 10
 // document's fault hides nothing in the next.
 func YAML(file, text string) iter.Seq2[*source.Node, *Error] { return yamlDocuments(file, text, nil) }
 
-func yamlDocuments(file, text string, disputed func(Dispute)) iter.Seq2[*source.Node, *Error] {
+func yamlDocuments(file, text string, disputed func(MergeConflict)) iter.Seq2[*source.Node, *Error] {
 	return func(yield func(*source.Node, *Error) bool) {
 		c := converter{file: file, disputed: disputed}
 		if err := checkSize(text, c.position(1, 1)); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Closest returns the candidate that word is a likely slip for, or "".
+// Closest returns the candidate that word is a likely typo of, or "".
 // Case, hyphens and underscores count for nothing.
 func Closest(word string, candidates []string) string {
 	word = fold(word)

@@ -9,30 +9,22 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/pkg/internal/blueprintrule"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
-)
-
-var (
-	ruleInvalid      = source.Rule{Name: "blueprint-invalid", Doc: "osbuild cannot read the blueprint that the spec names."}
-	ruleConflict     = source.Rule{Name: "blueprint-conflict", Doc: "The blueprint installs `microshift-multus`, or a fixed version of netlayer's own RPM. Neither can be installed beside the RPM that is being built."}
-	ruleNoKubernetes = source.Rule{Name: "blueprint-no-kubernetes", Doc: "The blueprint lists no package that installs the platform, so its commit may hold the layer and no Kubernetes."}
-	ruleRelative     = source.Rule{Name: "blueprint-relative-uri", Doc: "A file in the blueprint has a relative `uri`, which points elsewhere from the merged copy in the output folder."}
 )
 
 // packageLists are the keys under which a blueprint names packages.
 var packageLists = []string{"packages", "modules"}
 
 // Rules lists the rules that reading a blueprint can report.
-func Rules() []source.Rule {
-	return []source.Rule{ruleInvalid, ruleConflict, ruleNoKubernetes, ruleRelative}
-}
+func Rules() []source.Rule { return blueprintrule.All() }
 
 // Read reads a user's blueprint, which is to install the RPM of the given name.
 // The result is nil if there is an error among the findings.
 func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Findings) {
 	if filepath.Ext(file) == ".json" {
-		return nil, source.Findings{ruleInvalid.Errorf(source.Position{File: file}, "netlayer merges into TOML blueprints only; save this one as TOML")}
+		return nil, source.Findings{blueprintrule.Invalid.Errorf(source.Position{File: file}, "netlayer merges into TOML blueprints only; save this one as TOML")}
 	}
 	tree, findings := spec.ReadTOML(files, file)
 	if findings.Count(source.Error) > 0 {
@@ -52,10 +44,10 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 			name, version := entry.Get("name").Str(), entry.Get("version").Str()
 			switch {
 			case installsMultus(name):
-				findings = append(findings, ruleConflict.Errorf(entry.At("name"),
+				findings = append(findings, blueprintrule.Conflict.Errorf(entry.At("name"),
 					"%q installs microshift-multus, a second Multus that conflicts with %s; remove it, or list the other packages by name", name, rpmName))
 			case name == rpmName && version != "" && version != "*":
-				findings = append(findings, ruleConflict.Errorf(entry.At("version"),
+				findings = append(findings, blueprintrule.Conflict.Errorf(entry.At("version"),
 					"each build gives %s a release of its own, so this version would not be found; remove the package, and netlayer adds it", rpmName))
 			case name == rpmName:
 				b.installsRPM = true
@@ -64,7 +56,7 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 	}
 	for _, entry := range tree.Get("customizations", "files").Elements() {
 		if uri := entry.Get("uri").Str(); uri != "" && !strings.Contains(uri, "://") && !path.IsAbs(strings.TrimPrefix(uri, "file:")) {
-			findings = append(findings, ruleRelative.Warnf(entry.At("uri"), "the merged blueprint lies in the output folder, where %q may name nothing; write an absolute path", uri))
+			findings = append(findings, blueprintrule.Relative.Warnf(entry.At("uri"), "the merged blueprint lies in the output folder, where %q may name nothing; write an absolute path", uri))
 		}
 	}
 	if findings.Count(source.Error) > 0 {
@@ -80,7 +72,7 @@ func (b *Blueprint) CheckPlatform(s *spec.Spec) source.Findings {
 	if wanted == nil || slices.ContainsFunc(b.packages(), wanted.InstalledBy) {
 		return nil
 	}
-	return source.Findings{ruleNoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
+	return source.Findings{blueprintrule.NoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
 		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, or the commit has no Kubernetes", s.Platform, wanted.Name)}
 }
 
@@ -99,7 +91,7 @@ func unreadable(tree *source.Node, err error) source.Finding {
 	if parts := regexp.MustCompile(`\(last key "(.*?)"\): (.*)`).FindStringSubmatch(problem); parts != nil {
 		pos, problem = tree.At(strings.Split(parts[1], ".")...), parts[1]+": "+parts[2]
 	}
-	return ruleInvalid.Errorf(pos, "osbuild cannot read this blueprint: %s; see the blueprint reference for that key", problem)
+	return blueprintrule.Invalid.Errorf(pos, "osbuild cannot read this blueprint: %s; see the blueprint reference for that key", problem)
 }
 
 // installsMultus follows dnf, for which a name may be a pattern or carry a version or architecture.

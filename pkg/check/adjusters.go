@@ -24,7 +24,7 @@ var (
 	sysctlFamilies = []string{"bridge", "core", "ipv4", "ipv6", "mpls", "mptcp", "netfilter", "rds", "sctp", "smc", "tipc", "unix", "vsock"}
 	// nodeSysctls are often wished for, but only the node's namespace can set them.
 	nodeSysctls = []string{"rmem_max", "wmem_max", "rmem_default", "wmem_default", "netdev_max_backlog", "netdev_budget", "default_qdisc", "nf_conntrack_max", "tcp_mem", "udp_mem"}
-	// usualSysctls are far enough from all others that a near miss is a slip.
+	// usualSysctls are far enough from all others that a near miss is a typo.
 	usualSysctls = []string{
 		"accept_dad", "accept_local", "accept_ra", "accept_redirects", "accept_source_route", "arp_accept", "arp_announce", "arp_filter", "arp_ignore",
 		"arp_notify", "autoconf", "disable_ipv6", "forwarding", "ip_forward", "log_martians", "mc_forwarding", "bc_forwarding", "proxy_arp", "proxy_ndp",

@@ -53,7 +53,7 @@ func checkConfig(c *checker, n *network) {
 	c.checkChain(n)
 }
 
-// checkEmptyConfig spares a NAD with no spec or with {}, the usual ways to name a
+// checkEmptyConfig accepts a NAD with no spec or with {}, the usual ways to name a
 // config on the node, unless it is to be baked.
 func (c *checker) checkEmptyConfig(n *network) {
 	body, written := n.Tree.Get("spec"), n.Tree.Get("spec", "config")

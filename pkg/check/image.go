@@ -41,7 +41,7 @@ func checkInstalled(c *checker) {
 
 func (c *checker) checkInImage(typ *source.Node) {
 	name := typ.Str()
-	// OVN-Kubernetes installs its own plugin, and no other build of it would do. A slip has its own rule.
+	// OVN-Kubernetes installs its own plugin, and no other build of it would do. A typo has its own rule.
 	if name == "" || name == ovnOverlay || c.canBake(name) || c.meantType(name) != "" {
 		return
 	}

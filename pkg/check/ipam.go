@@ -91,7 +91,7 @@ func (c *checker) checkWithoutIPAM(n *network, p plugin) {
 		c.errorf(ruleIPAMMissing, p.keyAt("ipam"), `ipam has no type, so pods get none of its addresses; add one, such as "type": "host-local"`)
 	case p.known.NeedsIPAM && (!p.is("ipvlan") || n.plugins[0].Node == p.Node):
 		c.errorf(ruleIPAMMissing, p.placeOfMissing("ipam"), `%s cannot work without addresses, so pods would not start; add "ipam" with a type such as host-local`, p.typ)
-	case ipam.Node != nil && slices.ContainsFunc(ipam.Fields, func(f source.Field) bool { return f.Key != "type" && !isRemark(f.Key) }):
+	case ipam.Node != nil && slices.ContainsFunc(ipam.Fields, func(f source.Field) bool { return f.Key != "type" && !isCommentKey(f.Key) }):
 		c.warnf(ruleIPAMMissing, p.keyAt("ipam"), "ipam has no type, so its settings have no effect and pods get no address; add a type")
 	}
 }

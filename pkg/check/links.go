@@ -26,16 +26,16 @@ type claim[V comparable] struct {
 // claims remembers the first claim on each thing, overall and in each file.
 type claims[K, V comparable] map[scoped[K]]claim[V]
 
-// rival records a claim, and returns an earlier one with another value, from the same file if it can.
-func (all claims[K, V]) rival(thing K, mine claim[V]) (rival claim[V], found bool) {
+// conflict records a claim, and returns an earlier one with another value, from the same file if it can.
+func (all claims[K, V]) conflict(thing K, mine claim[V]) (conflict claim[V], found bool) {
 	for _, key := range []scoped[K]{{"", thing}, {mine.pos.File, thing}} {
 		if first, taken := all[key]; !taken {
 			all[key] = mine
 		} else if first.value != mine.value {
-			rival, found = first, true
+			conflict, found = first, true
 		}
 	}
-	return rival, found
+	return conflict, found
 }
 
 func checkLinks(c *checker, n *network) {
@@ -69,7 +69,7 @@ func (c *checker) claimMaster(n *network, p plugin) {
 		return
 	}
 	link, pos := cmp.Or(p.str(key), defaultLink)+suffix, p.placeOfMissing(key)
-	if other, found := c.masters.rival(link, claim[string]{use, n, pos}); found {
+	if other, found := c.masters.conflict(link, claim[string]{use, n, pos}); found {
 		c.reportf(c.spec != nil, ruleMasterConflict, pos, "%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; give each its own interface or VLAN, or make them alike", link, use, other.value, other.network.ID(), other.pos)
 	}
 }
@@ -79,7 +79,7 @@ func (c *checker) claimMTU(n *network, p plugin) {
 	if p.has("mtu") {
 		pos = p.at("mtu")
 	}
-	other, found := c.mtus.rival(p.bridgeName(), claim[int64]{mtu, n, pos})
+	other, found := c.mtus.conflict(p.bridgeName(), claim[int64]{mtu, n, pos})
 	if !found {
 		return
 	}
@@ -97,7 +97,7 @@ func (c *checker) claimGateways(n *network, p plugin) {
 		if !address.Addr().Is4() {
 			continue
 		}
-		other, found := c.gateways.rival(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
+		other, found := c.gateways.conflict(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
 		if !found {
 			continue
 		}

@@ -77,7 +77,7 @@ var pluginTypes = withKinds(map[string]*pluginType{
 		"ingressRate": aCount, "ingressBurst": between(0, 8*math.MaxUint32-1), "egressRate": aCount, "egressBurst": between(0, 8*math.MaxUint32-1),
 	})},
 	"firewall": {keys: commonKeys.with(keys{
-		"backend": oneOfOr("a wish to choose for itself", "iptables", "firewalld"), "iptablesAdminChainName": aString, "firewalldZone": aString,
+		"backend": oneOfOr("a request to choose for itself", "iptables", "firewalld"), "iptablesAdminChainName": aString, "firewalldZone": aString,
 		"ingressPolicy": oneOf("open", "same-bridge", "isolated"),
 	})},
 	"portmap": {check: checkPortmap, keys: commonKeys.with(keys{

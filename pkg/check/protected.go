@@ -27,7 +27,7 @@ func checkProtected(c *checker) {
 				c.checkPassthru(p)
 			// Multus overwrites that key with the resource's device.
 			case p.is("host-device") && len(selectors) > 0 && (selectors[0] != "pciBusID" || n.resource() == ""):
-				c.checkSpare(p, selectors[0], "host-device would move it into a pod")
+				c.checkUnprotected(p, selectors[0], "host-device would move it into a pod")
 			case p.is("bridge") && p.isTrue("forceAddress") && (p.isTrue("isGateway") || p.isTrue("isDefaultGateway")) &&
 				device.Interfaces(c.spec.Protected).Selects(identitiesBy("bridge", p.str("bridge"))):
 				c.errorf(ruleProtected, p.at("forceAddress"), "%q is under [protected], and this replaces its address with the network's gateway; remove the key, or name another bridge", p.str("bridge"))
@@ -44,11 +44,11 @@ func (c *checker) checkPassthru(p plugin) {
 	case device.IfInUse(c.spec.Uplinks[master].IfInUse) == device.Share:
 		c.errorf(ruleProtected, p.at("master"), "the node shares the uplink %q, and %s; use another mode, or a VLAN", master, harm)
 	default:
-		c.checkSpare(p, "master", harm)
+		c.checkUnprotected(p, "master", harm)
 	}
 }
 
-func (c *checker) checkSpare(p plugin, key, harm string) {
+func (c *checker) checkUnprotected(p plugin, key, harm string) {
 	name := p.str(key)
 	if uplink, _ := device.SplitVLANLink(name); c.isUplink(uplink) {
 		return

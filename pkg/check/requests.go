@@ -58,7 +58,7 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 		}
 		a.whole = false
 	case a.typ == "dhcp" || first.known != nil && first.givesNoAddress() && len(n.plugins) == 1:
-		c.warnf(ruleRequest, s.keyAt("ips"), "%s has no IPAM that takes a pod's wishes, so ips has no effect; give it static or host-local IPAM", n.ID())
+		c.warnf(ruleRequest, s.keyAt("ips"), "%s has no IPAM that takes a pod's requested addresses, so ips has no effect; give it static or host-local IPAM", n.ID())
 	}
 	for _, item := range s.list("default-route") {
 		// To the kernel, 0.0.0.0 means a route with no gateway.

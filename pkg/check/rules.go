@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/findspec"
-	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/cniassets"
+	"github.com/netlayer/netlayer/pkg/internal/blueprintrule"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -45,6 +45,6 @@ func ownGroups() []ruleGroup {
 func ruleGroups() []ruleGroup {
 	return slices.Concat([]ruleGroup{
 		{"Files and manifests", slices.Concat(source.Rules(), nad.Rules())},
-		{"The spec", slices.Concat(spec.Rules(), findspec.Rules(), cniassets.Rules(), blueprint.Rules())},
+		{"The spec", slices.Concat(spec.Rules(), findspec.Rules(), cniassets.Rules(), blueprintrule.All())},
 	}, ownGroups())
 }

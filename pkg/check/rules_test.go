@@ -127,8 +127,8 @@ func TestOddValuesGiveWellFormedFindings(t *testing.T) {
 
 func requireWellFormed(t *testing.T, text string) {
 	for _, f := range runText(t, text) {
-		if f.File == "" || slices.ContainsFunc([]string{"%!", "invalid IP", "invalid Prefix"}, func(slip string) bool {
-			return strings.Contains(f.Message, slip) && !strings.Contains(text, slip)
+		if f.File == "" || slices.ContainsFunc([]string{"%!", "invalid IP", "invalid Prefix"}, func(typo string) bool {
+			return strings.Contains(f.Message, typo) && !strings.Contains(text, typo)
 		}) {
 			t.Errorf("a malformed finding: %s\n%s", f, text)
 		}

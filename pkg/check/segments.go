@@ -142,12 +142,12 @@ func checkPools(c *checker) {
 func (c *checker) sweepPools(on segment, sorted []*leasePool, reported map[*network]bool) {
 	var furthest, second *leasePool
 	for _, p := range sorted {
-		rival := furthest
-		if rival != nil && rival.store == p.store {
-			rival = second
+		other := furthest
+		if other != nil && other.store == p.store {
+			other = second
 		}
-		if rival != nil && rival.network != p.network && rival.holds(p.first) {
-			c.reportOverlap(on, rival, p, reported)
+		if other != nil && other.network != p.network && other.holds(p.first) {
+			c.reportOverlap(on, other, p, reported)
 		}
 		switch {
 		case furthest == nil || furthest.last.Less(p.last):

@@ -94,7 +94,7 @@ func (c *checker) readShortSelections(value *source.Node) []config {
 		if len(selections) < maxSuggestions {
 			start := offset + strings.Index(raw, item)
 			if item == "" {
-				start = max(offset-1, 0) // the spare comma
+				start = max(offset-1, 0) // the extra comma
 			}
 			pos = c.strings.At(value, start)
 		}
@@ -115,7 +115,7 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 	isLabel := func(text string) bool { return isWord(text, isLowerOrDigit, "-") }
 	switch {
 	case name == "":
-		c.errorf(ruleSelection, pos, "an entry of the list names no network, so the pod would not start; remove the spare comma, or add the name")
+		c.errorf(ruleSelection, pos, "an entry of the list names no network, so the pod would not start; remove the extra comma, or add the name")
 	case !isLabel(name) && isSubdomain(name):
 		c.errorf(ruleSelection, pos, `Multus takes no dots in the short form, so the pod would not start; write NAMESPACE/NAME, or [{"name": %q}] if that is the NAD's name`, name)
 	case !isLabel(name) || namespace != "" && !isLabel(namespace) || strings.Contains(link, "@"):

@@ -246,7 +246,7 @@ var synonyms = [][]string{
 }
 
 func (c *checker) reportUnknownKey(field *source.Field, reader string, known keys, elsewhere func(string) string) {
-	if isRemark(field.Key) {
+	if isCommentKey(field.Key) {
 		return
 	}
 	cure := ""
@@ -280,7 +280,7 @@ func synonymIn(known keys, key string) string {
 	return ""
 }
 
-func isRemark(key string) bool {
+func isCommentKey(key string) bool {
 	return key == ignoreMark || key == "comment" || key == "description" ||
 		strings.HasPrefix(key, "_") || strings.HasPrefix(key, "#") || strings.HasPrefix(key, "//")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// otherTypes are real plugins that would pass for slips of the known ones, by their names or their keys.
+// otherTypes are real plugins that would pass for typos of the known ones, by their names or their keys.
 var otherTypes = []string{
 	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk", "flannel",
 	"ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool", "sriovdp", "veth", "vfio",
@@ -43,7 +43,7 @@ func isRealType(name string) bool {
 	return cniconf.Known(name) || slices.Contains(otherTypes, name)
 }
 
-// meantType is the known plugin that name is a slip for, or empty.
+// meantType is the known plugin that name is a typo of, or empty.
 func (c *checker) meantType(name string) string {
 	if isRealType(name) || c.spec != nil && c.canBake(name) {
 		return ""

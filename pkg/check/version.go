@@ -6,7 +6,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
-	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -85,7 +84,7 @@ func whyTooOld(n *network, version string) string {
 		return ""
 	case n.addressing.hasSeveralInAFamily():
 		return "a pod cannot have two addresses of one family"
-	case cniassets.IsReference(first.referenceType()) && first.known.Role == cniconf.Main && !first.known.NeedsIPAM && first.givesNoAddress():
+	case first.known != nil && first.known.Reference && first.known.Role == cniconf.Main && !first.known.NeedsIPAM && first.givesNoAddress():
 		return "an interface without ipam cannot be reported"
 	}
 	return ""

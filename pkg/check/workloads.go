@@ -145,7 +145,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	c.checkResources(podSpec, attachments)
 }
 
-// misindented finds the annotation where a slip of indentation puts it, outside an object's metadata.
+// misindented finds the annotation where wrong indentation puts it, outside an object's metadata.
 func misindented(object *source.Node) *source.Field {
 	return cmp.Or(
 		object.Get("annotations").Field(device.NetworksAnnotation),

@@ -34,7 +34,7 @@ func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 		return
 	}
 	if kind == "" && !strings.HasPrefix(apiVersion, nadGroup) {
-		r.readStray(tree)
+		r.readWithoutKind(tree)
 		return
 	}
 	r.documents++
@@ -52,7 +52,7 @@ func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 	}
 }
 
-// isNetwork reports whether the object is meant as a NAD, and any slip in saying so.
+// isNetwork reports whether the object is meant as a NAD, and any mistake in saying so.
 func (r *reader) isNetwork(object Object) bool {
 	if object.Kind != device.KindNAD {
 		hasConfig := object.APIVersion == device.NADAPIVersion && object.Tree.Get("spec", "config") != nil
@@ -98,8 +98,8 @@ var workloadKinds = []string{
 	"ReplicationController", "Job", "CronJob", "VirtualMachine", "VirtualMachineInstance",
 }
 
-// readStray deals with a document that has no kind.
-func (r *reader) readStray(tree *source.Node) {
+// readWithoutKind deals with a document that has no kind.
+func (r *reader) readWithoutKind(tree *source.Node) {
 	switch {
 	case slices.ContainsFunc(tree.Items, func(item *source.Node) bool { return item.Get("kind") != nil && item.Get("metadata") != nil }):
 		for _, item := range tree.Items {

@@ -98,7 +98,7 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 			f.addOnce(input{fileInput, path, false})
 			found = true
 		case f.baking && err != nil:
-			f.report(lostEntry(path, err)...)
+			f.report(unreadableEntry(path, err)...)
 		case f.baking && isManifestName(path):
 			f.report(ruleLeftOut.Warnf(source.Position{File: path}, "this is not a plain file, so it is left out of the image; save its content in one"))
 		case f.baking && isUnrenderedTemplate(path):
@@ -108,8 +108,8 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 	return found
 }
 
-// lostEntry reports an entry that may have been a folder of manifests.
-func lostEntry(path string, err error) source.Findings {
+// unreadableEntry reports an entry that may have been a folder of manifests.
+func unreadableEntry(path string, err error) source.Findings {
 	target, linkErr := os.Readlink(path)
 	if linkErr != nil || !errors.Is(err, fs.ErrNotExist) {
 		return source.Unreadable(path, err)

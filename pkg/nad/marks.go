@@ -32,9 +32,9 @@ func isOwnerMark(key string) bool {
 	})
 }
 
-// disown drops the marks with which a device's own Flux, Helm or Argo CD would
+// dropOwnerMarks drops the marks with which a device's own Flux, Helm or Argo CD would
 // take a baked object for its own, and change or prune it.
-func disown(object *Object) {
+func dropOwnerMarks(object *Object) {
 	metadata := object.Tree.Get("metadata")
 	dumped := metadata.Get("uid").Str() != "" || metadata.Get("resourceVersion").Str() != "" || metadata.Get("annotations", lastAppliedKey) != nil
 	for _, entries := range []map[string]string{object.Labels, object.Annotations} {

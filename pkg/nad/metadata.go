@@ -34,7 +34,7 @@ func (r *reader) readMetadata(object *Object) {
 	r.expect(metadata.Get("namespace"), source.String, "metadata.namespace")
 	object.Labels = r.readEntries(metadata, "labels")
 	object.Annotations = r.readEntries(metadata, "annotations")
-	disown(object)
+	dropOwnerMarks(object)
 }
 
 func (r *reader) readEntries(metadata *source.Node, key string) map[string]string {

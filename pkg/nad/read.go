@@ -104,7 +104,7 @@ func (r *reader) reportEmptyFile(path string) {
 
 func (r *reader) readText(in input, text string) {
 	mentionsNetworks := strings.Contains(text, "cni.cncf.io")
-	disputed := func(d parse.Dispute) {
+	disputed := func(d parse.MergeConflict) {
 		if r.baking || mentionsNetworks {
 			r.report(ruleMerge.Warnf(d.Kept.Pos, "netlayer takes this value of %q, but kubectl takes the one on line %d, as a << below overrides it; write one << as the first key", d.Kept.Key, d.Kubectl.Pos.Line))
 		}

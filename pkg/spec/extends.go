@@ -9,18 +9,18 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// lineage follows a spec's extends keys.
-type lineage struct {
+// extendsChain follows a spec's extends keys.
+type extendsChain struct {
 	files *source.Files
 	// paths are the specs read so far; each extends the next.
 	paths []string
 }
 
-func (l *lineage) extends(child, ancestor string) bool {
+func (l *extendsChain) extends(child, ancestor string) bool {
 	return slices.Index(l.paths, child) < slices.Index(l.paths, ancestor)
 }
 
-func (l *lineage) holds(file os.FileInfo) bool {
+func (l *extendsChain) holds(file os.FileInfo) bool {
 	return slices.ContainsFunc(l.paths, func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && os.SameFile(info, file)
@@ -28,7 +28,7 @@ func (l *lineage) holds(file os.FileInfo) bool {
 }
 
 // read reads a spec and lays it over the one that it extends.
-func (l *lineage) read(path string) (*source.Node, source.Findings) {
+func (l *extendsChain) read(path string) (*source.Node, source.Findings) {
 	l.paths = append(l.paths, path)
 	tree, findings := ReadTOML(l.files, path)
 	extends := tree.Get("extends")

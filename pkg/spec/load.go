@@ -17,7 +17,7 @@ import (
 // Load reads the spec at path, and those that it extends. It returns as much of the
 // spec as is sound, so that one run can find every fault, and nil if a file is not TOML.
 func Load(files *source.Files, path string) (*Spec, source.Findings) {
-	chain := &lineage{files: files}
+	chain := &extendsChain{files: files}
 	tree, findings := chain.read(path)
 	if tree == nil {
 		if cure := wrongPathCure(path); cure != "" && len(findings) == 1 && findings[0].File == path {

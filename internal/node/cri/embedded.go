@@ -72,7 +72,7 @@ func mountOverlay(ctx context.Context, dir, overlayDir string, warnings io.Write
 		return err
 	}
 	// The platform stops if it cannot write its network's config here, so that must not depend on the room in /run.
-	if err := ownRoom(ctx, overlayDir, warnings); err != nil {
+	if err := mountTmpfs(ctx, overlayDir, warnings); err != nil {
 		return err
 	}
 	upper, work := overlayDir+"/upper", overlayDir+"/work"
@@ -80,7 +80,7 @@ func mountOverlay(ctx context.Context, dir, overlayDir string, warnings io.Write
 		return err
 	}
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", dir, upper, work)
-	return cover(ctx, dir, "overlay", 0, options, warnings)
+	return mountOver(ctx, dir, "overlay", 0, options, warnings)
 }
 
 // StrayConfDir returns the folder that an embedded containerd takes its CNI config from, if ours is not in it.

@@ -18,13 +18,13 @@ const (
 	whitespace = " \t\n\r"
 	// specifierPrefix starts the variables in which our drop-in has systemd resolve each specifier.
 	specifierPrefix = "NETLAYER_"
-	// systemdPatience leaves most of the runtime's 90 s for its start.
-	systemdPatience = 30 * time.Second
+	// systemctlTimeout leaves most of the runtime's 90 s for its start.
+	systemctlTimeout = 30 * time.Second
 )
 
 // unitFiles returns the text of a unit's file and of its drop-ins, in systemd's order.
 func unitFiles(ctx context.Context, unit string) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, systemdPatience)
+	ctx, cancel := context.WithTimeout(ctx, systemctlTimeout)
 	defer cancel()
 	answer, err := output(ctx, "systemctl", "show", "--property=FragmentPath,DropInPaths", unit)
 	if err != nil {

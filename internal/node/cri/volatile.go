@@ -48,7 +48,7 @@ func makeVolatile(ctx context.Context, nads []device.Object, warnings io.Writer)
 				dropLeases(network)
 			}
 		}
-		if err := cover(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0700", warnings); err != nil {
+		if err := mountOver(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0700", warnings); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func save(ctx context.Context, path string, content []byte, mode fs.FileMode, wa
 	if err := host.WriteFile(path, content, mode); !errors.Is(err, unix.ENOSPC) {
 		return err
 	}
-	return divert(ctx, path, content, mode, warnings)
+	return saveElsewhere(ctx, path, content, mode, warnings)
 }
 
 func saveSource(ctx context.Context, source cni.Settings, warnings io.Writer) error {
@@ -37,14 +37,14 @@ func saveSource(ctx context.Context, source cni.Settings, warnings io.Writer) er
 	if err != nil {
 		return err
 	}
-	return divert(ctx, cni.SettingsPath, content, 0o644, warnings)
+	return saveElsewhere(ctx, cni.SettingsPath, content, 0o644, warnings)
 }
 
-// divert keeps the content elsewhere, since a full tmpfs still takes a folder and a short link.
-func divert(ctx context.Context, path string, content []byte, mode fs.FileMode, warnings io.Writer) error {
+// saveElsewhere keeps the content elsewhere, since a full tmpfs still takes a folder and a short link.
+func saveElsewhere(ctx context.Context, path string, content []byte, mode fs.FileMode, warnings io.Writer) error {
 	spare, link := filepath.Join(spareDir, filepath.Base(path)), path+".new"
 	fmt.Fprintf(warnings, "/run is full, so %s leads to %s\n", path, spare)
-	if err := ownRoom(ctx, spareDir, warnings); err != nil {
+	if err := mountTmpfs(ctx, spareDir, warnings); err != nil {
 		return err
 	}
 	if err := errors.Join(host.WriteFile(spare, content, mode), os.RemoveAll(link)); err != nil {
@@ -56,8 +56,8 @@ func divert(ctx context.Context, path string, content []byte, mode fs.FileMode, 
 	return os.Rename(link, path)
 }
 
-// ownRoom gives a folder in /run a small tmpfs of its own.
-func ownRoom(ctx context.Context, dir string, warnings io.Writer) error {
+// mountTmpfs gives a folder in /run a small tmpfs of its own.
+func mountTmpfs(ctx context.Context, dir string, warnings io.Writer) error {
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil || isMounted(mounts, dir, "tmpfs") {
 		return err
@@ -65,5 +65,5 @@ func ownRoom(ctx context.Context, dir string, warnings io.Writer) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return cover(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0755,size=8m", warnings)
+	return mountOver(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0755,size=8m", warnings)
 }

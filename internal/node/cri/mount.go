@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// cover mounts a file system over dir, under dir's SELinux label. Its files would otherwise be labelled as temporary ones.
-func cover(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
+// mountOver mounts a file system over dir, under dir's SELinux label. Its files would otherwise be labelled as temporary ones.
+func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
 	if label := selinuxLabel(ctx, dir); label != "" {
 		// The quotes keep a comma among the label's categories from ending the option.
 		option := `context="` + label + `"`
