@@ -46,7 +46,7 @@ func openCache(dir string) (cache, error) {
 			return cache{}, err
 		}
 	}
-	dir, err := filepath.Abs(filepath.Join(dir, "assets"))
+	dir, err := fsutil.Abs(filepath.Join(dir, "assets"))
 	if err != nil {
 		return cache{}, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/containers/image/v5/types"
 
+	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/imageref"
 )
 
@@ -21,12 +22,16 @@ func splitPath(name string) (path, tag string) {
 // withoutColon returns an alias of path that containers/image accepts: it refuses a
 // colon, but follows a link, also to find the path's scope in policy.json.
 func (c *Client) withoutColon(path string) (string, error) {
-	if !strings.Contains(path, ":") {
-		return path, nil
-	}
-	target, err := filepath.Abs(path)
+	target, err := fsutil.Abs(fsutil.CleanPath(path))
 	if err != nil {
 		return "", err
+	}
+	// containers/image would resolve a leading .. against $PWD, which may hold links.
+	if strings.HasPrefix(path, "../") {
+		path = target
+	}
+	if !strings.Contains(path, ":") {
+		return path, nil
 	}
 	parent := os.TempDir()
 	if strings.Contains(parent, ":") {

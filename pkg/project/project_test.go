@@ -152,14 +152,18 @@ func TestACancelledCheckIsAnError(t *testing.T) {
 	}
 }
 
-func TestBuildResolvesDotDotBehindALinkAndKeepsTheEnvironment(t *testing.T) {
+func TestDotDotBehindALinkIsResolvedWithoutChangingTheEnvironment(t *testing.T) {
 	enterSite(t)
 	site, link := testenv.Value(os.Getwd()), filepath.Join(t.TempDir(), "current")
 	testenv.Must(t, os.Symlink(filepath.Join(site, "nads"), link))
 	// This sets PWD too, as a shell does.
 	t.Chdir(link)
 	before := os.Environ()
-	testenv.Value(load(t, "../netlayer.toml").Build(t.Context(), project.BuildOptions{Dir: "../out"}))
+	p := load(t, "../netlayer.toml")
+	testenv.Value(p.Build(t.Context(), project.BuildOptions{Dir: "../out"}))
+	published, err := p.Publish(t.Context(), project.PublishOptions{Destination: "oci:../image"})
+	testenv.Must(t, err)
+	testenv.WantText(t, testenv.ReadFile(t, filepath.Join(site, "image", "index.json")), published.Digest)
 	testenv.WantText(t, testenv.ReadFile(t, filepath.Join(site, "out", "Containerfile")), "oci:base")
 	if !slices.Equal(before, os.Environ()) {
 		t.Error("the environment changed")
