@@ -129,7 +129,7 @@ var (
 	ProbeFailed = declareConditional(declaration{
 		name: "probe-failed", severity: severityError,
 		meaning:       "`health` finds that a required network does not work",
-		failsHealthIf: "the previous deployment passed, and [nothing excuses it](operations.md#required-networks)",
+		failsHealthIf: "the previous deployment passed, among [other conditions](operations.md#required-networks)",
 	})
 	PluginMissing = declare(declaration{
 		name: "plugin-missing", severity: severityError,

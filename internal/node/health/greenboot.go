@@ -9,8 +9,8 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// greenbootWait is the time that MicroShift's check allows, which grows with each attempt at the boot.
-func greenbootWait(layer *host.Layer) time.Duration {
+// greenbootTimeout is the time that MicroShift's check allows, which grows with each attempt at the boot.
+func greenbootTimeout(layer *host.Layer) time.Duration {
 	const config = "/etc/greenboot/greenboot.conf"
 	base := max(60, setting(layer.Path(config), "MICROSHIFT_WAIT_TIMEOUT_SEC", 1, 9999, 600))
 	attempts := setting(layer.Path(config), "GREENBOOT_MAX_BOOT_ATTEMPTS", 1, 9, 3)
@@ -19,7 +19,7 @@ func greenbootWait(layer *host.Layer) time.Duration {
 }
 
 // setting reads the last KEY=NUMBER in a shell or GRUB environment file.
-func setting(path, key string, least, most, fallback int) int {
+func setting(path, key string, lowest, highest, fallback int) int {
 	content, _ := os.ReadFile(path) // Either file is optional.
 	text := ""
 	for line := range strings.Lines(string(content)) {
@@ -28,7 +28,7 @@ func setting(path, key string, least, most, fallback int) int {
 		}
 	}
 	number, err := strconv.Atoi(strings.Trim(text, "\"' \t"))
-	if err != nil || number < least || number > most {
+	if err != nil || number < lowest || number > highest {
 		return fallback
 	}
 	return number

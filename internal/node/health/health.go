@@ -17,7 +17,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/status"
 )
 
-const apiPatience = 30 * time.Second
+const apiTimeout = 30 * time.Second
 
 // noPodStarted fails nothing, since a pod may wait for a volume or a cable.
 var noPodStarted = fault.NoPodStarted.New(
@@ -36,9 +36,9 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c := &check{layer: layer, log: stdout, wait: *timeout}
-	if c.wait == 0 {
-		c.wait, c.renews = greenbootWait(layer), true
+	c := &check{layer: layer, log: stdout, timeout: *timeout}
+	if c.timeout == 0 {
+		c.timeout, c.restartsWait = greenbootTimeout(layer), true
 	}
 	faults, err := c.run(ctx)
 	if err != nil {
@@ -59,13 +59,13 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 }
 
 type check struct {
-	layer *host.Layer
-	log   io.Writer
-	wait  time.Duration
-	// renews starts the wait afresh when the API server first answers, as
+	layer   *host.Layer
+	log     io.Writer
+	timeout time.Duration
+	// restartsWait restarts the timeout when the API server first answers, as
 	// MicroShift's check waits once for its service and once for its workloads.
-	renews   bool
-	deadline time.Time
+	restartsWait bool
+	deadline     time.Time
 }
 
 func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
@@ -77,8 +77,8 @@ func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 		fmt.Fprintf(c.log, "only the layer's files were checked, as %s\n", reason)
 		return inspector.ImageFaults(), nil
 	}
-	fmt.Fprintf(c.log, "checking %s, for up to %s\n", c.layer.Title(), c.wait)
-	report, err := c.awaitPod(ctx, func() *status.Report { return inspector.Report(ctx, apiPatience) })
+	fmt.Fprintf(c.log, "checking %s, for up to %s\n", c.layer.Title(), c.timeout)
+	report, err := c.awaitPod(ctx, func() *status.Report { return inspector.Report(ctx, apiTimeout) })
 	if err != nil {
 		return nil, err
 	}
@@ -89,16 +89,16 @@ func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 	return append(report.Faults, faults...), err
 }
 
-// awaitPod settles until a pod has shown whether the runtime calls the shim. A fault that
-// appears meanwhile gets a whole wait, so that a restart in the last second fails nothing.
+// awaitPod waits until a pod has shown whether the runtime calls the shim. A fault that
+// appears meanwhile gets a whole timeout, so that a restart in the last second fails nothing.
 func (c *check) awaitPod(ctx context.Context, inspect func() *status.Report) (*status.Report, error) {
 	var since time.Time
 	for {
-		report, err := c.settle(ctx, inspect)
+		report, err := c.awaitStable(ctx, inspect)
 		if err != nil || !report.AwaitsPod || slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
 			return report, err
 		}
-		if slices.ContainsFunc(report.Faults, fault.Fault.IsTransient) || !since.IsZero() && time.Since(since) >= c.wait {
+		if slices.ContainsFunc(report.Faults, fault.Fault.IsTransient) || !since.IsZero() && time.Since(since) >= c.timeout {
 			report.Faults = append(report.Faults, noPodStarted)
 			return report, nil
 		}
@@ -106,20 +106,20 @@ func (c *check) awaitPod(ctx context.Context, inspect func() *status.Report) (*s
 			since = time.Now()
 			fmt.Fprintf(c.log, "waiting: %s\n", noPodStarted.Message())
 		}
-		if err := c.pause(ctx, backoff(since)); err != nil {
+		if err := c.sleep(ctx, backoff(since)); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// settle returns the first report that waiting would not change, or the last before the deadline.
-func (c *check) settle(ctx context.Context, inspect func() *status.Report) (*status.Report, error) {
-	start, awaited := time.Now(), ""
-	c.deadline = start.Add(c.wait)
+// awaitStable returns the first report that waiting would not change, or the last before the deadline.
+func (c *check) awaitStable(ctx context.Context, inspect func() *status.Report) (*status.Report, error) {
+	start, logged := time.Now(), ""
+	c.deadline = start.Add(c.timeout)
 	for {
 		report := inspect()
-		if report.Node != "" && c.renews {
-			c.deadline, c.renews = time.Now().Add(c.wait), false
+		if report.Node != "" && c.restartsWait {
+			c.deadline, c.restartsWait = time.Now().Add(c.timeout), false
 		}
 		i := slices.IndexFunc(report.Faults, fault.Fault.IsTransient)
 		failed := slices.ContainsFunc(report.Faults, func(f fault.Fault) bool {
@@ -128,11 +128,11 @@ func (c *check) settle(ctx context.Context, inspect func() *status.Report) (*sta
 		if i < 0 || failed || time.Now().After(c.deadline) {
 			return report, ctx.Err()
 		}
-		if message := report.Faults[i].Message(); message != awaited {
-			awaited = message
+		if message := report.Faults[i].Message(); message != logged {
+			logged = message
 			fmt.Fprintf(c.log, "waiting: %s\n", message)
 		}
-		if err := c.pause(ctx, backoff(start)); err != nil {
+		if err := c.sleep(ctx, backoff(start)); err != nil {
 			return nil, err
 		}
 	}
@@ -142,11 +142,9 @@ func backoff(since time.Time) time.Duration {
 	return min(250*time.Millisecond+time.Since(since)/10, 10*time.Second)
 }
 
-func (c *check) pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(min(length, time.Until(c.deadline))):
-		return nil
-	case <-ctx.Done():
+func (c *check) sleep(ctx context.Context, duration time.Duration) error {
+	if !command.Sleep(ctx, min(duration, time.Until(c.deadline))) {
 		return ctx.Err()
 	}
+	return nil
 }

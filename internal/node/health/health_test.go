@@ -12,8 +12,8 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
-// The waits are those that get_wait_timeout in MicroShift's greenboot functions gives.
-func TestGreenbootWait(t *testing.T) {
+// The timeouts are those that get_wait_timeout in MicroShift's greenboot functions gives.
+func TestGreenbootTimeout(t *testing.T) {
 	for _, test := range []struct {
 		config, grubenv string
 		seconds         time.Duration
@@ -35,7 +35,7 @@ func TestGreenbootWait(t *testing.T) {
 		m := devicedir.New(t, platform.MicroShift, "", "")
 		m.Write(t, "/etc/greenboot/greenboot.conf", test.config)
 		m.Write(t, "/boot/grub2/grubenv", test.grubenv)
-		if got := greenbootWait(m.Boot(t, device.Description{})); got != test.seconds*time.Second {
+		if got := greenbootTimeout(m.Boot(t, device.Description{})); got != test.seconds*time.Second {
 			t.Errorf("%q and %q: got %v, want %d s", test.config, test.grubenv, got, test.seconds)
 		}
 	}
@@ -48,7 +48,7 @@ func TestHistory(t *testing.T) {
 	for _, test := range []struct {
 		id, network string
 		unplugged   []string
-		excuse      string
+		want        string
 	}{
 		{"b", "plc", nil, ""},
 		{"b", "plc", []string{"never-plugged"}, ""},
@@ -56,14 +56,14 @@ func TestHistory(t *testing.T) {
 		{"b", "new", nil, "did not pass"},
 		{"a", "plc", nil, "healthy before"},
 	} {
-		if got := past.excuse(test.id, test.network, test.unplugged); !strings.Contains(got, test.excuse) || (got == "") != (test.excuse == "") {
+		if got := past.noRollbackReason(test.id, test.network, test.unplugged); !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}
 
 	// b passes here and another check rolls it back. a must not then be judged by b.
 	past = past.with(deployment{ID: "b", Passed: []string{"plc"}})
-	if past.excuse("a", "plc", nil) == "" {
+	if past.noRollbackReason("a", "plc", nil) == "" {
 		t.Error("the deployment rolled back to can fail")
 	}
 	var ids []string

@@ -21,7 +21,7 @@ const historyKey = "netlayer.github.io/healthy"
 const historyLength = 3
 
 // history lists the deployments that have passed, the latest first. One that
-// fails is never entered, so each of greenboot's attempts sees the same past.
+// fails is never added, so each of greenboot's attempts sees the same history.
 type history []deployment
 
 type deployment struct {
@@ -29,8 +29,8 @@ type deployment struct {
 	// Passed are the required networks that worked, and Plugged the ports that had a carrier meanwhile.
 	Passed  []string `json:"passed,omitempty"`
 	Plugged []string `json:"plugged,omitempty"`
-	// lapsed are the networks that this boot has shown to work no longer, with every cable in.
-	lapsed []string
+	// regressed are the networks that this boot has shown to work no longer, with every cable in.
+	regressed []string
 }
 
 // lostPort returns a port that had a carrier when the deployment passed and has none now, or "".
@@ -54,8 +54,8 @@ func (h history) index(id string) int {
 	return slices.IndexFunc(h, func(d deployment) bool { return d.ID == id })
 }
 
-// excuse says why a network's failure is not the fault of deployment id, and is empty if it is.
-func (h history) excuse(id, network string, unplugged []string) string {
+// noRollbackReason says why a network's failure is not the fault of deployment id, and is empty if it is.
+func (h history) noRollbackReason(id, network string, unplugged []string) string {
 	if h.index(id) >= 0 {
 		return "this deployment has been healthy before"
 	}
@@ -80,7 +80,7 @@ func (h history) with(boot deployment) history {
 	if i := h.index(boot.ID); i >= 0 {
 		boot.Passed, boot.Plugged = union(boot.Passed, h[i].Passed), union(boot.Plugged, h[i].Plugged)
 		// Otherwise a gateway that has died since would roll back every later update.
-		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool { return slices.Contains(boot.lapsed, network) })
+		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool { return slices.Contains(boot.regressed, network) })
 		rest = slices.Delete(rest, i, i+1)
 	}
 	return append(history{boot}, rest[:min(len(rest), historyLength-1)]...)
@@ -103,7 +103,7 @@ func deploymentID(layer *host.Layer) (string, error) {
 	cmdline, _ := os.ReadFile(layer.Path("/proc/cmdline"))
 	for argument := range strings.FieldsSeq(string(cmdline)) {
 		if link, ok := strings.CutPrefix(argument, "ostree="); ok {
-			// It leads to a folder named COMMIT.SERIAL.
+			// It leads to a directory named COMMIT.SERIAL.
 			target, _ := os.Readlink(layer.Path(link))
 			commit, _, _ := strings.Cut(filepath.Base(target), ".")
 			sum.Write([]byte(commit))

@@ -12,7 +12,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/selftest"
 )
 
-// probeRequired tests the required networks against the Node's history, and enters a healthy boot in it.
+// probeRequired tests the required networks against the Node's history, and adds a healthy boot to it.
 func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, error) {
 	id, err := deploymentID(c.layer)
 	if err != nil {
@@ -21,7 +21,7 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 	client := kube.New(c.layer.NodeKubeconfig())
 	defer client.Close()
 	var node kube.Node
-	if err := c.persist(ctx, func() (err error) {
+	if err := c.retry(ctx, func() (err error) {
 		node, err = client.Node(ctx, name)
 		return err
 	}); err != nil {
@@ -45,8 +45,8 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 			boot.Plugged, _ = host.Ports()
 		case selftest.Failed:
 			faults = append(faults, result.fault())
-			if result.lapsed {
-				boot.lapsed = append(boot.lapsed, network.ID())
+			if result.regressed {
+				boot.regressed = append(boot.regressed, network.ID())
 			}
 		}
 	}
@@ -54,61 +54,61 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 	if slices.ContainsFunc(faults, fault.Fault.FailsHealth) || len(past) == 0 && len(boot.Passed) == 0 {
 		return faults, nil
 	}
-	if err := c.persist(ctx, func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
+	if err := c.retry(ctx, func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
 		faults = append(faults, historyFault("the next update will not be compared with this boot", err))
 	}
 	return faults, ctx.Err()
 }
 
-// verdict is a probe's result and, if it failed, what the history makes of that.
-type verdict struct {
+// probeResult is a probe's result and, if it failed, how that compares with the history.
+type probeResult struct {
 	selftest.Result
-	// excuse is empty if the deployment is to blame.
-	excuse string
-	// lapsed says that the deployment's own earlier pass no longer holds.
-	lapsed bool
+	// noRollbackReason is empty if the deployment is to blame.
+	noRollbackReason string
+	// regressed says that the deployment's own earlier pass no longer holds.
+	regressed bool
 }
 
 // probe repeats a failure that would count until the deadline, as a router may boot more slowly than we do.
-func (c *check) probe(ctx context.Context, past history, id, network string) (verdict, error) {
+func (c *check) probe(ctx context.Context, past history, id, network string) (probeResult, error) {
 	nad, _ := c.layer.NAD(network)
 	for {
-		result, err := selftest.Test(ctx, c.layer, nad, min(c.wait, selftest.DefaultTimeout))
+		result, err := selftest.Test(ctx, c.layer, nad, min(c.timeout, selftest.DefaultTimeout))
 		if err != nil || result.Outcome != selftest.Failed {
-			return verdict{Result: result}, err
+			return probeResult{Result: result}, err
 		}
 		if result.Unplugged {
-			return verdict{Result: result, excuse: "no image cures a link with no carrier"}, nil
+			return probeResult{Result: result, noRollbackReason: "no image cures a link with no carrier"}, nil
 		}
 		_, unplugged := host.Ports()
-		v := verdict{result, past.excuse(id, network, unplugged), past.contradicts(id, network, unplugged)}
-		if v.excuse != "" && !v.lapsed || time.Now().After(c.deadline) {
-			return v, nil
+		r := probeResult{result, past.noRollbackReason(id, network, unplugged), past.contradicts(id, network, unplugged)}
+		if r.noRollbackReason != "" && !r.regressed || time.Now().After(c.deadline) {
+			return r, nil
 		}
 		fmt.Fprintf(c.log, "waiting: required network %s: %s\n", network, result.Detail)
-		if err := c.pause(ctx, 10*time.Second); err != nil {
-			return v, err
+		if err := c.sleep(ctx, 10*time.Second); err != nil {
+			return r, err
 		}
 	}
 }
 
-// persist repeats a call to the API server until it succeeds or the deadline has passed.
-func (c *check) persist(ctx context.Context, call func() error) error {
+// retry repeats a call to the API server until it succeeds or the deadline has passed.
+func (c *check) retry(ctx context.Context, call func() error) error {
 	for {
-		if err := call(); err == nil || time.Now().After(c.deadline) || c.pause(ctx, 2*time.Second) != nil {
+		if err := call(); err == nil || time.Now().After(c.deadline) || c.sleep(ctx, 2*time.Second) != nil {
 			return err
 		}
 	}
 }
 
-func (v verdict) fault() fault.Fault {
-	message := v.Detail + " (no rollback: " + v.excuse + ")"
-	cure := "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + v.Network
-	if v.excuse == "" {
-		message = fmt.Sprintf("%s worked in the previous deployment, and now: %s", v.Network, v.Detail)
+func (r probeResult) fault() fault.Fault {
+	message := r.Detail + " (no rollback: " + r.noRollbackReason + ")"
+	cure := "check the cable, the VLAN and the gateway, then run netlayer-node selftest --network " + r.Network
+	if r.noRollbackReason == "" {
+		message = fmt.Sprintf("%s worked in the previous deployment, and now: %s", r.Network, r.Detail)
 		cure = "compare the two images with netlayer diff"
 	}
-	return fault.ProbeFailed.When(v.excuse == "").New(message, cure).On(v.Network)
+	return fault.ProbeFailed.When(r.noRollbackReason == "").New(message, cure).On(r.Network)
 }
 
 func historyFault(consequence string, err error) fault.Fault {

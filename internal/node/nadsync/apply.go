@@ -15,7 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
-// The marks on a NAD that sync has applied. The RBAC files carry the label too.
+// The markers on a NAD that sync has applied. The RBAC files carry the label too.
 const (
 	originLabel = "netlayer.github.io/origin"
 	// originImage is on what sync made, and originAdopted on a NAD that was there before.
@@ -61,12 +61,12 @@ func (s *syncer) apply(ctx context.Context, node string) (written []device.Objec
 		listed[live.Metadata.ID()] = live
 	}
 	for _, nad := range s.layer.NADs {
-		contested := slices.ContainsFunc(others, func(other record) bool { return !slices.Contains(other.Networks, nad.ID()) })
-		if live := listed[nad.ID()]; Matches(nad, live) && live.Metadata.HasApplied(s.marked(nad, live, node, contested)) {
+		missingElsewhere := slices.ContainsFunc(others, func(other record) bool { return !slices.Contains(other.Networks, nad.ID()) })
+		if live := listed[nad.ID()]; Matches(nad, live) && live.Metadata.HasApplied(s.withMarkers(nad, live, node, missingElsewhere)) {
 			continue
 		}
 		written = append(written, nad)
-		if err := s.applyNAD(ctx, nad, node, contested); err != nil {
+		if err := s.applyNAD(ctx, nad, node, missingElsewhere); err != nil {
 			errs = append(errs, fmt.Errorf("apply NAD %s: %w", nad.ID(), err))
 		}
 	}
@@ -133,9 +133,9 @@ func (s *syncer) createIfAbsent(ctx context.Context, collection, name string, ob
 	return err
 }
 
-// marked is a baked NAD's metadata with our marks. live is the cluster's copy, or zero.
-// A NAD is contested if another server's image lacks it, so that server may be deleting it.
-func (s *syncer) marked(baked device.Object, live kube.NAD, node string, contested bool) device.Metadata {
+// withMarkers is a baked NAD's metadata with our markers. live is the cluster's copy, or zero.
+// missingElsewhere says that another server's image lacks the NAD, so that server may be deleting it.
+func (s *syncer) withMarkers(baked device.Object, live kube.NAD, node string, missingElsewhere bool) device.Metadata {
 	labels := map[string]string{}
 	annotations := map[string]string{}
 	maps.Copy(labels, baked.Metadata.Labels)
@@ -150,7 +150,7 @@ func (s *syncer) marked(baked device.Object, live kube.NAD, node string, contest
 	case origin(live) == "" && live.Metadata.UID != "":
 		labels[originLabel], annotations[replacedKey] = originAdopted, live.Spec.Config
 	}
-	if !contested && origin(live) != "" && Matches(baked, live) {
+	if !missingElsewhere && origin(live) != "" && Matches(baked, live) {
 		annotations[appliedByKey] = live.Metadata.Annotations[appliedByKey]
 	}
 	metadata := baked.Metadata
@@ -158,7 +158,7 @@ func (s *syncer) marked(baked device.Object, live kube.NAD, node string, contest
 	return metadata
 }
 
-func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string, contested bool) error {
+func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string, missingElsewhere bool) error {
 	// The list may be old by now, and a NAD that someone has made since must be adopted.
 	var live kube.NAD
 	path := kube.NADPath(baked.Metadata.Namespace, baked.Metadata.Name)
@@ -176,7 +176,7 @@ func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string,
 		return err
 	}
 
-	metadata := kube.Metadata{Metadata: s.marked(baked, live, node, contested), ResourceVersion: live.Metadata.ResourceVersion}
+	metadata := kube.Metadata{Metadata: s.withMarkers(baked, live, node, missingElsewhere), ResourceVersion: live.Metadata.ResourceVersion}
 	if err := s.writeNAD(ctx, metadata, baked.Spec.Config); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func isMultus(daemonSet string, spec kube.PodSpec) bool {
 	return false
 }
 
-// LeftoverDaemonSets lists the cluster's Multus LeftoverDaemonSets.
+// LeftoverDaemonSets lists the cluster's Multus DaemonSets.
 func LeftoverDaemonSets(ctx context.Context, admin *kube.Client) ([]kube.Metadata, error) {
 	type daemonSet struct {
 		Metadata kube.Metadata
@@ -54,7 +54,7 @@ func LeftoverDaemonSets(ctx context.Context, admin *kube.Client) ([]kube.Metadat
 	return found, nil
 }
 
-// LeftoverPods lists the pods that such LeftoverDaemonSets have on one node.
+// LeftoverPods lists the pods that those DaemonSets have on one node.
 func LeftoverPods(ctx context.Context, client *kube.Client, node string) ([]string, error) {
 	pods, err := client.PodsOn(ctx, node)
 	if err != nil {
@@ -74,7 +74,7 @@ func LeftoverPods(ctx context.Context, client *kube.Client, node string) ([]stri
 // LeftoverFiles lists the CNI configs and the credentials that Multus's pods wrote, as paths of the device.
 func LeftoverFiles(layer *host.Layer) []string {
 	dir := cni.LoadSettings(layer.Platform).ConfDir
-	entries, _ := os.ReadDir(layer.Path(dir)) // Without the folder there are none.
+	entries, _ := os.ReadDir(layer.Path(dir)) // Without the directory there are none.
 	var found []string
 	for _, entry := range entries {
 		file := path.Join(dir, entry.Name())
@@ -94,7 +94,7 @@ func isGenerated(file string) bool {
 	if err != nil {
 		return false
 	}
-	// A power cut can leave the file empty or cut short.
+	// A power cut can leave the file empty or truncated.
 	return !json.Valid(data) || strings.Contains(string(data), `"multus"`) || strings.Contains(string(data), `"multus-shim"`)
 }
 

@@ -50,9 +50,9 @@ func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]
 	if len(nads) == 0 {
 		return nil, nil
 	}
-	nodes, err := kube.List[kube.Node](ctx, admin, kube.Nodes, nil)
+	nodes, err := listNodes(ctx, admin)
 	if err != nil {
-		return nil, fmt.Errorf("list nodes: %w", err)
+		return nil, err
 	}
 	pods, err := kube.List[kube.Pod](ctx, admin, kube.Pods, nil)
 	if err != nil {
@@ -91,7 +91,7 @@ func (s *syncer) prune(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// remove deletes a NAD that sync made, and hands back one that it adopted.
+// remove deletes a NAD that sync made, and restores one that it adopted.
 func (s *syncer) remove(ctx context.Context, nad kube.NAD) error {
 	live := nad.Metadata
 	var err error

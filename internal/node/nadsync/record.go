@@ -16,7 +16,7 @@ type record struct {
 	Layer  string `json:"layer"`
 	Server bool   `json:"server,omitempty"`
 	// BootIDs are this boot and the one that the Node showed at the time, since the
-	// kubelet may report after us. When it reports any other, the record has lapsed:
+	// kubelet may report after us. When it reports any other, the record is stale:
 	// that boot either writes a new one or has no netlayer.
 	BootIDs []string `json:"bootIDs"`
 	// Networks are those of a server's image. A worker keeps no NAD in the cluster.
@@ -40,11 +40,11 @@ func (s *syncer) record(ctx context.Context, name string, server bool) error {
 	return nil
 }
 
-// otherServers returns the records of those who may be pruning. A server that starts later will see our record.
+// otherServers returns the records of the servers that may be pruning. A server that starts later will see our record.
 func (s *syncer) otherServers(ctx context.Context, name string) ([]record, error) {
-	nodes, err := kube.List[kube.Node](ctx, s.admin, kube.Nodes, nil)
+	nodes, err := listNodes(ctx, s.admin)
 	if err != nil {
-		return nil, fmt.Errorf("list nodes: %w", err)
+		return nil, err
 	}
 	var others []record
 	for _, node := range nodes {
@@ -53,6 +53,14 @@ func (s *syncer) otherServers(ctx context.Context, name string) ([]record, error
 		}
 	}
 	return others, nil
+}
+
+func listNodes(ctx context.Context, admin *kube.Client) ([]kube.Node, error) {
+	nodes, err := kube.List[kube.Node](ctx, admin, kube.Nodes, nil)
+	if err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	return nodes, nil
 }
 
 // recordOf returns a node's record, if it has one that holds for its present boot.

@@ -45,13 +45,13 @@ type syncer struct {
 
 	// differingSince is when a worker first saw that the cluster has other NADs.
 	differingSince time.Time
-	// published means that the NADs were applied and seen. They are not applied
+	// applied means that the NADs were applied and verified. They are not applied
 	// again, or a server that retries something else would undo a later boot's.
-	published bool
-	released  bool
+	applied bool
+	synced  bool
 }
 
-// Run tries until all is done or ctx ends. Every step can be cut short and repeated.
+// Run tries until all is done or ctx ends. Every step can be interrupted and repeated.
 func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Writer) error {
 	bootID, err := layer.BootID()
 	if err != nil {
@@ -62,31 +62,29 @@ func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Wri
 	defer s.node.Close()
 	defer s.admin.Close()
 
-	var obstacle error
+	var lastErr error
 	for start := time.Now(); ; {
-		err := s.round(ctx)
+		err := s.attempt(ctx)
 		if err == nil {
 			return os.RemoveAll(layer.Path(device.SyncWaitingPath))
 		}
-		if obstacle == nil || ctx.Err() == nil && err.Error() != obstacle.Error() {
-			obstacle = err
+		if lastErr == nil || ctx.Err() == nil && err.Error() != lastErr.Error() {
+			lastErr = err
 			s.logf("waiting: %v", err)
-			// Ending here, on a full /run, would start a worker's grace again and again.
+			// Ending here, on a full /run, would start a worker's grace period again and again.
 			if err := host.WriteFile(layer.Path(device.SyncWaitingPath), []byte(err.Error()), 0o644); err != nil {
 				s.logf("%v", err)
 			}
 		}
 		// Pods wait for us, so the pause is a small share of the wait so far.
-		select {
-		case <-time.After(min(100*time.Millisecond+time.Since(start)/40, 15*time.Second)):
-		case <-ctx.Done():
-			return fmt.Errorf("not done: %w", obstacle)
+		if !command.Sleep(ctx, min(100*time.Millisecond+time.Since(start)/40, 15*time.Second)) {
+			return fmt.Errorf("not done: %w", lastErr)
 		}
 	}
 }
 
-// round does what it can. Only a failure to publish the NADs keeps pods waiting.
-func (s *syncer) round(ctx context.Context) error {
+// attempt does what it can. Only a failure to apply the NADs keeps pods waiting.
+func (s *syncer) attempt(ctx context.Context) error {
 	name, err := s.node.NodeName(ctx)
 	if err != nil {
 		return err
@@ -94,40 +92,40 @@ func (s *syncer) round(ctx context.Context) error {
 	server := s.layer.IsServer()
 	recordErr := s.record(ctx, name, server)
 	if !server {
-		if err := s.follow(ctx); err != nil {
+		if err := s.awaitServer(ctx); err != nil {
 			return err
 		}
-		return errors.Join(s.release(), recordErr, s.removeLeftovers(ctx, name, false))
+		return errors.Join(s.markSynced(), recordErr, s.removeLeftovers(ctx, name, false))
 	}
 
 	var applyErr, pruneErr error
-	if !s.published {
-		var unseen []device.Object
-		if unseen, applyErr = s.apply(ctx, name); applyErr != nil {
+	if !s.applied {
+		var unverified []device.Object
+		if unverified, applyErr = s.apply(ctx, name); applyErr != nil {
 			// Without an admin's kubeconfig, the cluster may still be right from an earlier boot.
-			unseen = s.layer.NADs
+			unverified = s.layer.NADs
 		}
-		if err := s.verify(ctx, unseen); err != nil {
+		if err := s.verify(ctx, unverified); err != nil {
 			if applyErr != nil {
 				return applyErr
 			}
 			return err
 		}
-		s.published = applyErr == nil && recordErr == nil
+		s.applied = applyErr == nil && recordErr == nil
 	}
 	if applyErr == nil {
 		pruneErr = s.prune(ctx)
 	}
-	if err := errors.Join(s.release(), recordErr, applyErr, pruneErr); err != nil {
+	if err := errors.Join(s.markSynced(), recordErr, applyErr, pruneErr); err != nil {
 		return err
 	}
 	return s.removeLeftovers(ctx, name, true)
 }
 
-// follow waits for a server to apply this image's NADs. The server may rightly
-// run another image, so after the grace the cluster's NADs are accepted.
-func (s *syncer) follow(ctx context.Context) error {
-	if s.released {
+// awaitServer waits for a server to apply this image's NADs. The server may rightly
+// run another image, so after the grace period the cluster's NADs are accepted.
+func (s *syncer) awaitServer(ctx context.Context) error {
+	if s.synced {
 		return nil
 	}
 	err := s.verify(ctx, s.layer.NADs)
@@ -144,15 +142,15 @@ func (s *syncer) follow(ctx context.Context) error {
 	return nil
 }
 
-// release lets pods that ask for networks start.
-func (s *syncer) release() error {
-	if s.released {
+// markSynced lets pods that ask for networks start.
+func (s *syncer) markSynced() error {
+	if s.synced {
 		return nil
 	}
 	if err := host.WriteFile(s.layer.Path(device.SyncedPath), nil, 0o644); err != nil {
 		return err
 	}
-	s.released = true
+	s.synced = true
 	s.logf("synced %s: pods may have their networks", s.layer.Title())
 	return nil
 }

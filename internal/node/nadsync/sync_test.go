@@ -24,7 +24,7 @@ import (
 )
 
 func TestSync(t *testing.T) {
-	s := site{cluster.Start(t)}
+	s := testCluster{cluster.Start(t)}
 	t.Run("first boot", s.firstBoot)
 	t.Run("update and rollback", s.updateAndRollback)
 	t.Run("a dropped NAD that pods use", s.droppedInUse)
@@ -36,13 +36,13 @@ func TestSync(t *testing.T) {
 	t.Run("a worker on another image", s.workerOnAnotherImage)
 	t.Run("a server before its admin kubeconfig", s.lateAdmin)
 	t.Run("a refused NAD", s.refused)
-	t.Run("cut short at any moment", s.cutShort)
-	t.Run("take-over", s.takeOver)
+	t.Run("interrupted at any moment", s.interrupted)
+	t.Run("an earlier Multus", s.leftovers)
 	t.Run("an uninstaller that deletes the CRD", s.deletedCRD)
 	t.Run("the documented clean-up", s.cleanUp)
 }
 
-func (s site) firstBoot(t *testing.T) {
+func (s testCluster) firstBoot(t *testing.T) {
 	sync(t, boot(t, s.server(t), "1", nil))
 	node := s.Client(t, s.NodeKubeconfig)
 	if err := node.Get(t.Context(), kube.NADPath("default", "absent"), nil); !kube.IsNotFound(err) {
@@ -72,7 +72,7 @@ func (s site) firstBoot(t *testing.T) {
 	}
 }
 
-func (s site) updateAndRollback(t *testing.T) {
+func (s testCluster) updateAndRollback(t *testing.T) {
 	m := s.server(t)
 	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
 	s.createByHand(t, devicedir.NAD("update/mine", "m"))
@@ -99,7 +99,7 @@ func (s site) updateAndRollback(t *testing.T) {
 	}
 }
 
-func (s site) droppedInUse(t *testing.T) {
+func (s testCluster) droppedInUse(t *testing.T) {
 	const networks = "k8s.v1.cni.cncf.io/networks"
 	pods := []struct {
 		name, namespace, key, value, status string
@@ -133,7 +133,7 @@ func (s site) droppedInUse(t *testing.T) {
 	s.wantNADs(t, "use", configs{})
 }
 
-func (s site) adoption(t *testing.T) {
+func (s testCluster) adoption(t *testing.T) {
 	m := s.server(t)
 	s.createByHand(t, devicedir.NAD("adopt/lan", "theirs"))
 	testenv.WantText(t, sync(t, boot(t, m, "1", configs{"adopt/lan": "one"})), "adopted NAD adopt/lan")
@@ -148,7 +148,7 @@ func (s site) adoption(t *testing.T) {
 	}
 }
 
-func (s site) twoServers(t *testing.T) {
+func (s testCluster) twoServers(t *testing.T) {
 	first, second := s.server(t), devicedir.New(t, platform.Kubeadm, s.join(t, "node-2"), s.AdminKubeconfig)
 	old, updated := configs{"two/lan": "old", "two/dropped": "d"}, configs{"two/lan": "new"}
 	sync(t, boot(t, second, "1", old))
@@ -177,13 +177,13 @@ func (s site) twoServers(t *testing.T) {
 	s.wantNADs(t, "two", updated)
 }
 
-func (s site) workerOnAnotherImage(t *testing.T) {
+func (s testCluster) workerOnAnotherImage(t *testing.T) {
 	server, worker := s.server(t), devicedir.New(t, platform.K3s, s.join(t, "agent"), "")
 	sync(t, boot(t, server, "1", configs{"work/lan": "old"}))
 
 	layer := boot(t, worker, "2", configs{"work/lan": "new"})
 	finish := start(t, layer, time.Hour)
-	awaitObstacle(t, layer, "this image's version of work/lan", false)
+	awaitReason(t, layer, "this image's version of work/lan", false)
 	sync(t, boot(t, server, "2", configs{"work/lan": "new"}))
 	finish()
 
@@ -191,7 +191,7 @@ func (s site) workerOnAnotherImage(t *testing.T) {
 	s.wantNADs(t, "work", configs{"work/lan": "new"})
 }
 
-func (s site) lateAdmin(t *testing.T) {
+func (s testCluster) lateAdmin(t *testing.T) {
 	for platform, sign := range map[*platform.Platform]string{
 		platform.MicroShift: "/etc/hostname",
 		platform.K3s:        "/var/lib/rancher/k3s/server/tls/server-ca.crt",
@@ -200,10 +200,10 @@ func (s site) lateAdmin(t *testing.T) {
 		m, nads := devicedir.New(t, platform, "", ""), configs{"late/lan": platform.Name}
 		layer := boot(t, m, "1", nads)
 		finish := start(t, layer, 0)
-		awaitObstacle(t, layer, "no such file", false)
+		awaitReason(t, layer, "no such file", false)
 		m.Write(t, sign, "")
 		m.Write(t, platform.NodeKubeconfig, testenv.ReadFile(t, s.NodeKubeconfig))
-		awaitObstacle(t, layer, "this node is a server", false)
+		awaitReason(t, layer, "this node is a server", false)
 		m.Write(t, platform.AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
 		finish()
 		s.wantNADs(t, "late", nads)
@@ -212,21 +212,21 @@ func (s site) lateAdmin(t *testing.T) {
 		m.Remove(t, platform.AdminKubeconfig)
 		layer = m.Reboot(t)
 		finish = start(t, layer, 0)
-		awaitObstacle(t, layer, "this node is a server", true)
+		awaitReason(t, layer, "this node is a server", true)
 		m.Write(t, platform.AdminKubeconfig, testenv.ReadFile(t, s.AdminKubeconfig))
 		finish()
 	}
 }
 
-func (s site) refused(t *testing.T) {
+func (s testCluster) refused(t *testing.T) {
 	layer := boot(t, s.server(t), "1", configs{"refuse/Bad_Name": "b", "refuse/good": "g"})
 	start(t, layer, 0)
-	awaitObstacle(t, layer, `"Bad_Name" is invalid`, false)
+	awaitReason(t, layer, `"Bad_Name" is invalid`, false)
 	s.wantNADs(t, "refuse", configs{"refuse/good": "g"})
 }
 
-// cutShort stops sync at random moments, as a power cut would. It keeps nothing outside /run.
-func (s site) cutShort(t *testing.T) {
+// interrupted stops sync at random moments, as a power cut would. It keeps nothing outside /run.
+func (s testCluster) interrupted(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	m := s.server(t)
 	s.createByHand(t, devicedir.NAD("cut/n0", "theirs"))
@@ -259,7 +259,7 @@ func (s site) cutShort(t *testing.T) {
 	}
 }
 
-func (s site) takeOver(t *testing.T) {
+func (s testCluster) leftovers(t *testing.T) {
 	s.createDaemonSet(t, "openshift-multus", "multus", "registry.example.com/release@sha256:"+strings.Repeat("0", 64))
 	s.createDaemonSet(t, "openshift-multus", "dhcp-daemon", "registry.example.com/release")
 	s.createDaemonSet(t, "kube-system", "renamed", "registry.example.com:5000/mirror/multus-cni:v4")
@@ -293,7 +293,7 @@ func (s site) takeOver(t *testing.T) {
 
 	layer := m.Boot(t, remove)
 	finish := start(t, layer, 0)
-	awaitObstacle(t, layer, "pod openshift-multus/multus-abcde has not ended", true)
+	awaitReason(t, layer, "pod openshift-multus/multus-abcde has not ended", true)
 	s.DeletePod(t, "openshift-multus", "multus-abcde")
 	finish()
 	sets, err := kube.List[kube.Object](t.Context(), s.Admin, kube.DaemonSets, nil)
@@ -305,7 +305,7 @@ func (s site) takeOver(t *testing.T) {
 	}
 }
 
-func (s site) deletedCRD(t *testing.T) {
+func (s testCluster) deletedCRD(t *testing.T) {
 	m, nads := s.server(t), configs{"lost/baked": "b"}
 	sync(t, boot(t, m, "1", nads))
 	s.createByHand(t, devicedir.NAD("lost/mine", "m"))
@@ -314,7 +314,7 @@ func (s site) deletedCRD(t *testing.T) {
 	s.wantNADs(t, "lost", nads)
 }
 
-func (s site) cleanUp(t *testing.T) {
+func (s testCluster) cleanUp(t *testing.T) {
 	s.createByHand(t, devicedir.NAD("clean/mine", "m"))
 	s.createByHand(t, devicedir.NAD("clean/adopted", "a"))
 	nads := configs{"clean/baked": "b", "clean/adopted": "a"}
@@ -337,7 +337,7 @@ func (s site) cleanUp(t *testing.T) {
 	})
 	layer := boot(t, devicedir.New(t, platform.Kubeadm, s.join(t, "worker"), ""), "1", nads)
 	finish := start(t, layer, 0)
-	awaitObstacle(t, layer, "nodes may not read NADs", false)
+	awaitReason(t, layer, "nodes may not read NADs", false)
 	sync(t, boot(t, s.server(t), "1", nads))
 	finish()
 }

@@ -25,7 +25,7 @@ import (
 func requests(t *testing.T, layer *host.Layer) int32 {
 	t.Helper()
 	var count atomic.Int32
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { count.Add(1) }})
 	testenv.Must(t, nadsync.Run(ctx, layer, 0, io.Discard))
@@ -36,7 +36,7 @@ func namespace(name string, labels map[string]string) device.Object {
 	return device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: name, Labels: labels}}
 }
 
-func (s site) unchanged(t *testing.T) {
+func (s testCluster) unchanged(t *testing.T) {
 	image := func(size int) (objects []device.Object) {
 		for i := range size {
 			name := fmt.Sprint("count-", i)
@@ -63,16 +63,16 @@ func (s site) unchanged(t *testing.T) {
 	t.Log(counts)
 }
 
-// earlierRelease holds the marks that are in users' clusters, and that a rollback must find there.
-func (s site) earlierRelease(t *testing.T) {
+// earlierRelease holds the markers that are in users' clusters, and that a rollback must find there.
+func (s testCluster) earlierRelease(t *testing.T) {
 	m, nads := s.server(t), configs{"marks/lan": "c"}
 	s.CreateNamespace(t, "marks")
-	marked := devicedir.NAD("marks/lan", "c")
-	marked.Metadata.Labels = map[string]string{"netlayer.github.io/origin": "adopted"}
-	marked.Metadata.Annotations = map[string]string{
+	withMarkers := devicedir.NAD("marks/lan", "c")
+	withMarkers.Metadata.Labels = map[string]string{"netlayer.github.io/origin": "adopted"}
+	withMarkers.Metadata.Annotations = map[string]string{
 		"netlayer.github.io/network": "marks/lan", "netlayer.github.io/replaced-config": "theirs", "netlayer.github.io/applied-by": "plant 0 on node-1, boot b",
 	}
-	testenv.Must(t, s.Admin.Apply(t.Context(), kube.NADPath("marks", "lan"), marked, nil))
+	testenv.Must(t, s.Admin.Apply(t.Context(), kube.NADPath("marks", "lan"), withMarkers, nil))
 	before := s.nad(t, "marks", "lan")
 	sync(t, boot(t, m, "1", nads))
 	if diff := cmp.Diff(before, s.nad(t, "marks", "lan")); diff != "" {
@@ -82,7 +82,7 @@ func (s site) earlierRelease(t *testing.T) {
 	s.wantNADs(t, "marks", configs{"marks/lan": "theirs"})
 }
 
-func (s site) repair(t *testing.T) {
+func (s testCluster) repair(t *testing.T) {
 	m := s.server(t)
 	image := func(labels map[string]string) *host.Layer {
 		nad := devicedir.NAD("repair/lan", "c")

@@ -32,7 +32,7 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	}
 	value, changed, err := apply(ctx, *socket, wanted)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-		// In a pod, Open vSwitch starts long after the units. The timer comes back, and status names the wait.
+		// In a pod, Open vSwitch starts long after the units. The timer retries, and status reports the wait.
 		_, err = fmt.Fprintf(stdout, "Open vSwitch is not listening on %s; nothing changed\n", *socket)
 	} else if changed {
 		_, err = fmt.Fprintf(stdout, "%s is now %q\n", mappingsKey, value)

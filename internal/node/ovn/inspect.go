@@ -15,7 +15,7 @@ func Faults(ctx context.Context, socket string, wanted map[string]string) []faul
 	if len(wanted) == 0 {
 		return nil
 	}
-	now, err := readOnce(ctx, socket)
+	current, err := readOnce(ctx, socket)
 	if err != nil {
 		return []fault.Fault{fault.OVSUnreachable.New(
 			"Open vSwitch does not answer, so no bridge mapping is applied: "+err.Error(),
@@ -24,14 +24,12 @@ func Faults(ctx context.Context, socket string, wanted map[string]string) []faul
 	}
 	var faults []fault.Fault
 	for _, network := range slices.Sorted(maps.Keys(wanted)) {
-		faults = append(faults, diagnose(now, network, wanted[network])...)
+		faults = append(faults, diagnose(current, network, wanted[network])...)
 	}
 	return faults
 }
 
 func readOnce(ctx context.Context, socket string) (snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	db, err := dial(ctx, socket)
 	if err != nil {
 		return snapshot{}, err
@@ -41,12 +39,12 @@ func readOnce(ctx context.Context, socket string) (snapshot, error) {
 }
 
 // diagnose returns the first fault of one mapping, if it has any.
-func diagnose(now snapshot, network, wanted string) []fault.Fault {
+func diagnose(current snapshot, network, wanted string) []fault.Fault {
 	const removal = "remove that entry from external_ids:" + mappingsKey + " with ovs-vsctl"
 	found := func(kind fault.Kind, message, cure string) []fault.Fault {
 		return []fault.Fault{kind.New("bridge mapping "+network+": "+message, cure)}
 	}
-	all := entries(now.externalIDs[mappingsKey])
+	all := entries(current.externalIDs[mappingsKey])
 	bridge, mapped := bridgeOf(all, network)
 	if !mapped {
 		return found(fault.MappingMissing, "it is not in Open vSwitch",
@@ -62,7 +60,7 @@ func diagnose(now snapshot, network, wanted string) []fault.Fault {
 			return found(fault.MappingConflict, message, removal)
 		}
 	}
-	if !slices.Contains(now.bridges, bridge) {
+	if !slices.Contains(current.bridges, bridge) {
 		message := fmt.Sprintf("Open vSwitch has no bridge %s, so pods start but reach nothing beyond the node", bridge)
 		return found(fault.MappingBridgeMissing, message,
 			"create the bridge, or name one from ovs-vsctl list-br in the spec")

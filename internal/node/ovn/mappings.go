@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Socket is where Open vSwitch's database listens, also when it runs in a pod.
@@ -19,15 +18,11 @@ const (
 	// recordKey lists the entries that we added. It is written in the same
 	// transaction, so no power cut can leave one without the other.
 	recordKey = "netlayer-bridge-mappings"
-
-	timeout = 20 * time.Second
 )
 
 // apply makes wanted the only mappings of ours. It returns the new value of
 // ovn-bridge-mappings, and whether it had to write.
 func apply(ctx context.Context, socket string, wanted map[string]string) (value string, changed bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	db, err := dial(ctx, socket)
 	if err != nil {
 		return "", false, err

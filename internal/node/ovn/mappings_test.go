@@ -104,7 +104,7 @@ func TestRecordOutlivesAKilledServer(t *testing.T) {
 	s.expect(`{system-id=node}`)
 }
 
-func TestWriteYieldsToOneSinceTheRead(t *testing.T) {
+func TestWriteFailsAfterAConcurrentWrite(t *testing.T) {
 	s := newServer(t)
 	db, err := dial(context.Background(), s.socket)
 	if err != nil {
@@ -143,8 +143,8 @@ func TestAnotherWriterLosesNothing(t *testing.T) {
 	for i := range 30 {
 		theirs := fmt.Sprint("physnet:br", i)
 		s.set(theirs)
-		if now, err := readOnce(t.Context(), s.socket); err != nil || !slices.Contains(entries(now.externalIDs[mappingsKey]), theirs) {
-			t.Errorf("%s was lost: %v, %v", theirs, now.externalIDs, err)
+		if current, err := readOnce(t.Context(), s.socket); err != nil || !slices.Contains(entries(current.externalIDs[mappingsKey]), theirs) {
+			t.Errorf("%s was lost: %v, %v", theirs, current.externalIDs, err)
 		}
 	}
 	close(done)

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 )
+
+const timeout = 20 * time.Second
 
 // errChanged means that someone else wrote between our read and our write.
 var errChanged = errors.New("the database changed")
 
-// database speaks the little of RFC 7047 that the mappings need. ovs-vsctl will
+// database speaks the part of RFC 7047 that the mappings need. ovs-vsctl will
 // not do: it cannot make a write depend on what was read, and a node whose
 // Open vSwitch runs in a pod does not have it.
 type database struct {
@@ -48,10 +51,14 @@ type result struct {
 const (
 	rootTable = "Open_vSwitch"
 	everyRow  = "[]"
+	// waitFailed is RFC 7047's error for a wait whose condition does not hold.
+	waitFailed = "timed out"
 )
 
-// dial connects until the context's deadline.
+// dial opens a connection whose requests must all end within the timeout.
 func dial(ctx context.Context, socket string) (*database, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return nil, err
@@ -75,25 +82,25 @@ func (db *database) read() (snapshot, error) {
 	if len(results[0].Rows) == 0 {
 		return snapshot{}, errors.New("the database is not initialised yet")
 	}
-	now := snapshot{externalIDs: map[string]string{}, row: results[0].Rows[0]}
+	current := snapshot{externalIDs: map[string]string{}, row: results[0].Rows[0]}
 	var pairs [][2]string
 	root := struct {
 		ExternalIDs [2]any `json:"external_ids"`
 	}{[2]any{new(string), &pairs}}
-	if err := json.Unmarshal(now.row, &root); err != nil {
+	if err := json.Unmarshal(current.row, &root); err != nil {
 		return snapshot{}, err
 	}
 	for _, pair := range pairs {
-		now.externalIDs[pair[0]] = pair[1]
+		current.externalIDs[pair[0]] = pair[1]
 	}
 	for _, row := range results[1].Rows {
 		var bridge struct{ Name string }
 		if err := json.Unmarshal(row, &bridge); err != nil {
 			return snapshot{}, err
 		}
-		now.bridges = append(now.bridges, bridge.Name)
+		current.bridges = append(current.bridges, bridge.Name)
 	}
-	return now, nil
+	return current, nil
 }
 
 // write sets external_ids, removing those with an empty value. All of it reaches
@@ -136,7 +143,7 @@ func (db *database) transact(operations ...operation) ([]result, error) {
 		return nil, fmt.Errorf("the server refused the request: %s", reply.Error)
 	}
 	for _, r := range reply.Result {
-		if r.Error == "timed out" { // RFC 7047's name for a wait that does not hold
+		if r.Error == waitFailed {
 			return nil, errChanged
 		}
 		if r.Error != "" {

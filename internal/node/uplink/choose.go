@@ -11,16 +11,16 @@ import (
 
 // problem is what is wrong, and its cure. The zero value is none.
 type problem struct {
-	kind       fault.Kind
-	what, cure string
+	kind          fault.Kind
+	message, cure string
 }
 
 // choice is what should become of one uplink.
 type choice struct {
 	// nic is the interface to use, or nil.
 	nic *link
-	// holder is the interface that we have used so far, or nil.
-	holder *link
+	// held is the interface that we have used so far, or nil.
+	held *link
 	// inPod is true if host-device has the interface.
 	inPod bool
 	// problem can be set beside nic, for an uplink that works only until the next boot.
@@ -35,28 +35,28 @@ type planner struct {
 }
 
 func (p planner) choose(u device.Uplink) choice {
-	c := choice{holder: p.holder(u)}
-	if r := p.records[u.Name]; c.holder == nil && r.Held && slices.Contains(u.Lent, u.Name) && (r.Sysfs == "" || exists(r.Sysfs)) {
+	c := choice{held: p.heldLink(u)}
+	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.Lent, u.Name) && (r.Sysfs == "" || exists(r.Sysfs)) {
 		return choice{inPod: true}
 	}
 	nic, mismatch := p.match(u)
-	if c.holder != nil {
+	if c.held != nil {
 		// A second match that comes late must not take the network from running pods.
-		if nic = c.holder; len(p.matches(u)) > 1 {
-			c.problem = problem{fault.UplinkAmbiguous.When(false), fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.what, nic.name), mismatch.cure}
+		if nic = c.held; len(p.matches(u)) > 1 {
+			c.problem = problem{fault.UplinkAmbiguous.When(false), fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.message, nic.name), mismatch.cure}
 		}
 	} else if nic == nil {
 		return choice{problem: mismatch}
 	}
-	if objection := p.objection(u, nic, c.holder != nil); objection != (problem{}) {
-		c.problem = objection
+	if inUse := p.checkInUse(u, nic, c.held != nil); inUse != (problem{}) {
+		c.problem = inUse
 		return c
 	}
 	c.nic = nic
 	return c
 }
 
-func (p planner) holder(u device.Uplink) *link {
+func (p planner) heldLink(u device.Uplink) *link {
 	l := p.named(u.Name)
 	if l == nil || !p.records[u.Name].Held || l.name == u.Name && !u.Match.Selects(l.identities) {
 		return nil
@@ -92,9 +92,9 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 	if other := p.named(u.Name); other != nil && other != nic {
 		return nil, problem{ambiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name), "give the uplink another name"}
 	}
-	for _, rival := range p.host.Uplinks {
-		if held := p.holder(rival); rival.Name != u.Name && (held == nic || held == nil && slices.Equal(p.matches(rival), matches)) {
-			return nil, problem{ambiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, rival.Name), "give each uplink an interface of its own"}
+	for _, other := range p.host.Uplinks {
+		if held := p.heldLink(other); other.Name != u.Name && (held == nic || held == nil && slices.Equal(p.matches(other), matches)) {
+			return nil, problem{ambiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, other.Name), "give each uplink an interface of its own"}
 		}
 	}
 	return nic, problem{}
@@ -113,8 +113,8 @@ func (p planner) inventory() string {
 	return strings.Join(found, ", ")
 }
 
-// objection says why the interface must be left to the node.
-func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
+// checkInUse says why the interface must be left to the node.
+func (p planner) checkInUse(u device.Uplink, nic *link, held bool) problem {
 	if master := p.find(func(l *link) bool { return l.index == nic.master }); master != nil && !p.isOurs(master.name) {
 		return problem{fault.UplinkInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name), "match another interface, or the bond or bridge itself with if_in_use = \"share\""}
 	}
@@ -135,8 +135,8 @@ func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
 		return problem{fault.UplinkInUse, nic.name + " " + use, "free it, match another interface, or " + explicit}
 	}
 	// Only a link that NetworkManager manages and has no profile for is sure to get no address.
-	mayGetAddress := !nic.managed || slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.fits(nic) })
-	if !held && mayGetAddress && p.find(func(l *link) bool { return l != nic && p.reachesNode(l) }) == nil {
+	mayGetAddress := !nic.managed || slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.appliesTo(nic) })
+	if !held && mayGetAddress && p.find(func(l *link) bool { return l != nic && p.isManagementLink(l) }) == nil {
 		return problem{
 			fault.UplinkInUse,
 			nic.name + " may be the way to this node, since no other interface is known to be",
@@ -146,10 +146,10 @@ func (p planner) objection(u device.Uplink, nic *link, held bool) problem {
 	return problem{}
 }
 
-// use says how the node uses an interface, or means to. An automatic profile's idle lease is no use.
+// use says how the node uses an interface, or means to. An automatic profile's idle lease does not count.
 func (p planner) use(nic *link) string {
 	for _, pr := range p.profiles {
-		if !pr.automatic() && pr.fits(nic) && !p.isOurs(pr["connection.interface-name"]) && !p.isBusyElsewhere(pr, nic) {
+		if !pr.automatic() && pr.appliesTo(nic) && !p.isOurs(pr["connection.interface-name"]) && !p.isActiveElsewhere(pr, nic) {
 			return fmt.Sprintf("is claimed by the NetworkManager profile %q", pr["connection.id"])
 		}
 	}
@@ -159,14 +159,14 @@ func (p planner) use(nic *link) string {
 	if upper := p.find(func(l *link) bool { return l.lower == nic.index && !p.isOurs(l.name) }); upper != nil {
 		return "carries the interface " + upper.name
 	}
-	if len(nic.addresses) > 0 && (nic.serving || !p.runsAutomaticProfile(nic)) {
+	if len(nic.addresses) > 0 && (nic.hasSockets || !p.runsAutomaticProfile(nic)) {
 		return fmt.Sprintf("carries the node's address %s", nic.addresses[0])
 	}
 	return ""
 }
 
-// isBusyElsewhere reports whether a profile that fits several links, one at a time, has another.
-func (p planner) isBusyElsewhere(pr profile, nic *link) bool {
+// isActiveElsewhere reports whether a profile that applies to one link at a time is active on another.
+func (p planner) isActiveElsewhere(pr profile, nic *link) bool {
 	single := strings.HasPrefix(pr["connection.multi-connect"], "0") || strings.HasPrefix(pr["connection.multi-connect"], "1")
 	return single && pr["connection.type"] == "802-3-ethernet" &&
 		p.find(func(l *link) bool { return l != nic && l.profile == pr["connection.uuid"] }) != nil
@@ -176,9 +176,9 @@ func (p planner) runsAutomaticProfile(l *link) bool {
 	return slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr["connection.uuid"] == l.profile })
 }
 
-// reachesNode reports whether someone meant the link to be the way to the node,
-// and it is. A modem or a tunnel may be only a fallback, so the spec must name it.
-func (p planner) reachesNode(l *link) bool {
+// isManagementLink reports whether the link is configured as the way to the node,
+// and works. A modem or a tunnel may be only a fallback, so the spec must name it.
+func (p planner) isManagementLink(l *link) bool {
 	return len(l.defaultRoutes) > 0 && l.carrier && (p.isProtected(l) || l.wired && !p.runsAutomaticProfile(l))
 }
 

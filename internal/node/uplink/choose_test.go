@@ -41,7 +41,7 @@ func TestChoiceOnOtherHardware(t *testing.T) {
 	} {
 		u := device.Uplink{Name: "plant", Match: names("eth1")}
 		c := planner{node: &tc.node, host: device.Host{Uplinks: []device.Uplink{u}, Protected: tc.protected}}.choose(u)
-		if (c.nic != nil) != (tc.want == "") || !strings.Contains(c.problem.what, tc.want) {
+		if (c.nic != nil) != (tc.want == "") || !strings.Contains(c.problem.message, tc.want) {
 			t.Errorf("%s: got %+v, want %q", name, c, tc.want)
 		}
 	}

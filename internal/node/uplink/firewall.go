@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -91,12 +92,12 @@ chain after_firewalld { type filter hook prerouting priority 11;
 }
 
 func routeMark(mark int, bridgeName string) error {
-	bridge, err := netlink.LinkByName(bridgeName)
+	bridge, err := netlinksafe.LinkByName(bridgeName)
 	if err != nil {
 		return err
 	}
-	everywhere := &net.IPNet{IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}
-	err = netlink.RouteReplace(&netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: everywhere, Table: mark})
+	defaultDst := &net.IPNet{IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}
+	err = netlink.RouteReplace(&netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: defaultDst, Table: mark})
 	if errors.Is(err, unix.EACCES) {
 		return nil // the node has switched IPv6 off
 	}

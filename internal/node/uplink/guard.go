@@ -15,7 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// The guard stands before the plugins that can give a pod a whole interface, so that no
+// The guard wraps the plugins that can give a pod a whole interface, so that no
 // NAD cuts the device off. It sees the config as the plugin will, wherever the NAD came from.
 
 const lockPath = device.RunDir + "/guard"
@@ -71,7 +71,7 @@ func refuse(name string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	return Lend(description.Host, Loan{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"}, lockUntilPluginEnds)
+	return admit(description.Host, request{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"}, lockUntilPluginEnds)
 }
 
 // lockUntilPluginEnds leaves its descriptor open, for the plugin to inherit.

@@ -28,12 +28,12 @@ func Faults(ctx context.Context, host device.Host, runDir string) []fault.Fault 
 		c := p.choose(u)
 		found := c.problem
 		if c.nic != nil {
-			found = cmp.Or(p.shortfall(ctx, u, c), found)
+			found = cmp.Or(p.checkSetup(ctx, u, c), found)
 		}
 		if found == (problem{}) {
 			continue
 		}
-		message := fmt.Sprintf("uplink %s: %s", u.Name, found.what)
+		message := fmt.Sprintf("uplink %s: %s", u.Name, found.message)
 		if found.kind.IsError() && len(u.Networks) > 0 {
 			message += fmt.Sprintf("; pods on %s may not reach beyond the node", strings.Join(u.Networks, ", "))
 		}
@@ -46,12 +46,12 @@ func Faults(ctx context.Context, host device.Host, runDir string) []fault.Fault 
 	return faults
 }
 
-// shortfall says what an uplink that has its interface still lacks.
-func (p planner) shortfall(ctx context.Context, u device.Uplink, c choice) problem {
+// checkSetup says what an uplink that has its interface still lacks.
+func (p planner) checkSetup(ctx context.Context, u device.Uplink, c choice) problem {
 	if failure := p.records[u.Name].Failure; failure != "" {
 		return problem{fault.UplinkIncomplete, failure, "correct the spec, or the device's own configuration"}
 	}
-	if c.holder == nil || !c.nic.up {
+	if c.held == nil || !c.nic.up {
 		return problem{fault.UplinkIncomplete, c.nic.name + " is not set up yet", refreshCure}
 	}
 	for _, vlan := range u.VLANs {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -22,7 +23,7 @@ func connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 	if err != nil {
 		return err
 	}
-	// The name comes first: without it, the next run would take our changes for the way that it found the interface.
+	// The name comes first: without it, the next run would record our changes as the interface's original state.
 	if !slices.Contains(nic.identities.Names, u.Name) {
 		if err := netlink.LinkAddAltName(raw, u.Name); err != nil {
 			return fmt.Errorf("add the name to %s: %w", nic.name, err)
@@ -39,7 +40,7 @@ func connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 			return fmt.Errorf("remove the addresses of %s: %w", nic.name, err)
 		}
 	}
-	if err := raise(raw, u.MTU); err != nil {
+	if err := bringUp(raw, u.MTU); err != nil {
 		return err
 	}
 	// One VLAN's fault must not cost the others their uplink.
@@ -55,8 +56,8 @@ func connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 	return errors.Join(errs...)
 }
 
-// disconnect gives an interface back to the node as it was found, but up:
-// whoever claims it has found it so, and may be the way to the node by now.
+// disconnect gives an interface back to the node in its original state, but leaves it up,
+// as it may already be the way to the node.
 func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) error {
 	raw, err := netlink.LinkByIndex(nic.index)
 	if err != nil {
@@ -76,7 +77,7 @@ func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) erro
 	if u.MTU == nic.mtu {
 		errs = append(errs, netlink.LinkSetMTU(raw, before.MTU))
 	}
-	// Where it was off, it either still is, or the claimant has switched it on.
+	// Where it was off, it either still is, or its new owner has switched it on.
 	if u.IfInUse != device.Share && !before.IPv6Off {
 		errs = append(errs, setIPv6(nic.name, "disable_ipv6", "0"))
 	}
@@ -99,8 +100,8 @@ func dropAddresses(raw netlink.Link) error {
 	if err := setIPv6(raw.Attrs().Name, "disable_ipv6", "1"); err != nil {
 		return err
 	}
-	addresses, err := netlink.AddrList(raw, netlink.FAMILY_V4)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	addresses, err := netlinksafe.AddrList(raw, netlink.FAMILY_V4)
+	if err != nil {
 		return err
 	}
 	for _, address := range addresses {
@@ -122,7 +123,7 @@ func setIPv6(name, key, value string) error {
 	return err
 }
 
-func raise(raw netlink.Link, mtu int) error {
+func bringUp(raw netlink.Link, mtu int) error {
 	attrs := raw.Attrs()
 	if mtu != 0 && mtu != attrs.MTU {
 		if err := netlink.LinkSetMTU(raw, mtu); err != nil {
@@ -137,7 +138,7 @@ func raise(raw netlink.Link, mtu int) error {
 
 func addVLAN(u device.Uplink, parent netlink.Link, id int) error {
 	name := device.VLANLink(u.Name, id)
-	raw, err := netlink.LinkByName(name)
+	raw, err := netlinksafe.LinkByName(name)
 	if _, absent := errors.AsType[netlink.LinkNotFoundError](err); absent {
 		attrs := netlink.NewLinkAttrs()
 		attrs.Name, attrs.ParentIndex = name, parent.Attrs().Index
@@ -159,13 +160,13 @@ func addVLAN(u device.Uplink, parent netlink.Link, id int) error {
 	if i := slices.IndexFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == id }); i >= 0 {
 		mtu = u.Bridges[i].MTU
 	}
-	return errors.Join(setIPv6(name, "disable_ipv6", "1"), raise(raw, mtu))
+	return errors.Join(setIPv6(name, "disable_ipv6", "1"), bringUp(raw, mtu))
 }
 
 // addBridge comes before the plugin's own attempt, and whether or not there is
 // an uplink yet, so that one that comes late serves the pods that started without it.
 func addBridge(b device.Bridge) error {
-	raw, err := netlink.LinkByName(b.Name)
+	raw, err := netlinksafe.LinkByName(b.Name)
 	if _, absent := errors.AsType[netlink.LinkNotFoundError](err); absent {
 		attrs := netlink.NewLinkAttrs()
 		attrs.Name = b.Name
@@ -189,12 +190,12 @@ func addBridge(b device.Bridge) error {
 			return fmt.Errorf("switch VLAN filtering on: %w", err)
 		}
 	}
-	return raise(raw, b.MTU)
+	return bringUp(raw, b.MTU)
 }
 
 func join(b device.Bridge, portName string) error {
-	bridge, bridgeErr := netlink.LinkByName(b.Name)
-	port, portErr := netlink.LinkByName(portName)
+	bridge, bridgeErr := netlinksafe.LinkByName(b.Name)
+	port, portErr := netlinksafe.LinkByName(portName)
 	if err := errors.Join(bridgeErr, portErr); err != nil {
 		return err
 	}
@@ -222,8 +223,8 @@ func refuseLoop(bridge netlink.Link) error {
 	if bridge.Type() != "bridge" {
 		return errors.New("it is not a bridge")
 	}
-	all, err := netlink.LinkList()
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	all, err := netlinksafe.LinkList()
+	if err != nil {
 		return err
 	}
 	for _, l := range all {

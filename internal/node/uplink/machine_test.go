@@ -15,8 +15,8 @@ const (
 	plantMAC = "02:00:00:00:00:0b"
 )
 
-// box is a machine with the uplink plant, which joins br-plant. Its interfaces are veths.
-type box struct {
+// testNode is a machine with the uplink plant, which joins br-plant. Its interfaces are veths.
+type testNode struct {
 	*machine.Machine
 	t      *testing.T
 	host   device.Host
@@ -24,8 +24,8 @@ type box struct {
 	runDir string
 }
 
-func newBox(t *testing.T, m *machine.Machine, match device.Interfaces) *box {
-	b := &box{Machine: m, t: t, runDir: t.TempDir()}
+func newTestNode(t *testing.T, m *machine.Machine, match device.Interfaces) *testNode {
+	b := &testNode{Machine: m, t: t, runDir: t.TempDir()}
 	b.host.Uplinks = []device.Uplink{{Name: "plant", Match: match, Bridges: []device.Bridge{{Name: "br-plant"}}, Networks: []string{"default/plant"}}}
 	b.plant = &b.host.Uplinks[0]
 	return b
@@ -34,12 +34,12 @@ func newBox(t *testing.T, m *machine.Machine, match device.Interfaces) *box {
 func names(patterns ...string) device.Interfaces { return device.Interfaces{Names: patterns} }
 
 // plugManagement adds a statically configured way to the node.
-func (b *box) plugManagement() {
+func (b *testNode) plugManagement() {
 	b.Plug("mgmt", mgmtMAC, "office")
 	b.Sh("ip link set mgmt up; ip address add 192.0.2.10/24 dev mgmt; ip route add default via 192.0.2.1")
 }
 
-func (b *box) apply() string {
+func (b *testNode) apply() string {
 	b.t.Helper()
 	var out strings.Builder
 	if err := apply(b.t.Context(), b.host, b.runDir, &out); err != nil {
@@ -48,7 +48,7 @@ func (b *box) apply() string {
 	return out.String()
 }
 
-func (b *box) expectFault(kind, text string) {
+func (b *testNode) expectFault(kind, text string) {
 	b.t.Helper()
 	faults := Faults(b.t.Context(), b.host, b.runDir)
 	if len(faults) == 0 || faults[0].Name() != kind || !strings.Contains(faults[0].Message(), text) || faults[0].Cure() == "" {
@@ -56,7 +56,7 @@ func (b *box) expectFault(kind, text string) {
 	}
 }
 
-func (b *box) expectRefused(kind, text string) {
+func (b *testNode) expectRefused(kind, text string) {
 	b.t.Helper()
 	b.apply()
 	b.expectFault(kind, text)
@@ -65,28 +65,28 @@ func (b *box) expectRefused(kind, text string) {
 	}
 }
 
-func (b *box) expectJoined(name string) {
+func (b *testNode) expectJoined(name string) {
 	b.t.Helper()
-	said := b.apply()
+	output := b.apply()
 	if got := b.Sh("ip address show plant || true"); !strings.Contains(got, name+"@") || !strings.Contains(got, "master br-plant") || strings.Contains(got, "inet") {
-		b.t.Fatalf("want %s in br-plant with no address; the run said %q and left\n%s", name, said, got)
+		b.t.Fatalf("want %s in br-plant with no address; the run printed %q and left\n%s", name, output, got)
 	}
-	b.expectWell()
+	b.expectNoFaults()
 }
 
-func (b *box) expectWell() {
+func (b *testNode) expectNoFaults() {
 	b.t.Helper()
 	if faults := Faults(b.t.Context(), b.host, b.runDir); len(faults) > 0 {
 		b.t.Fatalf("got the faults %+v", faults)
 	}
-	if said := b.apply(); said != "" {
-		b.t.Fatalf("a second run said %q", said)
+	if output := b.apply(); output != "" {
+		b.t.Fatalf("a second run printed %q", output)
 	}
 }
 
 func TestInterfacesComeAndGo(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("enp2s0", "eth*"))
+		b := newTestNode(t, m, names("enp2s0", "eth*"))
 		b.plant.MTU = 9000
 		b.plugManagement()
 		b.expectRefused("uplink-no-match", "default/plant")
@@ -123,7 +123,7 @@ func TestInterfacesComeAndGo(t *testing.T) {
 
 func TestMatchKinds(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, device.Interfaces{})
+		b := newTestNode(t, m, device.Interfaces{})
 		b.plugManagement()
 		b.host.Protected = device.Interfaces{MACs: []string{mgmtMAC}}
 		b.plant.Match, b.plant.IfInUse = names("mgmt"), device.Take
@@ -152,7 +152,7 @@ func TestMatchKinds(t *testing.T) {
 
 func TestInterfaceInUse(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.Plug("nic", plantMAC, "site")
 		b.expectRefused("uplink-in-use", "may be the way to this node")
 		b.plugManagement()
@@ -170,7 +170,7 @@ func TestInterfaceInUse(t *testing.T) {
 		b.plant.IfInUse, b.plant.Bridges = device.Share, nil
 		b.Sh("ip address add 198.51.100.7/24 dev nic")
 		b.apply()
-		b.expectWell()
+		b.expectNoFaults()
 		b.Sh("ip address show plant | grep 2001:db8::7; ip address show plant | grep 198.51.100.7")
 
 		b.plant.IfInUse, b.plant.Bridges = device.Take, bridges
@@ -186,7 +186,7 @@ func needNetworkManager(t *testing.T) {
 	testenv.Tools(t, "NetworkManager", "nmcli", "dbus-daemon", "busctl", "dnsmasq", "ss")
 }
 
-func (b *box) awaitLease(name string) {
+func (b *testNode) awaitLease(name string) {
 	b.t.Helper()
 	b.Await("nmcli -t -f DEVICE,STATE device | grep -x %s:connected", name)
 }
@@ -194,7 +194,7 @@ func (b *box) awaitLease(name string) {
 func TestAutomaticProfiles(t *testing.T) {
 	needNetworkManager(t)
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.Plug("mgmt", mgmtMAC, "office")
 		b.Plug("nic", plantMAC, "site")
 		b.ServeDHCP("office", "192.0.2")
@@ -240,7 +240,7 @@ func TestAutomaticProfiles(t *testing.T) {
 func TestSavedProfiles(t *testing.T) {
 	needNetworkManager(t)
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.Plug("mgmt", mgmtMAC, "office")
 		b.Plug("nic", plantMAC, "site")
 		b.Sh("ip -n site link set wire down")

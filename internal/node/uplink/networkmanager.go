@@ -89,9 +89,9 @@ func (p profile) automatic() bool {
 	return p["connection.autoconnect-priority"] == "-999" && (file == "" || strings.HasPrefix(file, "/run/"))
 }
 
-// fits reports whether the profile can be activated on the link or on top of
+// appliesTo reports whether the profile can be activated on the link or on top of
 // it. NetworkManager will not say so itself for a link that has no carrier.
-func (p profile) fits(l *link) bool {
+func (p profile) appliesTo(l *link) bool {
 	name, mac := p["connection.interface-name"], strings.ToLower(p["802-3-ethernet.mac-address"])
 	hasMAC := slices.Contains(l.identities.MACs, mac)
 	switch kind := p["connection.type"]; kind {
@@ -120,7 +120,7 @@ func matchList(list string, values []string) bool {
 		pattern, inverted := strings.CutPrefix(strings.TrimLeft(pattern, "&|"), "!")
 		holds := inverted != slices.ContainsFunc(values, func(value string) bool {
 			matched, err := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), value)
-			return matched || err != nil && !inverted // in doubt, the profile fits
+			return matched || err != nil && !inverted // in doubt, the profile applies
 		})
 		if mandatory && !holds {
 			return false

@@ -30,7 +30,7 @@ type link struct {
 	// kind is "device" for hardware, and otherwise bridge, vlan and so on.
 	kind       string
 	identities device.Interfaces
-	// sysfs is the hardware's folder. It stays while a pod has the link.
+	// sysfs is the hardware's directory. It stays while a pod has the link.
 	sysfs string
 	// master and lower are the indexes of the links above and below this one.
 	master, lower int
@@ -42,8 +42,8 @@ type link struct {
 
 	addresses     []net.IP
 	defaultRoutes []defaultRoute
-	// serving is true if a TCP socket is bound to one of the addresses.
-	serving bool
+	// hasSockets is true if a TCP socket is bound to one of the addresses.
+	hasSockets bool
 
 	// known and managed are NetworkManager's view, and profile is the UUID of the active one.
 	known, managed bool
@@ -87,6 +87,8 @@ func readNode(ctx context.Context) (*node, error) {
 	return &node{links, manager.profiles, managerErr}, nil
 }
 
+// readLinks retries by itself, because netlinksafe returns an inconsistent dump after its last attempt.
+// A link missing from that could lose its record, or go to a pod though the node needs it.
 func readLinks() ([]*link, error) {
 	links, err := dumpLinks()
 	for tries := 1; errors.Is(err, netlink.ErrDumpInterrupted) && tries < 10; tries++ {
@@ -123,7 +125,7 @@ func dumpLinks() ([]*link, error) {
 		}
 		links = append(links, l)
 	}
-	return links, markServing(links)
+	return links, markSockets(links)
 }
 
 func familyName(route netlink.Route) string {
@@ -144,9 +146,9 @@ func isDefaultVia(route netlink.Route, index int) bool {
 
 func describe(raw netlink.Link) *link {
 	attrs := raw.Attrs()
-	folder := filepath.Join("/sys/class/net", attrs.Name)
+	dir := filepath.Join("/sys/class/net", attrs.Name)
 	udev := fmt.Sprintf("/run/udev/data/n%d", attrs.Index)
-	devtype := valueIn(folder+"/uevent", "DEVTYPE=")
+	devtype := valueIn(dir+"/uevent", "DEVTYPE=")
 	l := &link{
 		index: attrs.Index, name: attrs.Name, kind: raw.Type(), master: attrs.MasterIndex, mtu: attrs.MTU,
 		identities:  device.Interfaces{Names: append([]string{attrs.Name}, attrs.AltNames...)},
@@ -161,7 +163,7 @@ func describe(raw netlink.Link) *link {
 	}
 	// Bridges, bonds and VLANs borrow a MAC, and only a name tells them from its owner.
 	if l.isPort() {
-		l.sysfs, _ = filepath.EvalSymlinks(folder + "/device") // empty for a veth
+		l.sysfs, _ = filepath.EvalSymlinks(dir + "/device") // empty for a veth
 		l.identifyHardware(attrs, valueIn(udev, "E:ID_PATH="))
 	}
 	return l

@@ -11,9 +11,9 @@ import (
 	"strings"
 )
 
-// markServing finds the links whose addresses a program has bound or connected
+// markSockets finds the links whose addresses a program has bound or connected
 // from. It reads /proc, since the netlink way needs a module that may be absent.
-func markServing(links []*link) error {
+func markSockets(links []*link) error {
 	const established, listening = "01", "0A"
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		text, err := os.ReadFile(table)
@@ -27,7 +27,7 @@ func markServing(links []*link) error {
 			}
 			local := parseSocketAddress(fields[1])
 			for _, l := range links {
-				l.serving = l.serving || slices.ContainsFunc(l.addresses, local.Equal)
+				l.hasSockets = l.hasSockets || slices.ContainsFunc(l.addresses, local.Equal)
 			}
 		}
 	}

@@ -30,10 +30,10 @@ const recordsFile = "uplinks.json"
 // record is what one run leaves for the next, and for Faults.
 type record struct {
 	Held bool `json:"held,omitempty"`
-	found
-	// Failure is the last run's error, and Said is its line for the journal.
+	original
+	// Failure is the last run's error, and Logged is its line for the journal.
 	Failure string `json:"failure,omitempty"`
-	Said    string `json:"said,omitempty"`
+	Logged  string `json:"said,omitempty"`
 }
 
 // Run is the uplinks command. It prints only what changes, since a timer repeats it.
@@ -52,7 +52,7 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 
 // apply does not fail for an uplink's own fault, which is Faults's to report.
 func apply(ctx context.Context, described device.Host, runDir string, stdout io.Writer) error {
-	// The boot's run and a hot plug's take turns.
+	// A hot plug can start a run while the boot's is still going.
 	unlock, err := host.Lock(filepath.Join(runDir, "uplinks.lock"), unix.LOCK_EX)
 	if err != nil {
 		return err
@@ -62,19 +62,19 @@ func apply(ctx context.Context, described device.Host, runDir string, stdout io.
 	if err != nil {
 		return err
 	}
-	// A full /run must not keep the other uplinks, or the firewall, from being looked after.
+	// A full /run must not keep the other uplinks, or the firewall, from being set up.
 	var errs []error
 	for _, u := range described.Uplinks {
-		outcome, err := p.settle(ctx, u, runDir)
+		outcome, err := p.reconcile(ctx, u, runDir)
 		r := p.records[u.Name]
 		if r.Failure = ""; err != nil {
 			r.Failure = strings.ReplaceAll(err.Error(), "\n", "; ")
 			outcome += "; " + r.Failure
 		}
-		if outcome != r.Said {
+		if outcome != r.Logged {
 			fmt.Fprintf(stdout, "uplink %s: %s\n", u.Name, outcome)
 		}
-		r.Said = outcome
+		r.Logged = outcome
 		errs = append(errs, p.save(runDir, u.Name, r))
 	}
 	var bridges []device.Bridge
@@ -87,7 +87,7 @@ func apply(ctx context.Context, described device.Host, runDir string, stdout io.
 	return errors.Join(errs...)
 }
 
-func (p planner) settle(ctx context.Context, u device.Uplink, runDir string) (outcome string, err error) {
+func (p planner) reconcile(ctx context.Context, u device.Uplink, runDir string) (outcome string, err error) {
 	for _, b := range u.Bridges {
 		if bridgeErr := addBridge(b); bridgeErr != nil {
 			err = errors.Join(err, fmt.Errorf("set up the bridge %s: %w", b.Name, bridgeErr))
@@ -98,26 +98,26 @@ func (p planner) settle(ctx context.Context, u device.Uplink, runDir string) (ou
 	case c.inPod:
 		return "in a pod", err
 	case c.nic == nil:
-		if c.holder != nil {
-			if releaseErr := disconnect(ctx, p, u, c.holder); releaseErr != nil {
-				return c.problem.what, errors.Join(err, fmt.Errorf("give %s back: %w", c.holder.name, releaseErr))
+		if c.held != nil {
+			if releaseErr := disconnect(ctx, p, u, c.held); releaseErr != nil {
+				return c.problem.message, errors.Join(err, fmt.Errorf("give %s back: %w", c.held.name, releaseErr))
 			}
 		}
-		return c.problem.what, errors.Join(err, p.save(runDir, u.Name, record{Said: r.Said}))
-	case c.holder == nil:
-		before, readErr := asFound(u, c.nic)
+		return c.problem.message, errors.Join(err, p.save(runDir, u.Name, record{Logged: r.Logged}))
+	case c.held == nil:
+		before, readErr := readOriginal(u, c.nic)
 		if readErr != nil {
 			return "not set up", readErr
 		}
-		r = record{Held: true, found: before, Said: r.Said}
+		r = record{Held: true, original: before, Logged: r.Logged}
 	}
 	// NetworkManager may come to the interface only after we did.
 	r.Managed = r.Managed || c.nic.managed
-	// Saved first, so that a run that is cut short is known for ours.
+	// Saved first, so that the interface counts as ours after an interrupted run.
 	if saveErr := p.save(runDir, u.Name, r); saveErr != nil {
 		return "not set up", saveErr
 	}
-	return "on " + c.nic.name, errors.Join(err, connect(ctx, u, c.nic, c.holder != nil))
+	return "on " + c.nic.name, errors.Join(err, connect(ctx, u, c.nic, c.held != nil))
 }
 
 func newPlanner(ctx context.Context, host device.Host, runDir string) (planner, error) {

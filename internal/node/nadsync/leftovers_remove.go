@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-
-	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
-// removeLeftovers takes out an earlier Multus, if the spec asks for that: a server
+// removeLeftovers removes an earlier Multus, if the spec asks for that: a server
 // its DaemonSets, and any node its files, once no pod is left to write them again.
 func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) error {
 	if !s.layer.RemoveLeftovers {
@@ -49,9 +47,9 @@ func (s *syncer) removeDaemonSets(ctx context.Context) (gone bool, err error) {
 	if err != nil || len(sets) == 0 {
 		return err == nil, err
 	}
-	nodes, err := kube.List[kube.Node](ctx, s.admin, kube.Nodes, nil)
+	nodes, err := listNodes(ctx, s.admin)
 	if err != nil {
-		return false, fmt.Errorf("list nodes: %w", err)
+		return false, err
 	}
 	for _, node := range nodes {
 		if _, ok := recordOf(node); !ok {

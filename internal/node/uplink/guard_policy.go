@@ -9,50 +9,50 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// Loan is a pod's wish for a whole interface.
-type Loan struct {
+// request is a pod's request for a whole interface.
+type request struct {
 	Index int
 	// InPlace means that the interface and its routes stay on the node, though the pod gets its frames.
 	InPlace bool
 }
 
-// loanNote is what this boot knows of an interface that a pod has asked for.
-type loanNote struct {
+// requestRecord is the outcome of earlier requests for an interface in this boot.
+type requestRecord struct {
 	Index int `json:"index"`
-	// Needed are the default routes for which it was refused. The kubelet asks
-	// again for ever, and so also in the moment when a cable or a lease is away.
+	// Needed are the default routes for which it was refused. The kubelet retries
+	// forever, and so also while a cable is out or a lease has expired.
 	Needed []defaultRoute `json:"needed,omitempty"`
-	// Lent means that it was lent in place, so that its routes may lead nowhere.
+	// Lent means that a pod has it in place, so that its routes may lead nowhere.
 	Lent bool `json:"lent,omitempty"`
 }
 
-func (n loanNote) Key() string { return strconv.Itoa(n.Index) }
+func (r requestRecord) Key() string { return strconv.Itoa(r.Index) }
 
-var loanNotes = host.Store[loanNote]{Dir: device.RunDir + "/loans"}
+var requestRecords = host.Store[requestRecord]{Dir: device.RunDir + "/loans"}
 
-func noteOn(l *link) loanNote {
-	note, _ := loanNotes.Get(loanNote{Index: l.index}.Key()) // Most have none.
-	note.Index = l.index
-	return note
+func requestRecordOf(l *link) requestRecord {
+	past, _ := requestRecords.Get(requestRecord{Index: l.index}.Key()) // Most have none.
+	past.Index = l.index
+	return past
 }
 
-// Lend fails if the node cannot spare the interface. Before it gives up one of several default
+// admit fails if the node needs the interface. Before it gives up one of several default
 // routes it calls lock, which must keep other pods from counting on this one until the plugin has it.
-func Lend(host device.Host, loan Loan, lock func() error) error {
+func admit(host device.Host, req request, lock func() error) error {
 	links, err := readLinks()
 	if err != nil {
 		return err
 	}
 	p := planner{node: &node{links: links}, host: host}
-	nic := p.find(func(l *link) bool { return l.index == loan.Index })
+	nic := p.find(func(l *link) bool { return l.index == req.Index })
 	if nic == nil {
 		return nil
 	}
 	if err := p.refuseBySpec(nic); err != nil || p.isUplinkIf(nic, device.Take) {
 		return err
 	}
-	note := noteOn(nic)
-	routes := note.Needed
+	past := requestRecordOf(nic)
+	routes := past.Needed
 	for _, l := range p.lostWith(nic) {
 		routes = append(routes, l.defaultRoutes...)
 	}
@@ -63,19 +63,19 @@ func Lend(host device.Host, loan Loan, lock func() error) error {
 		if err := lock(); err != nil {
 			return err
 		}
-		return Lend(host, loan, nil)
+		return admit(host, req, nil)
 	}
 	for _, route := range routes {
-		if why := p.needs(nic, route, loan.InPlace); why != "" {
-			if !slices.Contains(note.Needed, route) {
-				note.Needed = append(note.Needed, route)
-				_ = loanNotes.Put(note) // The refusal stands without it.
+		if why := p.needs(nic, route, req.InPlace); why != "" {
+			if !slices.Contains(past.Needed, route) {
+				past.Needed = append(past.Needed, route)
+				_ = requestRecords.Put(past) // The refusal stands without it.
 			}
 			return fmt.Errorf(`no pod may take %s: the node's %s %s default route leaves by it, or did in this boot; give the network another interface, or make this one an uplink with if_in_use = "take"`,
 				nic.name, why, route.Family)
 		}
 	}
-	return loanNotes.Put(loanNote{Index: nic.index, Lent: loan.InPlace})
+	return requestRecords.Put(requestRecord{Index: nic.index, Lent: req.InPlace})
 }
 
 func (p planner) refuseBySpec(nic *link) error {
@@ -99,7 +99,7 @@ func (p planner) isUplinkIf(l *link, inUse device.IfInUse) bool {
 }
 
 // needs says in what way the node depends on a route by nic, or "". Only a route by another cable or
-// modem can stand in: a tunnel may run over nic, and a dummy link's route leads nowhere.
+// modem can replace it: a tunnel may run over nic, and a dummy link's route leads nowhere.
 func (n *node) needs(nic *link, route defaultRoute, staysInPlace bool) (why string) {
 	lost := n.lostWith(nic)
 	why = "only"
@@ -108,7 +108,7 @@ func (n *node) needs(nic *link, route defaultRoute, staysInPlace bool) (why stri
 			continue
 		}
 		for _, l := range n.lostWith(port) {
-			if !l.carrier || slices.Contains(lost, l) || noteOn(port).Lent || noteOn(l).Lent {
+			if !l.carrier || slices.Contains(lost, l) || requestRecordOf(port).Lent || requestRecordOf(l).Lent {
 				continue
 			}
 			for _, other := range l.defaultRoutes {

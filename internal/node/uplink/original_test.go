@@ -12,7 +12,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/machine"
 )
 
-func TestGivenBackAsFound(t *testing.T) {
+func TestReleaseRestoresTheInterface(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		const describe = `cat /proc/sys/net/ipv6/conf/nic/disable_ipv6; ip -o link show nic | sed 's/state [A-Z]*//'
 			ip -o address show nic | sed 's/ tentative//' | sort
@@ -26,7 +26,7 @@ func TestGivenBackAsFound(t *testing.T) {
 				ip route add 203.0.113.1 dev nic; ip route add default via 203.0.113.1 metric 50 src 198.51.100.8
 				ip route add 10.0.0.0/8 via 198.51.100.1 table 7 proto static mtu 1400`,
 		} {
-			b := newBox(t, m, names("nic"))
+			b := newTestNode(t, m, names("nic"))
 			b.plant.IfInUse, b.plant.MTU, b.host.Protected = device.Take, 9000, names("mgmt")
 			b.Plug("nic", plantMAC, "site")
 			b.Sh("ip link set nic up; %s", setUp)
@@ -39,12 +39,12 @@ func TestGivenBackAsFound(t *testing.T) {
 			b.apply()
 			b.expectFault("uplink-in-use", "mgmt, which is protected")
 			if changes := cmp.Diff(before, b.Sh("%s", describe)); changes != "" {
-				t.Errorf("%s (-found +given back):\n%s", name, changes)
+				t.Errorf("%s (-original +restored):\n%s", name, changes)
 			}
 			b.Sh("ip link delete nic; ip netns delete site")
 		}
 
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.plant.IfInUse = device.Take
 		b.Plug("nic", plantMAC, "site")
 		b.Sh("ip address add 198.51.100.7/24 dev nic")
@@ -56,10 +56,10 @@ func TestGivenBackAsFound(t *testing.T) {
 	})
 }
 
-func TestGivenBackToALateNetworkManager(t *testing.T) {
+func TestReleaseToALateNetworkManager(t *testing.T) {
 	needNetworkManager(t)
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.plugManagement()
 		b.Plug("nic", plantMAC, "site")
 		b.expectJoined("nic")
@@ -76,9 +76,9 @@ func TestGivenBackToALateNetworkManager(t *testing.T) {
 	})
 }
 
-func TestFullRun(t *testing.T) {
+func TestWithRunDirectoryFull(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
-		b := newBox(t, m, names("nic"))
+		b := newTestNode(t, m, names("nic"))
 		b.plugManagement()
 		b.Plug("nic", plantMAC, "site")
 		b.expectJoined("nic")

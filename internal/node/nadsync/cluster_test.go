@@ -22,20 +22,20 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
-const patience = 3 * time.Minute
+const timeout = 3 * time.Minute
 
-// site is a cluster that the tests take turns on.
-type site struct{ *cluster.Cluster }
+// testCluster is shared by the tests, which run one at a time.
+type testCluster struct{ *cluster.Cluster }
 
 // configs are NADs by namespace/name.
 type configs map[string]string
 
-func (s site) server(t *testing.T) *devicedir.Machine {
+func (s testCluster) server(t *testing.T) *devicedir.Machine {
 	return devicedir.New(t, platform.Kubeadm, s.NodeKubeconfig, s.AdminKubeconfig)
 }
 
 // join adds a node for the length of a test, and returns its kubeconfig.
-func (s site) join(t *testing.T, name string) string {
+func (s testCluster) join(t *testing.T, name string) string {
 	t.Cleanup(func() { testenv.Must(t, s.Admin.Delete(context.Background(), kube.Nodes+"/"+name, "")) })
 	return s.AddNode(t, name)
 }
@@ -51,7 +51,7 @@ func boot(t *testing.T, m *devicedir.Machine, version string, nads configs) *hos
 // sync runs to the end, and returns the log.
 func sync(t *testing.T, layer *host.Layer) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	var log strings.Builder
 	testenv.Must(t, nadsync.Run(ctx, layer, 0, &log))
@@ -63,7 +63,7 @@ func sync(t *testing.T, layer *host.Layer) string {
 
 // start runs sync in the background. The function that it returns waits for its success.
 func start(t *testing.T, layer *host.Layer, grace time.Duration) func() {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	var err error
 	done := make(chan struct{})
 	go func() {
@@ -78,21 +78,21 @@ func start(t *testing.T, layer *host.Layer, grace time.Duration) func() {
 	}
 }
 
-// awaitObstacle waits until sync gives a reason for waiting, and checks whether pods wait too.
-func awaitObstacle(t *testing.T, layer *host.Layer, reason string, released bool) {
+// awaitReason waits until sync gives a reason for waiting, and checks whether pods wait too.
+func awaitReason(t *testing.T, layer *host.Layer, reason string, synced bool) {
 	t.Helper()
-	testenv.Must(t, testenv.Poll(patience, 10*time.Millisecond, func() error {
+	testenv.Must(t, testenv.Poll(timeout, 10*time.Millisecond, func() error {
 		if text, _ := os.ReadFile(layer.Path(device.SyncWaitingPath)); !strings.Contains(string(text), reason) {
 			return fmt.Errorf("sync waits for %q, not for %q", text, reason)
 		}
 		return nil
 	}))
-	if got := layer.Has(device.SyncedPath); got != released {
-		t.Fatalf("while waiting for %q: released = %v", reason, got)
+	if got := layer.Has(device.SyncedPath); got != synced {
+		t.Fatalf("while waiting for %q: synced = %v", reason, got)
 	}
 }
 
-func (s site) wantNADs(t *testing.T, namespace string, want configs) {
+func (s testCluster) wantNADs(t *testing.T, namespace string, want configs) {
 	t.Helper()
 	nads, err := kube.List[kube.NAD](t.Context(), s.Admin, kube.NADs, nil)
 	testenv.Must(t, err)
@@ -107,21 +107,21 @@ func (s site) wantNADs(t *testing.T, namespace string, want configs) {
 	}
 }
 
-func (s site) nad(t *testing.T, namespace, name string) kube.NAD {
+func (s testCluster) nad(t *testing.T, namespace, name string) kube.NAD {
 	t.Helper()
 	var nad kube.NAD
 	testenv.Must(t, s.Admin.Get(t.Context(), kube.NADPath(namespace, name), &nad))
 	return nad
 }
 
-func (s site) createByHand(t *testing.T, nad device.Object) {
+func (s testCluster) createByHand(t *testing.T, nad device.Object) {
 	t.Helper()
 	s.CreateNamespace(t, nad.Metadata.Namespace)
 	collection := strings.TrimSuffix(kube.NADPath(nad.Metadata.Namespace, ""), "/")
 	testenv.Must(t, s.Admin.Create(t.Context(), collection+"?fieldManager=by-hand", nad, nil))
 }
 
-func (s site) createDaemonSet(t *testing.T, namespace, name, image string) {
+func (s testCluster) createDaemonSet(t *testing.T, namespace, name, image string) {
 	t.Helper()
 	s.CreateNamespace(t, namespace)
 	testenv.Must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets", json.RawMessage(fmt.Sprintf(

@@ -6,14 +6,15 @@ import (
 	"net"
 	"slices"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
 )
 
-// found describes an interface as it was before we took it.
-type found struct {
+// original describes an interface as it was before we took it.
+type original struct {
 	Sysfs   string `json:"sysfs,omitempty"`
 	MTU     int    `json:"mtu,omitempty"`
 	Managed bool   `json:"managed,omitempty"`
@@ -34,41 +35,44 @@ type route struct {
 	Table, Priority, Flags, MTU int
 }
 
-func asFound(u device.Uplink, nic *link) (found, error) {
-	f := found{
+func readOriginal(u device.Uplink, nic *link) (original, error) {
+	o := original{
 		Sysfs: nic.sysfs, MTU: nic.mtu, Managed: nic.managed,
 		Named:   slices.Contains(nic.identities.Names, u.Name),
 		IPv6Off: valueIn(ipv6Setting(nic.name, "disable_ipv6"), "") == "1",
 	}
 	// A shared interface loses none, and NetworkManager sets its own again.
 	if u.IfInUse == device.Share || nic.managed && nic.profile != "" {
-		return f, nil
+		return o, nil
 	}
-	addresses, addressErr := netlink.AddrList(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: nic.index}}, netlink.FAMILY_ALL)
-	routes, routeErr := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{LinkIndex: nic.index}, netlink.RT_FILTER_OIF|netlink.RT_FILTER_TABLE)
-	if err := errors.Join(addressErr, routeErr); err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-		return f, fmt.Errorf("read the addresses and routes of %s: %w", nic.name, err)
+	raw := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: nic.index}}
+	addresses, addressErr := netlinksafe.AddrList(raw, netlink.FAMILY_ALL)
+	const inEveryTable = netlink.RT_FILTER_OIF | netlink.RT_FILTER_TABLE
+	filter := &netlink.Route{LinkIndex: nic.index}
+	routes, routeErr := netlinksafe.RouteListFiltered(netlink.FAMILY_ALL, filter, inEveryTable)
+	if err := errors.Join(addressErr, routeErr); err != nil {
+		return o, fmt.Errorf("read the addresses and routes of %s: %w", nic.name, err)
 	}
 	for _, a := range addresses {
 		// A lease may be another's by then.
 		if a.Flags&unix.IFA_F_PERMANENT != 0 {
-			f.Addresses = append(f.Addresses, a)
+			o.Addresses = append(o.Addresses, a)
 		}
 	}
 	for _, r := range routes {
-		if len(f.Addresses) > 0 && (r.Protocol == unix.RTPROT_BOOT || r.Protocol == unix.RTPROT_STATIC) {
-			f.Routes = append(f.Routes, route{r.Dst, r.Src, r.Gw, r.Scope, r.Protocol, r.Table, r.Priority, r.Flags & unix.RTNH_F_ONLINK, r.MTU})
+		if len(o.Addresses) > 0 && (r.Protocol == unix.RTPROT_BOOT || r.Protocol == unix.RTPROT_STATIC) {
+			o.Routes = append(o.Routes, route{r.Dst, r.Src, r.Gw, r.Scope, r.Protocol, r.Table, r.Priority, r.Flags & unix.RTNH_F_ONLINK, r.MTU})
 		}
 	}
 	// A gateway may lie behind one of the others.
-	slices.SortStableFunc(f.Routes, func(a, b route) int { return len(a.Gw) - len(b.Gw) })
-	return f, nil
+	slices.SortStableFunc(o.Routes, func(a, b route) int { return len(a.Gw) - len(b.Gw) })
+	return o, nil
 }
 
 // restoreAddressing replaces nothing that the node has set since.
-func (f found) restoreAddressing(raw netlink.Link) error {
+func (o original) restoreAddressing(raw netlink.Link) error {
 	var errs []error
-	for _, a := range f.Addresses {
+	for _, a := range o.Addresses {
 		// netlink wants four bytes, and takes zeros for none.
 		if a.Broadcast = a.Broadcast.To4(); a.Broadcast == nil {
 			a.Broadcast = net.IPv4zero
@@ -77,7 +81,7 @@ func (f found) restoreAddressing(raw netlink.Link) error {
 			errs = append(errs, fmt.Errorf("restore the address %s: %w", a.IPNet, err))
 		}
 	}
-	for _, r := range f.Routes {
+	for _, r := range o.Routes {
 		err := netlink.RouteAdd(&netlink.Route{
 			LinkIndex: raw.Attrs().Index, Dst: r.Dst, Src: r.Src, Gw: r.Gw, Scope: r.Scope,
 			Protocol: r.Protocol, Table: r.Table, Priority: r.Priority, Flags: r.Flags, MTU: r.MTU,
