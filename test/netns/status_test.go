@@ -68,7 +68,7 @@ func testStatus(t *testing.T, n *node, files layer) {
 	t.Run("no faults", func(t *testing.T) {
 		report := wantFaults(t, 0)
 		whole := networkIn(report, "default/whole")
-		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.Same || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
+		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.NADSame || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
 			t.Errorf("got %+v in %+v", whole, report)
 		}
 		testenv.WantText(t, runNode(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")

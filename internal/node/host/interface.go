@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
+	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device/cniconf"
@@ -30,7 +31,7 @@ const (
 	InterfaceOnDemand InterfaceState = "on-demand"
 )
 
-// Interface is the node's interface that a network hangs on.
+// Interface is the node's interface that a network attaches to.
 type Interface struct {
 	Name  string         `json:"name"`
 	State InterfaceState `json:"state"`
@@ -71,7 +72,7 @@ func Ports() (plugged, unplugged []string) {
 }
 
 func lookUp(name string) *Interface {
-	link, err := netlink.LinkByName(name)
+	link, err := netlinksafe.LinkByName(name)
 	switch {
 	case err != nil:
 		return &Interface{Name: name, State: InterfaceMissing}
@@ -118,7 +119,7 @@ func master(p cniconf.Plugin) *Interface {
 }
 
 func defaultRouteLink() string {
-	routes, _ := netlink.RouteList(nil, netlink.FAMILY_ALL) // With no routes the interface counts as missing.
+	routes, _ := netlinksafe.RouteList(nil, netlink.FAMILY_ALL) // With no routes the interface counts as missing.
 	for _, route := range routes {
 		if route.Dst != nil && !strings.HasSuffix(route.Dst.String(), "/0") {
 			continue
@@ -176,7 +177,7 @@ func onBus(name, dir string) *Interface {
 }
 
 func links() []netlink.Link {
-	all, _ := netlink.LinkList() // A list that a change interrupted is good enough for a report.
+	all, _ := netlinksafe.LinkList() // With no list the interface counts as missing.
 	return all
 }
 
@@ -198,12 +199,12 @@ func linksIn(path string) []netlink.Link {
 	return all
 }
 
-// OpenNetns reaches the links and routes of a pod's network namespace.
-func OpenNetns(path string) (*netlink.Handle, error) {
-	namespace, err := netns.GetFromPath(path)
-	if err != nil {
-		return nil, err
-	}
-	defer namespace.Close()
-	return netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+// OpenNetns reaches the links and routes of the network namespace at path.
+func OpenNetns(path string) (handle netlinksafe.Handle, err error) {
+	// A socket stays in the namespace that it was opened in.
+	err = ns.WithNetNSPath(path, func(ns.NetNS) (err error) {
+		handle, err = netlinksafe.NewHandle(unix.NETLINK_ROUTE)
+		return err
+	})
+	return handle, err
 }

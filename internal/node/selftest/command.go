@@ -34,7 +34,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err != nil {
 		return err
 	}
-	nads, err := choose(layer, *only)
+	nads, err := selectNADs(layer, *only)
 	if err != nil {
 		return err
 	}
@@ -65,12 +65,12 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	return err
 }
 
-func choose(layer *host.Layer, id string) ([]device.Object, error) {
+func selectNADs(layer *host.Layer, id string) ([]device.Object, error) {
 	if id == "" {
 		return layer.NADs, nil
 	}
 	if !strings.Contains(id, "/") {
-		id = "default/" + id
+		id = device.DefaultNamespace + "/" + id
 	}
 	nad, ok := layer.NAD(id)
 	if !ok {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/containernetworking/cni/libcni"
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -26,8 +27,8 @@ type plan struct {
 	main   cniconf.Plugin
 	host   *host.Interface
 	ifName string
-	// withheld means that the network's own IPAM is left out, as its address may be a pod's.
-	withheld bool
+	// withoutIPAM means that the network's own IPAM is left out, as its address may be a pod's.
+	withoutIPAM bool
 }
 
 // newPlan returns an error that says why not, if there is no such way.
@@ -37,14 +38,14 @@ func newPlan(nad device.Object, all []device.Object) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{main: config.Main(), host: host.InterfaceOf(config.Main()), ifName: "net1"}
-	p.withheld = p.main.IPAM.Type != "" && !isProbed(p.main.IPAM.Type, cniconf.Addresses)
+	p.withoutIPAM = p.main.IPAM.Type != "" && !isProbed(p.main.IPAM.Type, cniconf.Addresses)
 	if nad.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
 		return nil, errors.New("its device comes from a device plugin, which serves only pods")
 	}
-	if err := p.refuseConfig(config); err != nil {
+	if err := p.checkConfig(config); err != nil {
 		return nil, err
 	}
-	if err := p.refuseInterface(all); err != nil {
+	if err := p.checkInterface(all); err != nil {
 		return nil, err
 	}
 	if sysctl := regexp.MustCompile(`[./](net\d+)[./]`).FindStringSubmatch(nad.Spec.Config); sysctl != nil {
@@ -53,7 +54,7 @@ func newPlan(nad device.Object, all []device.Object) (*plan, error) {
 		// Should we be killed, the kernel hands the device back under this name.
 		p.ifName = p.host.Link.Attrs().Name
 	}
-	p.list, err = p.harmless(config)
+	p.list, err = p.safeConfig(config)
 	return p, err
 }
 
@@ -62,7 +63,7 @@ func isProbed(plugin string, role cniconf.Role) bool {
 	return kind.Probed && kind.Role == role
 }
 
-func (p *plan) refuseConfig(config cniconf.Config) error {
+func (p *plan) checkConfig(config cniconf.Config) error {
 	role := cniconf.Main
 	for _, plugin := range config.Plugins {
 		if !isProbed(plugin.Type, role) {
@@ -77,13 +78,13 @@ func (p *plan) refuseConfig(config cniconf.Config) error {
 		return errors.New("passthru mode would take the whole interface")
 	case main.Type == "host-device" && p.host == nil:
 		return errors.New("its device is chosen by the pod")
-	case p.withheld && (main.Type == "ptp" || main.Type == "dummy"):
+	case p.withoutIPAM && (main.Type == "ptp" || main.Type == "dummy"):
 		return fmt.Errorf("%s needs an address, and those of %s may be a pod's", main.Type, main.IPAM.Type)
 	}
 	return nil
 }
 
-func (p *plan) refuseInterface(all []device.Object) error {
+func (p *plan) checkInterface(all []device.Object) error {
 	if p.host != nil && p.host.State == host.InterfaceInPod {
 		return fmt.Errorf("a pod has %s", p.host.Name)
 	}
@@ -91,11 +92,11 @@ func (p *plan) refuseInterface(all []device.Object) error {
 		return nil
 	}
 	attrs := p.host.Link.Attrs()
-	addresses, err := netlink.AddrList(p.host.Link, netlink.FAMILY_ALL)
+	addresses, err := netlinksafe.AddrList(p.host.Link, netlink.FAMILY_ALL)
 	if err != nil {
 		return err
 	}
-	links, err := netlink.LinkList()
+	links, err := netlinksafe.LinkList()
 	if err != nil {
 		return err
 	}
@@ -115,8 +116,8 @@ func (p *plan) refuseInterface(all []device.Object) error {
 	return nil
 }
 
-// harmless is the config without anything that identifies a pod or changes what pods rely on.
-func (p *plan) harmless(config cniconf.Config) (*libcni.NetworkConfigList, error) {
+// safeConfig is the config without anything that identifies a pod or changes what pods rely on.
+func (p *plan) safeConfig(config cniconf.Config) (*libcni.NetworkConfigList, error) {
 	var plugins []map[string]json.RawMessage
 	for _, plugin := range config.Plugins {
 		var keys map[string]json.RawMessage
@@ -125,9 +126,9 @@ func (p *plan) harmless(config cniconf.Config) (*libcni.NetworkConfigList, error
 		}
 		keys = without(keys, "mac", "args", "runtimeConfig", "forceAddress")
 		switch {
-		case p.withheld && plugin.Type == "sbr":
+		case p.withoutIPAM && plugin.Type == "sbr":
 			continue // It routes by address, and fails without one.
-		case p.withheld:
+		case p.withoutIPAM:
 			keys = without(keys, "ipam")
 			if plugin.Type == "ipvlan" {
 				keys["ipam"] = json.RawMessage(placeholderIPAM)

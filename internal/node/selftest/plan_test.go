@@ -8,7 +8,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
-func TestPlanLeavesOutWhatIsAPods(t *testing.T) {
+func TestPlanLeavesOutPodIdentity(t *testing.T) {
 	for config, want := range map[string]string{
 		`{"type":"macvlan","master":"m","MAC":"02:00:00:00:00:01","args":{"cni":{"ips":["10.0.0.9"]}},"runtimeConfig":{}}`: `{"master":"m","type":"macvlan"}`,
 		`{"type":"bridge","forceAddress":true,"IPAM":{"type":"static","addresses":[{"address":"10.0.0.9/24"}]}}`:           `{"type":"bridge"}`,

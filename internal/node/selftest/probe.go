@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +17,7 @@ import (
 
 const probeInterval = 500 * time.Millisecond
 
-var errSilent = errors.New("does not answer")
+var errNoAnswer = errors.New("does not answer")
 
 // arpProtocol is ETH_P_ARP in network byte order.
 func arpProtocol() uint16 {
@@ -27,8 +28,8 @@ func arpSocket() (int, error) {
 	return unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, int(arpProtocol()))
 }
 
-// askARP asks for the gateway until it answers. From 0.0.0.0 that is RFC 5227's probe, which claims no address.
-func askARP(ctx context.Context, socket int, link netlink.Link, from, gateway netip.Addr) error {
+// probeARP asks for the gateway until it answers. From 0.0.0.0 that is RFC 5227's probe, which claims no address.
+func probeARP(ctx context.Context, socket int, link netlink.Link, from, gateway netip.Addr) error {
 	broadcast := &unix.SockaddrLinklayer{
 		Protocol: arpProtocol(), Ifindex: link.Attrs().Index, Halen: 6, Addr: [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
 	}
@@ -50,11 +51,11 @@ func askARP(ctx context.Context, socket int, link netlink.Link, from, gateway ne
 			return nil
 		}
 	}
-	return errSilent
+	return errNoAnswer
 }
 
-// askNeighbour has the kernel solicit an IPv6 gateway, which it can do from the link-local address.
-func askNeighbour(ctx context.Context, handle *netlink.Handle, link netlink.Link, gateway netip.Addr) error {
+// probeNeighbour has the kernel solicit an IPv6 gateway, which it can do from the link-local address.
+func probeNeighbour(ctx context.Context, handle netlinksafe.Handle, link netlink.Link, gateway netip.Addr) error {
 	wanted := netlink.Neigh{LinkIndex: link.Attrs().Index, Family: netlink.FAMILY_V6, IP: gateway.AsSlice(), Flags: netlink.NTF_USE}
 	for {
 		if err := handle.NeighSet(&wanted); err != nil {
@@ -62,7 +63,7 @@ func askNeighbour(ctx context.Context, handle *netlink.Handle, link netlink.Link
 		}
 		select {
 		case <-ctx.Done():
-			return errSilent
+			return errNoAnswer
 		case <-time.After(probeInterval / 5):
 		}
 		neighbours, err := handle.NeighList(wanted.LinkIndex, wanted.Family)

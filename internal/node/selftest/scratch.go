@@ -1,72 +1,39 @@
 package selftest
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"runtime"
 
-	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
-	"golang.org/x/sys/unix"
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
+	"github.com/containernetworking/plugins/pkg/ns"
+
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // scratch is a network namespace that only a file descriptor keeps alive, so it cannot outlive us.
 type scratch struct {
-	namespace netns.NsHandle
-	*netlink.Handle
+	namespace ns.NetNS
+	netlinksafe.Handle
 }
 
 func newScratch() (*scratch, error) {
-	s := &scratch{}
-	err := onOwnThread(func() (err error) {
-		s.namespace, err = netns.New()
-		return err
-	})
+	namespace, err := ns.TempNetNS()
 	if err != nil {
 		return nil, fmt.Errorf("make a network namespace: %w", err)
 	}
-	if s.Handle, err = netlink.NewHandleAt(s.namespace, unix.NETLINK_ROUTE); err != nil {
-		s.namespace.Close()
+	s := &scratch{namespace: namespace}
+	if s.Handle, err = host.OpenNetns(s.path()); err != nil {
+		namespace.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
 // path needs no mount, which the DHCP daemon would not see from outside greenboot's mount namespace.
-func (s *scratch) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.namespace) }
+// The namespace's own Path is that of a thread, which has left it again.
+func (s *scratch) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.namespace.Fd()) }
 
 func (s *scratch) close() {
 	s.Close()
 	s.namespace.Close()
-}
-
-func (s *scratch) do(work func() error) error {
-	return onOwnThread(func() error {
-		if err := netns.Set(s.namespace); err != nil {
-			return err
-		}
-		return work()
-	})
-}
-
-// onOwnThread lets work change the network namespace, and changes it back.
-func onOwnThread(work func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		original, err := netns.Get()
-		if err != nil {
-			done <- err
-			return
-		}
-		defer original.Close()
-		err = work()
-		restoreErr := netns.Set(original)
-		if restoreErr == nil {
-			runtime.UnlockOSThread()
-		}
-		done <- errors.Join(err, restoreErr)
-	}()
-	return <-done
 }

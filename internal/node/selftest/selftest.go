@@ -13,6 +13,8 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 	"github.com/containernetworking/cni/pkg/types"
 	types100 "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
+	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -26,11 +28,11 @@ import (
 const (
 	runDir        = device.RunDir + "/selftest"
 	pluginTimeout = 2 * time.Minute
-	// DefaultTimeout outlasts a switch port's spanning tree, and the DHCP daemon's patience.
+	// DefaultTimeout outlasts a switch port's spanning tree, and the DHCP daemon's retries.
 	DefaultTimeout = time.Minute
 )
 
-// Outcome is the verdict on one network.
+// Outcome says whether a network works.
 type Outcome string
 
 // The outcomes.
@@ -41,7 +43,7 @@ const (
 	Skipped Outcome = "skipped"
 )
 
-// Result is what became of one network.
+// Result is the outcome of one network's test.
 type Result struct {
 	Network string  `json:"network"`
 	Outcome Outcome `json:"outcome"`
@@ -72,7 +74,7 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 		return Result{}, err
 	}
 	defer scratch.close()
-	t := trial{
+	t := tester{
 		plan: plan, scratch: scratch,
 		// The default would pass the plugins' logs on to our stderr.
 		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Platform).PluginPath(), runDir, &invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
@@ -96,14 +98,14 @@ func lock(ctx context.Context) (unlock func(), err error) {
 	return nil, ctx.Err()
 }
 
-type trial struct {
+type tester struct {
 	*plan
 	scratch *scratch
 	cni     *libcni.CNIConfig
 	runtime *libcni.RuntimeConf
 }
 
-func (t trial) run(ctx context.Context, timeout time.Duration) Result {
+func (t tester) run(ctx context.Context, timeout time.Duration) Result {
 	_ = t.detach(ctx) // This frees the address of a run that was killed, and usually finds nothing.
 
 	result, err := t.attachAndProbe(ctx, timeout)
@@ -124,10 +126,10 @@ func (t trial) run(ctx context.Context, timeout time.Duration) Result {
 }
 
 // attach interrupts only a wait for DHCP, as a plugin that is killed midway may lose a device.
-func (t trial) attach(ctx context.Context, timeout time.Duration) (types.Result, error) {
-	late := errors.New("no DHCP server answered in time")
+func (t tester) attach(ctx context.Context, timeout time.Duration) (types.Result, error) {
+	errTimeout := errors.New("no DHCP server answered in time")
 	if t.main.IPAM.Type != "dhcp" {
-		ctx, timeout, late = context.WithoutCancel(ctx), pluginTimeout, errors.New("attach: the plugin hangs")
+		ctx, timeout, errTimeout = context.WithoutCancel(ctx), pluginTimeout, errors.New("attach: the plugin hangs")
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -136,12 +138,12 @@ func (t trial) attach(ctx context.Context, timeout time.Duration) (types.Result,
 	case err == nil:
 		return added, nil
 	case ctx.Err() != nil:
-		return nil, late
+		return nil, errTimeout
 	}
 	return nil, fmt.Errorf("attach: %w", err)
 }
 
-func (t trial) attachAndProbe(ctx context.Context, timeout time.Duration) (Result, error) {
+func (t tester) attachAndProbe(ctx context.Context, timeout time.Duration) (Result, error) {
 	added, err := t.attach(ctx, timeout)
 	if err != nil {
 		return Result{}, err
@@ -149,18 +151,18 @@ func (t trial) attachAndProbe(ctx context.Context, timeout time.Duration) (Resul
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	own, gateways := addressesOf(added)
-	story := []string{"attached"}
-	if t.withheld {
-		own, story[0] = nil, "attached without its "+t.main.IPAM.Type+" address"
+	details := []string{"attached"}
+	if t.withoutIPAM {
+		own, details[0] = nil, "attached without its "+t.main.IPAM.Type+" address"
 	}
 	for _, address := range own {
-		story[0] += " " + address.String()
+		details[0] += " " + address.String()
 	}
 
 	probed := false
 	switch isGateway := t.main.Type == "bridge" && (t.main.IsGateway || t.main.IsDefaultGateway); {
 	case t.main.IPAM.Type == "dhcp":
-		probed, story, gateways = true, append(story, "a DHCP server answered"), nil
+		probed, details, gateways = true, append(details, "a DHCP server answered"), nil
 	case t.main.DisableContainerInterface || t.main.Type == "dummy":
 		gateways = nil
 	case !isGateway:
@@ -171,14 +173,14 @@ func (t trial) attachAndProbe(ctx context.Context, timeout time.Duration) (Resul
 			continue
 		}
 		if err := t.probe(ctx, own, gateway); err != nil {
-			return Result{}, fmt.Errorf("%s, but gateway %s: %w", story[0], gateway, err)
+			return Result{}, fmt.Errorf("%s, but gateway %s: %w", details[0], gateway, err)
 		}
-		probed, story = true, append(story, "gateway "+gateway.String()+" answered")
+		probed, details = true, append(details, "gateway "+gateway.String()+" answered")
 	}
 	if !probed {
-		story = append(story, "no gateway to probe")
+		details = append(details, "no gateway to probe")
 	}
-	return Result{Outcome: Passed, Detail: strings.Join(story, "; "), Probed: probed}, nil
+	return Result{Outcome: Passed, Detail: strings.Join(details, "; "), Probed: probed}, nil
 }
 
 // addressesOf is empty for a result of an old version that holds no address, as that cannot be converted.
@@ -199,11 +201,11 @@ func addressesOf(added types.Result) (own, gateways []netip.Addr) {
 }
 
 // isRouted is true of ipvlan's L3 modes, in which a pod has no neighbours.
-func (t trial) isRouted() bool {
+func (t tester) isRouted() bool {
 	return t.main.Type == "ipvlan" && strings.HasPrefix(t.main.Mode, "l3")
 }
 
-func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) error {
+func (t tester) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) error {
 	link, err := t.scratch.LinkByName(t.ifName)
 	if err != nil {
 		return err
@@ -212,11 +214,11 @@ func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) 
 		return err
 	}
 	if gateway.Is6() {
-		return askNeighbour(ctx, t.scratch.Handle, link, gateway)
+		return probeNeighbour(ctx, t.scratch.Handle, link, gateway)
 	}
 	var socket int
 	from := netip.IPv4Unspecified()
-	if t.main.Type == "ipvlan" && (t.withheld || t.isRouted()) && t.host.Link != nil {
+	if t.main.Type == "ipvlan" && (t.withoutIPAM || t.isRouted()) && t.host.Link != nil {
 		// An answer would not reach the ipvlan link. Its master has the same MAC and segment.
 		link = t.host.Link
 		socket, err = arpSocket()
@@ -226,7 +228,7 @@ func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) 
 				from = address
 			}
 		}
-		err = t.scratch.do(func() (err error) {
+		err = t.scratch.namespace.Do(func(ns.NetNS) (err error) {
 			socket, err = arpSocket()
 			return err
 		})
@@ -235,10 +237,10 @@ func (t trial) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr) 
 		return err
 	}
 	defer unix.Close(socket)
-	return askARP(ctx, socket, link, from, gateway)
+	return probeARP(ctx, socket, link, from, gateway)
 }
 
-func (t trial) isUnplugged() bool {
+func (t tester) isUnplugged() bool {
 	if found := host.InterfaceOf(t.main); found != nil && found.Link != nil {
 		return found.State == host.InterfaceUnplugged
 	}
@@ -247,7 +249,7 @@ func (t trial) isUnplugged() bool {
 }
 
 // detach goes on after an interrupt, since it returns the device and the address.
-func (t trial) detach(ctx context.Context) error {
+func (t tester) detach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pluginTimeout)
 	defer cancel()
 	err := errors.Join(dhcp.Release(ctx, t.runtime.ContainerID), t.cni.DelNetworkList(ctx, t.list, t.runtime))
@@ -255,7 +257,7 @@ func (t trial) detach(ctx context.Context) error {
 		return err
 	}
 	// host-device always hands its link back switched off.
-	link, upErr := netlink.LinkByName(t.host.Link.Attrs().Name)
+	link, upErr := netlinksafe.LinkByName(t.host.Link.Attrs().Name)
 	if upErr == nil {
 		upErr = netlink.LinkSetUp(link)
 	}

@@ -55,12 +55,12 @@ func denialsIn(log io.Reader, start, boot time.Time) []string {
 		if !ok || !strings.Contains(record, "avc:  denied") {
 			continue
 		}
-		stamp, _, _ := strings.Cut(record, ":")
-		seconds, err := strconv.ParseFloat(stamp, 64)
+		timestamp, _, _ := strings.Cut(record, ":")
+		seconds, err := strconv.ParseFloat(timestamp, 64)
 		if err != nil {
 			continue
 		}
-		// Stamps come from the kernel's coarse clock.
+		// Timestamps come from the kernel's coarse clock.
 		at := time.UnixMilli(int64(seconds * 1000)).Add(20 * time.Millisecond)
 		ours := strings.Contains(record, "netlayer") || strings.Contains(record, "multus")
 		if at.After(start) || ours && at.After(boot) {

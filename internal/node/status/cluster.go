@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -23,18 +22,18 @@ const resync = "run systemctl restart netlayer-sync"
 // schedulingTime is how long a node that has become ready may take to be given its first pod.
 const schedulingTime = 2 * time.Minute
 
-func (r *Report) inspectCluster(ctx context.Context, layer *host.Layer) {
+func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 	node := kube.New(layer.NodeKubeconfig())
 	defer node.Close()
 	var err error
 	if r.Node, err = node.NodeName(ctx); err != nil {
-		r.addUnreachable(err)
+		r.addAPIUnreachable(err)
 		return
 	}
 	r.inspectSync(layer)
 	// Until the node is ready, its pods' statuses may be those of the last boot.
 	if readySince, ready := r.inspectNode(ctx, layer, node); ready {
-		r.inspectPods(ctx, node, readySince)
+		r.inspectPods(ctx, layer, node, readySince)
 	}
 	r.inspectNADs(ctx, layer, node)
 
@@ -47,10 +46,10 @@ func (r *Report) inspectCluster(ctx context.Context, layer *host.Layer) {
 	r.inspectLeftoverWorkloads(ctx, layer, node, admin)
 }
 
-// addUnreachable blames the image only on a server, whose API server the image brings.
-func (r *Report) addUnreachable(err error) {
+// addAPIUnreachable blames the image only on a server, whose API server the image brings.
+func (r *inspection) addAPIUnreachable(err error) {
 	blamesImage, cure := false, "check the server, and the way to it"
-	if plugged, unplugged := host.Ports(); len(plugged) == 0 && len(unplugged) > 0 {
+	if plugged, unplugged := r.ports(); len(plugged) == 0 && len(unplugged) > 0 {
 		cure = "no interface has a carrier, so check the cables"
 	} else if r.Server {
 		blamesImage, cure = true, "see why the control plane has not started, in journalctl -b"
@@ -58,7 +57,7 @@ func (r *Report) addUnreachable(err error) {
 	r.add(fault.APIUnreachable.When(blamesImage).New("the node cannot use the API server: "+err.Error(), cure))
 }
 
-func (r *Report) inspectSync(layer *host.Layer) {
+func (r *inspection) inspectSync(layer *host.Layer) {
 	reason, err := os.ReadFile(layer.Path(device.SyncWaitingPath))
 	// sync may have ended since the report began.
 	r.Synced = layer.Has(device.SyncedPath)
@@ -74,7 +73,7 @@ func (r *Report) inspectSync(layer *host.Layer) {
 	}
 }
 
-func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kube.Client) (readySince time.Time, ready bool) {
+func (r *inspection) inspectNode(ctx context.Context, layer *host.Layer, client *kube.Client) (readySince time.Time, ready bool) {
 	blamesImage, message := false, "the kubelet has not reported in this boot"
 	node, err := client.Node(ctx, r.Node)
 	bootID, bootErr := layer.BootID()
@@ -97,7 +96,7 @@ func (r *Report) inspectNode(ctx context.Context, layer *host.Layer, client *kub
 	return time.Time{}, false
 }
 
-func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.Client) {
+func (r *inspection) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.Client) {
 	cure := resync + " to restore the image's version"
 	if !r.Server {
 		cure = "boot the servers into this node's image, or this node into theirs"
@@ -107,7 +106,7 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 		r.add(fault.NADsForbidden.New(err.Error(), "on a server that has netlayer, "+resync))
 		return
 	} else if err != nil {
-		r.addUnreadable(err)
+		r.addIncomplete(err)
 		return
 	}
 	for i := range r.Networks {
@@ -115,13 +114,13 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 		baked, _ := layer.NAD(network.ID)
 		switch live, exists := found[network.ID]; {
 		case !exists:
-			network.Cluster = NoCopy
+			network.Cluster = NADMissing
 			r.add(fault.NADMissing.New("the cluster has no such NAD", r.cureOfNAD(network.ID, cure)).On(network.ID))
 		case nadsync.Matches(baked, live):
-			network.Cluster = Same
+			network.Cluster = NADSame
 		default:
 			change := nadsync.LastChange(baked, live)
-			network.Cluster, network.Changed = Drifted, &change
+			network.Cluster, network.Changed = NADDrifted, &change
 			message := "the cluster's NAD differs from the image's; it was changed by " + change.By
 			if change.At != "" {
 				message += " at " + change.At
@@ -132,15 +131,15 @@ func (r *Report) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.
 }
 
 // inspectPods finds pods that the runtime started in this boot without calling the shim.
-func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince time.Time) {
+func (r *inspection) inspectPods(ctx context.Context, layer *host.Layer, node *kube.Client, readySince time.Time) {
 	pods, err := node.PodsOn(ctx, r.Node)
 	// Read second, so that a pod that is running above has its record here.
-	attachments, listErr := host.Attachments(host.AttachmentDir).List()
+	attachments, listErr := host.Attachments(layer.Path(host.AttachmentDir)).List()
 	// In a larger cluster a node may have none, which shows only after a while.
-	due := platform.Named(r.Platform).SingleNode || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
+	due := layer.Platform.SingleNode || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
 	r.AwaitsPod = due && !slices.ContainsFunc(attachments, func(a host.Attachment) bool { return a.Complete })
 	if err != nil || listErr != nil {
-		r.addUnreadable(err)
+		r.addIncomplete(err)
 		return
 	}
 
@@ -163,10 +162,10 @@ func (r *Report) inspectPods(ctx context.Context, node *kube.Client, readySince 
 	}
 }
 
-func (r *Report) inspectDropped(ctx context.Context, layer *host.Layer, admin *kube.Client) {
+func (r *inspection) inspectDropped(ctx context.Context, layer *host.Layer, admin *kube.Client) {
 	dropped, err := nadsync.FindDropped(ctx, admin, layer)
 	if !kube.IsNotFound(err) { // Before the first sync there is no CRD.
-		r.addUnreadable(err)
+		r.addIncomplete(err)
 	}
 	for _, nad := range dropped {
 		message, cure := "the image no longer has this network", resync+" to remove it"

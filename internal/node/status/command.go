@@ -14,22 +14,25 @@ import (
 
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/fault"
-	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // Command is netlayer-node status.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
+	return realSystem.run(ctx, args, stdout)
+}
+
+func (s system) run(ctx context.Context, args []string, stdout io.Writer) error {
 	flags := flag.NewFlagSet("status", flag.ContinueOnError)
 	format := command.FormatFlag(flags)
 	timeout := flags.Duration("timeout", 30*time.Second, "the most time to wait for the API server's answers")
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := host.LoadLayerAsRoot()
+	layer, err := s.loadLayer()
 	if err != nil {
 		return err
 	}
-	report := NewInspector(ctx, layer).Report(ctx, *timeout)
+	report := s.newInspector(ctx, layer).Report(ctx, *timeout)
 	if *format == command.JSON {
 		err = command.WriteJSON(stdout, report)
 	} else {
@@ -63,7 +66,7 @@ func (r *Report) writeText(w io.Writer, title string) error {
 			if network.Interface != nil {
 				host = fmt.Sprintf("%s (%s)", network.Interface.Name, network.Interface.State)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", network.ID, needs(network.Plugins), needs(network.Modules), host, network.Cluster, len(network.Pods))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", network.ID, formatDependencies(network.Plugins), formatDependencies(network.Modules), host, network.Cluster, len(network.Pods))
 		}
 		fmt.Fprintln(table)
 	}
@@ -79,14 +82,14 @@ func (r *Report) writeText(w io.Writer, title string) error {
 	return nil
 }
 
-// needs marks only those that are not plainly present.
-func needs(all []Need) string {
+// formatDependencies gives the state of those that are not present.
+func formatDependencies(all []Dependency) string {
 	var words []string
-	for _, need := range all {
-		if need.State == Present {
-			words = append(words, need.Name)
+	for _, dependency := range all {
+		if dependency.State == Present {
+			words = append(words, dependency.Name)
 		} else {
-			words = append(words, fmt.Sprintf("%s (%s)", need.Name, need.State))
+			words = append(words, fmt.Sprintf("%s (%s)", dependency.Name, dependency.State))
 		}
 	}
 	return cmp.Or(strings.Join(words, ", "), "-")

@@ -28,14 +28,14 @@ type image struct {
 	faults            []fault.Fault
 }
 
-func inspectImage(ctx context.Context, layer *host.Layer) image {
+func (s system) inspectImage(ctx context.Context, layer *host.Layer) image {
 	i := image{binaries: map[string]Presence{}, modules: map[string]Presence{}}
 	config := path.Join(device.ConfDir, device.ConfName)
 	if _, err := libcni.NetworkConfFromFile(layer.Path(config)); err != nil {
 		i.addBroken("the runtime's CNI config cannot be used: " + err.Error())
 	}
 
-	i.faults = append(i.faults, platformFaults(ctx, layer)...)
+	i.faults = append(i.faults, s.platformFaults(ctx, layer)...)
 
 	used, baked := []string{device.ShimName, "multus"}, []string{device.ShimName, "multus"}
 	for _, network := range layer.Networks {

@@ -12,15 +12,15 @@ import (
 
 const keepCRD = "do not delete that Multus by its manifests or chart, which would delete the CRD and every NAD"
 
-func (r *Report) addLeftover(layer *host.Layer, what, byHand string) {
-	cure := "set remove_leftovers = true under [multus] in a later image, or " + byHand
+func (r *inspection) addLeftover(layer *host.Layer, what, manualCure string) {
+	cure := "set remove_leftovers = true under [multus] in a later image, or " + manualCure
 	if layer.RemoveLeftovers {
-		cure = "see in journalctl -b -u netlayer-sync why sync kept it, or " + byHand
+		cure = "see in journalctl -b -u netlayer-sync why sync kept it, or " + manualCure
 	}
 	r.add(fault.Leftover.New(what+" is left from an earlier Multus", cure))
 }
 
-func (r *Report) inspectLeftoverFiles(layer *host.Layer) {
+func (r *inspection) inspectLeftoverFiles(layer *host.Layer) {
 	for _, path := range nadsync.MultusInstallers(layer) {
 		r.add(fault.Leftover.New(
 			path+" has "+layer.Platform.Title+" deploy its own Multus",
@@ -33,17 +33,17 @@ func (r *Report) inspectLeftoverFiles(layer *host.Layer) {
 }
 
 // inspectLeftoverWorkloads names the DaemonSets. With no admin, it names their pods on this node.
-func (r *Report) inspectLeftoverWorkloads(ctx context.Context, layer *host.Layer, node, admin *kube.Client) {
+func (r *inspection) inspectLeftoverWorkloads(ctx context.Context, layer *host.Layer, node, admin *kube.Client) {
 	if admin == nil {
 		pods, err := nadsync.LeftoverPods(ctx, node, r.Node)
-		r.addUnreadable(err)
+		r.addIncomplete(err)
 		for _, pod := range pods {
 			r.addLeftover(layer, "pod "+pod, "delete its DaemonSet once every node runs netlayer; "+keepCRD)
 		}
 		return
 	}
 	sets, err := nadsync.LeftoverDaemonSets(ctx, admin)
-	r.addUnreadable(err)
+	r.addIncomplete(err)
 	for _, set := range sets {
 		r.addLeftover(layer, "DaemonSet "+set.ID(), fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer; %s", set.Namespace, set.Name, keepCRD))
 	}

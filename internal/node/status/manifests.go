@@ -8,7 +8,7 @@ import (
 )
 
 // inspectManifests reports a copy even while it equals the image's, as it would undo the next update.
-func (r *Report) inspectManifests(layer *host.Layer) {
+func (r *inspection) inspectManifests(layer *host.Layer) {
 	for _, object := range findManifestObjects(layer) {
 		network, file := object.ID(), object.File
 		effect := fmt.Sprintf("applies %s over the image's NAD", file)
@@ -31,7 +31,7 @@ func (r *Report) inspectManifests(layer *host.Layer) {
 }
 
 // cureOfNAD is the usual cure, unless a manifest would undo that.
-func (r *Report) cureOfNAD(network, usual string) string {
+func (r *inspection) cureOfNAD(network, usual string) string {
 	for _, f := range r.Faults {
 		if f.Is(fault.NADInManifests) && (f.Network() == network || f.Network() == "") {
 			return f.Cure()

@@ -12,16 +12,16 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// inKustomizePaths follows MicroShift, which deletes what it finds in a folder named delete.
-func inKustomizePaths(layer *host.Layer) []manifestObject {
+// readKustomizePaths follows MicroShift, which deletes what it finds in a directory named delete.
+func readKustomizePaths(layer *host.Layer) []manifestObject {
 	var found []manifestObject
 	for _, pattern := range kustomizePaths(layer) {
-		found = append(found, inKustomizations(layer, pattern)...)
+		found = append(found, readKustomizations(layer, pattern)...)
 		deleting := path.Join(pattern, "delete")
 		if dir, last := path.Split(pattern); last == "*" {
 			deleting = path.Join(dir, "delete", last)
 		}
-		for _, object := range inKustomizations(layer, deleting) {
+		for _, object := range readKustomizations(layer, deleting) {
 			object.Deleted = true
 			found = append(found, object)
 		}
@@ -46,19 +46,19 @@ func kustomizePaths(layer *host.Layer) []string {
 	return layer.Platform.Manifests.Kustomizations
 }
 
-func inKustomizations(layer *host.Layer, pattern string) []manifestObject {
+func readKustomizations(layer *host.Layer, pattern string) []manifestObject {
 	var found []manifestObject
 	matches, _ := filepath.Glob(layer.Path(pattern))
 	for _, match := range matches {
 		if dir, err := filepath.Rel(layer.Root, match); err == nil {
-			found = append(found, inKustomization(layer, "/"+dir, nil)...)
+			found = append(found, readKustomization(layer, "/"+dir, nil)...)
 		}
 	}
 	return found
 }
 
-// inKustomization follows what decides an object's name, short of patches. kustomize itself is too large for the node.
-func inKustomization(layer *host.Layer, dir string, parents []string) []manifestObject {
+// readKustomization follows what decides an object's name, short of patches. kustomize itself is too large for the node.
+func readKustomization(layer *host.Layer, dir string, parents []string) []manifestObject {
 	names := []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 	i := slices.IndexFunc(names, func(name string) bool { return layer.Has(path.Join(dir, name)) })
 	if i < 0 || slices.Contains(parents, dir) {
@@ -79,8 +79,8 @@ func inKustomization(layer *host.Layer, dir string, parents []string) []manifest
 		if !path.IsAbs(resource) {
 			resource = path.Join(dir, resource)
 		}
-		// It is a file or a folder, and the other reading finds nothing.
-		for _, object := range append(inFile(layer, resource), inKustomization(layer, resource, append(parents, dir))...) {
+		// It is a file or a directory, and the other reading finds nothing.
+		for _, object := range append(readManifest(layer, resource), readKustomization(layer, resource, append(parents, dir))...) {
 			object.Namespace = cmp.Or(kustomization.Namespace, object.Namespace)
 			object.Name = kustomization.Prefix + object.Name + kustomization.Suffix
 			found = append(found, object)

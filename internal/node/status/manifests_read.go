@@ -14,8 +14,8 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// Some platforms apply a folder of manifests at each start, over what sync wrote.
-// A file that cannot be read is passed over, as the platform cannot apply it either.
+// Some platforms apply a directory of manifests at each start, over what sync wrote.
+// A file that cannot be read is skipped, as the platform cannot apply it either.
 
 const crdName = "network-attachment-definitions.k8s.cni.cncf.io"
 
@@ -36,13 +36,13 @@ func (o manifestObject) ID() string {
 // findManifestObjects lists what the platform's manifests hold.
 func findManifestObjects(layer *host.Layer) []manifestObject {
 	if dir := layer.Platform.Manifests.Dir; dir != "" {
-		return inManifestDir(layer, dir, true)
+		return readManifestDir(layer, dir, true)
 	}
-	return inKustomizePaths(layer)
+	return readKustomizePaths(layer)
 }
 
-// inManifestDir reads a folder as k3s's deploy controller does, which follows a link to a folder but none within that.
-func inManifestDir(layer *host.Layer, dir string, followLinks bool) []manifestObject {
+// readManifestDir reads a directory as k3s's deploy controller does, which follows a link to a directory but none within that.
+func readManifestDir(layer *host.Layer, dir string, followLinks bool) []manifestObject {
 	var found []manifestObject
 	entries, _ := os.ReadDir(layer.Path(dir))
 	for _, entry := range entries {
@@ -50,9 +50,9 @@ func inManifestDir(layer *host.Layer, dir string, followLinks bool) []manifestOb
 		switch info, err := os.Stat(layer.Path(file)); {
 		case err != nil:
 		case entry.IsDir() || info.IsDir() && followLinks:
-			found = append(found, inManifestDir(layer, file, followLinks && entry.IsDir())...)
+			found = append(found, readManifestDir(layer, file, followLinks && entry.IsDir())...)
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) && entry.Name()[0] != '.' && !layer.Has(file+".skip"):
-			found = append(found, inFile(layer, file)...)
+			found = append(found, readManifest(layer, file)...)
 		}
 	}
 	return found
@@ -64,7 +64,7 @@ type manifestDocument struct {
 	Items    []manifestDocument
 }
 
-func inFile(layer *host.Layer, file string) []manifestObject {
+func readManifest(layer *host.Layer, file string) []manifestObject {
 	data, _ := os.ReadFile(layer.Path(file))
 	// Most files are an operator's, and large.
 	if !bytes.Contains(data, []byte(device.KindNAD)) && !bytes.Contains(data, []byte(crdName)) {

@@ -11,48 +11,47 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
-	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-func (r *Report) addNetwork(layer *host.Layer, image image, described device.Network) {
-	network := Network{ID: described.ID(), Required: described.Required, Plugins: []Need{}, Modules: []Need{}, Cluster: Unread, Pods: []string{}}
+func (r *inspection) addNetwork(layer *host.Layer, image image, described device.Network) {
+	network := Network{ID: described.ID(), Required: described.Required, Plugins: []Dependency{}, Modules: []Dependency{}, Cluster: NADUnknown, Pods: []string{}}
 	for _, name := range described.Plugins {
 		presence, baked := image.binaries[name]
 		if !baked {
-			presence = r.findForeignPlugin(layer, network.ID, name)
+			presence = r.findExternalPlugin(layer, network.ID, name)
 		}
-		network.Plugins = append(network.Plugins, Need{name, presence})
+		network.Plugins = append(network.Plugins, Dependency{name, presence})
 	}
 	for _, name := range described.Modules {
-		network.Modules = append(network.Modules, Need{name, image.modules[name]})
+		network.Modules = append(network.Modules, Dependency{name, image.modules[name]})
 	}
 	nad, _ := layer.NAD(network.ID)
-	// The build has checked the config. One that lives in a file on the node is out of our sight.
+	// The build has checked the config. One that lives in a file on the node is not inspected.
 	if config, err := cniconf.ParseNAD(nad); err == nil {
 		if network.Interface = host.InterfaceOf(config.Main()); network.Interface != nil {
-			r.judgeInterface(network.ID, config.Main().Type, network.Interface)
+			r.inspectInterface(network.ID, config.Main().Type, network.Interface)
 		}
 	}
 	r.Networks = append(r.Networks, network)
 }
 
-// findForeignPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
-func (r *Report) findForeignPlugin(layer *host.Layer, network, name string) Presence {
-	source := cni.LoadSettings(layer.Platform)
-	if _, err := invoke.FindInPath(name, source.PluginPath()); err == nil {
+// findExternalPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
+func (r *inspection) findExternalPlugin(layer *host.Layer, network, name string) Presence {
+	settings := cni.LoadSettingsUnder(layer.Root, layer.Platform)
+	if _, err := invoke.FindInPath(name, settings.PluginPath()); err == nil {
 		return Present
 	}
 	r.add(fault.PluginMissing.New(
-		fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(source.PluginDirs, " or ")),
+		fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(settings.PluginDirs, " or ")),
 		fmt.Sprintf("name its source as [assets.%s] in the spec and rebuild, or install it on the node", name),
 	).On(network))
 	return Absent
 }
 
-func (r *Report) judgeInterface(network, pluginType string, found *host.Interface) {
+func (r *inspection) inspectInterface(network, pluginType string, found *host.Interface) {
 	switch name := found.Name; {
 	case found.State == host.InterfaceMissing:
 		r.add(fault.InterfaceMissing.New(
@@ -73,16 +72,16 @@ func (r *Report) judgeInterface(network, pluginType string, found *host.Interfac
 	}
 }
 
-func (r *Report) inspectPrimary(layer *host.Layer) {
-	source := cni.LoadSettings(layer.Platform)
-	if embedded := layer.Platform.Embedded; embedded != nil && cri.Done(layer.Description) {
-		if dir := cri.StrayConfDir(embedded); dir != "" {
+func (r *inspection) inspectPrimary(layer *host.Layer) {
+	settings := cni.LoadSettingsUnder(layer.Root, layer.Platform)
+	if embedded := layer.Platform.Embedded; embedded != nil && r.runtimePrepared(layer.Description) {
+		if dir := r.strayConfDir(embedded); dir != "" {
 			const format = "%s's containerd reads its CNI config from %s, so pods get no extra networks"
 			r.add(fault.RuntimeBypasses.New(fmt.Sprintf(format, layer.Platform.Title, dir), embedded.ConfDirCure))
 			return
 		}
 	}
-	_, err := source.PrimaryNetwork()
+	_, err := settings.PrimaryNetwork()
 	if err == nil {
 		return
 	}
@@ -94,9 +93,9 @@ func (r *Report) inspectPrimary(layer *host.Layer) {
 	))
 }
 
-func (r *Report) inspectAttachments() {
-	attachments, err := host.Attachments(host.AttachmentDir).List()
-	r.addUnreadable(err)
+func (r *inspection) inspectAttachments(layer *host.Layer) {
+	attachments, err := host.Attachments(layer.Path(host.AttachmentDir)).List()
+	r.addIncomplete(err)
 	for _, attachment := range attachments {
 		pod := attachment.Pod
 		restart := "once the API server answers, " + deletePod(pod)
@@ -123,9 +122,13 @@ func (r *Report) inspectAttachments() {
 			r.add(fault.PodLacksNetwork.New(message, restart).On(skipped.Network))
 		}
 	}
+}
 
-	leases, err := dhcp.Leases().List()
-	r.addUnreadable(err)
+func (r *inspection) inspectLeases(layer *host.Layer) {
+	store := dhcp.Leases()
+	store.Dir = layer.Path(store.Dir)
+	leases, err := store.List()
+	r.addIncomplete(err)
 	for _, lease := range leases {
 		if lease.Problem != "" {
 			r.add(fault.LeaseLost.New(
@@ -140,7 +143,7 @@ func deletePod(pod host.Pod) string {
 	return fmt.Sprintf("run kubectl delete pod -n %s %s", pod.Namespace, pod.Name)
 }
 
-func (r *Report) addUnreadable(err error) {
+func (r *inspection) addIncomplete(err error) {
 	if err != nil {
 		r.add(fault.Incomplete.New("this report is incomplete: "+err.Error(), "run netlayer-node status again"))
 	}

@@ -3,34 +3,23 @@ package status
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// systemctl returns the lines that it prints, or none where systemd does not run.
-func systemctl(ctx context.Context, args ...string) []string {
-	out, err := exec.CommandContext(ctx, "systemctl", args...).Output()
-	if err != nil {
-		return nil
-	}
-	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
-}
-
 // platformFaults reports a system whose systemd knows none of the platform's units.
-func platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
+func (s system) platformFaults(ctx context.Context, layer *host.Layer) []fault.Fault {
 	wasNode := slices.ContainsFunc(platform.All, func(p *platform.Platform) bool {
 		return layer.Has(p.NodeKubeconfig)
 	})
 	units := layer.Platform.Units()
-	states := systemctl(ctx, append([]string{"show", "--property=LoadState"}, units...)...)
+	states := s.systemctl(ctx, append([]string{"show", "--property=LoadState"}, units...)...)
 	if !slices.Equal(slices.Compact(states), []string{"LoadState=not-found"}) {
 		return nil
 	}
@@ -57,13 +46,13 @@ func Idle(ctx context.Context, layer *host.Layer) string {
 	return strings.Join(units, " or ") + " is not enabled"
 }
 
-func (r *Report) inspectServices(ctx context.Context, layer *host.Layer) {
+func (r *inspection) inspectServices(ctx context.Context, layer *host.Layer) {
 	unit := layer.Platform.RuntimeUnit(layer.Runtime, r.Server)
 	// A platform that embeds the runtime is not "active" until it has reached a server, which may be another machine.
-	state := systemctl(ctx, "show", "--property=ActiveState", "--value", unit)
+	state := r.systemctl(ctx, "show", "--property=ActiveState", "--value", unit)
 	if layer.Platform.Embedded == nil && len(state) > 0 && state[0] != "active" {
 		r.add(fault.RuntimeDown.New(unit+" is "+state[0], "see journalctl -b -u "+unit))
-	} else if !cri.Done(layer.Description) {
+	} else if !r.runtimePrepared(layer.Description) {
 		r.add(fault.RuntimeBypasses.New(
 			unit+" has not started with netlayer's settings in this boot",
 			"reboot if the layer is new; else see that systemctl cat "+unit+
@@ -80,7 +69,7 @@ func (r *Report) inspectServices(ctx context.Context, layer *host.Layer) {
 		))
 	}
 
-	for _, line := range systemctl(ctx, "list-units", "--state=failed", "--plain", "--no-legend", "netlayer-*") {
+	for _, line := range r.systemctl(ctx, "list-units", "--state=failed", "--plain", "--no-legend", "netlayer-*") {
 		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
 		r.add(fault.UnitFailed.New(unit+" has failed", "see journalctl -b -u "+unit))
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
+	"github.com/netlayer/netlayer/internal/node/ovn"
+	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
 // Report is what status prints as JSON. Add keys, and never change the meaning of one.
@@ -39,22 +41,22 @@ type Report struct {
 type Network struct {
 	ID        string          `json:"network"`
 	Required  bool            `json:"required"`
-	Plugins   []Need          `json:"plugins"`
-	Modules   []Need          `json:"modules"`
+	Plugins   []Dependency    `json:"plugins"`
+	Modules   []Dependency    `json:"modules"`
 	Interface *host.Interface `json:"interface,omitempty"`
-	Cluster   Copy            `json:"cluster"`
+	Cluster   NADState        `json:"cluster"`
 	Changed   *nadsync.Change `json:"changed,omitempty"`
 	// Pods are those on this node.
 	Pods []string `json:"pods"`
 }
 
-// Need is a plugin or a kernel module.
-type Need struct {
+// Dependency is a plugin or a kernel module.
+type Dependency struct {
 	Name  string   `json:"name"`
 	State Presence `json:"state"`
 }
 
-// Presence says whether a Need is met.
+// Presence says whether a Dependency is there.
 type Presence string
 
 // The values of Presence.
@@ -65,54 +67,67 @@ const (
 	Unknown Presence = "unknown"
 )
 
-// Copy says how the cluster's NAD compares with the image's.
-type Copy string
+// NADState says how the cluster's NAD compares with the image's.
+type NADState string
 
-// The values of Copy.
+// The values of NADState.
 const (
-	Same    Copy = "same"
-	Drifted Copy = "drifted"
-	NoCopy  Copy = "missing"
-	Unread  Copy = "unknown"
+	NADSame    NADState = "same"
+	NADDrifted NADState = "drifted"
+	NADMissing NADState = "missing"
+	NADUnknown NADState = "unknown"
 )
 
 // Inspector reports on one boot, as often as it is asked.
 type Inspector struct {
-	layer *host.Layer
-	image func() image
+	system system
+	layer  *host.Layer
+	image  func() image
 }
 
 // NewInspector returns an Inspector. The image cannot change, so it is looked at only once, under ctx.
 func NewInspector(ctx context.Context, layer *host.Layer) *Inspector {
-	return &Inspector{layer, sync.OnceValue(func() image { return inspectImage(ctx, layer) })}
+	return realSystem.newInspector(ctx, layer)
+}
+
+func (s system) newInspector(ctx context.Context, layer *host.Layer) *Inspector {
+	return &Inspector{s, layer, sync.OnceValue(func() image { return s.inspectImage(ctx, layer) })}
 }
 
 // ImageFaults are those that show with no cluster, and that no wait will cure.
 func (i *Inspector) ImageFaults() []fault.Fault { return i.image().faults }
 
-// Report looks at everything. What the API server does not tell within patience becomes a fault.
-func (i *Inspector) Report(ctx context.Context, patience time.Duration) *Report {
+// inspection is a Report in the making.
+type inspection struct {
+	*Report
+	system
+}
+
+// Report looks at everything. An API server that does not answer within the timeout is a fault.
+func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	layer := i.layer
-	r := &Report{
+	r := &inspection{system: i.system, Report: &Report{
 		Name: layer.Name, Version: layer.Version, Platform: layer.Platform.Name, Runtime: layer.Runtime, Components: layer.Components,
 		Server: layer.IsServer(), Synced: layer.Has(device.SyncedPath),
 		Networks: []Network{}, Dropped: []nadsync.Dropped{}, Faults: append([]fault.Fault{}, i.ImageFaults()...),
-	}
+	}}
 	for _, network := range layer.Networks {
 		r.addNetwork(layer, i.image(), network)
 	}
 	r.inspectServices(ctx, layer)
 	r.inspectPrimary(layer)
-	r.inspectAttachments()
+	r.inspectAttachments(layer)
+	r.inspectLeases(layer)
 	r.inspectLeftoverFiles(layer)
 	r.inspectManifests(layer)
-	r.inspectRun(layer)
-	r.add(hostFaults(ctx, layer)...)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	r.inspectRunSpace(layer)
+	r.add(uplink.Faults(ctx, layer.Host, layer.Path(device.RunDir))...)
+	r.add(ovn.Faults(ctx, layer.Path(ovn.Socket), layer.BridgeMappings)...)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	r.inspectCluster(ctx, layer)
 	slices.SortStableFunc(r.Faults, func(a, b fault.Fault) int { return rank(a) - rank(b) })
-	return r
+	return r.Report
 }
 
 func rank(f fault.Fault) int {
@@ -122,4 +137,4 @@ func rank(f fault.Fault) int {
 	return 1
 }
 
-func (r *Report) add(faults ...fault.Fault) { r.Faults = append(r.Faults, faults...) }
+func (r *inspection) add(faults ...fault.Fault) { r.Faults = append(r.Faults, faults...) }

@@ -9,11 +9,11 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// inspectRun reports a /run with under a tenth left, of its bytes or of its inodes.
-func (r *Report) inspectRun(layer *host.Layer) {
+// inspectRunSpace reports a /run with under a tenth left, of its bytes or of its inodes.
+func (r *inspection) inspectRunSpace(layer *host.Layer) {
 	var run unix.Statfs_t
-	if err := unix.Statfs(layer.Path("/run"), &run); err != nil {
-		r.addUnreadable(fmt.Errorf("measure /run: %w", err))
+	if err := r.statfs(layer.Path("/run"), &run); err != nil {
+		r.addIncomplete(fmt.Errorf("measure /run: %w", err))
 		return
 	}
 	// A tmpfs with no limit has a total of 0.
@@ -21,8 +21,8 @@ func (r *Report) inspectRun(layer *host.Layer) {
 		return
 	}
 	// A pod's records take a few pages, each in a file of its own.
-	const least = 16
-	full := run.Blocks > 0 && run.Bavail < least || run.Files > 0 && run.Ffree < least
+	const minFree = 16
+	full := run.Blocks > 0 && run.Bavail < minFree || run.Files > 0 && run.Ffree < minFree
 	message := "/run is nearly full, and no pod can start once it is"
 	if full {
 		message = "/run is full, so pods cannot start"
