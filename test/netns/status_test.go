@@ -23,7 +23,7 @@ import (
 // statusReport is the JSON of status. A fault.Fault comes only from its declaration, so it cannot be decoded.
 type statusReport struct {
 	status.Report
-	Faults []struct{ Kind, Network, Message, Cure string }
+	Faults []struct{ Kind, Network, Message, Cure string } `json:"faults"`
 }
 
 // wantFaults runs status, and wants exactly these faults, each as its kind and its network if it has one.
