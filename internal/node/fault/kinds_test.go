@@ -19,7 +19,8 @@ import (
 func (d *declaration) behaviour() string {
 	words := []string{string(d.severity)}
 	for word, applies := range map[string]bool{
-		"or-error": d.errorIf != "", "transient": d.transient, "fails": d.failsHealth, "may-fail": d.failsHealthIf != "",
+		"or-error": d.errorIf != "", "transient": d.transient,
+		"fails": d.failsHealth, "may-fail": d.failsHealthIf != "",
 	} {
 		if applies {
 			words = append(words, word)

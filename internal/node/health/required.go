@@ -81,7 +81,8 @@ func (c *check) probe(ctx context.Context, past history, id, network string) (pr
 			return probeResult{Result: result, noRollbackReason: "no image cures a link with no carrier"}, nil
 		}
 		_, unplugged := host.Ports()
-		r := probeResult{result, past.noRollbackReason(id, network, unplugged), past.contradicts(id, network, unplugged)}
+		reason := past.noRollbackReason(id, network, unplugged)
+		r := probeResult{result, reason, past.contradicts(id, network, unplugged)}
 		if r.noRollbackReason != "" && !r.regressed || time.Now().After(c.deadline) {
 			return r, nil
 		}

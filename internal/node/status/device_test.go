@@ -98,7 +98,8 @@ func (d *fakeDevice) writePlugin(name, script string) {
 // attach writes the record of the pod.
 func (d *fakeDevice) attach(change func(*host.Attachment)) {
 	record := host.Attachment{
-		ContainerID: "c", Pod: host.Pod{Namespace: "shop", Name: "web"}, Complete: true, Networks: []string{"default/lan"},
+		ContainerID: "c", Pod: host.Pod{Namespace: "shop", Name: "web"},
+		Complete: true, Networks: []string{"default/lan"},
 	}
 	change(&record)
 	testenv.Must(d.t, host.Attachments(d.layer.Path(host.AttachmentDir)).Put(record))

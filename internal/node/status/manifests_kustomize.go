@@ -57,7 +57,8 @@ func readKustomizations(layer *host.Layer, pattern string) []manifestObject {
 	return found
 }
 
-// readKustomization follows what decides an object's name, short of patches. kustomize itself is too large for the node.
+// readKustomization follows what decides an object's name, short of patches.
+// kustomize itself is too large for the node.
 func readKustomization(layer *host.Layer, dir string, parents []string) []manifestObject {
 	names := []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 	i := slices.IndexFunc(names, func(name string) bool { return layer.Has(path.Join(dir, name)) })

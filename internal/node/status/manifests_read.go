@@ -41,7 +41,8 @@ func findManifestObjects(layer *host.Layer) []manifestObject {
 	return readKustomizePaths(layer)
 }
 
-// readManifestDir reads a directory as k3s's deploy controller does, which follows a link to a directory but none within that.
+// readManifestDir reads a directory as k3s's deploy controller does,
+// which follows a link to a directory but none within that.
 func readManifestDir(layer *host.Layer, dir string, followLinks bool) []manifestObject {
 	var found []manifestObject
 	entries, _ := os.ReadDir(layer.Path(dir))

@@ -42,7 +42,8 @@ func TestGoldenOutput(t *testing.T) {
 }
 
 func TestWrongUsage(t *testing.T) {
-	if out, err := newDevice(t, platform.K3s).status("--format", "xml"); out != "" || !errors.Is(err, command.ErrUsage) {
+	out, err := newDevice(t, platform.K3s).status("--format", "xml")
+	if out != "" || !errors.Is(err, command.ErrUsage) {
 		t.Errorf("got %q and %v", out, err)
 	}
 }
@@ -61,7 +62,9 @@ func TestFaults(t *testing.T) {
 		change func(*fakeDevice)
 		want   string
 	}{
-		{"missing binary", worker, func(d *fakeDevice) { d.remove(device.BinDir + "/dhcp") }, "error layer-broken fails"},
+		{"missing binary", worker, func(d *fakeDevice) {
+			d.remove(device.BinDir + "/dhcp")
+		}, "error layer-broken fails"},
 		{"not a plugin", worker, func(d *fakeDevice) { d.writePlugin("multus", "") }, "error layer-broken fails"},
 		{"no CNI config", worker, func(d *fakeDevice) { d.remove(device.ConfDir) }, "error layer-broken fails"},
 		{"no list of modules", worker, func(d *fakeDevice) { d.remove("/sys/module") }, ""},
@@ -90,14 +93,18 @@ func TestFaults(t *testing.T) {
 		{"k3s waits for its server", k3s, func(d *fakeDevice) { d.runtimeState = "activating" }, ""},
 		{"no drop-in", worker, func(d *fakeDevice) { d.runtimePrepared = false }, "error runtime-bypasses fails"},
 		{"other CNI directory", k3s, func(d *fakeDevice) { d.strayConfDir = "/etc" }, "error runtime-bypasses fails"},
-		{"no DHCP socket", worker, func(d *fakeDevice) { d.remove(dhcp.SocketPath) }, "error dhcp-socket-missing fails"},
+		{"no DHCP socket", worker, func(d *fakeDevice) {
+			d.remove(dhcp.SocketPath)
+		}, "error dhcp-socket-missing fails"},
 		{"little space", worker, func(d *fakeDevice) { d.freeBlocks = 99 }, "warning run-full"},
 		{"no space", worker, func(d *fakeDevice) { d.freeBlocks = 0 }, "error run-full"},
 		{"earlier Multus", worker, func(d *fakeDevice) {
 			d.write(worker.Primary.ConfDir+"/00-multus.conf", `{"name":"m","type":"multus"}`)
 		}, "warning leftover"},
 
-		{"no primary config", worker, func(d *fakeDevice) { d.remove(worker.Primary.ConfDir) }, "error primary-missing"},
+		{"no primary config", worker, func(d *fakeDevice) {
+			d.remove(worker.Primary.ConfDir)
+		}, "error primary-missing"},
 		{"unusable primary config", worker, removePrimaryPlugin, "error primary-missing fails"},
 		{"MicroShift checks its own primary", server, removePrimaryPlugin, "error primary-missing"},
 
@@ -110,7 +117,9 @@ func TestFaults(t *testing.T) {
 		{"sync never ran", worker, func(d *fakeDevice) { d.remove(device.SyncedPath) }, "error not-synced fails"},
 		{"sync waits on a worker", worker, blockSync, "error not-synced"},
 		{"sync waits on a server", server, blockSync, "error not-synced fails"},
-		{"sync retries", server, func(d *fakeDevice) { d.write(device.SyncWaitingPath, "x") }, "warning sync-unfinished"},
+		{"sync retries", server, func(d *fakeDevice) {
+			d.write(device.SyncWaitingPath, "x")
+		}, "warning sync-unfinished"},
 
 		{"ready in an earlier boot", worker, func(d *fakeDevice) {
 			d.write("/proc/sys/kernel/random/boot_id", "later")
@@ -136,7 +145,9 @@ func TestFaults(t *testing.T) {
 			d.write("/etc/microshift/manifests/delete/n.yaml", nad("name: lan"))
 		}, "error nad-in-manifests default/lan"},
 
-		{"pod with no record", worker, func(d *fakeDevice) { d.remove(host.AttachmentDir) }, "error pods-bypassed fails"},
+		{"pod with no record", worker, func(d *fakeDevice) {
+			d.remove(host.AttachmentDir)
+		}, "error pods-bypassed fails"},
 		{"pod without the API, and a failed DEL", worker, func(d *fakeDevice) {
 			d.attach(func(a *host.Attachment) { a.WithoutAPI, a.FailedDels = "refused", 2 })
 		}, "warning detach-failing, warning pod-without-api"},
