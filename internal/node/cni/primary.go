@@ -13,6 +13,7 @@ import (
 	"github.com/containernetworking/cni/pkg/invoke"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 )
 
 // UnusableConfigError is a config that would be the primary network's, if it parsed and had its plugins.
@@ -57,7 +58,7 @@ func (s Settings) selects(network *libcni.NetworkConfigList) bool {
 		return network.Name == s.Network
 	}
 	first := network.Plugins[0].Network.Type
-	return first != device.ShimName && first != "loopback"
+	return first != device.ShimName && cniconf.Lookup(first).Role != cniconf.Standalone
 }
 
 func (s Settings) findPlugins(network *libcni.NetworkConfigList) error {
@@ -100,7 +101,9 @@ func loadConfig(path string) (*libcni.NetworkConfigList, error) {
 // InlineConfig returns the network as one self-contained list, in which each plugin
 // has the part of runtimeConfig that it declares. Multus forwards only some of
 // those keys, and it forwards them to the pod's other networks as well.
-func InlineConfig(network *libcni.NetworkConfigList, runtimeConfig map[string]json.RawMessage) (json.RawMessage, error) {
+func InlineConfig(
+	network *libcni.NetworkConfigList, runtimeConfig map[string]json.RawMessage,
+) (json.RawMessage, error) {
 	list := struct {
 		CNIVersion   string                       `json:"cniVersion"`
 		Name         string                       `json:"name"`

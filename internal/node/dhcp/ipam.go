@@ -114,7 +114,8 @@ func add(ctx context.Context, lease Lease, stdout io.Writer) error {
 	if err := Leases().Replace(lease); err != nil {
 		return errors.Join(fmt.Errorf("record the DHCP lease: %w", err), lease.stopRenewing(ctx))
 	}
-	// A daemon that restarted just before the record was made would never renew the lease. To any other, this is a no-op.
+	// A daemon that restarted just before the record was made would never renew the lease.
+	// To any other, this is a no-op.
 	if _, err := lease.call(ctx, "ADD"); err != nil {
 		return errors.Join(explain(err), lease.stopRenewing(ctx))
 	}

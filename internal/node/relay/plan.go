@@ -14,12 +14,12 @@ import (
 
 // plan is the part of a pod's requested networks that the image alone can give.
 type plan struct {
-	pod     host.Pod
-	choices []choice
-	skipped []host.Skipped
+	pod      host.Pod
+	networks []plannedNetwork
+	skipped  []host.Skipped
 }
 
-type choice struct {
+type plannedNetwork struct {
 	cni.Selection
 	annotation string
 	// configName is the name by which Multus reports a failure.
@@ -28,12 +28,12 @@ type choice struct {
 
 func newPlan(pod host.Pod, annotations map[string]string, baked []device.Object) *plan {
 	p := &plan{pod: pod}
-	p.choose(device.DefaultNetworkAnnotation, annotations, device.DefaultNetworkNamespace, baked)
-	p.choose(device.NetworksAnnotation, annotations, pod.Namespace, baked)
+	p.add(device.DefaultNetworkAnnotation, annotations, device.DefaultNetworkNamespace, baked)
+	p.add(device.NetworksAnnotation, annotations, pod.Namespace, baked)
 	return p
 }
 
-func (p *plan) choose(annotation string, annotations map[string]string, namespace string, baked []device.Object) {
+func (p *plan) add(annotation string, annotations map[string]string, namespace string, baked []device.Object) {
 	selections, err := cni.ParseSelections(annotations[annotation], namespace)
 	if err != nil {
 		p.skipped = append(p.skipped, host.Skipped{Network: annotation, Reason: err.Error()})
@@ -47,36 +47,36 @@ func (p *plan) choose(annotation string, annotations map[string]string, namespac
 		case plugin != "":
 			p.skipped = append(p.skipped, host.Skipped{Network: selection.ID(), Reason: plugin + " itself needs the Kubernetes API"})
 		default:
-			p.choices = append(p.choices, choice{selection, annotation, cmp.Or(config.Name, selection.Name)})
+			p.networks = append(p.networks, plannedNetwork{selection, annotation, cmp.Or(config.Name, selection.Name)})
 		}
 	}
 }
 
 func (p *plan) skip(configName, reason string) bool {
-	before := len(p.choices)
-	p.choices = slices.DeleteFunc(p.choices, func(c choice) bool {
-		failed := configName == "" || c.configName == configName
+	before := len(p.networks)
+	p.networks = slices.DeleteFunc(p.networks, func(n plannedNetwork) bool {
+		failed := configName == "" || n.configName == configName
 		if failed {
-			p.skipped = append(p.skipped, host.Skipped{Network: c.ID(), Reason: reason})
+			p.skipped = append(p.skipped, host.Skipped{Network: n.ID(), Reason: reason})
 		}
 		return failed
 	})
-	return len(p.choices) < before
+	return len(p.networks) < before
 }
 
-// podJSON is a pod that asks for the chosen networks.
+// podJSON is a pod that asks for the planned networks.
 func (p *plan) podJSON() (json.RawMessage, error) {
-	chosen := map[string][]cni.Selection{}
-	for _, c := range p.choices {
-		if c.annotation == device.DefaultNetworkAnnotation {
+	byAnnotation := map[string][]cni.Selection{}
+	for _, n := range p.networks {
+		if n.annotation == device.DefaultNetworkAnnotation {
 			// It takes the primary's interface, not that of a position.
-			c.Interface = ""
+			n.Interface = ""
 		}
-		chosen[c.annotation] = append(chosen[c.annotation], c.Selection)
+		byAnnotation[n.annotation] = append(byAnnotation[n.annotation], n.Selection)
 	}
 	metadata := kube.Metadata{UID: p.pod.UID}
 	metadata.Namespace, metadata.Name, metadata.Annotations = p.pod.Namespace, p.pod.Name, map[string]string{}
-	for annotation, selections := range chosen {
+	for annotation, selections := range byAnnotation {
 		text, err := cni.FormatSelections(selections)
 		if err != nil {
 			return nil, err

@@ -76,30 +76,30 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 
 // addRequiringAPI gives the pod all that the API says it asks for, or nothing.
 func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
-	kubeconfig := c.platform.NodeKubeconfig
+	kubeconfig := c.kubeconfig()
 	if _, err := os.Stat(kubeconfig); err != nil {
 		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
 	}
-	if !isSynced() {
+	if !c.isSynced() {
 		requests, err := c.requestsNetworks(ctx)
 		if err != nil {
 			return nil, err
 		}
 		if requests {
-			return nil, notSynced()
+			return nil, c.notSynced()
 		}
 	}
 	output, err := c.addEvenIfSlow(ctx, record.Primary, kubeconfig)
 	return output, explain(err)
 }
 
-func isSynced() bool {
-	_, err := os.Stat(device.SyncedPath)
+func (n node) isSynced() bool {
+	_, err := os.Stat(n.path(device.SyncedPath))
 	return err == nil
 }
 
-func notSynced() error {
-	reason, _ := os.ReadFile(device.SyncWaitingPath)
+func (n node) notSynced() error {
+	reason, _ := os.ReadFile(n.path(device.SyncWaitingPath))
 	return tryAgain("waiting for this image's networks to reach the cluster: %s",
 		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/containernetworking/cni/libcni"
 
 	"github.com/netlayer/netlayer/internal/node/cni"
-	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -40,7 +39,7 @@ func (c *call) del(ctx context.Context) error {
 // detach takes an empty record for a pod that is older than this boot.
 func (c *call) detach(ctx context.Context, record host.Attachment) error {
 	if record.Complete {
-		c.endLeases(ctx, dhcp.Release)
+		c.endLeases(ctx, c.releaseLeases)
 	}
 	if len(c.cachedDelegates()) > 0 {
 		err := c.delCached(ctx, record.Primary)
@@ -60,7 +59,7 @@ func (c *call) detach(ctx context.Context, record host.Attachment) error {
 
 // delCached has Multus undo what its cache lists, which needs no API.
 func (c *call) delCached(ctx context.Context, primary json.RawMessage) error {
-	c.endLeases(ctx, dhcp.StopRenewing)
+	c.endLeases(ctx, c.stopRenewingLeases)
 	c.dropDamagedResults()
 	if primary == nil {
 		primary = json.RawMessage(placeholder)
@@ -71,7 +70,7 @@ func (c *call) delCached(ctx context.Context, primary json.RawMessage) error {
 
 // delUncached frees the primary network itself, for Multus would report success and free nothing.
 func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
-	c.endLeases(ctx, dhcp.StopRenewing)
+	c.endLeases(ctx, c.stopRenewingLeases)
 	primary := record.Primary
 	if primary == nil {
 		var err error
@@ -89,7 +88,7 @@ func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
 		return err
 	}
 	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.ParseArgs(c.Args)}
-	if err := c.libcni().DelNetworkList(ctx, network, runtime); err != nil {
+	if err := c.libcni(multusDir).DelNetworkList(ctx, network, runtime); err != nil {
 		return fmt.Errorf("primary network %q: %w", network.Name, err)
 	}
 	return nil
@@ -104,7 +103,7 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if _, err := c.multus(ctx, "DEL", primary, c.platform.NodeKubeconfig); err != nil {
+	if _, err := c.multus(ctx, "DEL", primary, c.kubeconfig()); err != nil {
 		c.log(host.PriorityWarning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
 	}
 }

@@ -13,21 +13,21 @@ import (
 
 // addIgnoringAPI is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
 func (c *call) addIgnoringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
-	baked, err := device.ReadObjects(device.ObjectsPath)
+	baked, err := device.ReadObjects(c.path(device.ObjectsPath))
 	if err != nil {
 		return nil, err
 	}
 	api, err := relay.New(ctx, relay.Options{
-		API: kube.New(c.platform.NodeKubeconfig), WithTimeout: c.withAPITimeout,
-		Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: isSynced(),
+		API: kube.New(c.kubeconfig()), WithTimeout: c.withAPITimeout,
+		Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: c.isSynced(),
 	})
 	switch {
 	case errors.Is(err, relay.ErrNotSynced):
-		return nil, notSynced()
+		return nil, c.notSynced()
 	case err != nil:
 		return nil, unreadablePod(err.Error())
 	}
-	kubeconfig, stop, err := api.Serve(relayDir)
+	kubeconfig, stop, err := api.Serve(c.path(relayDir))
 	if err != nil {
 		return nil, err
 	}

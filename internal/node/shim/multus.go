@@ -34,7 +34,7 @@ type multusConfig struct {
 func (c *call) multus(ctx context.Context, command string, primary json.RawMessage, kubeconfig string) ([]byte, error) {
 	config := multusConfig{
 		CNIVersion: c.CNIVersion, Name: device.NetworkName, Type: "multus", Delegates: []json.RawMessage{primary},
-		Kubeconfig: kubeconfig, BinDir: device.IPAMDir, CNIDir: multusDir, RetryDeleteOnError: true,
+		Kubeconfig: kubeconfig, BinDir: c.path(device.IPAMDir), CNIDir: c.path(multusDir), RetryDeleteOnError: true,
 	}
 	// The primary has its runtimeConfig already, but a NAD that takes its place does not.
 	if c.annotations[device.DefaultNetworkAnnotation] != "" {
@@ -45,10 +45,10 @@ func (c *call) multus(ctx context.Context, command string, primary json.RawMessa
 	if args.StdinData, err = json.Marshal(config); err != nil {
 		return nil, err
 	}
-	return cni.RunPlugin(ctx, multusBinary, command, args)
+	return cni.RunPlugin(ctx, c.path(multusBinary), command, args)
 }
 
-func (c *call) cachePath() string { return filepath.Join(multusDir, c.ContainerID) }
+func (c *call) cachePath() string { return filepath.Join(c.path(multusDir), c.ContainerID) }
 
 // delegate is one of a pod's networks in Multus's cache.
 type delegate struct {
@@ -69,7 +69,8 @@ func (c *call) cachedDelegates() []delegate {
 
 // dropDamagedResults removes what a full /run or a kill cut short. Multus fails a network's DEL on that, and frees nothing.
 func (c *call) dropDamagedResults() {
-	paths, _ := filepath.Glob(filepath.Join(multusDir, "results", "*-"+c.ContainerID+"-*")) // A container's ID holds no wildcard.
+	// A container's ID holds no wildcard.
+	paths, _ := filepath.Glob(filepath.Join(c.path(multusDir), "results", "*-"+c.ContainerID+"-*"))
 	for _, path := range paths {
 		if data, err := os.ReadFile(path); err == nil && !json.Valid(data) {
 			os.Remove(path)

@@ -10,7 +10,6 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/command"
-	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -28,7 +27,7 @@ func queued(verb string, run func(*call, context.Context) error) func(*call, con
 			return err
 		}
 		caller := os.Getppid()
-		if c.slot, err = cni.AcquireSlot(cni.QueuePath, verb+" "+c.queueGroup()); err != nil {
+		if c.slot, err = cni.AcquireSlot(c.path(cni.QueuePath), verb+" "+c.queueGroup()); err != nil {
 			// A DEL must get through even then.
 			c.log(host.PriorityWarning, nil, "going on outside the queue: %v", err)
 		}
@@ -53,7 +52,7 @@ func (c *call) queueGroup() string {
 
 func (c *call) yieldWhenWaiting(ctx context.Context) {
 	for began := time.Now(); command.Sleep(ctx, dhcpInterval); {
-		if dhcp.IsWaiting(c.ContainerID) || time.Since(began) > maxSlotTime {
+		if c.isWaitingForLease(c.ContainerID) || time.Since(began) > maxSlotTime {
 			c.slot.Yield()
 			return
 		}

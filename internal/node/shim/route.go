@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
+	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
-
-	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // applyDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
@@ -19,7 +19,10 @@ func (c *call) applyDefaultRoutes() error {
 			ifName = c.IfName
 		}
 		for _, gateway := range delegate.DefaultRoute {
-			if err := setDefaultRoute(c.Netns, cmp.Or(delegate.IfnameRequest, ifName), gateway); err != nil {
+			err := ns.WithNetNSPath(c.Netns, func(ns.NetNS) error {
+				return setDefaultRoute(cmp.Or(delegate.IfnameRequest, ifName), gateway)
+			})
+			if err != nil {
 				return fmt.Errorf("network %s: set the default route to %s: %w", delegate.Name, gateway, err)
 			}
 		}
@@ -27,14 +30,9 @@ func (c *call) applyDefaultRoutes() error {
 	return nil
 }
 
-// setDefaultRoute leaves the namespace one default route of the gateway's family.
-func setDefaultRoute(netnsPath, ifName string, gateway net.IP) error {
-	handle, err := host.OpenNetns(netnsPath)
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
-	link, err := handle.LinkByName(ifName)
+// setDefaultRoute leaves the current namespace one default route of the gateway's family.
+func setDefaultRoute(ifName string, gateway net.IP) error {
+	link, err := netlinksafe.LinkByName(ifName)
 	if err != nil {
 		return err
 	}
@@ -43,14 +41,14 @@ func setDefaultRoute(netnsPath, ifName string, gateway net.IP) error {
 		family = netlink.FAMILY_V4
 	}
 	// This filter matches the routes with no destination.
-	defaults, err := handle.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_DST)
+	defaults, err := netlinksafe.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_DST)
 	if err != nil {
 		return err
 	}
 	for _, route := range defaults {
-		if err := handle.RouteDel(&route); err != nil {
+		if err := netlink.RouteDel(&route); err != nil {
 			return err
 		}
 	}
-	return handle.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway})
+	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway})
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/skel"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -31,8 +33,24 @@ type config struct {
 	ValidAttachments json.RawMessage            `json:"cni.dev/valid-attachments"`
 }
 
+// node is all that the shim uses of the device. Only tests give it other values than Plugin does.
+type node struct {
+	// root is the directory that stands for / in a test. It is empty on a device.
+	root           string
+	stdout, stderr io.Writer
+	// shortTimeout is how long the API may take under ignoreK8sAPI.
+	shortTimeout time.Duration
+	// These reach the DHCP daemon and its records.
+	releaseLeases, stopRenewingLeases func(ctx context.Context, containerID string) error
+	isWaitingForLease                 func(containerID string) bool
+}
+
+// path is where a file of the device is.
+func (n node) path(onDevice string) string { return n.root + onDevice }
+
 // call is one call by the runtime.
 type call struct {
+	node
 	skel.CmdArgs
 	config
 	pod host.Pod
@@ -41,18 +59,25 @@ type call struct {
 	platform    *platform.Platform
 	settings    cni.Settings
 	records     host.Store[host.Attachment]
-	stdout      io.Writer
 	journal     host.Journal
 	slot        cni.Slot
 }
 
 // Plugin returns the shim's commands.
 func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
+	return node{
+		stdout: stdout, stderr: stderr, shortTimeout: ignoreAPITimeout,
+		releaseLeases: dhcp.Release, stopRenewingLeases: dhcp.StopRenewing, isWaitingForLease: dhcp.IsWaiting,
+	}.commands(ctx)
+}
+
+func (n node) commands(ctx context.Context) skel.CNIFuncs {
 	wrap := func(run func(*call, context.Context) error) func(*skel.CmdArgs) error {
 		return func(args *skel.CmdArgs) error {
 			c := &call{
-				CmdArgs: *args, pod: cni.PodFromArgs(args.Args), records: host.Attachments(host.AttachmentDir),
-				stdout: stdout, journal: host.Journal{Socket: host.JournalSocket, Fallback: stderr},
+				node: n, CmdArgs: *args, pod: cni.PodFromArgs(args.Args),
+				records: host.Attachments(n.path(host.AttachmentDir)),
+				journal: host.Journal{Socket: n.path(host.JournalSocket), Fallback: n.stderr},
 			}
 			if err := c.readConfig(); err != nil {
 				return types.NewError(types.ErrDecodingFailure, "read netlayer's CNI config: "+err.Error(), "")
@@ -71,7 +96,7 @@ func (c *call) readConfig() error {
 		return err
 	}
 	c.platform = platform.Named(c.Platform)
-	c.settings = cni.LoadSettings(c.platform)
+	c.settings = cni.LoadSettingsUnder(c.root, c.platform)
 	// The runtime's own path was changed to find us.
 	c.Path = strings.Join(c.settings.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {
@@ -82,6 +107,8 @@ func (c *call) readConfig() error {
 
 func (c *call) key() string { return host.AttachmentKey(c.ContainerID, c.IfName) }
 
+func (c *call) kubeconfig() string { return c.path(c.platform.NodeKubeconfig) }
+
 // readPrimary returns the primary network, with this call's runtimeConfig in it.
 func (c *call) readPrimary() (json.RawMessage, error) {
 	network, err := c.settings.PrimaryNetwork()
@@ -91,9 +118,9 @@ func (c *call) readPrimary() (json.RawMessage, error) {
 	return cni.InlineConfig(network, c.RuntimeConfig)
 }
 
-// libcni runs plugins as Multus would, on the same cache.
-func (c *call) libcni() *libcni.CNIConfig {
-	return libcni.NewCNIConfigWithCacheDir(c.settings.PluginPath(), multusDir, cni.Executor())
+// libcni runs plugins as Multus would.
+func (c *call) libcni(cacheDir string) *libcni.CNIConfig {
+	return libcni.NewCNIConfigWithCacheDir(c.settings.PluginPath(), c.path(cacheDir), cni.Executor())
 }
 
 func (c *call) log(priority host.Priority, networks []string, format string, args ...any) {

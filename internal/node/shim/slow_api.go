@@ -23,12 +23,12 @@ const (
 // TLS handshake included, which a distant API or a busy device never meets, and it
 // tries an absent API for seconds. The shim then reads the pod for it.
 func (c *call) addEvenIfSlow(ctx context.Context, primary json.RawMessage, kubeconfig string) ([]byte, error) {
-	if _, err := os.Stat(slowAPIPath); err != nil {
+	if _, err := os.Stat(c.path(slowAPIPath)); err != nil {
 		output, err := c.multus(ctx, "ADD", primary, kubeconfig)
 		if cause := podReadFailure(err); cause == "" || upstream.IsUnknownPod(cause) {
 			return output, err
 		}
-		if err := host.WriteFile(slowAPIPath, nil, 0o600); err != nil {
+		if err := host.WriteFile(c.path(slowAPIPath), nil, 0o600); err != nil {
 			return nil, err
 		}
 	}
@@ -36,7 +36,7 @@ func (c *call) addEvenIfSlow(ctx context.Context, primary json.RawMessage, kubec
 	if err != nil {
 		return nil, unreadablePod(err.Error())
 	}
-	relayed, stop, err := api.Serve(relayDir)
+	relayed, stop, err := api.Serve(c.path(relayDir))
 	if err != nil {
 		return nil, err
 	}

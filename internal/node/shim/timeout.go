@@ -25,7 +25,7 @@ var errAPITimeout = errors.New("no answer")
 
 // withAPITimeout makes requests, unless another call's have timed out while this one was queued.
 func (c *call) withAPITimeout(ctx context.Context, requests func(context.Context) error) error {
-	probe, done, err := cni.Breaker(apiBreakerPath).Allow()
+	probe, done, err := cni.Breaker(c.path(apiBreakerPath)).Allow()
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (c *call) withAPITimeout(ctx context.Context, requests func(context.Context
 func (c *call) awaitTimeout(ctx context.Context, knownOutage bool) error {
 	timeout := apiTimeout
 	if c.IgnoreK8sAPI {
-		timeout = ignoreAPITimeout
+		timeout = c.shortTimeout
 	}
 	if command.Sleep(ctx, timeout) && timeout < contendedTimeout && !knownOutage && c.slot.Contended() {
 		command.Sleep(ctx, contendedTimeout-timeout)
@@ -54,7 +54,7 @@ func (c *call) awaitTimeout(ctx context.Context, knownOutage bool) error {
 
 func (c *call) readPod(ctx context.Context) (pod kube.Pod, err error) {
 	err = c.withAPITimeout(ctx, func(ctx context.Context) error {
-		return kube.New(c.platform.NodeKubeconfig).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
+		return kube.New(c.kubeconfig()).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
 	})
 	return pod, err
 }

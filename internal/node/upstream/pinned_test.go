@@ -111,7 +111,8 @@ func TestEveryTextIsDeclared(t *testing.T) {
 		for _, declaration := range file.Decls {
 			// Only the declarations of package variables have run by the time of the test above.
 			_, inFunction := declaration.(*ast.FuncDecl)
-			for _, text := range literals(declaration, func(name string) bool { return !inFunction && declares(name) }) {
+			isTested := func(name string) bool { return !inFunction && declares(name) }
+			for _, text := range literals(declaration, isTested) {
 				if text != "" {
 					t.Errorf("%s: %q is not tested; declare it in a package variable", path, text)
 				}

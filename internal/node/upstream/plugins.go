@@ -1,7 +1,8 @@
 package upstream
 
 var (
-	rangeFull     = plugins.declare("plugins/ipam/host-local/backend/allocator/allocator.go", "no IP addresses available")
+	rangeFull = plugins.declare("plugins/ipam/host-local/backend/allocator/allocator.go",
+		"no IP addresses available")
 	dhcpNoAnswer  = plugins.declare("plugins/ipam/dhcp/daemon.go", "no more tries")
 	dhcpNoDaemon  = plugins.declare("plugins/ipam/dhcp/main.go", "error dialing DHCP daemon")
 	dhcpRebinding = plugins.declare("plugins/ipam/dhcp/lease.go", "renewal time expired, rebinding")
