@@ -7,12 +7,21 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - usestdlibvars
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
+    rules:
+      # A struct tag cannot span lines.
+      - linters: [lll]
+        source: '`json:".*doc:"'
     presets:
       # A write's Close is checked; this spares the deferred Close of a read.
       - std-error-handling

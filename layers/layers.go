@@ -1,4 +1,5 @@
-// Package layers holds the features that a layer may have: a directory of static files for each, and one entry in Features.
+// Package layers holds the features that a layer may have: a directory of static files for each,
+// and one entry in Features.
 package layers
 
 import "embed"

@@ -5,7 +5,7 @@ variables:
   # Pin a release or a commit: another netlayer makes another image, and the devices reboot.
   NETLAYER_VERSION: main
   GIT_DEPTH: "0"
-  # GitLab caches only what lies in the project's folder.
+  # GitLab caches only what lies in the project's directory.
   XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
   GOMODCACHE: $CI_PROJECT_DIR/.cache/go-mod
 

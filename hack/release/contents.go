@@ -31,7 +31,8 @@ func (r release) sharedFiles(ctx context.Context) ([]file, error) {
 	license, licenseErr := os.ReadFile("LICENSE")
 	readme, readmeErr := os.ReadFile("README.md")
 	notices, noticesErr := thirdPartyLicenses(ctx)
-	err := errors.Join(licenseErr, readmeErr, noticesErr, root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
+	err := errors.Join(licenseErr, readmeErr, noticesErr, root.GenBashCompletionV2(&bash, true),
+		root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,8 @@ func (r release) sharedFiles(ctx context.Context) ([]file, error) {
 	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		var page bytes.Buffer
 		cmd.DisableAutoGenTag = true
-		if err := doc.GenMan(cmd, &doc.GenManHeader{Section: "1", Source: "netlayer " + r.version, Date: &r.date}, &page); err != nil {
+		if err := doc.GenMan(cmd, &doc.GenManHeader{Section: "1", Source: "netlayer " + r.version, Date: &r.date},
+			&page); err != nil {
 			return nil, err
 		}
 		name := strings.ReplaceAll(cmd.CommandPath(), " ", "-") + ".1"
@@ -57,7 +59,8 @@ func (r release) sharedFiles(ctx context.Context) ([]file, error) {
 
 // thirdPartyLicenses gathers the licences and notices of the modules that netlayer links.
 func thirdPartyLicenses(ctx context.Context) ([]byte, error) {
-	list, err := exec.CommandContext(ctx, "go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./cmd/netlayer").Output()
+	list, err := exec.CommandContext(ctx, "go", "list", "-deps", "-f",
+		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./cmd/netlayer").Output()
 	if err != nil {
 		return nil, fmt.Errorf("list netlayer's modules: %w", err)
 	}

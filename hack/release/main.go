@@ -36,7 +36,10 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	date, err := inputs.SourceDate()
 	if err == nil {
-		r := release{strings.TrimPrefix(*version, "v"), *ldflags, strings.Split(*targets, ","), time.Unix(max(date.Unix(), 1), 0).UTC()}
+		r := release{
+			strings.TrimPrefix(*version, "v"), *ldflags, strings.Split(*targets, ","),
+			time.Unix(max(date.Unix(), 1), 0).UTC(),
+		}
 		err = fsutil.ReplaceOutput(ctx, *dir, func(dir string) error { return r.write(ctx, dir) })
 	}
 	stop()
@@ -60,7 +63,8 @@ func (r release) write(ctx context.Context, dir string) error {
 			return err
 		}
 		files := append([]file{{"netlayer", "/usr/bin/netlayer", 0o755, binary}}, shared...)
-		if err := r.writeArchive(filepath.Join(dir, fmt.Sprintf("netlayer_%s_%s_%s.tar.gz", r.version, system, arch)), files); err != nil {
+		if err := r.writeArchive(filepath.Join(dir, fmt.Sprintf("netlayer_%s_%s_%s.tar.gz", r.version, system, arch)),
+			files); err != nil {
 			return err
 		}
 		if system == "linux" {
@@ -70,7 +74,10 @@ func (r release) write(ctx context.Context, dir string) error {
 			}
 		}
 	}
-	bundle := []string{"bundle", "--arch", strings.Join(architectures, ","), "-o", filepath.Join(dir, fmt.Sprintf("netlayer_%s_assets.tar.gz", r.version))}
+	bundle := []string{
+		"bundle", "--arch", strings.Join(architectures, ","), "-o",
+		filepath.Join(dir, fmt.Sprintf("netlayer_%s_assets.tar.gz", r.version)),
+	}
 	if cli.Run(ctx, bundle, nil, os.Stderr, os.Stderr) != 0 {
 		return errors.New("the asset bundle was not written")
 	}

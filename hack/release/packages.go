@@ -18,7 +18,9 @@ func (r release) writeArchive(path string, files []file) error {
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: r.date}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{
+			Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: r.date,
+		}); err != nil {
 			return err
 		}
 		if _, err := archive.Write(f.content); err != nil {
@@ -47,11 +49,19 @@ func (r release) writeRPM(dir, arch string, files []file) error {
 		archive.AddFile(rpmpack.RPMFile{Name: owned, Mode: 0o040755, Owner: "root", Group: "root"})
 	}
 	for _, f := range files {
-		archive.AddFile(rpmpack.RPMFile{Name: f.installed, Body: f.content, Mode: uint(f.mode), Owner: "root", Group: "root", MTime: uint32(r.date.Unix())})
+		archive.AddFile(rpmpack.RPMFile{
+			Name:  f.installed,
+			Body:  f.content,
+			Mode:  uint(f.mode),
+			Owner: "root",
+			Group: "root",
+			MTime: uint32(r.date.Unix()),
+		})
 	}
 	var out bytes.Buffer
 	if err := archive.Write(&out); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, fmt.Sprintf("netlayer-%s-1.%s.rpm", meta.Version, meta.Arch)), out.Bytes(), 0o644)
+	return os.WriteFile(filepath.Join(dir, fmt.Sprintf("netlayer-%s-1.%s.rpm", meta.Version, meta.Arch)), out.Bytes(),
+		0o644)
 }

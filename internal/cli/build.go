@@ -74,10 +74,12 @@ func printNextSteps(w io.Writer, p *project.Project, output *project.Output, arc
 		return err
 	}
 	blueprint := shellPath(output.Blueprint)
-	ostree := fmt.Sprintf("  sudo image-builder build edge-commit --blueprint %s --extra-repo %s", blueprint, shellPath((&url.URL{Scheme: "file", Path: repo}).String()))
+	ostree := fmt.Sprintf("  sudo image-builder build edge-commit --blueprint %s --extra-repo %s",
+		blueprint, shellPath((&url.URL{Scheme: "file", Path: repo}).String()))
 	if p.Spec().Blueprint == "" {
 		ostree = fmt.Sprintf("  %s alone would make an image with no Kubernetes. Set blueprint in the spec\n"+
-			"  to the one that installs %s, and build again for the image-builder build command.", blueprint, p.Spec().Platform)
+			"  to the one that installs %s, and build again for the image-builder build command.",
+			blueprint, p.Spec().Platform)
 	}
 	image := "registry.example.com/" + p.Spec().Name + ":" + cmp.Or(p.Spec().Version, "latest")
 	_, err = fmt.Fprintf(w, `Wrote %[1]s: %[2]s for %[3]s on %[4]s.

@@ -42,7 +42,8 @@ defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`
 	}
 	addSpecFlag(cmd, &o.file, "the spec")
 	cmd.Flags().StringVarP(&o.output, "output", "o", "netlayer-assets.tar.gz", "the `file` to write")
-	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the `architectures` to hold (default: the lock's, else amd64,arm64)")
+	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil,
+		"the `architectures` to hold (default: the lock's, else amd64,arm64)")
 	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the reference plugins that the spec does not use yet")
 	completeArch(cmd)
 	o.project.registerReading(cmd)

@@ -40,11 +40,13 @@ The exit status is 1 if there is an error, or with --strict a warning.`,
   netlayer check --strict --format github   # annotate a pull request`,
 		RunE: options.run,
 	}
-	cmd.Flags().StringArrayVarP(&options.specs, "file", "f", nil, "a `spec` to check; may be repeated (default: "+spec.DefaultFile+")")
+	cmd.Flags().StringArrayVarP(&options.specs, "file", "f", nil,
+		"a `spec` to check; may be repeated (default: "+spec.DefaultFile+")")
 	cmd.Flags().Var(&options.format, "format", "how to print findings: text, json or github")
 	cmd.Flags().BoolVar(&options.strict, "strict", false, "fail on warnings too")
 	cmd.Flags().BoolVar(&options.allowRemote, "allow-remote", false, "let kustomizations fetch remote bases and files")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions(report.Formats(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
@@ -97,7 +99,9 @@ func (o *checkOptions) parseArgs(args []string) (specs, paths []string, err erro
 		return specs, paths, nil
 	}
 	if _, err := os.Stat(spec.DefaultFile); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("there is no %s here; name a spec, name files or directories to check, or run netlayer init", spec.DefaultFile)
+		return nil, nil, fmt.Errorf(
+			"there is no %s here; name a spec, name files or directories to check, or run netlayer init",
+			spec.DefaultFile)
 	}
 	return []string{spec.DefaultFile}, nil, nil
 }

@@ -40,15 +40,18 @@ Of an image only the small layer is read, and a spec's base is never contacted.`
   netlayer diff --format markdown ../main/netlayer.toml netlayer.toml`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
-				return report.Usagef("name two specs or images, as in: netlayer diff registry.example.com/edge/os:stable netlayer.toml")
+				return report.Usagef(
+					"name two specs or images, as in: netlayer diff registry.example.com/edge/os:stable netlayer.toml")
 			}
 			return nil
 		},
 		RunE: options.run,
 	}
 	cmd.Flags().StringVar(&options.format, "format", diffFormats[0], "how to print the changes: text, json or markdown")
-	cmd.Flags().StringVar(&options.arch, "arch", "", "the devices' architecture, amd64 or arm64 (default: the image's, else this machine's)")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(diffFormats, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.Flags().StringVar(&options.arch, "arch", "",
+		"the devices' architecture, amd64 or arm64 (default: the image's, else this machine's)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions(diffFormats, cobra.ShellCompDirectiveNoFileComp)))
 	completeArch(cmd)
 	options.project.register(cmd)
 	options.registry.add(cmd)

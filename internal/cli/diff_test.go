@@ -37,7 +37,8 @@ func TestDiffResolvesDotDotBehindALink(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"sites/netlayer.toml": diffSpec, "sites/north/notes": ""})
 	testenv.Must(t, os.Symlink("sites/north", dir+"/current"))
 	var stdout, stderr strings.Builder
-	cli.Run(t.Context(), []string{"diff", dir + "/current/..", dir + "/current/../netlayer.toml"}, nil, &stdout, &stderr)
+	cli.Run(t.Context(), []string{"diff", dir + "/current/..", dir + "/current/../netlayer.toml"}, nil, &stdout,
+		&stderr)
 	testenv.WantText(t, stdout.String()+stderr.String(), "No network, setting or component changes")
 }
 
@@ -58,7 +59,8 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 		return stdout.String()
 	}
 	repository := server.Host + "/os"
-	olds, news := []string{filepath.Join(dir, "old"), repository + ":1"}, []string{filepath.Join(dir, "new.toml"), repository + ":2"}
+	olds, news := []string{filepath.Join(dir, "old"), repository + ":1"},
+		[]string{filepath.Join(dir, "new.toml"), repository + ":2"}
 	run("publish", "--layer-only", "-f", filepath.Join(olds[0], "netlayer.toml"), olds[1])
 	run("publish", "--layer-only", "-f", news[0], news[1])
 	raw, err := crane.Manifest(news[1], crane.Insecure)
@@ -70,8 +72,16 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 	for i, before := range olds {
 		for j, after := range news {
 			want := diff.Report{
-				Networks: []diff.Entry{{Name: "default/lan", Status: diff.Changed, Changes: []diff.Change{{Key: "vlan", Old: []byte("10"), New: []byte("20")}}}},
-				Download: &diff.Download{Bytes: small.Size, Complete: i == j, Layers: []diff.Layer{{Group: "networks", Digest: small.Digest.String(), Bytes: small.Size}}},
+				Networks: []diff.Entry{{
+					Name:    "default/lan",
+					Status:  diff.Changed,
+					Changes: []diff.Change{{Key: "vlan", Old: []byte("10"), New: []byte("20")}},
+				}},
+				Download: &diff.Download{
+					Bytes:    small.Size,
+					Complete: i == j,
+					Layers:   []diff.Layer{{Group: "networks", Digest: small.Digest.String(), Bytes: small.Size}},
+				},
 
 				Namespaces: []diff.Entry{}, Settings: []diff.Change{}, Components: []diff.Entry{},
 			}
@@ -82,17 +92,20 @@ func TestDiffTellsWhatPublishingChanges(t *testing.T) {
 			}
 		}
 	}
-	if got := run("diff", olds[1], olds[1]); got != "No network, setting or component changes. A device downloads nothing.\n" {
+	if got := run("diff", olds[1], olds[1]); got != "No network, setting or component changes. "+
+		"A device downloads nothing.\n" {
 		t.Errorf("an image against itself: %s", got)
 	}
-	if got := run("diff", "--format", "markdown", olds[1], news[1]); !strings.Contains(got, "```diff\n! default/lan (changed)\n-   vlan: 10\n+   vlan: 20\n```") {
+	if got := run("diff", "--format", "markdown", olds[1], news[1]); !strings.Contains(got,
+		"```diff\n! default/lan (changed)\n-   vlan: 10\n+   vlan: 20\n```") {
 		t.Errorf("Markdown: %s", got)
 	}
 
 	plain, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH})
 	testenv.Must(t, err)
 	testenv.Must(t, crane.Push(plain, repository+":plain", crane.Insecure))
-	if got := run("diff", repository+":plain", news[1]); !strings.Contains(got, "+ default/lan (added)") || !strings.Contains(got, "MB (multus ") {
+	if got := run("diff", repository+":plain", news[1]); !strings.Contains(got, "+ default/lan (added)") ||
+		!strings.Contains(got, "MB (multus ") {
 		t.Errorf("from an image without netlayer: %s", got)
 	}
 

@@ -47,7 +47,8 @@ stands for today: it prints what moved.`,
 		RunE: o.run,
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "file", "f", []string{spec.DefaultFile}, "the `spec`; may be repeated")
-	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the `architectures` to pin, or with --keep to add (default: the lock's, else amd64,arm64)")
+	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil,
+		"the `architectures` to pin, or with --keep to add (default: the lock's, else amd64,arm64)")
 	cmd.Flags().BoolVar(&o.keep, "keep", false, "keep every pin that still fits the spec")
 	completeArch(cmd)
 	o.project.registerReading(cmd)

@@ -21,14 +21,17 @@ func (f *projectFlags) register(cmd *cobra.Command) {
 	f.registerReading(cmd)
 	f.registerBundle(cmd)
 	cmd.Flags().BoolVar(&f.Locked, "locked", false, "fail unless the lock pins exactly what the spec needs")
-	cmd.Flags().BoolVar(&f.IgnoreK8sAPI, "ignore-k8s-api", false, "start pods even when their data cannot be had from the Kubernetes API")
+	cmd.Flags().BoolVar(&f.IgnoreK8sAPI, "ignore-k8s-api", false,
+		"start pods even when their data cannot be had from the Kubernetes API")
 }
 
 func (f *projectFlags) registerBundle(cmd *cobra.Command) {
-	cmd.Flags().Func("bundle", "take the binaries from this `file`, with no Go or network (default: $NETLAYER_BUNDLE, else the spec's)", func(path string) error {
-		f.Bundle = &path
-		return nil
-	})
+	cmd.Flags().Func("bundle",
+		"take the binaries from this `file`, with no Go or network (default: $NETLAYER_BUNDLE, else the spec's)",
+		func(path string) error {
+			f.Bundle = &path
+			return nil
+		})
 }
 
 func (f *projectFlags) registerReading(cmd *cobra.Command) {
@@ -87,5 +90,6 @@ func specByFlag(cmd *cobra.Command, args []string) error {
 }
 
 func completeArch(cmd *cobra.Command) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions(cniassets.Architectures(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("arch",
+		cobra.FixedCompletions(cniassets.Architectures(), cobra.ShellCompDirectiveNoFileComp)))
 }

@@ -50,8 +50,10 @@ checked before any is published.`,
 		RunE: o.run,
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "file", "f", []string{spec.DefaultFile}, "the `spec`; may be repeated")
-	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil, "the devices' `architectures`: amd64, arm64 or both (default: this machine's)")
-	cmd.Flags().BoolVar(&o.layerOnly, "layer-only", false, "leave out the base, for COPY --from in a Containerfile of your own")
+	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil,
+		"the devices' `architectures`: amd64, arm64 or both (default: this machine's)")
+	cmd.Flags().BoolVar(&o.layerOnly, "layer-only", false,
+		"leave out the base, for COPY --from in a Containerfile of your own")
 	cmd.Flags().StringVar(&o.digestFile, "digestfile", "", "write the image's digest to this `file`")
 	cmd.Flags().StringVar(&o.sbomFile, "sbom", "", "write a CycloneDX SBOM of the layer to this `file`")
 	completeArch(cmd)
@@ -94,7 +96,8 @@ func (o *publishOptions) run(cmd *cobra.Command, args []string) error {
 // parseArgs returns DEST. The specs before it are what a shell makes of -f sites/*.toml.
 func (o *publishOptions) parseArgs(cmd *cobra.Command, args []string) (destination string, err error) {
 	if len(args) == 0 || findspec.IsName(args[len(args)-1]) {
-		return "", report.Usagef("name the destination last, as in: netlayer publish registry.example.com/edge/factory:1")
+		return "", report.Usagef(
+			"name the destination last, as in: netlayer publish registry.example.com/edge/factory:1")
 	}
 	specs := args[:len(args)-1]
 	if slices.ContainsFunc(specs, func(arg string) bool { return !findspec.IsName(arg) }) {

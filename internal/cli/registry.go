@@ -20,10 +20,14 @@ type registryFlags struct {
 func (f *registryFlags) add(cmd *cobra.Command) {
 	f.options = project.RegistryOptions()
 	flags := cmd.Flags()
-	flags.StringVar(&f.authFile, "authfile", "", "read credentials from this `file` (default: $REGISTRY_AUTH_FILE, else podman's and docker's)")
-	flags.BoolVar(&f.tlsVerify, "tls-verify", true, "require HTTPS and a valid certificate, whatever registries.conf says")
-	flags.StringVar(&f.options.CertDir, "cert-dir", "", "read certificates (*.crt, *.cert, *.key) from this `directory` in place of certs.d")
-	flags.StringVar(&f.options.PolicyFile, "signature-policy", "", "verify the images that are read with this `file` in place of policy.json")
+	flags.StringVar(&f.authFile, "authfile", "",
+		"read credentials from this `file` (default: $REGISTRY_AUTH_FILE, else podman's and docker's)")
+	flags.BoolVar(&f.tlsVerify, "tls-verify", true,
+		"require HTTPS and a valid certificate, whatever registries.conf says")
+	flags.StringVar(&f.options.CertDir, "cert-dir", "",
+		"read certificates (*.crt, *.cert, *.key) from this `directory` in place of certs.d")
+	flags.StringVar(&f.options.PolicyFile, "signature-policy", "",
+		"verify the images that are read with this `file` in place of policy.json")
 	flags.IntVar(&f.options.Retries, "retry", f.options.Retries,
 		"retry a request this many `times` after a transient error")
 	flags.DurationVar(&f.options.RetryDelay, "retry-delay", f.options.RetryDelay,

@@ -21,8 +21,10 @@ const keyFlag = "sign-by-sigstore-private-key"
 
 func (f *signFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.keyFile, keyFlag, "", "sign the image with the key in this `file`")
-	cmd.Flags().StringVar(&f.passphraseFile, "sign-passphrase-file", "", "read the key's passphrase from the first line of this `file` (default: $COSIGN_PASSWORD)")
-	cmd.Flags().StringVar(&f.identity, "sign-identity", "", "sign for this `name`, by which devices pull the image (default: DEST)")
+	cmd.Flags().StringVar(&f.passphraseFile, "sign-passphrase-file", "",
+		"read the key's passphrase from the first line of this `file` (default: $COSIGN_PASSWORD)")
+	cmd.Flags().StringVar(&f.identity, "sign-identity", "",
+		"sign for this `name`, by which devices pull the image (default: DEST)")
 }
 
 // key is nil if the image is not to be signed.
@@ -47,7 +49,8 @@ func (f *signFlags) key(cmd *cobra.Command) (*image.Key, error) {
 	defer debug.FreeOSMemory()
 	key, err := image.LoadKey(f.keyFile, passphrase)
 	if err != nil && len(passphrase) == 0 {
-		return nil, fmt.Errorf("%w (the passphrase is empty; give one in $COSIGN_PASSWORD or with --sign-passphrase-file)", err)
+		return nil, fmt.Errorf(
+			"%w (the passphrase is empty; give one in $COSIGN_PASSWORD or with --sign-passphrase-file)", err)
 	}
 	return key, err
 }

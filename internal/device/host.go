@@ -92,7 +92,8 @@ func (patterns Interfaces) Selects(identities Interfaces) bool {
 func anyMatch(patterns, values []string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		return slices.ContainsFunc(values, func(value string) bool {
-			matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(value)) // the build refuses a bad pattern
+			// the build refuses a bad pattern
+			matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(value))
 			return matched
 		})
 	})

@@ -63,7 +63,8 @@ type Layer struct {
 // Compare tells what changes when a device goes from before to after.
 func Compare(before, after *Snapshot) (*Report, error) {
 	if before.settings == nil && after.settings == nil {
-		return nil, errors.New("neither image has a netlayer layer; name one that netlayer built or published, or a spec")
+		return nil, errors.New(
+			"neither image has a netlayer layer; name one that netlayer built or published, or a spec")
 	}
 	oldSettings, newSettings := before.settings, after.settings
 	if before.base != "" && after.base != "" {

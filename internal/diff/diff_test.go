@@ -14,7 +14,11 @@ import (
 )
 
 func network(name, config string) device.Object {
-	return device.Object{Kind: device.KindNAD, Metadata: device.Metadata{Namespace: "default", Name: name}, Spec: device.NADSpec{Config: config}}
+	return device.Object{
+		Kind:     device.KindNAD,
+		Metadata: device.Metadata{Namespace: "default", Name: name},
+		Spec:     device.NADSpec{Config: config},
+	}
 }
 
 func snapshot(t *testing.T, description string, objects ...device.Object) *Snapshot {
@@ -47,7 +51,8 @@ func TestConfigsAreComparedKeyByKey(t *testing.T) {
 		{``, `{"a": 1}`, `a >1;config "">;`},
 	} {
 		got := ""
-		for _, entry := range compare(t, snapshot(t, "{}", network("n", c.before)), snapshot(t, "{}", network("n", c.after))).Networks {
+		for _, entry := range compare(t, snapshot(t, "{}", network("n", c.before)),
+			snapshot(t, "{}", network("n", c.after))).Networks {
 			for _, change := range entry.Changes {
 				got += fmt.Sprintf("%s %s>%s;", change.Key, change.Old, change.New)
 			}
@@ -61,13 +66,20 @@ func TestConfigsAreComparedKeyByKey(t *testing.T) {
 func TestText(t *testing.T) {
 	labelled := network("lan", `{"vlan": 10}`)
 	labelled.Metadata.Labels = map[string]string{"site": "north"}
-	before := snapshot(t, `{"format": 1, "components": [{"name": "multus", "version": "v4.2.0"}, {"name": "node", "version": "1"}]}`,
+	before := snapshot(t,
+		`{"format": 1, "components": [{"name": "multus", "version": "v4.2.0"}, {"name": "node", "version": "1"}]}`,
 		network("lan", `{"vlan": 10}`), network("old", `{"type": "vlan"}`), network("same", "{}"))
-	after := snapshot(t, `{"format": 2, "ignoreK8sAPI": true, "later": {"key": 1}, "components": [{"name": "multus", "version": "v4.3.0"}, {"name": "node", "version": "1"}],
+	after := snapshot(t,
+		`{"format": 2, "ignoreK8sAPI": true, "later": {"key": 1},
+		"components": [{"name": "multus", "version": "v4.3.0"}, {"name": "node", "version": "1"}],
 		"networks": [{"namespace": "default", "name": "lan", "required": true, "plugins": ["bridge"]}]}`,
-		labelled, network("new", `{"ipam": {"type": "dhcp"}}`), network("same", "{ }"), device.Object{Kind: device.KindNamespace, Metadata: device.Metadata{Name: "lab"}})
+		labelled, network("new", `{"ipam": {"type": "dhcp"}}`), network("same", "{ }"),
+		device.Object{Kind: device.KindNamespace, Metadata: device.Metadata{Name: "lab"}})
 	before.base, after.base = "os:1", "os:2"
-	after.blobs = []image.Blob{{Digest: "a", DiffID: "A", Size: 15_200_000, Group: "multus"}, {Digest: "b", DiffID: "B", Size: 999, Group: "networks"}}
+	after.blobs = []image.Blob{
+		{Digest: "a", DiffID: "A", Size: 15_200_000, Group: "multus"},
+		{Digest: "b", DiffID: "B", Size: 999, Group: "networks"},
+	}
 	const want = `Networks
 ! default/lan (changed)
 +   metadata.labels.site: "north"
@@ -140,7 +152,8 @@ func TestMarkdownKeepsUsersTextInItsBlock(t *testing.T) {
 	after.blobs = []image.Blob{{Digest: "a", DiffID: "A", Group: untrusted}}
 	got := compare(t, snapshot(t, "{}"), after).Markdown()
 	outside, _, _ := strings.Cut(got, "```diff")
-	if strings.Count(got, "\n```") != 2 || strings.Contains(outside, "@team") || strings.ContainsAny(got, "\x1b\u202e") {
+	if strings.Count(got, "\n```") != 2 || strings.Contains(outside, "@team") ||
+		strings.ContainsAny(got, "\x1b\u202e") {
 		t.Errorf("%.600s", got)
 	}
 	if len(got) > 65536 || !strings.HasSuffix(got, "more lines\n```\n") {

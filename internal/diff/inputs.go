@@ -78,7 +78,8 @@ func fromSpec(ctx context.Context, path string, options Options) (*Snapshot, err
 		return nil, err
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s; name a spec, a directory with a %s, or an image", path, spec.DefaultFile)
+		return nil, fmt.Errorf("there is no %s; name a spec, a directory with a %s, or an image",
+			path, spec.DefaultFile)
 	}
 	if filepath.Ext(path) == ".tar" {
 		return nil, report.Usagef("an image in a file needs its transport, as in oci-archive:%s", path)

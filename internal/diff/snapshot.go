@@ -95,26 +95,32 @@ func (s *Snapshot) read(files map[string][]byte) error {
 			s.settings.Fields[i].Key = key
 		}
 	}
-	s.networks, s.namespaces, s.components = map[string][]*source.Node{}, map[string][]*source.Node{}, map[string][]*source.Node{}
+	s.networks, s.namespaces, s.components = map[string][]*source.Node{}, map[string][]*source.Node{},
+		map[string][]*source.Node{}
 	for _, component := range description.Get("components").Elements() {
 		s.components[component.Get("name").Str()] = []*source.Node{without(component, "name")}
 	}
 	health := map[string]*source.Node{}
 	for _, network := range description.Get("networks").Elements() {
-		health[network.Get("namespace").Str()+"/"+network.Get("name").Str()] = without(network, "namespace", "name", "plugins", "modules")
+		health[network.Get("namespace").Str()+"/"+network.Get("name").Str()] = without(network, "namespace", "name",
+			"plugins", "modules")
 	}
 	for _, object := range objects.Items {
 		if object.Kind == device.KindNamespace {
 			s.namespaces[object.Metadata.Name] = []*source.Node{metadata(object.Metadata)}
 		} else {
-			s.networks[object.ID()] = []*source.Node{config(object.Spec.Config), metadata(object.Metadata), health[object.ID()]}
+			s.networks[object.ID()] = []*source.Node{
+				config(object.Spec.Config), metadata(object.Metadata), health[object.ID()],
+			}
 		}
 	}
 	return nil
 }
 
 func parseJSON(name, text string) (*source.Node, *parse.Error) {
-	return parse.NewStrings(&source.Files{}).JSON(&source.Node{Kind: source.String, Text: text, Pos: source.Position{File: name}})
+	return parse.NewStrings(&source.Files{}).JSON(&source.Node{
+		Kind: source.String, Text: text, Pos: source.Position{File: name},
+	})
 }
 
 // config is a NAD's config, or its bare text under the key "config" if it is no JSON object.
@@ -130,7 +136,9 @@ func metadata(m device.Metadata) *source.Node {
 	for key, entries := range map[string]map[string]string{"labels": m.Labels, "annotations": m.Annotations} {
 		node := &source.Node{Kind: source.Map}
 		for name, text := range entries {
-			node.Fields = append(node.Fields, source.Field{Key: name, Value: &source.Node{Kind: source.String, Text: text}})
+			node.Fields = append(node.Fields, source.Field{
+				Key: name, Value: &source.Node{Kind: source.String, Text: text},
+			})
 		}
 		if len(entries) > 0 {
 			tree = withKey(tree, key, node)
@@ -152,6 +160,8 @@ func withKey(node *source.Node, key string, value *source.Node) *source.Node {
 }
 
 func without(node *source.Node, keys ...string) *source.Node {
-	fields := slices.DeleteFunc(slices.Clone(node.Fields), func(field source.Field) bool { return slices.Contains(keys, field.Key) })
+	fields := slices.DeleteFunc(slices.Clone(node.Fields), func(field source.Field) bool {
+		return slices.Contains(keys, field.Key)
+	})
 	return &source.Node{Kind: source.Map, Fields: fields}
 }

@@ -1,4 +1,4 @@
-// Package findspec tells the specs in a folder from other programs' TOML files.
+// Package findspec tells the specs in a directory from other programs' TOML files.
 package findspec
 
 import (
@@ -25,7 +25,7 @@ var (
 // IsName reports whether path has a spec's extension.
 func IsName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
-// In lists the specs in and below dir, and none if dir is no folder. One that
+// In lists the specs in and below dir, and none if dir is no directory. One that
 // another extends and that cannot stand alone is left out: it is read with that other.
 // The findings are about files that only resemble a spec.
 func In(files *source.Files, dir string) ([]string, source.Findings) {
@@ -47,7 +47,8 @@ func In(files *source.Files, dir string) ([]string, source.Findings) {
 
 func (s *search) isSpec(path string) bool {
 	isConclusive := slices.ContainsFunc(s.chain(path), func(o *outline) bool { return o.isConclusive })
-	return isConclusive && (s.has(path, "name") || s.has(path, "base") || s.has(path, "extends")) || filepath.Base(path) == spec.DefaultFile
+	return isConclusive && (s.has(path, "name") || s.has(path, "base") || s.has(path, "extends")) ||
+		filepath.Base(path) == spec.DefaultFile
 }
 
 // has reports whether a file sets or inherits a key.
@@ -113,7 +114,8 @@ func (s *search) outline(path string) *outline {
 			o.firstLine = i + 1
 		}
 		inTable = inTable || strings.HasPrefix(strings.TrimSpace(line), "[")
-		o.isConclusive = o.isConclusive || networkTable().MatchString(line) || strings.HasPrefix(line, "#:schema") && strings.Contains(line, "netlayer")
+		o.isConclusive = o.isConclusive || networkTable().MatchString(line) ||
+			strings.HasPrefix(line, "#:schema") && strings.Contains(line, "netlayer")
 		if match := topLevelKey().FindStringSubmatch(line); match != nil && !inTable {
 			o.keys[match[1]] = match[2]
 		}
@@ -124,7 +126,8 @@ func (s *search) outline(path string) *outline {
 		}
 	}
 	o.names = slices.Compact(slices.Sorted(slices.Values(o.names)))
-	o.isConclusive = o.isConclusive || imageName().MatchString(o.keys["base"]) || strings.HasPrefix(o.keys["manifests"], "[")
+	o.isConclusive = o.isConclusive || imageName().MatchString(o.keys["base"]) ||
+		strings.HasPrefix(o.keys["manifests"], "[")
 	if name := o.keys["extends"]; IsName(name) {
 		if parent := fsutil.Beside(id, name); isFile(parent) {
 			o.parent = parent

@@ -36,7 +36,10 @@ func TestSpecsAreToldFromOtherFiles(t *testing.T) {
 		"out/a.toml":           whole,
 		"out/.netlayer-output": "",
 	}))
-	want := []string{"broken.toml", "circle.toml", "deep/netlayer.toml", "deep/site.toml", "layout.toml", "misspelt.toml", "orphan.toml", "site.toml", "whole.toml"}
+	want := []string{
+		"broken.toml", "circle.toml", "deep/netlayer.toml", "deep/site.toml", "layout.toml", "misspelt.toml",
+		"orphan.toml", "site.toml", "whole.toml",
+	}
 	got, _ := In(&source.Files{}, ".")
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

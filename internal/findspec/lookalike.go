@@ -14,7 +14,11 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-var ruleSkipped = source.Rule{Name: "spec-skipped", Doc: "A TOML file in a checked folder resembles a spec, but too little to be checked as one. It may be misspelt, cut off or empty. Name it to `netlayer check` to see its faults."}
+var ruleSkipped = source.Rule{
+	Name: "spec-skipped",
+	Doc: "A TOML file in a checked directory resembles a spec, but too little to be checked as one. " +
+		"It may be misspelt, cut off or empty. Name it to `netlayer check` to see its faults.",
+}
 
 // Rules lists the rules that a search for specs can report.
 func Rules() []source.Rule { return []source.Rule{ruleSkipped} }
@@ -27,14 +31,17 @@ var (
 	// commonKeys are a spec's, but as much a blueprint's, containerd's or a web project's.
 	commonKeys = []string{"name", "version", "plugins", "assets"}
 	// toolFiles may well be empty, or hold only a key that a spec has too.
-	toolFiles = []string{"blueprint.toml", "Cargo.toml", "clippy.toml", "config.toml", "mise.toml", "pyproject.toml", "ruff.toml", "rustfmt.toml", "stylua.toml", "taplo.toml"}
+	toolFiles = []string{
+		"blueprint.toml", "Cargo.toml", "clippy.toml", "config.toml", "mise.toml", "pyproject.toml", "ruff.toml",
+		"rustfmt.toml", "stylua.toml", "taplo.toml",
+	}
 )
 
 // skipped warns of the files that may have been meant as specs, and that none of the specs reads.
 func (s *search) skipped(specs []string) source.Findings {
-	read, folders, names := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	read, dirs, names := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, path := range specs {
-		names[filepath.Base(path)], folders[filepath.Dir(path)] = true, true
+		names[filepath.Base(path)], dirs[filepath.Dir(path)] = true, true
 		for _, o := range s.chain(path) {
 			read[o.id] = true
 			read[kustomize.Canonical(fsutil.Beside(o.id, o.keys["blueprint"]))] = true
@@ -46,10 +53,13 @@ func (s *search) skipped(specs []string) source.Findings {
 		if read[o.id] || slices.Contains(toolFiles, name) {
 			continue
 		}
-		// Sites lie side by side, or each in a folder under one name, or away from their parent.
-		if (folders[filepath.Dir(path)] || names[name] || s.keyNamingSpec(o) != "") && s.resemblesSpec(path) {
+		// Sites lie side by side, or each in a directory under one name, or away from their parent.
+		if (dirs[filepath.Dir(path)] || names[name] || s.keyNamingSpec(o) != "") && s.resemblesSpec(path) {
 			pos := source.Position{File: path, Line: o.firstLine, Column: min(o.firstLine, 1)}
-			findings = append(findings, ruleSkipped.Warnf(pos, "this may be a spec that is misspelt, cut off or empty, and it was not checked; see its faults with netlayer check %s, or move it away if it is no spec", path))
+			findings = append(findings,
+				ruleSkipped.Warnf(pos,
+					"this may be a spec that is misspelt, cut off or empty, and it was not checked; "+
+						"see its faults with netlayer check %s, or move it away if it is no spec", path))
 		}
 	}
 	return findings
@@ -70,8 +80,9 @@ func (s *search) resemblesSpec(path string) bool {
 	var own, common, foreign int
 	hasName := false
 	for _, o := range s.chain(path) {
-		// A colour, a folder or a URL.
-		if base := o.keys["base"]; strings.HasPrefix(base, "#") || strings.HasPrefix(base, "/") || strings.Contains(base, "://") {
+		// A colour, a directory or a URL.
+		if base := o.keys["base"]; strings.HasPrefix(base, "#") || strings.HasPrefix(base, "/") ||
+			strings.Contains(base, "://") {
 			return false
 		}
 		standIn := s.keyNamingSpec(o)
@@ -94,5 +105,7 @@ func (s *search) resemblesSpec(path string) bool {
 }
 
 func isSpecKey(key string) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[spec.Spec]()), func(f reflect.StructField) bool { return f.Tag.Get("json") == key })
+	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[spec.Spec]()), func(f reflect.StructField) bool {
+		return f.Tag.Get("json") == key
+	})
 }

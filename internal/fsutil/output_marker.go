@@ -47,7 +47,8 @@ func checkReplaceable(dir, target string) error {
 		if err != nil || name == "." || written[name] || entry.Name() == ".DS_Store" {
 			return err
 		}
-		return fmt.Errorf("%s holds %q, which netlayer did not write; move that away, or name another directory with -o", dir, name)
+		return fmt.Errorf(
+			"%s holds %q, which netlayer did not write; move that away, or name another directory with -o", dir, name)
 	})
 }
 

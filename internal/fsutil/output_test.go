@@ -59,7 +59,8 @@ func TestFailureLeavesTheEarlierOutput(t *testing.T) {
 		func() error { return errors.New("disk full") },
 		func() error { interrupt(); return nil },
 	} {
-		if err := fsutil.ReplaceOutput(ctx, out, func(dir string) error { return errors.Join(writing("new")(dir), end()) }); err == nil {
+		if err := fsutil.ReplaceOutput(ctx, out,
+			func(dir string) error { return errors.Join(writing("new")(dir), end()) }); err == nil {
 			t.Error("no error")
 		}
 		if diff := cmp.Diff(before, testenv.Listing(t, parent)); diff != "" {
@@ -72,14 +73,16 @@ func TestOthersFilesAreNeverRemoved(t *testing.T) {
 	parent, out := earlierOutput(t)
 	testenv.WriteFile(t, filepath.Join(out, "notes.txt"), "added after a build")
 	testenv.WriteFile(t, filepath.Join(parent, "theirs/Containerfile"), "FROM scratch")
-	testenv.Must(t, errors.Join(os.Mkdir(filepath.Join(parent, "empty"), 0o755), os.Symlink("absent", filepath.Join(parent, "dangling"))))
+	testenv.Must(t, errors.Join(os.Mkdir(filepath.Join(parent, "empty"), 0o755),
+		os.Symlink("absent", filepath.Join(parent, "dangling"))))
 	before := testenv.Listing(t, parent)
 	t.Chdir(filepath.Join(parent, "empty"))
 	for dir, want := range map[string]string{
 		"../out": "notes.txt", "../theirs": "Containerfile", "..": "did not write",
 		"../theirs/Containerfile": "not a directory", ".": "current directory", "../dangling": "link to nothing",
 	} {
-		if err := fsutil.ReplaceOutput(t.Context(), dir, writing("new")); err == nil || !strings.Contains(err.Error(), want) {
+		if err := fsutil.ReplaceOutput(t.Context(), dir, writing("new")); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", dir, err, want)
 		}
 	}

@@ -60,8 +60,12 @@ func TestScratchLastsAsLongAsItsProcess(t *testing.T) {
 
 func TestSweepLeavesOtherFiles(t *testing.T) {
 	parent := testenv.WriteFiles(t, map[string]string{
-		"mine/new/notes": "", "shown.netlayer-tmp/new/notes": "", ".file.netlayer-tmp": "", ".netlayer-notes/new/notes": "",
-		".named-alike.netlayer-tmp/notes": "", ".of-an-earlier-release.netlayer-tmp/new/half": "",
+		"mine/new/notes":                               "",
+		"shown.netlayer-tmp/new/notes":                 "",
+		".file.netlayer-tmp":                           "",
+		".netlayer-notes/new/notes":                    "",
+		".named-alike.netlayer-tmp/notes":              "",
+		".of-an-earlier-release.netlayer-tmp/new/half": "",
 	})
 	testenv.Must(t, os.Symlink("mine", filepath.Join(parent, ".link.netlayer-tmp")))
 	running := testenv.Value(os.Open(filepath.Join(parent, ".of-an-earlier-release.netlayer-tmp")))

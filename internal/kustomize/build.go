@@ -36,7 +36,8 @@ func (b *Builder) Build(ctx context.Context, k *Kustomization) (objects []*sourc
 	if err != nil {
 		// Relative paths keep the message the same in every checkout.
 		message := strings.ReplaceAll(err.Error(), Canonical(".")+string(filepath.Separator), "")
-		b.Report(ruleBuild.Errorf(k.referenceOfError(message), "kustomize fails: %s", strings.Join(strings.Fields(message), " ")))
+		b.Report(ruleBuild.Errorf(k.referenceOfError(message), "kustomize fails: %s",
+			strings.Join(strings.Fields(message), " ")))
 	}
 	return objects, err == nil
 }

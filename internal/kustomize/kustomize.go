@@ -14,14 +14,22 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// MaxInclusions is how often one build may enter a folder. Overlays that each
+// MaxInclusions is how often one build may enter a directory. Overlays that each
 // include the one below twice would otherwise never finish.
 const MaxInclusions = 1000
 
 var (
 	ruleBuild  = source.Rule{Name: "kustomize-build", Doc: "`kustomize build` fails on a kustomization."}
-	ruleRemote = source.Rule{Name: "kustomize-remote", Doc: "A kustomization refers to a URL or a git repository. Copy the files in, or allow it with `--allow-remote` or `kustomize.allow_remote`."}
-	rulePlugin = source.Rule{Name: "kustomize-plugin", Doc: "A kustomization needs Helm or a plugin, and netlayer runs no program for it. Run kustomize yourself and give netlayer the result."}
+	ruleRemote = source.Rule{
+		Name: "kustomize-remote",
+		Doc: "A kustomization refers to a URL or a git repository. " +
+			"Copy the files in, or allow it with `--allow-remote` or `kustomize.allow_remote`.",
+	}
+	rulePlugin = source.Rule{
+		Name: "kustomize-plugin",
+		Doc: "A kustomization needs Helm or a plugin, and netlayer runs no program for it. " +
+			"Run kustomize yourself and give netlayer the result.",
+	}
 )
 
 // Rules lists the rules that kustomizations can break.
@@ -39,12 +47,12 @@ type Builder struct {
 	Malformed func(*parse.Error)
 
 	// These go by canonical path.
-	folders   map[string]*Kustomization
+	dirs      map[string]*Kustomization
 	manifests map[string]*manifest
 	used      map[string]bool
 }
 
-// Kustomization is a surveyed folder.
+// Kustomization is a surveyed directory.
 type Kustomization struct {
 	dir      string
 	file     *manifest
@@ -53,7 +61,7 @@ type Kustomization struct {
 	// resources hold objects, and edits hold what changes them: patches, inline ones too, and transformers.
 	resources, edits []*manifest
 	references       []*source.Node
-	// inclusions counts the folders that a build enters. It is 0 during the survey.
+	// inclusions counts the directories that a build enters. It is 0 during the survey.
 	inclusions int
 	broken     bool
 }
@@ -66,7 +74,8 @@ func (k *Kustomization) EmptyParts() []string {
 	var names []string
 	for _, part := range k.all() {
 		s := &part.settings
-		sources := len(s.Resources) + len(s.Components) + len(s.Generators) + len(s.ConfigMapGenerator) + len(s.SecretGenerator)
+		sources := len(s.Resources) + len(s.Components) + len(s.Generators) + len(s.ConfigMapGenerator) +
+			len(s.SecretGenerator)
 		if part != k && !part.IsComponent() && sources == 0 {
 			names = append(names, part.file.name)
 		}
@@ -96,7 +105,7 @@ type manifest struct {
 	broken     bool
 }
 
-// Uses reports whether a kustomization surveyed so far refers to the file or folder.
+// Uses reports whether a kustomization surveyed so far refers to the file or directory.
 func (b *Builder) Uses(path string) bool { return len(b.used) > 0 && b.used[Canonical(path)] }
 
 // IsFile reports whether path has the name of a kustomization's file.

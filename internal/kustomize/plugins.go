@@ -20,7 +20,8 @@ func (s surveyor) checkPlugin(config *source.Node) {
 		return
 	}
 	if config.Get("apiVersion").Str() != konfig.BuiltinPluginApiVersion || kind == "HelmChartInflationGenerator" {
-		s.refuse(rulePlugin, config.At("kind"), "%q is a plugin, and netlayer runs no program for a kustomization; "+renderCure, kind)
+		s.refuse(rulePlugin, config.At("kind"),
+			"%q is a plugin, and netlayer runs no program for a kustomization; "+renderCure, kind)
 		return
 	}
 	for _, field := range config.Fields {
@@ -54,8 +55,8 @@ func (s surveyor) checkSetting(key string, value *source.Node) {
 
 // checkPluginDir vets a kustomization whose objects are plugins' settings. It may
 // only list them: if it could change them, it could make a URL out of a checked path.
-func (s surveyor) checkPluginDir(folder *Kustomization) {
-	for _, k := range folder.all() {
+func (s surveyor) checkPluginDir(directory *Kustomization) {
+	for _, k := range directory.all() {
 		for _, m := range k.resources {
 			s.take(m, plugin)
 		}
@@ -64,7 +65,9 @@ func (s surveyor) checkPluginDir(folder *Kustomization) {
 		}
 		for _, field := range k.tree().Fields {
 			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "resources", "bases"}, field.Key) {
-				s.refuse(ruleRemote, field.Pos, "%q changes the settings of transformers, so netlayer cannot tell what they would fetch; only list them here, or allow remote files", field.Key)
+				s.refuse(ruleRemote, field.Pos,
+					"%q changes the settings of transformers, so netlayer cannot tell what they would fetch; "+
+						"only list them here, or allow remote files", field.Key)
 			}
 		}
 	}

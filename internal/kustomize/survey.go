@@ -29,15 +29,15 @@ const (
 // Survey reads the kustomization in dir and all that it refers to, and reports
 // what would stop a build or must not be built. dir must have a FileIn.
 func (b *Builder) Survey(dir string) *Kustomization {
-	if b.folders == nil {
-		b.folders, b.manifests, b.used = map[string]*Kustomization{}, map[string]*manifest{}, map[string]bool{}
+	if b.dirs == nil {
+		b.dirs, b.manifests, b.used = map[string]*Kustomization{}, map[string]*manifest{}, map[string]bool{}
 	}
 	id := Canonical(dir)
-	if k := b.folders[id]; k != nil {
+	if k := b.dirs[id]; k != nil {
 		return k
 	}
 	k := &Kustomization{dir: dir, file: b.load(FileIn(dir))}
-	b.folders[id] = k
+	b.dirs[id] = k
 	s := surveyor{b, k}
 	if k.broken = k.file.broken; !k.broken {
 		s.survey()
@@ -48,7 +48,11 @@ func (b *Builder) Survey(dir string) *Kustomization {
 	}
 	if k.inclusions > MaxInclusions && !k.broken {
 		k.broken = true
-		b.Malformed(&parse.Error{Pos: k.start(), OverLimit: true, Message: "the kustomization includes others more than 1000 times over; flatten it"})
+		b.Malformed(&parse.Error{
+			Pos:       k.start(),
+			OverLimit: true,
+			Message:   "the kustomization includes others more than 1000 times over; flatten it",
+		})
 	}
 	return k
 }
@@ -114,7 +118,8 @@ func (s surveyor) survey() {
 		s.refuse(ruleBuild, s.k.start(), "kustomize refuses an empty kustomization; list its files under resources")
 	}
 	if len(settings.HelmCharts) > 0 {
-		s.refuse(rulePlugin, s.k.tree().At("helmCharts"), "the charts need Helm, and netlayer runs no program for a kustomization; "+renderCure)
+		s.refuse(rulePlugin, s.k.tree().At("helmCharts"),
+			"the charts need Helm, and netlayer runs no program for a kustomization; "+renderCure)
 	}
 	written := map[string]*source.Node{}
 	if tree := s.k.tree(); tree != nil {
@@ -135,7 +140,8 @@ func (s surveyor) survey() {
 	for _, patch := range settings.PatchesStrategicMerge { //nolint:staticcheck // kustomize still follows it
 		each(edit, s.inlineOrFollow, string(patch))
 	}
-	for _, patch := range slices.Concat(settings.Patches, settings.PatchesJson6902) { //nolint:staticcheck // kustomize still follows it
+	for _, patch := range slices.Concat(settings.Patches,
+		settings.PatchesJson6902) { //nolint:staticcheck // kustomize still follows it
 		each(edit, s.follow, patch.Path)
 		each(edit, s.inline, patch.Patch)
 	}
@@ -150,20 +156,24 @@ func (s surveyor) survey() {
 		generators = append(generators, generator.GeneratorArgs)
 	}
 	for _, generator := range generators {
-		each(data, s.follow, slices.Concat(generator.FileSources, generator.EnvSources, []string{generator.EnvSource})...)
+		each(data, s.follow,
+			slices.Concat(generator.FileSources, generator.EnvSources, []string{generator.EnvSource})...)
 	}
 }
 
 func isRemote(reference string) bool { return remote().MatchString(strings.ToLower(reference)) }
 
-// follow surveys the file or folder that a string names.
+// follow surveys the file or directory that a string names.
 func (s surveyor) follow(reference *source.Node, as role) {
 	name := reference.Text
 	if _, file, hasKey := strings.Cut(name, "="); hasKey && as == data && !isRemote(file) && !isRemote(name) {
 		name = file
 	} else if isRemote(name) || hasKey && as == data {
 		if !s.AllowRemote {
-			s.refuse(ruleRemote, reference.Pos, "this is remote, and netlayer fetches nothing unasked; copy the files in, or allow it with --allow-remote or with allow_remote = true under [kustomize] in the spec")
+			s.refuse(ruleRemote, reference.Pos,
+				"this is remote, and netlayer fetches nothing unasked; "+
+					"copy the files in, or allow it with --allow-remote or with allow_remote = true under "+
+					"[kustomize] in the spec")
 		}
 		return
 	}
@@ -182,8 +192,8 @@ func (s surveyor) follow(reference *source.Node, as role) {
 	}
 }
 
-// resolve finds a reference as kustomize does, from the folder's real place, and
-// keeps the user's spelling of the folder where that leads to the same file.
+// resolve finds a reference as kustomize does, from the directory's real place, and
+// keeps the user's spelling of the directory where that leads to the same file.
 func (k *Kustomization) resolve(name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -197,7 +207,8 @@ func (k *Kustomization) resolve(name string) string {
 
 func (s surveyor) enter(dir string, pos source.Position, as role) {
 	if FileIn(dir) == "" {
-		s.refuse(ruleBuild, pos, "kustomize would fail, as %s has no kustomization.yaml; add one, or list the folder's files", dir)
+		s.refuse(ruleBuild, pos,
+			"kustomize would fail, as %s has no kustomization.yaml; add one, or list the directory's files", dir)
 		return
 	}
 	child := s.Survey(dir)

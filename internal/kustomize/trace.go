@@ -103,7 +103,9 @@ func (t *tracer) trace(resource *kustomize.Resource) (*source.Node, error) {
 		file := Canonical(filepath.Join(Canonical(t.root.dir), cmp.Or(origin.Path, origin.ConfiguredIn)))
 		original = closestDocument(object, t.objects[file])
 		if settings := t.settings[file]; settings != nil {
-			fallback = settings.At(map[string]string{"Secret": "secretGenerator", "ConfigMap": "configMapGenerator"}[resource.GetKind()])
+			fallback = settings.At(map[string]string{
+				"Secret": "secretGenerator", "ConfigMap": "configMapGenerator",
+			}[resource.GetKind()])
 		}
 	}
 	t.place(&source.Field{Value: object}, &source.Field{Value: original}, name(object), fallback)
@@ -166,7 +168,8 @@ func (t *tracer) setterOf(built *source.Field, owner string) *setter {
 	candidates := t.setters[strings.TrimSpace(built.Value.Text)]
 	for i, candidate := range candidates {
 		// A JSON patch keeps what it sets under "value".
-		if candidate.holder.Key != built.Key && candidate.holder.Key != "value" && len(built.Value.Text) < distinctiveLength {
+		if candidate.holder.Key != built.Key && candidate.holder.Key != "value" &&
+			len(built.Value.Text) < distinctiveLength {
 			continue
 		}
 		score := 0

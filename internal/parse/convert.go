@@ -55,7 +55,9 @@ func (c *converter) convert(in *yaml.Node, depth int) (*source.Node, *Error) {
 	if c.anchors == nil {
 		c.anchors = map[*yaml.Node]anchor{}
 	}
-	c.anchors[in] = anchor{node, extent{c.total.values - before.values, c.total.bytes - before.bytes}, c.deepest - depth}
+	c.anchors[in] = anchor{
+		node, extent{c.total.values - before.values, c.total.bytes - before.bytes}, c.deepest - depth,
+	}
 	c.deepest = max(c.deepest, deepest)
 	return node, err
 }
@@ -64,7 +66,11 @@ func (c *converter) alias(in *yaml.Node, depth int) (*source.Node, *Error) {
 	pos := c.position(in.Line, in.Column)
 	target, complete := c.anchors[in.Alias]
 	if !complete {
-		return nil, &Error{Pos: pos, Message: fmt.Sprintf("the alias *%s is inside its own anchor, or in another document; write the value out", in.Value)}
+		return nil, &Error{
+			Pos: pos,
+			Message: fmt.Sprintf("the alias *%s is inside its own anchor, or in another document; write the value out",
+				in.Value),
+		}
 	}
 	if depth+target.height > MaxDepth {
 		return nil, tooDeep(pos)
@@ -73,7 +79,11 @@ func (c *converter) alias(in *yaml.Node, depth int) (*source.Node, *Error) {
 	c.total.add(target.size)
 	c.aliased.add(target.size)
 	if c.aliased.values > MaxAliasValues || c.aliased.bytes > MaxAliasBytes {
-		return nil, &Error{pos, fmt.Sprintf("the file's aliases stand for more than %d values or %d MiB; use fewer, or split the file", MaxAliasValues, MaxAliasBytes>>20), true}
+		return nil, &Error{
+			pos,
+			fmt.Sprintf("the file's aliases stand for more than %d values or %d MiB; use fewer, or split the file",
+				MaxAliasValues, MaxAliasBytes>>20), true,
+		}
 	}
 	return target.node, nil
 }
@@ -116,7 +126,9 @@ func (c *converter) fields(out *source.Node, pairs []*yaml.Node, depth int) *Err
 		case err != nil:
 			return err
 		case pairs[0].Tag != "!!merge":
-			out.Fields = append(out.Fields, source.Field{Key: key, Pos: c.position(pairs[0].Line, pairs[0].Column), Value: value})
+			out.Fields = append(out.Fields, source.Field{
+				Key: key, Pos: c.position(pairs[0].Line, pairs[0].Column), Value: value,
+			})
 		default:
 			merges = append(merges, mergeKey{value, len(out.Fields)})
 		}
@@ -134,7 +146,10 @@ func (c *converter) key(in *yaml.Node, depth int) (string, *Error) {
 		return "", err
 	}
 	if key.Kind == source.Map || key.Kind == source.List {
-		return "", &Error{Pos: key.Pos, Message: fmt.Sprintf("a key must be text, not %s; quote a value that starts with a bracket", key.Kind)}
+		return "", &Error{
+			Pos:     key.Pos,
+			Message: fmt.Sprintf("a key must be text, not %s; quote a value that starts with a bracket", key.Kind),
+		}
 	}
 	return key.Text, nil
 }

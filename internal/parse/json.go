@@ -148,7 +148,8 @@ func (p *jsonParser) members(node *source.Node, closer byte, member func() *Erro
 			break
 		}
 		if p.peek() != ',' {
-			return p.unexpected(fmt.Sprintf("a comma, or the %c that closes the bracket on line %d", closer, node.Pos.Line))
+			return p.unexpected(fmt.Sprintf("a comma, or the %c that closes the bracket on line %d",
+				closer, node.Pos.Line))
 		}
 		comma := p.offset
 		p.offset++
@@ -178,7 +179,8 @@ func (p *jsonParser) quoted() (string, *Error) {
 			escaped = true
 			p.offset++
 		case char < ' ':
-			return "", p.fault(start, `the string holds the control character %U; remove it or write it as \u%04x`, char, char)
+			return "", p.fault(start, `the string holds the control character %U; remove it or write it as \u%04x`,
+				char, char)
 		}
 	}
 	if strings.ContainsAny(p.text[start:p.offset], "“”") {
@@ -197,7 +199,8 @@ func (p *jsonParser) literal(node *source.Node) *Error {
 	case isJSONNumber(word):
 		node.Kind, node.Text = source.Number, word
 	default:
-		return p.unexpected("a value (text goes in double quotes; true, false and null in lower case; numbers without leading zeros)")
+		return p.unexpected(
+			"a value (text goes in double quotes; true, false and null in lower case; numbers without leading zeros)")
 	}
 	p.offset += len(node.Text)
 	return nil
@@ -241,7 +244,8 @@ func (p *jsonParser) unexpected(want string) *Error {
 		_, size := utf8.DecodeLastRuneInString(last)
 		return p.fault(len(last)-size, "the text ends here; expected %s", want)
 	case (strings.HasPrefix(rest, "'{") || strings.HasPrefix(rest, "'[")) && strings.TrimSpace(p.text[:p.offset]) == "":
-		return p.fault(p.offset, "the quotes around the JSON are part of the text here, as after YAML's | or >; remove them")
+		return p.fault(p.offset,
+			"the quotes around the JSON are part of the text here, as after YAML's | or >; remove them")
 	case strings.ContainsRune("“”„‘’«»'`", char):
 		return p.fault(p.offset, `%c is not JSON's quotation mark; use "`, char)
 	case char == '#' || strings.HasPrefix(rest, "//") || strings.HasPrefix(rest, "/*"):

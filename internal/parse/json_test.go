@@ -12,7 +12,8 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-const sampleConfig = `{"cniVersion": "1.0.0", "it's": "né \"日本\" \\ \u00e9 #x", "plugins": [{"mtu": 1500, "on": true}, null, -1.5e3], "ipam": {}}`
+const sampleConfig = `{"cniVersion": "1.0.0", "it's": "né \"日本\" \\ \u00e9 #x", "plugins": [{"mtu": 1500, "on": ` +
+	`true}, null, -1.5e3], "ipam": {}}`
 
 func TestJSONNamesTheMistake(t *testing.T) {
 	for _, c := range []struct{ text, place, cure string }{

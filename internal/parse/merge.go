@@ -40,7 +40,10 @@ func (c *converter) merge(out *source.Node, merges []mergeKey) *Error {
 		}
 		for _, from := range sources {
 			if from.Kind != source.Map {
-				return &Error{Pos: from.Pos, Message: fmt.Sprintf("<< merges sets of keys, but this is %s; point it at one", from.Kind)}
+				return &Error{
+					Pos:     from.Pos,
+					Message: fmt.Sprintf("<< merges sets of keys, but this is %s; point it at one", from.Kind),
+				}
 			}
 			before := len(out.Fields)
 			for _, field := range from.Fields {
@@ -58,7 +61,8 @@ func (c *converter) merge(out *source.Node, merges []mergeKey) *Error {
 	}
 	set(kubectl, own[done:])
 	for _, field := range out.Fields {
-		if other := kubectl[field.Key]; c.disputed != nil && field == kept[field.Key] && !equal(field.Value, other.Value) {
+		if other := kubectl[field.Key]; c.disputed != nil && field == kept[field.Key] &&
+			!equal(field.Value, other.Value) {
 			c.disputed(MergeConflict{field, other})
 		}
 	}
@@ -67,5 +71,7 @@ func (c *converter) merge(out *source.Node, merges []mergeKey) *Error {
 
 func equal(a, b *source.Node) bool {
 	return a == b || a.Kind == b.Kind && a.Text == b.Text && slices.EqualFunc(a.Items, b.Items, equal) &&
-		slices.EqualFunc(a.Fields, b.Fields, func(x, y source.Field) bool { return x.Key == y.Key && equal(x.Value, y.Value) })
+		slices.EqualFunc(a.Fields, b.Fields, func(x, y source.Field) bool {
+			return x.Key == y.Key && equal(x.Value, y.Value)
+		})
 }

@@ -100,5 +100,9 @@ func checkSize(text string, pos source.Position) *Error {
 	if count <= MaxSeparators {
 		return nil
 	}
-	return &Error{pos, fmt.Sprintf("the text has more than %d separators (commas, colons, brackets and list dashes); split it into several files", MaxSeparators), true}
+	return &Error{
+		pos,
+		fmt.Sprintf("the text has more than %d separators (commas, colons, brackets and list dashes); "+
+			"split it into several files", MaxSeparators), true,
+	}
 }

@@ -16,7 +16,9 @@ var styles = map[string]func(string) string{
 	"literal, extra": func(s string) string { return "&a !!str |2+ # a \"note\"\n\n    " + indent(s) + "\n\n" },
 	"folded":         func(s string) string { return ">-\n    " + indent(s) },
 	"single":         func(s string) string { return "'" + indent(strings.ReplaceAll(s, "'", "''")) + "'" },
-	"single, below":  func(s string) string { return "&a # note\n    ' " + indent(strings.ReplaceAll(s, "'", "''")) + "'" },
+	"single, below": func(s string) string {
+		return "&a # note\n    ' " + indent(strings.ReplaceAll(s, "'", "''")) + "'"
+	},
 	"double":         strconv.Quote,
 	"double, ASCII":  strconv.QuoteToASCII,
 	"double, folded": func(s string) string { return indent(strings.ReplaceAll(strconv.Quote(s), `\n`, "\n")) },
@@ -55,7 +57,10 @@ func placeOf(text, marker string) source.Position {
 
 func TestJSONIsPlacedExactlyInEveryScalarStyle(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	tokens := []string{`{`, `"it's"`, `:`, `"né 日本 😀 \" \\ \n / #x"`, `,`, `"list"`, `:`, `[`, `7001`, `,`, `{`, `"k"`, `:`, `7002`, `}`, `]`, `,`, `"z"`, `:`, `7003`, `}`}
+	tokens := []string{
+		`{`, `"it's"`, `:`, `"né 日本 😀 \" \\ \n / #x"`, `,`, `"list"`, `:`, `[`, `7001`, `,`, `{`, `"k"`, `:`, `7002`,
+		`}`, `]`, `,`, `"z"`, `:`, `7003`, `}`,
+	}
 	for name, style := range styles {
 		for range 100 {
 			config := ""

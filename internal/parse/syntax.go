@@ -52,7 +52,8 @@ func invisibleCause(text string, offset int) string {
 	case strings.HasPrefix(line, "```"):
 		return "this line is a Markdown fence; remove it"
 	case strings.Contains(text[aboveStart:lineStart+len(line)], "\u00a0"):
-		return "this line or the one above has a no-break space (U+00A0), as text from a web page often does; use a plain space"
+		return "this line or the one above has a no-break space (U+00A0), as text from a web page often does; " +
+			"use a plain space"
 	}
 	return ""
 }

@@ -91,7 +91,11 @@ func (c *converter) emit(b batch, yield func(*source.Node, *Error) bool) bool {
 	}
 	fail := func(err *Error) bool {
 		if c.faults++; c.faults > MaxFaults {
-			err = &Error{err.Pos, fmt.Sprintf("more than %d documents are faulty, so the rest is not read; is this a manifest?", MaxFaults), true}
+			err = &Error{
+				err.Pos,
+				fmt.Sprintf("more than %d documents are faulty, so the rest is not read; is this a manifest?",
+					MaxFaults), true,
+			}
 		}
 		return yield(nil, err) && !err.OverLimit
 	}

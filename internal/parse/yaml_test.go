@@ -102,7 +102,8 @@ func staysInside(t *testing.T, raw string) {
 	files := &source.Files{}
 	text, _ := files.ReadStream("f", strings.NewReader(raw))
 	// YAML counts these as line breaks, and editors do not.
-	lines := len(files.Lines("f")) + strings.Count(raw, "\u0085") + strings.Count(raw, "\u2028") + strings.Count(raw, "\u2029")
+	lines := len(files.Lines("f")) + strings.Count(raw, "\u0085") + strings.Count(raw, "\u2028") +
+		strings.Count(raw, "\u2029")
 	inside := func(pos source.Position) {
 		if pos.File != "f" || pos.Line < 1 || pos.Line > lines+1 || pos.Column < 1 {
 			t.Fatalf("%s is outside %q", pos, raw)

@@ -26,7 +26,8 @@ func TestTerminalLineFitsAndIsErased(t *testing.T) {
 	var out strings.Builder
 	r := &Reporter{out: &out, width: 12}
 	_ = r.Step("a label that is too long", func() error { return errors.New("failure") })
-	if got := out.String(); !strings.Contains(got, "s] a labe"+eraseLine) || !strings.HasSuffix(got, eraseLine) || strings.Contains(got, "\n") {
+	if got := out.String(); !strings.Contains(got, "s] a labe"+eraseLine) || !strings.HasSuffix(got, eraseLine) ||
+		strings.Contains(got, "\n") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -35,7 +36,8 @@ func TestUsersTextStaysInertOnATerminal(t *testing.T) {
 	var out strings.Builder
 	r := &Reporter{out: &out, width: 80}
 	_ = r.Step("a\x1b[31m\n::warning::x", func() error { return nil })
-	if got := strings.ReplaceAll(out.String(), eraseLine, ""); strings.Contains(got, "\x1b") || strings.Contains(got, "\n::") || !strings.Contains(got, `a\x1b[31m`) {
+	if got := strings.ReplaceAll(out.String(), eraseLine, ""); strings.Contains(got, "\x1b") ||
+		strings.Contains(got, "\n::") || !strings.Contains(got, `a\x1b[31m`) {
 		t.Errorf("got %q", got)
 	}
 }

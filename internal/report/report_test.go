@@ -30,7 +30,8 @@ func at(line, column int) source.Position {
 
 func TestTextPutsTheCaretUnderTheCharacter(t *testing.T) {
 	long := strings.Repeat("a", 500) + "X" + strings.Repeat("b", 500)
-	got := render(t, Text, "\t日本e\u0301\x1b X\n"+long, rule.Warnf(at(0, 0), "whole"), rule.Errorf(at(1, 8), "wide"), rule.Errorf(at(2, 501), "long"))
+	got := render(t, Text, "\t日本e\u0301\x1b X\n"+long,
+		rule.Warnf(at(0, 0), "whole"), rule.Errorf(at(1, 8), "wide"), rule.Errorf(at(2, 501), "long"))
 	want := "f: warning: whole [some-rule]\n" +
 		"f:1:8: error: wide [some-rule]\n" +
 		"    1 |     日本e\u0301\\x1b X\n" +
@@ -54,8 +55,11 @@ func TestColorWrapsOnlyOurOwnText(t *testing.T) {
 }
 
 func TestGitHubEscapes(t *testing.T) {
-	got := render(t, GitHub, "", rule.Errorf(source.Position{File: "a,b:c%\n.yaml", Line: 3, Column: 4}, "100%%\r\n::error::x"), rule.Warnf(at(0, 0), "whole"))
-	want := "::error file=a%2Cb%3Ac%25%0A.yaml,line=3,col=4,title=some-rule::100%25%0D%0A::error::x\n::warning file=f,title=some-rule::whole\n"
+	got := render(t, GitHub, "",
+		rule.Errorf(source.Position{File: "a,b:c%\n.yaml", Line: 3, Column: 4}, "100%%\r\n::error::x"),
+		rule.Warnf(at(0, 0), "whole"))
+	want := "::error file=a%2Cb%3Ac%25%0A.yaml,line=3,col=4,title=some-rule::100%25%0D%0A::error::x\n" +
+		"::warning file=f,title=some-rule::whole\n"
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
@@ -65,13 +69,16 @@ func TestUsersTextStaysInert(t *testing.T) {
 	const text = "::stop-commands::x \x1b[2J\u009b\u202e\x7f\x07\U000e0001 ##[error]"
 	finding := rule.Errorf(source.Position{File: text, Line: 1, Column: 1}, "%s\n%s", text, text)
 	for _, format := range Formats() {
-		got := render(t, Format(format), text, finding, rule.Errorf(at(1, 1), "shows the line"), rule.Errorf(at(1, 32), "parts the ##["))
-		if strings.ContainsAny(got, "\x1b\u009b\u202e\x7f\x07\U000e0001") || strings.Contains("\n"+got, "\n::stop") || strings.Contains(got, "##[") {
+		got := render(t, Format(format), text, finding, rule.Errorf(at(1, 1), "shows the line"),
+			rule.Errorf(at(1, 32), "parts the ##["))
+		if strings.ContainsAny(got, "\x1b\u009b\u202e\x7f\x07\U000e0001") || strings.Contains("\n"+got, "\n::stop") ||
+			strings.Contains(got, "##[") {
 			t.Errorf("%s: %q", format, got)
 		}
 	}
 	var decoded struct{ Findings source.Findings }
-	if err := json.Unmarshal([]byte(render(t, JSON, "", finding)), &decoded); err != nil || decoded.Findings[0] != finding {
+	if err := json.Unmarshal([]byte(render(t, JSON, "", finding)), &decoded); err != nil ||
+		decoded.Findings[0] != finding {
 		t.Errorf("JSON does not give the finding back: %v, %v", decoded, err)
 	}
 }

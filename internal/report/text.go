@@ -45,7 +45,8 @@ func writeText(out *bufio.Writer, color bool, files *source.Files, findings sour
 		if f.Severity == source.Error {
 			style = red
 		}
-		fmt.Fprintf(out, "%s: %s: %s %s\n", paint(bold, Inert(f.Position.String())), paint(style, string(f.Severity)), Inert(f.Message), paint(faint, "["+f.Rule+"]"))
+		fmt.Fprintf(out, "%s: %s: %s %s\n", paint(bold, Inert(f.Position.String())), paint(style, string(f.Severity)),
+			Inert(f.Message), paint(faint, "["+f.Rule+"]"))
 		lines := files.Lines(f.File)
 		if f.Line < 1 || f.Line > len(lines) {
 			continue
@@ -56,7 +57,8 @@ func writeText(out *bufio.Writer, color bool, files *source.Files, findings sour
 		before, after := excerpt(line, f.Column)
 		number := fmt.Sprintf("%5d |", f.Line)
 		fmt.Fprintf(out, "%s %s\n", paint(faint, number), Inert(before+after))
-		fmt.Fprintf(out, "%s %*s%s\n", paint(faint, fmt.Sprintf("%*s", len(number), "|")), cells(before), "", paint(style, "^"))
+		fmt.Fprintf(out, "%s %*s%s\n", paint(faint, fmt.Sprintf("%*s", len(number), "|")), cells(before), "",
+			paint(style, "^"))
 	}
 }
 

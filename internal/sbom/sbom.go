@@ -41,7 +41,9 @@ func Encode(s *spec.Spec, sets ...*cniassets.Set) ([]byte, error) {
 			}
 		}
 	}
-	bom := g.document(cdx.Component{BOMRef: layerRef, Type: cdx.ComponentTypeContainer, Name: s.Name, Version: s.Version})
+	bom := g.document(cdx.Component{
+		BOMRef: layerRef, Type: cdx.ComponentTypeContainer, Name: s.Name, Version: s.Version,
+	})
 	unnumbered, err := encode(bom)
 	if err != nil {
 		return nil, err
@@ -100,7 +102,9 @@ func (g graph) addBinary(arch, dir string, asset cniassets.Asset, binary cniasse
 
 func library(module debug.Module) cdx.Component {
 	purl := packageURL(module)
-	component := cdx.Component{BOMRef: purl, Type: cdx.ComponentTypeLibrary, Name: module.Path, Version: module.Version, PackageURL: purl}
+	component := cdx.Component{
+		BOMRef: purl, Type: cdx.ComponentTypeLibrary, Name: module.Path, Version: module.Version, PackageURL: purl,
+	}
 	// An h1: sum is no digest of any one file, so it is not among the hashes.
 	if module.Sum != "" {
 		component.Properties = &[]cdx.Property{{Name: "netlayer:go-sum", Value: module.Sum}}
@@ -117,7 +121,9 @@ func packageURL(module debug.Module) string {
 }
 
 func (g graph) document(layer cdx.Component) *cdx.BOM {
-	components := slices.SortedFunc(maps.Values(g.components), func(a, b cdx.Component) int { return cmp.Compare(a.BOMRef, b.BOMRef) })
+	components := slices.SortedFunc(maps.Values(g.components), func(a, b cdx.Component) int {
+		return cmp.Compare(a.BOMRef, b.BOMRef)
+	})
 	var dependencies []cdx.Dependency
 	for _, ref := range slices.Sorted(maps.Keys(g.needs)) {
 		needs := slices.Compact(slices.Sorted(slices.Values(g.needs[ref])))
@@ -126,7 +132,9 @@ func (g graph) document(layer cdx.Component) *cdx.BOM {
 	bom := cdx.NewBOM()
 	bom.Metadata = &cdx.Metadata{
 		Component: &layer,
-		Tools:     &cdx.ToolsChoice{Components: &[]cdx.Component{{Type: cdx.ComponentTypeApplication, Name: "netlayer"}}},
+		Tools: &cdx.ToolsChoice{
+			Components: &[]cdx.Component{{Type: cdx.ComponentTypeApplication, Name: "netlayer"}},
+		},
 	}
 	bom.Components, bom.Dependencies = &components, &dependencies
 	return bom

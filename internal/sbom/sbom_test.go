@@ -21,7 +21,11 @@ import (
 func realLayer(t *testing.T) (*spec.Spec, *cniassets.Set) {
 	t.Helper()
 	dir := testenv.WriteFiles(t, map[string]string{"widget": tiny.Executable("amd64", 0)})
-	s := &spec.Spec{Name: "site", Version: "1.0.0", Assets: map[string]spec.Asset{"widget": {Path: spec.Path(filepath.Join(dir, "widget"))}}}
+	s := &spec.Spec{
+		Name:    "site",
+		Version: "1.0.0",
+		Assets:  map[string]spec.Asset{"widget": {Path: spec.Path(filepath.Join(dir, "widget"))}},
+	}
 	return s, testenv.Value(cniassets.Obtain(t.Context(), cniassets.Request{Spec: s, Arch: "amd64"}))
 }
 
@@ -49,7 +53,9 @@ func TestValidAndReproducible(t *testing.T) {
 	if err := schema.Validate(testenv.Value(jsonschema.UnmarshalJSON(bytes.NewReader(text)))); err != nil {
 		t.Error(err)
 	}
-	if schema.Validate(testenv.Value(jsonschema.UnmarshalJSON(bytes.NewReader(bytes.ReplaceAll(text, []byte("SHA-256"), []byte("SHA")))))) == nil {
+	if schema.Validate(
+		testenv.Value(jsonschema.UnmarshalJSON(bytes.NewReader(bytes.ReplaceAll(text, []byte("SHA-256"),
+			[]byte("SHA")))))) == nil {
 		t.Error("the schema accepts anything")
 	}
 	if !bytes.Equal(text, testenv.Value(Encode(s, &other, set))) {
@@ -73,7 +79,8 @@ func TestHoldsEveryModuleThatGoSees(t *testing.T) {
 	for _, asset := range set.Assets() {
 		for _, binary := range asset.Binaries {
 			ref := "amd64/" + binary.Name
-			if !slices.Contains(needs[layerRef], binary.Name+" "+asset.Version) || (*components[ref].Hashes)[0].Value != binary.SHA256 {
+			if !slices.Contains(needs[layerRef], binary.Name+" "+asset.Version) ||
+				(*components[ref].Hashes)[0].Value != binary.SHA256 {
 				t.Errorf("%s is %+v", binary.Name, components[ref])
 			}
 			var want []string
@@ -90,7 +97,8 @@ func TestHoldsEveryModuleThatGoSees(t *testing.T) {
 			}
 		}
 	}
-	if got, want := components["amd64/multus"].PackageURL, "pkg:golang/"+set.Multus.Module+"@"+set.Multus.Version; got != want {
+	if got, want := components["amd64/multus"].PackageURL,
+		"pkg:golang/"+set.Multus.Module+"@"+set.Multus.Version; got != want {
 		t.Errorf("Multus is %s", got)
 	}
 }

@@ -27,7 +27,9 @@ type Blueprint struct {
 
 // New returns a blueprint with nothing in it.
 func New(name, version string) (*Blueprint, error) {
-	text, err := encode(document{Name: name, Version: cmp.Or(version, "0.0.0"), Description: "Extra pod networks, baked by netlayer"})
+	text, err := encode(document{
+		Name: name, Version: cmp.Or(version, "0.0.0"), Description: "Extra pod networks, baked by netlayer",
+	})
 	const warning = "# This installs no Kubernetes. Set blueprint in the spec to have the package added to your own.\n"
 	return &Blueprint{text: warning + text}, err
 }
@@ -55,7 +57,8 @@ func (b *Blueprint) add(added packageEntry) (string, error) {
 		line := &lines[b.packagesAt.Line-1]
 		// TOML forbids adding a [[table]] to a list that is written inline.
 		if !strings.HasPrefix(strings.TrimSpace(*line), "[") {
-			*line = strings.Replace(*line, "[", fmt.Sprintf("[{ name = %q, version = %q }, ", added.Name, added.Version), 1)
+			*line = strings.Replace(*line, "[",
+				fmt.Sprintf("[{ name = %q, version = %q }, ", added.Name, added.Version), 1)
 			return strings.Join(lines, "\n"), nil
 		}
 	}

@@ -112,7 +112,8 @@ func TestFaultsInTheirBlueprint(t *testing.T) {
 			t.Fatalf("%q: got %v", text, findings)
 		}
 		f := findings[0]
-		if got := fmt.Sprintf("%d:%d %s %s", f.Line, f.Column, f.Severity, f.Rule); got != want || (b == nil) != (f.Severity == source.Error) {
+		if got := fmt.Sprintf("%d:%d %s %s", f.Line, f.Column, f.Severity, f.Rule); got != want ||
+			(b == nil) != (f.Severity == source.Error) {
 			t.Errorf("%q: got %v, want %s", text, f, want)
 		}
 	}
@@ -124,7 +125,10 @@ func TestABlueprintWithNoKubernetesWarns(t *testing.T) {
 		text, warnedAt string
 	}{
 		{platform.MicroShift, `name = "site"`, "site.toml:1:1"},
-		{platform.MicroShift, "name = 'site'\npackages = [{ name = 'microshift-release-info' }, { name = 'kubelet' }]", "site.toml:2:1"},
+		{
+			platform.MicroShift,
+			"name = 'site'\npackages = [{ name = 'microshift-release-info' }, { name = 'kubelet' }]", "site.toml:2:1",
+		},
 		{platform.MicroShift, "packages = [{ name = 'vim' }, { name = 'microshift' }]", ""},
 		{platform.MicroShift, "modules = [{ name = 'microshift-4.20*' }]", ""},
 		{platform.MicroShift, "packages = [{ name = 'microshift-olm' }]", ""},

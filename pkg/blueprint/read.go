@@ -24,7 +24,8 @@ func Rules() []source.Rule { return blueprintrule.All() }
 // The result is nil if there is an error among the findings.
 func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Findings) {
 	if filepath.Ext(file) == ".json" {
-		return nil, source.Findings{blueprintrule.Invalid.Errorf(source.Position{File: file}, "netlayer merges into TOML blueprints only; save this one as TOML")}
+		return nil, source.Findings{blueprintrule.Invalid.Errorf(source.Position{File: file},
+			"netlayer merges into TOML blueprints only; save this one as TOML")}
 	}
 	tree, findings := spec.ReadTOML(files, file)
 	if findings.Count(source.Error) > 0 {
@@ -45,18 +46,24 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 			switch {
 			case installsMultus(name):
 				findings = append(findings, blueprintrule.Conflict.Errorf(entry.At("name"),
-					"%q installs microshift-multus, a second Multus that conflicts with %s; remove it, or list the other packages by name", name, rpmName))
+					"%q installs microshift-multus, a second Multus that conflicts with %s; "+
+						"remove it, or list the other packages by name", name, rpmName))
 			case name == rpmName && version != "" && version != "*":
 				findings = append(findings, blueprintrule.Conflict.Errorf(entry.At("version"),
-					"each build gives %s a release of its own, so this version would not be found; remove the package, and netlayer adds it", rpmName))
+					"each build gives %s a release of its own, so this version would not be found; "+
+						"remove the package, and netlayer adds it", rpmName))
 			case name == rpmName:
 				b.installsRPM = true
 			}
 		}
 	}
 	for _, entry := range tree.Get("customizations", "files").Elements() {
-		if uri := entry.Get("uri").Str(); uri != "" && !strings.Contains(uri, "://") && !path.IsAbs(strings.TrimPrefix(uri, "file:")) {
-			findings = append(findings, blueprintrule.Relative.Warnf(entry.At("uri"), "the merged blueprint lies in the output folder, where %q may name nothing; write an absolute path", uri))
+		if uri := entry.Get("uri").Str(); uri != "" && !strings.Contains(uri, "://") &&
+			!path.IsAbs(strings.TrimPrefix(uri, "file:")) {
+			findings = append(findings,
+				blueprintrule.Relative.Warnf(entry.At("uri"),
+					"the merged blueprint lies in the output directory, where %q may name nothing; "+
+						"write an absolute path", uri))
 		}
 	}
 	if findings.Count(source.Error) > 0 {
@@ -73,7 +80,8 @@ func (b *Blueprint) CheckPlatform(s *spec.Spec) source.Findings {
 		return nil
 	}
 	return source.Findings{blueprintrule.NoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
-		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, or the commit has no Kubernetes", s.Platform, wanted.Name)}
+		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, "+
+			"or the commit has no Kubernetes", s.Platform, wanted.Name)}
 }
 
 func (b *Blueprint) packages() (names []string) {
@@ -91,7 +99,8 @@ func unreadable(tree *source.Node, err error) source.Finding {
 	if parts := regexp.MustCompile(`\(last key "(.*?)"\): (.*)`).FindStringSubmatch(problem); parts != nil {
 		pos, problem = tree.At(strings.Split(parts[1], ".")...), parts[1]+": "+parts[2]
 	}
-	return blueprintrule.Invalid.Errorf(pos, "osbuild cannot read this blueprint: %s; see the blueprint reference for that key", problem)
+	return blueprintrule.Invalid.Errorf(pos,
+		"osbuild cannot read this blueprint: %s; see the blueprint reference for that key", problem)
 }
 
 // installsMultus follows dnf, for which a name may be a pattern or carry a version or architecture.

@@ -9,14 +9,28 @@ import (
 )
 
 var (
-	ruleHostBits       = source.Rule{Name: "subnet-host-bits", Doc: "A host-local `subnet` or an IPv4 route's `dst` has host bits set."}
-	ruleRangeEmpty     = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out."}
-	ruleRangeOutside   = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet."}
-	ruleRangeConflict  = source.Rule{Name: "range-conflict", Doc: "One network's ranges or addresses overlap, or a host-local range set mixes IPv4 and IPv6."}
-	ruleExcludeOutside = source.Rule{Name: "exclude-outside-subnet", Doc: "A whereabouts exclusion is outside its range."}
-	ruleReserved       = source.Rule{Name: "address-reserved", Doc: "A pod would get the gateway's, the subnet's or the broadcast address."}
+	ruleHostBits = source.Rule{
+		Name: "subnet-host-bits",
+		Doc:  "A host-local `subnet` or an IPv4 route's `dst` has host bits set.",
+	}
+	ruleRangeEmpty    = source.Rule{Name: "range-empty", Doc: "A range has no address to hand out."}
+	ruleRangeOutside  = source.Rule{Name: "range-outside-subnet", Doc: "An end of a range is outside its subnet."}
+	ruleRangeConflict = source.Rule{
+		Name: "range-conflict",
+		Doc:  "One network's ranges or addresses overlap, or a host-local range set mixes IPv4 and IPv6.",
+	}
+	ruleExcludeOutside = source.Rule{
+		Name: "exclude-outside-subnet",
+		Doc:  "A whereabouts exclusion is outside its range.",
+	}
+	ruleReserved = source.Rule{
+		Name: "address-reserved",
+		Doc:  "A pod would get the gateway's, the subnet's or the broadcast address.",
+	}
 
-	addressRules = []source.Rule{ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved}
+	addressRules = []source.Rule{
+		ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved,
+	}
 )
 
 func checkAddresses(c *checker, n *network) {
@@ -40,30 +54,39 @@ func checkAddresses(c *checker, n *network) {
 func (c *checker) checkHostLocal(a addressing) {
 	ipam := a.ipam
 	if !ipam.has("subnet") {
-		if sets := ipam.value("ranges"); (sets == nil || sets.Kind == source.List && len(sets.Items) == 0) && !a.owner.has("runtimeConfig") {
-			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("subnet"), "host-local has no addresses to hand out, so pods would not start; give it subnet or ranges")
+		if sets := ipam.value("ranges"); (sets == nil || sets.Kind == source.List && len(sets.Items) == 0) &&
+			!a.owner.has("runtimeConfig") {
+			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("subnet"),
+				"host-local has no addresses to hand out, so pods would not start; give it subnet or ranges")
 		} else {
 			c.reportStrayKeys(ipam, "subnet", "ranges", "rangeStart", "rangeEnd", "gateway")
 		}
 	}
 	for _, set := range ipam.list("ranges") {
 		if set.Kind == source.List && len(set.Items) == 0 {
-			c.errorf(ruleRangeEmpty, set.Pos, "host-local refuses an empty range set, so pods would not start; remove it")
+			c.errorf(ruleRangeEmpty, set.Pos,
+				"host-local refuses an empty range set, so pods would not start; remove it")
 		}
 		c.requireInEach(set.Items, "subnet", "host-local")
 	}
 	for i, s := range a.subnets {
 		if i > 0 && a.subnets[i-1].set == s.set && a.subnets[i-1].prefix.Addr().Is4() != s.prefix.Addr().Is4() {
-			c.errorf(ruleRangeConflict, s.pos(), "host-local refuses IPv4 and IPv6 in one range set, so pods would not start; give each family its own inner list, as in [[{…}], [{…}]]")
+			c.errorf(ruleRangeConflict, s.pos(),
+				"host-local refuses IPv4 and IPv6 in one range set, so pods would not start; "+
+					"give each family its own inner list, as in [[{…}], [{…}]]")
 		}
 		if s.prefix != s.prefix.Masked() {
-			c.errorf(ruleHostBits, s.pos(), "host-local wants the network's address in subnet, so pods would not start; %s", suggest.DidYouMean(s.prefix.Masked().String()))
+			c.errorf(ruleHostBits, s.pos(),
+				"host-local wants the network's address in subnet, so pods would not start; %s",
+				suggest.DidYouMean(s.prefix.Masked().String()))
 		}
 		if !c.checkSubnetSize(s) {
 			continue
 		}
 		if !s.prefix.Contains(s.gateway) {
-			c.errorf(ruleGateway, s.at("gateway"), "host-local refuses the gateway %s, which is outside %s, so pods would not start; use an address of that subnet", s.gateway, s.prefix.Masked())
+			c.errorf(ruleGateway, s.at("gateway"),
+				"host-local refuses the gateway %s, which is outside %s, so pods would not start; "+
+					"use an address of that subnet", s.gateway, s.prefix.Masked())
 		}
 		c.checkRange(s, "rangeStart", "rangeEnd", "pods would not start")
 	}
@@ -73,7 +96,9 @@ func (c *checker) checkHostLocal(a addressing) {
 func (c *checker) reportStrayKeys(ipam config, single, list string, keys ...string) {
 	for _, key := range keys {
 		if ipam.has(key) {
-			c.warnf(ruleKeyIgnored, ipam.keyAt(key), "here %s applies only to a %s beside it, so it has no effect; move it into an entry of %s", key, single, list)
+			c.warnf(ruleKeyIgnored, ipam.keyAt(key),
+				"here %s applies only to a %s beside it, so it has no effect; move it into an entry of %s",
+				key, single, list)
 		}
 	}
 }
@@ -81,7 +106,8 @@ func (c *checker) reportStrayKeys(ipam config, single, list string, keys ...stri
 func (c *checker) requireInEach(items []*source.Node, key, reader string) {
 	for _, item := range items {
 		if entry := (config{item}); item.Kind == source.Map && !entry.has(key) {
-			c.errorf(ruleKeyRequired, entry.placeOfMissing(key), "%s needs %s in this entry, so pods would not start; add it", reader, key)
+			c.errorf(ruleKeyRequired, entry.placeOfMissing(key),
+				"%s needs %s in this entry, so pods would not start; add it", reader, key)
 		}
 	}
 }
@@ -89,7 +115,9 @@ func (c *checker) requireInEach(items []*source.Node, key, reader string) {
 func (c *checker) checkSubnetSize(s subnet) bool {
 	longest := s.prefix.Addr().BitLen() - 2
 	if s.prefix.Bits() > longest {
-		c.errorf(ruleRangeEmpty, s.pos(), "%s is too small to hand out addresses from, so pods would not start; use /%d or shorter, or static for a single address", s.prefix, longest)
+		c.errorf(ruleRangeEmpty, s.pos(),
+			"%s is too small to hand out addresses from, so pods would not start; "+
+				"use /%d or shorter, or static for a single address", s.prefix, longest)
 	}
 	return s.prefix.Bits() <= longest
 }
@@ -102,9 +130,12 @@ func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 		}
 		key, usable := []string{startKey, endKey}[i], span{all.first.Next(), all.last.Prev()}
 		if key == "range_start" && end.Less(all.first) || key == "range_end" && all.last.Less(end) {
-			c.warnf(ruleRangeOutside, s.at(key), "%s is outside %s, so whereabouts goes to that end of the subnet; use one from %s", end, s.prefix.Masked(), usable)
+			c.warnf(ruleRangeOutside, s.at(key),
+				"%s is outside %s, so whereabouts goes to that end of the subnet; use one from %s",
+				end, s.prefix.Masked(), usable)
 		} else {
-			c.errorf(ruleRangeOutside, s.at(key), "%s is outside %s, so %s; use one from %s", end, s.prefix.Masked(), outcome, usable)
+			c.errorf(ruleRangeOutside, s.at(key), "%s is outside %s, so %s; use one from %s",
+				end, s.prefix.Masked(), outcome, usable)
 		}
 		inside = false
 	}
@@ -115,13 +146,17 @@ func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 		if !s.has(key) {
 			key = startKey
 		}
-		c.errorf(ruleRangeEmpty, s.at(key), "the range starts at %s, after its end %s, so %s; put the lower address first", s.first, s.last, outcome)
+		c.errorf(ruleRangeEmpty, s.at(key),
+			"the range starts at %s, after its end %s, so %s; put the lower address first", s.first, s.last, outcome)
 	case len(s.free()) == 0:
-		c.reportf(!s.hasSiblings, ruleRangeEmpty, s.pos(), "the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
+		c.reportf(!s.hasSiblings, ruleRangeEmpty, s.pos(),
+			"the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
 	case s.key == "subnet" && s.first.Is4() && s.first == all.first:
-		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s", s.first, s.first.Next())
+		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s",
+			s.first, s.first.Next())
 	case s.key == "subnet" && s.last.Is4() && s.last == all.last:
-		c.warnf(ruleReserved, s.at(endKey), "in time a pod gets %s, the subnet's broadcast address; end at %s", s.last, s.last.Prev())
+		c.warnf(ruleReserved, s.at(endKey), "in time a pod gets %s, the subnet's broadcast address; end at %s",
+			s.last, s.last.Prev())
 	}
 }
 
@@ -134,11 +169,14 @@ func (c *checker) checkStatic(a addressing) {
 		all := spanOf(s.prefix)
 		switch addr := s.first; {
 		case addr == s.gateway:
-			c.warnf(ruleReserved, s.pos(), "the pod's address is also its gateway, so it cannot reach beyond its subnet; change one")
+			c.warnf(ruleReserved, s.pos(),
+				"the pod's address is also its gateway, so it cannot reach beyond its subnet; change one")
 		case addr.IsMulticast() || addr.IsUnspecified():
 			c.warnf(ruleReserved, s.pos(), "%s is not an address for one host; give the pod its own", addr)
 		case addr.Is4() && s.prefix.Bits() < 31 && (addr == all.first || addr == all.last):
-			c.warnf(ruleReserved, s.pos(), "%s stands for the whole of %s, so other hosts may not answer it; use one from %s", addr, s.prefix.Masked(), span{all.first.Next(), all.last.Prev()})
+			c.warnf(ruleReserved, s.pos(),
+				"%s stands for the whole of %s, so other hosts may not answer it; use one from %s",
+				addr, s.prefix.Masked(), span{all.first.Next(), all.last.Prev()})
 		}
 	}
 }
@@ -154,7 +192,8 @@ func (c *checker) checkOwnOverlaps(a addressing) {
 		// The kernel takes one IPv4 address twice if the prefix lengths differ.
 		if reach.isValid() && reach.holds(s.first) && (!s.isStatic() || s.first.Is6() || s.prefix == reach.prefix) {
 			later := slices.MaxFunc([]source.Position{s.pos(), reach.pos()}, source.Position.Compare)
-			c.errorf(ruleRangeConflict, later, "%s and %s overlap, so pods would not start; keep them apart", reach.span, s.span)
+			c.errorf(ruleRangeConflict, later, "%s and %s overlap, so pods would not start; keep them apart",
+				reach.span, s.span)
 		}
 		if reach.last.Less(s.last) {
 			reach = s
@@ -165,8 +204,11 @@ func (c *checker) checkOwnOverlaps(a addressing) {
 func (c *checker) checkIPv6MTU(n *network) {
 	for _, p := range n.plugins {
 		mtu := p.integer("mtu")
-		if minLinkMTU <= mtu && mtu < minIPv6MTU && p.known != nil && p.known.keys["mtu"] == anMTU && n.addressing.hasFamily(netip.IPv6Loopback()) {
-			c.errorf(ruleValueRange, p.at("mtu"), "Linux turns IPv6 off on an interface with an MTU of %d, so pods cannot have their IPv6 address; use %d or more", mtu, minIPv6MTU)
+		if minLinkMTU <= mtu && mtu < minIPv6MTU && p.known != nil && p.known.keys["mtu"] == anMTU &&
+			n.addressing.hasFamily(netip.IPv6Loopback()) {
+			c.errorf(ruleValueRange, p.at("mtu"),
+				"Linux turns IPv6 off on an interface with an MTU of %d, so pods cannot have their IPv6 address; "+
+					"use %d or more", mtu, minIPv6MTU)
 		}
 	}
 }

@@ -130,7 +130,9 @@ func (a *addressing) add(s subnet) {
 }
 
 func (a *addressing) addHostLocal(entry config, set int, hasSiblings bool) {
-	s := subnet{config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set, hasSiblings: hasSiblings}
+	s := subnet{
+		config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set, hasSiblings: hasSiblings,
+	}
 	if s.prefix.IsValid() {
 		s.span = spanOf(s.prefix)
 		s.first = s.first.Next()
@@ -204,7 +206,8 @@ func (s subnet) free() []span {
 
 // reaches reports whether a pod can send to addr without a gateway.
 func (a addressing) reaches(addr netip.Addr) bool {
-	return addr.Is6() && addr.IsLinkLocalUnicast() || slices.ContainsFunc(a.subnets, func(s subnet) bool { return s.prefix.Contains(addr) })
+	return addr.Is6() && addr.IsLinkLocalUnicast() ||
+		slices.ContainsFunc(a.subnets, func(s subnet) bool { return s.prefix.Contains(addr) })
 }
 
 func (a addressing) hasFamily(of netip.Addr) bool {

@@ -8,8 +8,14 @@ import (
 )
 
 var (
-	ruleChainOrder = source.Rule{Name: "chain-order", Doc: "A plugin is in the wrong place in its list, repeats another's work, or is swapped with an IPAM plugin."}
-	ruleChainNeeds = source.Rule{Name: "chain-mismatch", Doc: "A plugin needs what the earlier ones do not give, such as a veth for bandwidth."}
+	ruleChainOrder = source.Rule{
+		Name: "chain-order",
+		Doc:  "A plugin is in the wrong place in its list, repeats another's work, or is swapped with an IPAM plugin.",
+	}
+	ruleChainNeeds = source.Rule{
+		Name: "chain-mismatch",
+		Doc:  "A plugin needs what the earlier ones do not give, such as a veth for bandwidth.",
+	}
 
 	chainRules = []source.Rule{ruleChainOrder, ruleChainNeeds}
 )
@@ -22,27 +28,36 @@ func (c *checker) checkChain(n *network) {
 	for i, p := range n.plugins {
 		if p.known == nil {
 			if i == 0 && slices.Contains(otherAdjusters, p.typ) {
-				c.warnf(ruleChainOrder, p.at("type"), "%s is made to follow another plugin and has none here; in a list of plugins, put it after the one that makes the interface", p.typ)
+				c.warnf(ruleChainOrder, p.at("type"),
+					"%s is made to follow another plugin and has none here; "+
+						"in a list of plugins, put it after the one that makes the interface", p.typ)
 			}
 			continue
 		}
 		switch p.known.Role {
 		case cniconf.Main:
 			if maker != "" {
-				c.errorf(ruleChainOrder, p.at("type"), "%s has already made the pod's interface, so %s cannot; give each interface a NAD of its own", maker, p.typ)
+				c.errorf(ruleChainOrder, p.at("type"),
+					"%s has already made the pod's interface, so %s cannot; give each interface a NAD of its own",
+					maker, p.typ)
 			}
 			maker = p.typ
 		case cniconf.Meta:
 			if i > 0 && !p.is("tuning") && p.is(n.plugins[i-1].referenceType()) {
-				c.warnf(ruleChainOrder, p.at("type"), "%s runs twice, and pods do not start if it finds its own work done; merge the two", p.typ)
+				c.warnf(ruleChainOrder, p.at("type"),
+					"%s runs twice, and pods do not start if it finds its own work done; merge the two", p.typ)
 			}
 			if i == 0 {
-				c.errorf(ruleChainOrder, p.at("type"), "%s adjusts the interface of an earlier plugin and has none here, so pods would not start; in a list of plugins, put it after one such as bridge or macvlan", p.typ)
+				c.errorf(ruleChainOrder, p.at("type"),
+					"%s adjusts the interface of an earlier plugin and has none here, so pods would not start; "+
+						"in a list of plugins, put it after one such as bridge or macvlan", p.typ)
 			}
 		case cniconf.Addresses:
 			// ipvlan, and perhaps plugins unknown here, take the addresses of the result before them.
 			if rest := n.plugins[i+1:]; len(rest) == 0 || rest[0].known != nil && !rest[0].is("ipvlan") {
-				c.errorf(ruleChainOrder, p.at("type"), `%s only chooses addresses and sets up no interface; name it inside a main plugin, as "ipam": {"type": %q}`, p.typ, p.typ)
+				c.errorf(ruleChainOrder, p.at("type"),
+					`%s only chooses addresses and sets up no interface; name it inside a main plugin, `+
+						`as "ipam": {"type": %q}`, p.typ, p.typ)
 			}
 		case cniconf.Standalone:
 		}

@@ -103,14 +103,14 @@ type checker struct {
 	meantTypes map[string]string
 
 	// These hold what earlier networks and pods have taken.
-	byID     map[scoped[networkID]]*network
-	byName   map[string]*network
-	folders  map[leaseFolder]*network
-	pools    map[segment][]*leasePool
-	masters  claims[string, string]
-	mtus     claims[string, int64]
-	gateways claims[segment, netip.Prefix]
-	requests map[request]source.Position
+	byID      map[scoped[networkID]]*network
+	byName    map[string]*network
+	leaseDirs map[leaseDir]*network
+	pools     map[segment][]*leasePool
+	masters   claims[string, string]
+	mtus      claims[string, int64]
+	gateways  claims[segment, netip.Prefix]
+	requests  map[request]source.Position
 }
 
 type networkID struct{ namespace, name string }
@@ -126,7 +126,7 @@ func newChecker(set *nad.Set, s *spec.Spec) *checker {
 	return &checker{
 		set: set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
 		byID: make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
-		folders: make(map[leaseFolder]*network, count), pools: map[segment][]*leasePool{},
+		leaseDirs: make(map[leaseDir]*network, count), pools: map[segment][]*leasePool{},
 		masters: claims[string, string]{}, mtus: claims[string, int64]{}, gateways: claims[segment, netip.Prefix]{},
 		requests: map[request]source.Position{},
 	}

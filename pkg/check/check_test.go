@@ -73,7 +73,8 @@ func TestReportedFaultsAreFoundAndTheirFixesPass(t *testing.T) {
 			line, _ := strconv.Atoi(row["line"])
 			findings := runPaths(t, path)
 			if !slices.ContainsFunc(findings, func(f source.Finding) bool {
-				return line-1 <= f.Line && f.Line <= line+1 && (f.Severity == source.Error || row["severity"] == "warning")
+				return line-1 <= f.Line && f.Line <= line+1 &&
+					(f.Severity == source.Error || row["severity"] == "warning")
 			}) {
 				t.Errorf("want at least a %s near line %d, got:%s", row["severity"], line, lines(findings))
 			}
@@ -104,7 +105,9 @@ func TestPublicFilesHaveErrorsOnlyIfBroken(t *testing.T) {
 		for _, f := range findings {
 			warnings[f.Rule]++
 		}
-		baked := run(t, map[string]string{spec.DefaultFile: specHead + `manifests = ["nads.yaml"]`, "nads.yaml": testenv.ReadFile(t, path)})
+		baked := run(t, map[string]string{
+			spec.DefaultFile: specHead + `manifests = ["nads.yaml"]`, "nads.yaml": testenv.ReadFile(t, path),
+		})
 		if baked.Count(source.Error) > 0 {
 			t.Errorf("%s would not build:%s", row["file"], lines(baked))
 		}

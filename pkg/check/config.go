@@ -15,10 +15,19 @@ import (
 
 var (
 	ruleTypeMissing = source.Rule{Name: "type-missing", Doc: "A config, or a plugin in its list, has no `type`."}
-	ruleTypeBeside  = source.Rule{Name: "type-beside-plugins", Doc: "A config has both `type` and `plugins`, so Multus never reads the list."}
-	ruleTypeUnknown = source.Rule{Name: "type-unknown", Doc: "A `type` looks like a typo of a known plugin, or cannot name a binary. Other unknown types pass."}
-	ruleConfigEmpty = source.Rule{Name: "config-empty", Doc: "`spec.config` is empty or missing, so Multus looks on the node, where netlayer bakes no config."}
-	ruleConfigName  = source.Rule{Name: "config-name-invalid", Doc: "libcni refuses the config's `name`."}
+	ruleTypeBeside  = source.Rule{
+		Name: "type-beside-plugins",
+		Doc:  "A config has both `type` and `plugins`, so Multus never reads the list.",
+	}
+	ruleTypeUnknown = source.Rule{
+		Name: "type-unknown",
+		Doc:  "A `type` looks like a typo of a known plugin, or cannot name a binary. Other unknown types pass.",
+	}
+	ruleConfigEmpty = source.Rule{
+		Name: "config-empty",
+		Doc:  "`spec.config` is empty or missing, so Multus looks on the node, where netlayer bakes no config.",
+	}
+	ruleConfigName = source.Rule{Name: "config-name-invalid", Doc: "libcni refuses the config's `name`."}
 
 	configRules = []source.Rule{ruleTypeMissing, ruleTypeBeside, ruleTypeUnknown, ruleConfigEmpty, ruleConfigName}
 )
@@ -38,10 +47,17 @@ func checkConfig(c *checker, n *network) {
 	}
 	top := config{n.ConfigTree}
 	if top.str("type") != "" && len(top.list("plugins")) > 0 {
-		c.errorf(ruleTypeBeside, top.keyAt("plugins"), "with a type beside it, Multus never reads this list and runs only %q with the keys at the top; remove the type at %s", top.str("type"), top.keyAt("type"))
+		c.errorf(ruleTypeBeside, top.keyAt("plugins"),
+			"with a type beside it, Multus never reads this list and runs only %q with the keys at the top; "+
+				"remove the type at %s", top.str("type"), top.keyAt("type"))
 	}
-	if name := top.Field("name"); name != nil && name.Value.Str() != n.Name && (name.Value.Kind == source.Null || name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
-		c.errorf(ruleConfigName, name.Value.Pos, "libcni refuses the network name %s, so pods would not start; start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's", name.Value.JSON())
+	if name := top.Field("name"); name != nil && name.Value.Str() != n.Name &&
+		(name.Value.Kind == source.Null ||
+			name.Value.Str() != "" && utils.ValidateNetworkName(name.Value.Text) != nil) {
+		c.errorf(ruleConfigName, name.Value.Pos,
+			"libcni refuses the network name %s, so pods would not start; "+
+				"start with a letter or digit and use only those, '-', '_' and '.', or leave it out to get the NAD's",
+			name.Value.JSON())
 	}
 	if n.isList {
 		c.checkList(n)
@@ -62,14 +78,17 @@ func (c *checker) checkEmptyConfig(n *network) {
 	isCutOff := body != nil && body.Kind == source.Null && n.Tree.Get("config") == nil
 	isAbsent := body == nil || body.Kind == source.Map && len(body.Fields) == 0
 	if isBlank || isCutOff || isAbsent && c.spec != nil {
-		c.warnf(ruleConfigEmpty, n.Tree.At("spec", "config"), "with no config, pods start only if a file on the node defines a network named %q; put the JSON in spec.config", n.Name)
+		c.warnf(ruleConfigEmpty, n.Tree.At("spec", "config"),
+			"with no config, pods start only if a file on the node defines a network named %q; "+
+				"put the JSON in spec.config", n.Name)
 	}
 }
 
 func (c *checker) checkList(n *network) {
 	top := config{n.ConfigTree}
 	if len(n.plugins) == 0 {
-		c.errorf(ruleTypeMissing, top.at("plugins"), `the config runs no plugin, so pods would not start; make plugins a list such as [{"type": "bridge"}]`)
+		c.errorf(ruleTypeMissing, top.at("plugins"),
+			`the config runs no plugin, so pods would not start; make plugins a list such as [{"type": "bridge"}]`)
 	}
 	c.checkKeys(top, "a list of plugins", listKeys, func(key string) string {
 		if commonKeys.has(key) {
@@ -102,7 +121,9 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		c.checkTypes(p.config, commonKeys, "cniVersion", "name", "capabilities", "ipam", "dns")
 	} else {
 		earlier := len(c.findings)
-		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string { return misplacedInPlugin(n, p, key) })
+		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string {
+			return misplacedInPlugin(n, p, key)
+		})
 		if p.declares("mac") {
 			allowForPodsMAC(c.findings[earlier:])
 		}
@@ -141,7 +162,8 @@ func (c *checker) checkTypes(holder config, known keys, names ...string) {
 // MicroShift's examples have, misleads nobody.
 func withoutReported(n *network, p plugin) config {
 	skip := func(f source.Field) bool {
-		return f.Key == "plugins" && !n.isList && len(f.Value.Items) > 0 || f.Key == "mode" && p.is("bridge") && f.Value.Str() == "bridge"
+		return f.Key == "plugins" && !n.isList && len(f.Value.Items) > 0 ||
+			f.Key == "mode" && p.is("bridge") && f.Value.Str() == "bridge"
 	}
 	if !slices.ContainsFunc(p.Fields, skip) {
 		return p.config
@@ -180,17 +202,22 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 
 func (c *checker) reportMissingType(n *network, p plugin) {
 	if p.Kind != source.Map {
-		c.errorf(ruleValueType, p.Pos, `Multus wants a set of keys for each plugin, not %s, so pods would not start; write one such as {"type": "bridge"}`, p.Kind)
+		c.errorf(ruleValueType, p.Pos,
+			`Multus wants a set of keys for each plugin, not %s, so pods would not start; `+
+				`write one such as {"type": "bridge"}`, p.Kind)
 		return
 	}
 	if value := p.value("type"); value != nil && !c.checkKind(setting{value, "type", "Multus"}, aString) {
 		return
 	}
 	for _, field := range p.Fields {
-		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key && !commonKeys.has(field.Key) && (!n.isList || near == "type") {
-			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s", suggest.DidYouMean(near))
+		if near := suggest.Closest(field.Key, []string{"type", "plugins"}); near != "" && near != field.Key &&
+			!commonKeys.has(field.Key) && (!n.isList || near == "type") {
+			c.errorf(ruleTypeMissing, field.Pos, "the config names no plugin to run, so pods would not start; %s",
+				suggest.DidYouMean(near))
 			return
 		}
 	}
-	c.errorf(ruleTypeMissing, p.at("type"), `the config names no plugin to run, so pods would not start; add a type, such as "type": "bridge"`)
+	c.errorf(ruleTypeMissing, p.at("type"),
+		`the config names no plugin to run, so pods would not start; add a type, such as "type": "bridge"`)
 }

@@ -13,8 +13,16 @@ import (
 )
 
 var (
-	ruleDeviceMissing = source.Rule{Name: "device-missing", Doc: "Nothing names the device of sriov or host-device, or a pod requests too few. Without a spec, a pod may request none, as a webhook often adds that."}
-	ruleDeviceTaken   = source.Rule{Name: "device-taken", Doc: "A network serves one interface on a node, and a workload needs more, as with replicas or a rolling update."}
+	ruleDeviceMissing = source.Rule{
+		Name: "device-missing",
+		Doc: "Nothing names the device of sriov or host-device, or a pod requests too few. " +
+			"Without a spec, a pod may request none, as a webhook often adds that.",
+	}
+	ruleDeviceTaken = source.Rule{
+		Name: "device-taken",
+		Doc: "A network serves one interface on a node, and a workload needs more, " +
+			"as with replicas or a rolling update.",
+	}
 
 	deviceRules = []source.Rule{ruleDeviceMissing, ruleDeviceTaken}
 )
@@ -38,13 +46,16 @@ func checkHostDevice(c *checker, n *network, p plugin) {
 		return
 	}
 	for _, key := range selectors[1:] {
-		c.warnf(ruleKeyIgnored, p.keyAt(key), "host-device finds the device by %s, not by %s; keep one", selectors[0], key)
+		c.warnf(ruleKeyIgnored, p.keyAt(key), "host-device finds the device by %s, not by %s; keep one",
+			selectors[0], key)
 	}
 	switch key := selectors[0]; {
 	case key == "hwaddr":
 		c.checkShape(p.setting(key), aHardwareAddr)
 	case key == "kernelpath" && !strings.HasPrefix(p.str(key), "/sys/devices/"):
-		c.errorf(ruleValueChoice, p.at(key), "host-device refuses a kernelpath outside /sys/devices/, so pods would not start; give the device's real path")
+		c.errorf(ruleValueChoice, p.at(key),
+			"host-device refuses a kernelpath outside /sys/devices/, so pods would not start; "+
+				"give the device's real path")
 	case key == "pciBusID":
 		c.checkPCIAddress(n, p, key)
 	}
@@ -53,7 +64,9 @@ func checkHostDevice(c *checker, n *network, p plugin) {
 func (c *checker) checkPCIAddress(n *network, p plugin, key string) {
 	// Multus overwrites the key with the resource's device.
 	if address := p.str(key); address != "" && !pciAddress().MatchString(address) && n.resource() == "" {
-		c.errorf(ruleValueChoice, p.at(key), "no device has the PCI address %q, so pods would not start; write it in full and in lower case, such as 0000:3b:02.0", address)
+		c.errorf(ruleValueChoice, p.at(key),
+			"no device has the PCI address %q, so pods would not start; write it in full and in lower case, "+
+				"such as 0000:3b:02.0", address)
 	}
 }
 
@@ -63,19 +76,28 @@ func (n *network) resource() string { return n.Annotations[resourceNameAnnotatio
 func (c *checker) requireResource(n *network, p plugin, key, alternatives string) {
 	if name := n.resource(); name != "" {
 		if !strings.Contains(name, "/") || !isQualifiedKey(name) {
-			c.warnf(ruleDeviceMissing, n.Tree.At("metadata", "annotations", resourceNameAnnotation), "no device plugin can offer a resource named %q, so %s gets no device from one; write it as the node's allocatable resources show it, such as intel.com/sriov_netdevice", name, p.typ)
+			c.warnf(ruleDeviceMissing, n.Tree.At("metadata", "annotations", resourceNameAnnotation),
+				"no device plugin can offer a resource named %q, so %s gets no device from one; "+
+					"write it as the node's allocatable resources show it, such as intel.com/sriov_netdevice",
+				name, p.typ)
 		}
 		return
 	}
 	if annotations := n.Tree.Get("metadata", "annotations"); annotations != nil {
 		for _, field := range annotations.Fields {
-			if field.Key != resourceNameAnnotation && (strings.HasSuffix(field.Key, "resourceName") || suggest.Closest(field.Key, []string{resourceNameAnnotation}) != "") {
-				c.errorf(ruleDeviceMissing, field.Pos, "Multus does not know this annotation, so %s gets no device and pods would not start; %s", p.typ, suggest.DidYouMean(resourceNameAnnotation))
+			if field.Key != resourceNameAnnotation &&
+				(strings.HasSuffix(field.Key, "resourceName") ||
+					suggest.Closest(field.Key, []string{resourceNameAnnotation}) != "") {
+				c.errorf(ruleDeviceMissing, field.Pos,
+					"Multus does not know this annotation, so %s gets no device and pods would not start; %s",
+					p.typ, suggest.DidYouMean(resourceNameAnnotation))
 				return
 			}
 		}
 	}
-	c.errorf(ruleDeviceMissing, p.placeOfMissing(key), "%s is given no device, so pods would not start; set %s, or annotate the NAD with %s", p.typ, alternatives, resourceNameAnnotation)
+	c.errorf(ruleDeviceMissing, p.placeOfMissing(key),
+		"%s is given no device, so pods would not start; set %s, or annotate the NAD with %s",
+		p.typ, alternatives, resourceNameAnnotation)
 }
 
 // soleDevice names what the network can give to only one interface on a node, or is empty.
@@ -104,11 +126,19 @@ func (c *checker) checkSoleDevices(p pod, podSpec config, attachments []attachme
 		switch first, isTaken := taken[device]; {
 		case isTaken:
 			certain := c.inOneCluster(a.pos, a.network.Tree.Pos) && c.inOneCluster(a.pos, first.network.Tree.Pos)
-			c.reportf(certain, ruleDeviceTaken, a.pos, "%s already gives the pod %s, which serves only one interface, so the pod would not start; ask for it once", first.network.ID(), device)
-		case p.manyAtOnce && p.object.Kind != "DaemonSet" && !podSpec.child("affinity").has("podAntiAffinity") && !podSpec.has("topologySpreadConstraints"):
-			c.warnf(ruleDeviceTaken, a.pos, "%s gives %s to one pod on a node, so a second replica there would not start; keep the replicas apart with podAntiAffinity, or share the link through macvlan", a.network.ID(), device)
+			c.reportf(certain, ruleDeviceTaken, a.pos,
+				"%s already gives the pod %s, which serves only one interface, so the pod would not start; "+
+					"ask for it once", first.network.ID(), device)
+		case p.manyAtOnce && p.object.Kind != "DaemonSet" && !podSpec.child("affinity").has("podAntiAffinity") &&
+			!podSpec.has("topologySpreadConstraints"):
+			c.warnf(ruleDeviceTaken, a.pos,
+				"%s gives %s to one pod on a node, so a second replica there would not start; "+
+					"keep the replicas apart with podAntiAffinity, or share the link through macvlan",
+				a.network.ID(), device)
 		case c.hasOneNode() && p.surges():
-			c.warnf(ruleDeviceTaken, a.pos, `%s gives %s to one pod, and an update keeps the old pod until the new one runs, so it would never end; give the Deployment the strategy "Recreate"`, a.network.ID(), device)
+			c.warnf(ruleDeviceTaken, a.pos,
+				`%s gives %s to one pod, and an update keeps the old pod until the new one runs, `+
+					`so it would never end; give the Deployment the strategy "Recreate"`, a.network.ID(), device)
 		}
 		taken[device] = a
 	}
@@ -138,7 +168,9 @@ func (c *checker) checkResources(podSpec config, attachments []attachment) {
 		}
 		needed[name]++
 		if asked := amountAsked(podSpec, name); needed[name] == asked+1 && (asked > 0 || c.spec != nil) {
-			c.warnf(ruleDeviceMissing, a.pos, "%s needs a device of %s and the pod asks for %d in all, so it would not start; put one for each such network in a container's resources.limits", a.network.ID(), name, asked)
+			c.warnf(ruleDeviceMissing, a.pos,
+				"%s needs a device of %s and the pod asks for %d in all, so it would not start; "+
+					"put one for each such network in a container's resources.limits", a.network.ID(), name, asked)
 		}
 	}
 }

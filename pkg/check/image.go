@@ -10,8 +10,14 @@ import (
 )
 
 var (
-	ruleNotInImage  = source.Rule{Name: "plugin-not-in-image", Doc: "Neither the layer nor the platform has a network's plugin, or its DHCP daemon."}
-	ruleUnavailable = source.Rule{Name: "plugin-unavailable", Doc: "The spec's `plugins` names a plugin that has no source."}
+	ruleNotInImage = source.Rule{
+		Name: "plugin-not-in-image",
+		Doc:  "Neither the layer nor the platform has a network's plugin, or its DHCP daemon.",
+	}
+	ruleUnavailable = source.Rule{
+		Name: "plugin-unavailable",
+		Doc:  "The spec's `plugins` names a plugin that has no source.",
+	}
 
 	imageRules = []source.Rule{ruleNotInImage, ruleUnavailable}
 )
@@ -25,15 +31,19 @@ func checkInstalled(c *checker) {
 	}
 	for _, item := range c.spec.Tree.Get("plugins").Elements() {
 		if name := item.Str(); name != "" && !c.canBake(name) {
-			c.errorf(ruleUnavailable, item.Pos, "%q is not a reference plugin, so it cannot be baked; %s", name, c.assetCure(name))
+			c.errorf(ruleUnavailable, item.Pos, "%q is not a reference plugin, so it cannot be baked; %s",
+				name, c.assetCure(name))
 		}
 	}
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
 			c.checkInImage(p.value("type"))
 			c.checkInImage(p.child("ipam").value("type"))
-			if socket := p.child("ipam").str("daemonSocketPath"); p.ipamType() == "dhcp" && socket != "" && socket != dhcpSocket {
-				c.warnf(ruleNotInImage, p.child("ipam").at("daemonSocketPath"), "the image's DHCP daemon does not listen at %s, so pods start only if you run another there; remove daemonSocketPath", socket)
+			if socket := p.child("ipam").str("daemonSocketPath"); p.ipamType() == "dhcp" && socket != "" &&
+				socket != dhcpSocket {
+				c.warnf(ruleNotInImage, p.child("ipam").at("daemonSocketPath"),
+					"the image's DHCP daemon does not listen at %s, so pods start only if you run another there; "+
+						"remove daemonSocketPath", socket)
 			}
 		}
 	}
@@ -45,7 +55,9 @@ func (c *checker) checkInImage(typ *source.Node) {
 	if name == "" || name == ovnOverlay || c.canBake(name) || c.meantType(name) != "" {
 		return
 	}
-	c.warnf(ruleNotInImage, typ.Pos, "the plugin %q is not in the image, so pods on this network start only if something else installs it; %s", name, c.assetCure(name))
+	c.warnf(ruleNotInImage, typ.Pos,
+		"the plugin %q is not in the image, so pods on this network start only if something else installs it; %s",
+		name, c.assetCure(name))
 }
 
 func (c *checker) canBake(name string) bool {
@@ -54,7 +66,8 @@ func (c *checker) canBake(name string) bool {
 }
 
 func (c *checker) assetCure(name string) string {
-	if near := suggest.Closest(name, slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
+	if near := suggest.Closest(name,
+		slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
 		return suggest.DidYouMean(near)
 	}
 	return "name its binary, archive or Go module under [assets." + name + "]"

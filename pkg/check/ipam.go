@@ -10,17 +10,27 @@ import (
 )
 
 var (
-	ruleIPAMMissing = source.Rule{Name: "ipam-missing", Doc: "A needed `ipam`, its `type` or its addresses are missing."}
-	ruleNeedsAPI    = source.Rule{Name: "plugin-needs-api", Doc: "`ignore_k8s_api` is on, but the plugin itself needs the API."}
+	ruleIPAMMissing = source.Rule{
+		Name: "ipam-missing",
+		Doc:  "A needed `ipam`, its `type` or its addresses are missing.",
+	}
+	ruleNeedsAPI = source.Rule{
+		Name: "plugin-needs-api",
+		Doc:  "`ignore_k8s_api` is on, but the plugin itself needs the API.",
+	}
 
 	ipamRules = []source.Rule{ruleIPAMMissing, ruleNeedsAPI}
 )
 
-var dhcpOptions = []string{"dhcp-client-identifier", "host-name", "routers", "subnet-mask", "user-class", "vendor-class-identifier"}
+var dhcpOptions = []string{
+	"dhcp-client-identifier", "host-name", "routers", "subnet-mask", "user-class", "vendor-class-identifier",
+}
 
 func checkDHCPOption(c *checker, s setting) {
 	if _, err := strconv.ParseUint(s.Text, 10, 8); err != nil && s.Text != "" && !slices.Contains(dhcpOptions, s.Text) {
-		c.errorf(ruleValueChoice, s.Pos, "dhcp has no option %q, so pods would not start; %s, or give the option's number in quotes", s.Text, choiceCure("", dhcpOptions))
+		c.errorf(ruleValueChoice, s.Pos,
+			"dhcp has no option %q, so pods would not start; %s, or give the option's number in quotes",
+			s.Text, choiceCure("", dhcpOptions))
 	}
 }
 
@@ -42,7 +52,8 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 	ipam, typ := p.child("ipam"), p.ipamType()
 	if !p.callsIPAM() {
 		if typ != "" && p.known != nil && !p.is(ovnOverlay) {
-			c.warnf(ruleKeyIgnored, p.keyAt("ipam"), "%s assigns no addresses and ignores ipam; move it into the plugin that makes the interface", p.typ)
+			c.warnf(ruleKeyIgnored, p.keyAt("ipam"),
+				"%s assigns no addresses and ignores ipam; move it into the plugin that makes the interface", p.typ)
 		}
 		return
 	}
@@ -51,7 +62,8 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 		return
 	}
 	if strings.EqualFold(typ, "none") {
-		c.warnf(ruleTypeUnknown, ipam.at("type"), `pods start only if the node has a plugin named %q; for no addresses, write "ipam": {}`, typ)
+		c.warnf(ruleTypeUnknown, ipam.at("type"),
+			`pods start only if the node has a plugin named %q; for no addresses, write "ipam": {}`, typ)
 		return
 	}
 	c.checkTypeName(ipam)
@@ -60,7 +72,8 @@ func (c *checker) checkIPAM(n *network, p plugin) {
 		return
 	}
 	if known.Role != cniconf.Addresses {
-		c.errorf(ruleChainOrder, ipam.at("type"), "%s is not an IPAM plugin, so pods would not start; use host-local, static, dhcp or whereabouts", typ)
+		c.errorf(ruleChainOrder, ipam.at("type"),
+			"%s is not an IPAM plugin, so pods would not start; use host-local, static, dhcp or whereabouts", typ)
 		return
 	}
 	c.checkKeys(ipam, typ, known.keys, func(key string) string { return misplacedInIPAM(p, key) })
@@ -82,17 +95,23 @@ func misplacedInIPAM(p plugin, key string) string {
 
 func (c *checker) checkWithoutIPAM(n *network, p plugin) {
 	ipam := p.child("ipam")
-	if value := ipam.value("type"); value != nil && !c.checkKind(setting{value, "type", "Multus"}, aString) || p.known == nil {
+	if value := ipam.value("type"); value != nil && !c.checkKind(setting{value, "type", "Multus"}, aString) ||
+		p.known == nil {
 		return
 	}
 	switch {
 	case ipam.Node != nil && ipam.Kind != source.Map:
 	case slices.ContainsFunc([]string{"subnet", "ranges", "range", "ipRanges", "addresses"}, ipam.has):
-		c.errorf(ruleIPAMMissing, p.keyAt("ipam"), `ipam has no type, so pods get none of its addresses; add one, such as "type": "host-local"`)
+		c.errorf(ruleIPAMMissing, p.keyAt("ipam"),
+			`ipam has no type, so pods get none of its addresses; add one, such as "type": "host-local"`)
 	case p.known.NeedsIPAM && (!p.is("ipvlan") || n.plugins[0].Node == p.Node):
-		c.errorf(ruleIPAMMissing, p.placeOfMissing("ipam"), `%s cannot work without addresses, so pods would not start; add "ipam" with a type such as host-local`, p.typ)
-	case ipam.Node != nil && slices.ContainsFunc(ipam.Fields, func(f source.Field) bool { return f.Key != "type" && !isCommentKey(f.Key) }):
-		c.warnf(ruleIPAMMissing, p.keyAt("ipam"), "ipam has no type, so its settings have no effect and pods get no address; add a type")
+		c.errorf(ruleIPAMMissing, p.placeOfMissing("ipam"),
+			`%s cannot work without addresses, so pods would not start; add "ipam" with a type such as host-local`,
+			p.typ)
+	case ipam.Node != nil &&
+		slices.ContainsFunc(ipam.Fields, func(f source.Field) bool { return f.Key != "type" && !isCommentKey(f.Key) }):
+		c.warnf(ruleIPAMMissing, p.keyAt("ipam"),
+			"ipam has no type, so its settings have no effect and pods get no address; add a type")
 	}
 }
 
@@ -104,7 +123,9 @@ func checkWithoutAPI(c *checker) {
 		for _, p := range n.plugins {
 			for _, holder := range []config{p.config, p.child("ipam")} {
 				if kind := cniconf.Lookup(holder.str("type")); kind.NeedsAPI != "" {
-					c.warnf(ruleNeedsAPI, holder.at("type"), "%s, so ignore_k8s_api cannot give a pod this network while the API is away; use %s for pods that must have it then", kind.NeedsAPI, kind.Offline)
+					c.warnf(ruleNeedsAPI, holder.at("type"),
+						"%s, so ignore_k8s_api cannot give a pod this network while the API is away; "+
+							"use %s for pods that must have it then", kind.NeedsAPI, kind.Offline)
 					break
 				}
 			}

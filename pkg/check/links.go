@@ -9,9 +9,15 @@ import (
 )
 
 var (
-	ruleMasterConflict = source.Rule{Name: "master-conflict", Doc: "Two networks use one interface in ways that exclude each other, such as macvlan and ipvlan."}
-	ruleBridgeMTU      = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs."}
-	ruleBridgeGateway  = source.Rule{Name: "bridge-gateway-conflict", Doc: "A bridge is the gateway of two IPv4 subnets on one VLAN."}
+	ruleMasterConflict = source.Rule{
+		Name: "master-conflict",
+		Doc:  "Two networks use one interface in ways that exclude each other, such as macvlan and ipvlan.",
+	}
+	ruleBridgeMTU     = source.Rule{Name: "bridge-mtu-conflict", Doc: "Networks on one bridge have different MTUs."}
+	ruleBridgeGateway = source.Rule{
+		Name: "bridge-gateway-conflict",
+		Doc:  "A bridge is the gateway of two IPv4 subnets on one VLAN.",
+	}
 
 	linkRules = []source.Rule{ruleMasterConflict, ruleBridgeMTU, ruleBridgeGateway}
 )
@@ -70,7 +76,10 @@ func (c *checker) claimMaster(n *network, p plugin) {
 	}
 	link, pos := cmp.Or(p.str(key), defaultLink)+suffix, p.placeOfMissing(key)
 	if other, found := c.masters.conflict(link, claim[string]{use, n, pos}); found {
-		c.reportf(c.spec != nil, ruleMasterConflict, pos, "%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; give each its own interface or VLAN, or make them alike", link, use, other.value, other.network.ID(), other.pos)
+		c.reportf(c.spec != nil, ruleMasterConflict, pos,
+			"%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; "+
+				"give each its own interface or VLAN, or make them alike",
+			link, use, other.value, other.network.ID(), other.pos)
 	}
 }
 
@@ -84,8 +93,11 @@ func (c *checker) claimMTU(n *network, p plugin) {
 		return
 	}
 	peer := other.network.plugins[0]
-	certain := c.inOneCluster(pos, other.pos) && p.integer("vlan") == peer.integer("vlan") && p.integer("mtu") != 0 && peer.integer("mtu") != 0
-	c.reportf(certain, ruleBridgeMTU, pos, "the bridge %s has MTU %d here and %d for %s (%s), so frames too large for the smaller are dropped; give both the same mtu", p.bridgeName(), mtu, other.value, other.network.ID(), other.pos)
+	certain := c.inOneCluster(pos, other.pos) && p.integer("vlan") == peer.integer("vlan") && p.integer("mtu") != 0 &&
+		peer.integer("mtu") != 0
+	c.reportf(certain, ruleBridgeMTU, pos,
+		"the bridge %s has MTU %d here and %d for %s (%s), so frames too large for the smaller are dropped; "+
+			"give both the same mtu", p.bridgeName(), mtu, other.value, other.network.ID(), other.pos)
 }
 
 func (c *checker) claimGateways(n *network, p plugin) {
@@ -106,7 +118,10 @@ func (c *checker) claimGateways(n *network, p plugin) {
 			outcome = "each new pod takes the gateway from the others"
 		}
 		// Within one range set, the second subnet is used only once the first is full.
-		certain := c.inOneCluster(s.pos(), other.pos) && n.addressing.certain && (other.network != n || n.addressing.hasSeveralInAFamily() && !p.isTrue("forceAddress"))
-		c.reportf(certain, ruleBridgeGateway, s.pos(), "%s cannot be the gateway %s and also %s (%s), so %s; use another bridge or VLAN", n.segment(), address, other.value, other.pos, outcome)
+		certain := c.inOneCluster(s.pos(), other.pos) && n.addressing.certain &&
+			(other.network != n || n.addressing.hasSeveralInAFamily() && !p.isTrue("forceAddress"))
+		c.reportf(certain, ruleBridgeGateway, s.pos(),
+			"%s cannot be the gateway %s and also %s (%s), so %s; use another bridge or VLAN",
+			n.segment(), address, other.value, other.pos, outcome)
 	}
 }

@@ -24,7 +24,12 @@ func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 			fmt.Fprintf(&rules, "- `%s`: %s\n", rule.Name, rule.Doc)
 		}
 	}
-	places := map[cniconf.Role]string{cniconf.Main: "first", cniconf.Meta: "after the first", cniconf.Addresses: "in `ipam`", cniconf.Standalone: "anywhere"}
+	places := map[cniconf.Role]string{
+		cniconf.Main:       "first",
+		cniconf.Meta:       "after the first",
+		cniconf.Addresses:  "in `ipam`",
+		cniconf.Standalone: "anywhere",
+	}
 	for _, name := range slices.Sorted(maps.Keys(pluginTypes)) {
 		known := pluginTypes[name]
 		var own []string
@@ -35,6 +40,7 @@ func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 		}
 		fmt.Fprintf(&plugins, "| %s | %s | %s |\n", name, places[known.Role], strings.Join(own, ", "))
 	}
-	page := strings.NewReplacer("RULES\n", rules.String(), "PLUGINS\n", plugins.String()).Replace(testenv.ReadFile(t, "testdata/rules.md.in"))
+	page := strings.NewReplacer("RULES\n", rules.String(), "PLUGINS\n", plugins.String()).
+		Replace(testenv.ReadFile(t, "testdata/rules.md.in"))
 	testenv.Golden(t, testenv.Repo(t, "docs", "rules.md"), page)
 }

@@ -142,7 +142,8 @@ func (c config) placeOfMissing(key string) source.Position {
 		return c.at(key)
 	}
 	for _, field := range c.Fields {
-		if field.Key != "type" && field.Key != "name" && (suggest.Closest(field.Key, []string{key}) != "" || synonymIn(keys{key: nil}, field.Key) != "") {
+		if field.Key != "type" && field.Key != "name" &&
+			(suggest.Closest(field.Key, []string{key}) != "" || synonymIn(keys{key: nil}, field.Key) != "") {
 			return field.Pos
 		}
 	}

@@ -11,8 +11,11 @@ import (
 var (
 	ruleName       = source.Rule{Name: "name-invalid", Doc: "The API server refuses a NAD's name or namespace."}
 	ruleLabel      = source.Rule{Name: "label-invalid", Doc: "The API server refuses a label's key or value."}
-	ruleAnnotation = source.Rule{Name: "annotation-invalid", Doc: "The API server refuses an annotation's key, or their total size."}
-	ruleDuplicate  = source.Rule{Name: "network-duplicate", Doc: "Two NADs have the same namespace and name."}
+	ruleAnnotation = source.Rule{
+		Name: "annotation-invalid",
+		Doc:  "The API server refuses an annotation's key, or their total size.",
+	}
+	ruleDuplicate = source.Rule{Name: "network-duplicate", Doc: "Two NADs have the same namespace and name."}
 
 	objectRules = []source.Rule{ruleName, ruleLabel, ruleAnnotation, ruleDuplicate}
 )
@@ -27,10 +30,13 @@ const (
 
 func checkObject(c *checker, n *network) {
 	// The reader reports a name that is not a string.
-	if written := n.Tree.Get("metadata", "name"); n.Name == "" && (written == nil || written.Kind == source.String || written.Kind == source.Null) {
-		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the network has no name, so the API server refuses it; add one")
+	if written := n.Tree.Get("metadata", "name"); n.Name == "" &&
+		(written == nil || written.Kind == source.String || written.Kind == source.Null) {
+		c.errorf(ruleName, n.Tree.At("metadata", "name"),
+			"the network has no name, so the API server refuses it; add one")
 	} else if n.Name != "" && !isSubdomain(n.Name) {
-		c.errorf(ruleName, n.Tree.At("metadata", "name"), "the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
+		c.errorf(ruleName, n.Tree.At("metadata", "name"),
+			"the API server refuses the name %q, so the network would never exist; %s", n.Name, nameCure(n.Name))
 	}
 	c.checkNamespace(n.Namespace, n.Tree.At("metadata", "namespace"))
 	c.checkMetadata(&n.Object)
@@ -54,21 +60,27 @@ func (c *checker) checkMetadata(object *nad.Object) {
 	for key, value := range object.Labels {
 		pos := object.Tree.At("metadata", "labels", key)
 		if !isQualifiedKey(key) {
-			c.errorf(ruleLabel, pos, "the API server refuses the label key %q; after an optional domain and slash, %s", key, qualifiedNameForm)
+			c.errorf(ruleLabel, pos, "the API server refuses the label key %q; after an optional domain and slash, %s",
+				key, qualifiedNameForm)
 		}
 		if value != "" && !isQualifiedName(value) {
-			c.errorf(ruleLabel, pos, "the API server refuses the label value %q; %s, or make it an annotation", value, qualifiedNameForm)
+			c.errorf(ruleLabel, pos, "the API server refuses the label value %q; %s, or make it an annotation",
+				value, qualifiedNameForm)
 		}
 	}
 	size := 0
 	for key, value := range object.Annotations {
 		size += len(key) + len(value)
 		if !isQualifiedKey(strings.ToLower(key)) {
-			c.errorf(ruleAnnotation, object.Tree.At("metadata", "annotations", key), "the API server refuses the annotation key %q; after an optional domain and slash, %s", key, qualifiedNameForm)
+			c.errorf(ruleAnnotation, object.Tree.At("metadata", "annotations", key),
+				"the API server refuses the annotation key %q; after an optional domain and slash, %s",
+				key, qualifiedNameForm)
 		}
 	}
 	if size > maxAnnotationBytes {
-		c.errorf(ruleAnnotation, object.Tree.At("metadata", "annotations"), "the annotations take %d bytes and the API server refuses more than %d; shorten them", size, maxAnnotationBytes)
+		c.errorf(ruleAnnotation, object.Tree.At("metadata", "annotations"),
+			"the annotations take %d bytes and the API server refuses more than %d; shorten them",
+			size, maxAnnotationBytes)
 	}
 }
 
@@ -83,7 +95,8 @@ func checkDuplicate(c *checker, n *network) {
 	if n.isDuplicate = c.inOneCluster(pos, other); !n.isDuplicate {
 		c.byID[scoped[networkID]{pos.File, id}] = n
 	}
-	c.clashf(ruleDuplicate, pos, other, "the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
+	c.clashf(ruleDuplicate, pos, other,
+		"the network %q is also defined at %s, and a cluster keeps only one; rename or remove one", n.ID(), other)
 }
 
 // nameCure proposes a valid name where one is near.

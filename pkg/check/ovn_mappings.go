@@ -37,7 +37,9 @@ func (c *checker) readOVNMappings() map[string]string {
 				bridge = ""
 			}
 			if ours, isBaked := baked[name]; isBaked && ours != bridge {
-				c.warnf(ruleOVNMapping, entry.At("localnet"), "the spec maps %q to %q at %s, and on the nodes that it selects this policy undoes that; keep one of the two", name, ours, c.spec.Tree.At("ovn", "bridge_mappings", name))
+				c.warnf(ruleOVNMapping, entry.At("localnet"),
+					"the spec maps %q to %q at %s, and on the nodes that it selects this policy undoes that; "+
+						"keep one of the two", name, ours, c.spec.Tree.At("ovn", "bridge_mappings", name))
 			} else if bridge != "" {
 				bridges[name] = bridge
 			}
@@ -51,19 +53,28 @@ func (c *checker) checkOVNMapping(name, bridge string) {
 	switch {
 	case c.spec.Tree.Get("ovn", "bridge_mappings", name).Kind != source.String: // refused with the spec
 	case name == ovnOwnNetwork:
-		c.errorf(ruleOVNMapping, pos, "OVN-Kubernetes maps %q itself, and overwrites any other entry for it; remove this one, or choose another name", name)
+		c.errorf(ruleOVNMapping, pos,
+			"OVN-Kubernetes maps %q itself, and overwrites any other entry for it; "+
+				"remove this one, or choose another name", name)
 	case !fitsMapping(name):
-		c.errorf(ruleOVNMapping, pos, "Open vSwitch's list of mappings cannot hold the name %q; %s", name, mappingNameCure)
+		c.errorf(ruleOVNMapping, pos, "Open vSwitch's list of mappings cannot hold the name %q; %s",
+			name, mappingNameCure)
 	case !fitsMapping(bridge) || strings.Contains(bridge, "/") || len(bridge) > maxLinkNameLength:
-		c.errorf(ruleOVNMapping, pos, "%q cannot be the name of a mapped bridge; use 1 to 15 bytes with no comma, colon, slash, space or shell syntax", bridge)
+		c.errorf(ruleOVNMapping, pos,
+			"%q cannot be the name of a mapped bridge; use 1 to 15 bytes with no comma, colon, slash, "+
+				"space or shell syntax", bridge)
 	case bridge == "br-int":
-		c.errorf(ruleOVNMapping, pos, "br-int is OVN's own bridge and reaches no physical network; name the bridge that has the interface, such as br-ex or breth0")
+		c.errorf(ruleOVNMapping, pos,
+			"br-int is OVN's own bridge and reaches no physical network; name the bridge that has the interface, "+
+				"such as br-ex or breth0")
 	}
 }
 
 // fitsMapping also keeps out shell syntax, as others pass the whole list through ovs-vsctl and scripts.
 func fitsMapping(name string) bool {
-	return name != "" && !strings.ContainsAny(name, ",: \"'\\$`") && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) })
+	return name != "" && !strings.ContainsAny(name, ",: \"'\\$`") && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsPrint(r)
+	})
 }
 
 func (c *checker) checkOVNMapped(networks []*ovnNetwork, bridges map[string]string) {
@@ -82,6 +93,8 @@ func (c *checker) checkOVNMapped(networks []*ovnNetwork, bridges map[string]stri
 		} else if near := suggest.Closest(name, mapped); near != "" {
 			cure = suggest.DidYouMean(near)
 		}
-		c.warnf(ruleOVNUnmapped, pos, "nothing here maps the physical network %q to a bridge, and without a mapping its pods do not start; %s", name, cure)
+		c.warnf(ruleOVNUnmapped, pos,
+			"nothing here maps the physical network %q to a bridge, and without a mapping its pods do not start; %s",
+			name, cure)
 	}
 }

@@ -23,14 +23,17 @@ func (c *checker) distinctOVNNetworks(networks []*ovnNetwork) []*ovnNetwork {
 			c.checkOVNAgreement(first, o)
 		case first.topology == o.topology:
 			other := first.ConfigTree.At("name")
-			c.clashf(ruleOVNName, o.ConfigTree.At("name"), other, "OVN-Kubernetes gives the networks %q and %q (at %s) one switch, as it turns hyphens into dots; rename one", o.cniName, first.cniName, other)
+			c.clashf(ruleOVNName, o.ConfigTree.At("name"), other,
+				"OVN-Kubernetes gives the networks %q and %q (at %s) one switch, as it turns hyphens into dots; "+
+					"rename one", o.cniName, first.cniName, other)
 		}
 	}
 	return distinct
 }
 
 func (c *checker) checkOVNAgreement(first, o *ovnNetwork) {
-	const format = "the NAD at %s is also the network %q but differs in %q, so OVN-Kubernetes refuses whichever comes later; make them agree, or give each its own name"
+	const format = "the NAD at %s is also the network %q but differs in %q, so OVN-Kubernetes refuses whichever " +
+		"comes later; make them agree, or give each its own name"
 	theirs := first.identity()
 	for i, ours := range o.identity() {
 		if ours == theirs[i] {
@@ -105,13 +108,17 @@ func (c *checker) checkLocalnetOverlap(networks []*ovnNetwork, bridges map[strin
 		for pair, address := range overlappingPairs(pools) {
 			first, o := networks[pair[0]], networks[pair[1]]
 			other := first.conf.at("subnets")
-			c.clashf(ruleOVNOverlap, o.conf.at("subnets"), other, "this network and %q (at %s) are both %s on %q and can both assign %s; %s", first.cniName, other, describeTag(on.vlan), on.name, address, cure)
+			c.clashf(ruleOVNOverlap, o.conf.at("subnets"), other,
+				"this network and %q (at %s) are both %s on %q and can both assign %s; %s",
+				first.cniName, other, describeTag(on.vlan), on.name, address, cure)
 		}
 	}
 	for on, pools := range byBridge {
 		for pair, address := range overlappingPairs(pools) {
 			if first, o := networks[pair[0]], networks[pair[1]]; first.physicalNetwork() != o.physicalNetwork() {
-				c.warnf(ruleOVNOverlap, o.conf.at("subnets"), "this network and %q (at %s) are both %s on the bridge %q and can both assign %s; %s", first.cniName, first.conf.at("subnets"), describeTag(on.vlan), on.name, address, cure)
+				c.warnf(ruleOVNOverlap, o.conf.at("subnets"),
+					"this network and %q (at %s) are both %s on the bridge %q and can both assign %s; %s",
+					first.cniName, first.conf.at("subnets"), describeTag(on.vlan), on.name, address, cure)
 			}
 		}
 	}

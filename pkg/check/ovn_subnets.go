@@ -19,7 +19,9 @@ func (c *checker) readOVNSubnets(o *ovnNetwork) {
 		return
 	}
 	if o.topology == ovnLayer3 && !o.conf.has("subnets") {
-		c.warnf(ruleOVNSubnet, o.conf.at("topology"), `a layer3 network with no "subnets" has no addresses to give its nodes; add one, such as "10.128.0.0/16/24"`)
+		c.warnf(ruleOVNSubnet, o.conf.at("topology"),
+			`a layer3 network with no "subnets" has no addresses to give its nodes; `+
+				`add one, such as "10.128.0.0/16/24"`)
 	}
 	var excluded []netip.Prefix
 	if o.topology != ovnLayer3 {
@@ -39,16 +41,22 @@ func (c *checker) readOVNSubnets(o *ovnNetwork) {
 
 // checkOVNOwnOverlap compares an overlay's subnets with each other and with its join subnets.
 func (c *checker) checkOVNOwnOverlap(o *ovnNetwork) {
-	join := map[bool]netip.Prefix{true: netip.MustParsePrefix("100.65.0.0/16"), false: netip.MustParsePrefix("fd99::/64")}
+	join := map[bool]netip.Prefix{
+		true: netip.MustParsePrefix("100.65.0.0/16"), false: netip.MustParsePrefix("fd99::/64"),
+	}
 	written, _ := c.ovnPrefixes(o.conf, "joinSubnet", false)
 	for _, prefix := range written {
 		join[prefix.Addr().Is4()] = prefix
 	}
-	all := slices.DeleteFunc(append(slices.Clone(o.subnets), join[true], join[false]), func(p netip.Prefix) bool { return insideAny(p, o.excluded) })
+	all := slices.DeleteFunc(append(slices.Clone(o.subnets), join[true], join[false]), func(p netip.Prefix) bool {
+		return insideAny(p, o.excluded)
+	})
 	slices.SortFunc(all, netip.Prefix.Compare)
 	for i := 1; i < len(all); i++ {
 		if all[i-1].Overlaps(all[i]) {
-			c.errorf(ruleOVNSubnet, o.conf.at("subnets"), "OVN-Kubernetes refuses %s beside %s; keep the subnets apart from each other and from the join subnets, %s and %s", all[i], all[i-1], join[true], join[false])
+			c.errorf(ruleOVNSubnet, o.conf.at("subnets"),
+				"OVN-Kubernetes refuses %s beside %s; keep the subnets apart from each other and from the join "+
+					"subnets, %s and %s", all[i], all[i-1], join[true], join[false])
 			return
 		}
 	}
@@ -58,7 +66,9 @@ func (c *checker) ovnPrefixesInside(conf config, key string, subnets []netip.Pre
 	prefixes, ok := c.ovnPrefixes(conf, key, false)
 	for _, prefix := range prefixes {
 		if !insideAny(prefix, subnets) {
-			c.errorf(ruleOVNSubnet, conf.at(key), `OVN-Kubernetes refuses %s in %q, as it is not inside any of "subnets"; correct or remove it`, prefix, key)
+			c.errorf(ruleOVNSubnet, conf.at(key),
+				`OVN-Kubernetes refuses %s in %q, as it is not inside any of "subnets"; correct or remove it`,
+				prefix, key)
 			return nil, false
 		}
 	}
@@ -90,7 +100,8 @@ func (c *checker) ovnPrefixes(conf config, key string, perNode bool) (prefixes [
 			return nil, false
 		}
 		if prefix != prefix.Masked() {
-			c.warnf(ruleOVNSubnet, conf.at(key), "OVN-Kubernetes reads %s as all of %s; write that, or a longer prefix", prefix, prefix.Masked())
+			c.warnf(ruleOVNSubnet, conf.at(key), "OVN-Kubernetes reads %s as all of %s; write that, or a longer prefix",
+				prefix, prefix.Masked())
 		}
 		prefixes = append(prefixes, prefix.Masked())
 	}
@@ -123,7 +134,8 @@ func parseOVNSubnet(entry string, perNode bool) (prefix netip.Prefix, share int,
 		share, _ = strconv.Atoi(parts[2]) // 0 is refused below
 	}
 	if share <= bits || prefix.Addr().Is4() && share > 32 || prefix.Addr().Is6() && share != 64 {
-		return prefix, 0, errors.New("each node's share must be smaller than the subnet, as in 10.128.0.0/16/24, and a /64 for IPv6")
+		return prefix, 0, errors.New(
+			"each node's share must be smaller than the subnet, as in 10.128.0.0/16/24, and a /64 for IPv6")
 	}
 	return prefix, share, nil
 }

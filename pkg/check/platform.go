@@ -18,7 +18,8 @@ var (
 	}
 	ruleClusterBridge = source.Rule{
 		Name: "cluster-bridge",
-		Doc: "The bridge plugin, whose default is " + cniconf.DefaultBridge + ", is pointed at a bridge of the platform's primary network: " +
+		Doc: "The bridge plugin, whose default is " + cniconf.DefaultBridge +
+			", is pointed at a bridge of the platform's primary network: " +
 			byPlatform(func(n platform.PrimaryNetwork) []string { return n.Bridges }) + ".",
 	}
 
@@ -65,7 +66,9 @@ func checkPlatform(c *checker) {
 				}
 			}
 			if p.is("bridge") && slices.Contains(c.platform().Primary.Bridges, p.bridgeName()) {
-				c.warnf(ruleClusterBridge, p.placeOfMissing("bridge"), "%s belongs to the primary network of %s, so pods would land on that network or not start; set bridge to a name of its own", p.bridgeName(), c.spec.Platform)
+				c.warnf(ruleClusterBridge, p.placeOfMissing("bridge"),
+					"%s belongs to the primary network of %s, so pods would land on that network or not start; "+
+						"set bridge to a name of its own", p.bridgeName(), c.spec.Platform)
 			}
 		}
 	}
@@ -77,6 +80,8 @@ func (c *checker) checkClusterRanges(prefix netip.Prefix, pos source.Position) {
 		users, taken = "services", c.platform().Primary.Services
 	}
 	if prefix.Overlaps(taken) {
-		c.warnf(ruleClusterRange, pos, "%s overlaps %s, where %s has its %s by default, so a pod on this network cannot reach some of them; use another subnet", prefix.Masked(), taken, c.spec.Platform, users)
+		c.warnf(ruleClusterRange, pos,
+			"%s overlaps %s, where %s has its %s by default, so a pod on this network cannot reach some of them; "+
+				"use another subnet", prefix.Masked(), taken, c.spec.Platform, users)
 	}
 }

@@ -8,7 +8,10 @@ import (
 )
 
 var (
-	rulePodLink = source.Rule{Name: "pod-interface-missing", Doc: "A network builds on an interface that the pod does not have yet."}
+	rulePodLink = source.Rule{
+		Name: "pod-interface-missing",
+		Doc:  "A network builds on an interface that the pod does not have yet.",
+	}
 
 	podLinkRules = []source.Rule{rulePodLink}
 )
@@ -25,13 +28,15 @@ func (p plugin) podLinks() (names []string) {
 		}
 	case p.is("tuning") && p.has("sysctl"):
 		for _, field := range p.value("sysctl").Fields {
-			if parts := strings.Split(strings.ReplaceAll(field.Key, "/", "."), "."); len(parts) == 5 && parts[2] == "conf" {
+			if parts := strings.Split(strings.ReplaceAll(field.Key, "/", "."), "."); len(parts) == 5 &&
+				parts[2] == "conf" {
 				names = append(names, parts[3])
 			}
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
-		return name == "" || name == "all" || name == "default" || name == "lo" || name == "eth0" || strings.Contains(strings.ToUpper(name), "IFNAME")
+		return name == "" || name == "all" || name == "default" || name == "lo" || name == "eth0" ||
+			strings.Contains(strings.ToUpper(name), "IFNAME")
 	})
 }
 
@@ -42,10 +47,14 @@ func (c *checker) checkPodLinks(a attachment, places map[string]int) {
 			switch place, exists := places[name]; {
 			case !exists:
 				// A plugin may make further interfaces.
-				c.warnf(rulePodLink, a.pos, "%s needs the interface %s in the pod and no network here makes it, so the pod would not start; name one so, as in NETWORK@%[2]s", a.network.ID(), name)
+				c.warnf(rulePodLink, a.pos,
+					"%s needs the interface %s in the pod and no network here makes it, so the pod would not start; "+
+						"name one so, as in NETWORK@%[2]s", a.network.ID(), name)
 				return
 			case place > a.place || place == a.place && !p.is("tuning"):
-				c.reportf(c.inOneCluster(a.pos, a.network.Tree.Pos), rulePodLink, a.pos, "%s needs the interface %s, which the pod does not have yet, so it would not start; ask for the network that makes it first", a.network.ID(), name)
+				c.reportf(c.inOneCluster(a.pos, a.network.Tree.Pos), rulePodLink, a.pos,
+					"%s needs the interface %s, which the pod does not have yet, so it would not start; "+
+						"ask for the network that makes it first", a.network.ID(), name)
 				return
 			}
 		}

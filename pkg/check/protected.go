@@ -11,7 +11,11 @@ import (
 )
 
 var (
-	ruleProtected = source.Rule{Name: "interface-protected", Doc: "A pod would take a protected or shared interface, or `forceAddress` would replace a protected bridge's address."}
+	ruleProtected = source.Rule{
+		Name: "interface-protected",
+		Doc: "A pod would take a protected or shared interface, or `forceAddress` would replace a protected " +
+			"bridge's address.",
+	}
 
 	protectedRules = []source.Rule{ruleProtected}
 )
@@ -28,9 +32,12 @@ func checkProtected(c *checker) {
 			// Multus overwrites that key with the resource's device.
 			case p.is("host-device") && len(selectors) > 0 && (selectors[0] != "pciBusID" || n.resource() == ""):
 				c.checkUnprotected(p, selectors[0], "host-device would move it into a pod")
-			case p.is("bridge") && p.isTrue("forceAddress") && (p.isTrue("isGateway") || p.isTrue("isDefaultGateway")) &&
+			case p.is("bridge") && p.isTrue("forceAddress") &&
+				(p.isTrue("isGateway") || p.isTrue("isDefaultGateway")) &&
 				device.Interfaces(c.spec.Protected).Selects(identitiesBy("bridge", p.str("bridge"))):
-				c.errorf(ruleProtected, p.at("forceAddress"), "%q is under [protected], and this replaces its address with the network's gateway; remove the key, or name another bridge", p.str("bridge"))
+				c.errorf(ruleProtected, p.at("forceAddress"),
+					"%q is under [protected], and this replaces its address with the network's gateway; "+
+						"remove the key, or name another bridge", p.str("bridge"))
 			}
 		}
 	}
@@ -40,9 +47,12 @@ func (c *checker) checkPassthru(p plugin) {
 	const harm = "macvlan in passthru mode would give all its frames to a pod"
 	switch master := p.str("master"); {
 	case master == "":
-		c.warnf(ruleProtected, p.at("mode"), "with no master this is the default route's interface, and %s, which a device with one such route refuses; name another interface as the master", harm)
+		c.warnf(ruleProtected, p.at("mode"),
+			"with no master this is the default route's interface, and %s, which a device with one such route "+
+				"refuses; name another interface as the master", harm)
 	case device.IfInUse(c.spec.Uplinks[master].IfInUse) == device.Share:
-		c.errorf(ruleProtected, p.at("master"), "the node shares the uplink %q, and %s; use another mode, or a VLAN", master, harm)
+		c.errorf(ruleProtected, p.at("master"), "the node shares the uplink %q, and %s; use another mode, or a VLAN",
+			master, harm)
 	default:
 		c.checkUnprotected(p, "master", harm)
 	}
@@ -54,12 +64,16 @@ func (c *checker) checkUnprotected(p plugin, key, harm string) {
 		return
 	}
 	if device.Interfaces(c.spec.Protected).Selects(identitiesBy(key, name)) {
-		c.errorf(ruleProtected, p.at(key), "%q is under [protected], and %s, so the device refuses and pods would not start; name another interface", name, harm)
+		c.errorf(ruleProtected, p.at(key),
+			"%q is under [protected], and %s, so the device refuses and pods would not start; name another interface",
+			name, harm)
 		return
 	}
 	for _, protected := range c.spec.Protected.Names {
 		if parent, vlan := device.SplitVLANLink(protected); vlan != 0 && parent == name {
-			c.errorf(ruleProtected, p.at(key), "%q carries %q, which is under [protected], and %s, so the device refuses and pods would not start; name another interface", name, protected, harm)
+			c.errorf(ruleProtected, p.at(key),
+				"%q carries %q, which is under [protected], and %s, so the device refuses and pods would not start; "+
+					"name another interface", name, protected, harm)
 			return
 		}
 	}
@@ -72,7 +86,9 @@ func identitiesBy(key, value string) device.Interfaces {
 		mac, _ := net.ParseMAC(value) // Another rule reports a bad one.
 		return device.Interfaces{MACs: []string{mac.String()}}
 	case "pciBusID", "kernelpath":
-		parts := slices.DeleteFunc(strings.Split(path.Clean(value), "/"), func(part string) bool { return strings.HasPrefix(part, "virtio") })
+		parts := slices.DeleteFunc(strings.Split(path.Clean(value), "/"), func(part string) bool {
+			return strings.HasPrefix(part, "virtio")
+		})
 		if len(parts) == 0 || !pciAddress().MatchString(parts[len(parts)-1]) {
 			return device.Interfaces{}
 		}

@@ -10,7 +10,11 @@ import (
 )
 
 var (
-	ruleRequest      = source.Rule{Name: "request-unfit", Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route`, or a KubeVirt virtual machine, does not fit its network."}
+	ruleRequest = source.Rule{
+		Name: "request-unfit",
+		Doc: "A pod's `ips`, `mac`, `portMappings` or `default-route`, or a KubeVirt virtual machine, " +
+			"does not fit its network.",
+	}
 	ruleRequestTwice = source.Rule{Name: "request-repeated", Doc: "Several pods would get one address on one network."}
 
 	requestRules = []source.Rule{ruleRequest, ruleRequestTwice}
@@ -18,7 +22,8 @@ var (
 
 // requestCapabilities pairs each request of a pod with the capability that carries it to a plugin.
 var requestCapabilities = [][2]string{
-	{"ips", "ips"}, {"mac", "mac"}, {"portMappings", "portMappings"}, {"bandwidth", "bandwidth"}, {"infiniband-guid", "infinibandGUID"},
+	{"ips", "ips"}, {"mac", "mac"}, {"portMappings", "portMappings"}, {"bandwidth", "bandwidth"},
+	{"infiniband-guid", "infinibandGUID"},
 }
 
 // request is an IP or MAC address that a pod wants on a network.
@@ -36,7 +41,9 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 	c.checkFixedAddress(p, s, n)
 	if s.str("mac") != "" && first.is("ipvlan") {
 		hasTuning := slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.is("tuning") })
-		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"), "%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan", n.ID())
+		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"),
+			"%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan",
+			n.ID())
 	}
 	if certain {
 		c.checkPassedValues(s, n)
@@ -47,22 +54,31 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 		a = c.checkStaticRequest(s, n, certain)
 	case len(ips) == 0:
 	case first.is(ovnOverlay) && first.str("subnets") != "":
-		c.reportf(certain && first.str("role") != "primary", ruleRequest, s.keyAt("ips"), "OVN-Kubernetes refuses ips on %s, which has subnets, so the pod would not start; remove one of the two", n.ID())
+		c.reportf(certain && first.str("role") != "primary", ruleRequest, s.keyAt("ips"),
+			"OVN-Kubernetes refuses ips on %s, which has subnets, so the pod would not start; remove one of the two",
+			n.ID())
 	case first.is(ovnOverlay):
 		c.requestedSubnets(ips, n, certain)
 	case a.typ == "host-local":
 		c.checkHostLocalRequest(ips, n, certain)
 	case a.typ == "whereabouts":
-		if len(c.requestedSubnets(ips, n, certain)) == len(ips) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return !s.isStatic() }) {
-			c.warnf(ruleRequest, s.keyAt("ips"), "whereabouts does not reserve these addresses, and gives the pod one from the range of %s too; use a network with static IPAM", n.ID())
+		if len(c.requestedSubnets(ips, n, certain)) == len(ips) && slices.ContainsFunc(a.subnets, func(s subnet) bool {
+			return !s.isStatic()
+		}) {
+			c.warnf(ruleRequest, s.keyAt("ips"),
+				"whereabouts does not reserve these addresses, and gives the pod one from the range of %s too; "+
+					"use a network with static IPAM", n.ID())
 		}
 		a.whole = false
 	case a.typ == "dhcp" || first.known != nil && first.givesNoAddress() && len(n.plugins) == 1:
-		c.warnf(ruleRequest, s.keyAt("ips"), "%s has no IPAM that takes a pod's requested addresses, so ips has no effect; give it static or host-local IPAM", n.ID())
+		c.warnf(ruleRequest, s.keyAt("ips"),
+			"%s has no IPAM that takes a pod's requested addresses, so ips has no effect; "+
+				"give it static or host-local IPAM", n.ID())
 	}
 	for _, item := range s.list("default-route") {
 		// To the kernel, 0.0.0.0 means a route with no gateway.
-		if gateway := parseIP(item.Str()); gateway.IsValid() && gateway != netip.IPv4Unspecified() && a.whole && !a.reaches(gateway) {
+		if gateway := parseIP(item.Str()); gateway.IsValid() && gateway != netip.IPv4Unspecified() && a.whole &&
+			!a.reaches(gateway) {
 			c.reportOffLink(certain && a.certain, item.Pos, gateway, a)
 		}
 	}
@@ -79,8 +95,10 @@ func (c *checker) checkPassedValues(s config, n *network) {
 		case p.is("portmap") && p.declares("portMappings"):
 			for _, item := range s.list("portMappings") {
 				for _, key := range []string{"hostPort", "containerPort"} {
-					if mapping := (config{item}); mapping.str(key) == "" && (mapping.integer(key) < 1 || mapping.integer(key) > math.MaxUint16) {
-						c.errorf(ruleRequest, mapping.at(key), "portmap needs a %s from 1 to 65535, so the pod would not start; give it one", key)
+					if mapping := (config{item}); mapping.str(key) == "" &&
+						(mapping.integer(key) < 1 || mapping.integer(key) > math.MaxUint16) {
+						c.errorf(ruleRequest, mapping.at(key),
+							"portmap needs a %s from 1 to 65535, so the pod would not start; give it one", key)
 					}
 				}
 			}
@@ -99,14 +117,18 @@ func (c *checker) checkCapabilities(s config, n *network) {
 		if key == "mac" && n.plugins[0].is("ipvlan") || key == "ips" && n.addressing.typ == "whereabouts" {
 			continue
 		}
-		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.declares(capability) && (key != "ips" || p.callsIPAM()) }) {
+		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool {
+			return p.declares(capability) && (key != "ips" || p.callsIPAM())
+		}) {
 			continue
 		}
 		outcome := "has no effect"
 		if key == "ips" || key == "mac" {
 			outcome = "reaches the plugin only by a path that Multus has deprecated"
 		}
-		c.warnf(ruleCapability, s.keyAt(key), `%s does not declare the capability where it is needed, so %s %s; give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
+		c.warnf(ruleCapability, s.keyAt(key),
+			`%s does not declare the capability where it is needed, so %s %s; `+
+				`give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
 	}
 }
 
@@ -121,9 +143,13 @@ func (c *checker) checkRepeatedRequests(p pod, s config, n *network) {
 			key.address = prefix.Addr().String()
 		}
 		if other, taken := c.requests[key]; taken && other != item.Pos {
-			c.warnf(ruleRequestTwice, item.Pos, "%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own", key.address, n.ID(), other)
+			c.warnf(ruleRequestTwice, item.Pos,
+				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
+				key.address, n.ID(), other)
 		} else if p.manyAtOnce {
-			c.warnf(ruleRequestTwice, item.Pos, "every pod of this %s asks for %s, and only one can have it on a segment; leave the address to the network", p.object.Kind, key.address)
+			c.warnf(ruleRequestTwice, item.Pos,
+				"every pod of this %s asks for %s, and only one can have it on a segment; "+
+					"leave the address to the network", p.object.Kind, key.address)
 		}
 		c.requests[key] = item.Pos
 	}
@@ -134,7 +160,9 @@ func (n *network) fixedAddress(s config) string {
 	if a := n.addressing; a.typ == "static" && a.whole && !s.has("ips") {
 		return a.subnets[0].first.String()
 	}
-	if i := slices.IndexFunc(n.plugins, func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 && !s.has("mac") {
+	if i := slices.IndexFunc(n.plugins,
+		func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 &&
+		!s.has("mac") {
 		return n.plugins[i].str("mac")
 	}
 	return ""
@@ -147,9 +175,11 @@ func (c *checker) checkFixedAddress(p pod, s config, n *network) {
 		return
 	}
 	if other, taken := c.requests[key]; taken && other != pos && c.inOneCluster(pos, other) {
-		c.warnf(ruleRequestTwice, pos, "%s gives the address %s both to this pod and to the one at %s; %s", n.ID(), key.address, other, cure)
+		c.warnf(ruleRequestTwice, pos, "%s gives the address %s both to this pod and to the one at %s; %s",
+			n.ID(), key.address, other, cure)
 	} else if p.manyAtOnce {
-		c.warnf(ruleRequestTwice, pos, "%s gives every pod of this %s the address %s; %s", n.ID(), p.object.Kind, key.address, cure)
+		c.warnf(ruleRequestTwice, pos, "%s gives every pod of this %s the address %s; %s",
+			n.ID(), p.object.Kind, key.address, cure)
 	}
 	c.requests[key] = pos
 }
@@ -160,7 +190,9 @@ func (c *checker) requestedSubnets(ips []*source.Node, n *network, certain bool)
 		if prefix := parseCIDR(item.Str()); prefix.IsValid() {
 			subnets = append(subnets, subnet{prefix: prefix})
 		} else if addr := parseIP(item.Str()); addr.IsValid() {
-			c.reportf(certain, ruleRequest, item.Pos, "%s on %s wants a prefix length, so the pod would not start; add it, as in %q", cmp.Or(n.addressing.typ, n.plugins[0].typ), n.ID(), withUsualLength(addr))
+			c.reportf(certain, ruleRequest, item.Pos,
+				"%s on %s wants a prefix length, so the pod would not start; add it, as in %q",
+				cmp.Or(n.addressing.typ, n.plugins[0].typ), n.ID(), withUsualLength(addr))
 		}
 	}
 	return subnets
@@ -174,7 +206,9 @@ func (c *checker) checkStaticRequest(s config, n *network, certain bool) address
 	}
 	if len(ips) == 0 {
 		if !s.has("ips") && len(a.ipam.list("addresses")) == 0 && !a.owner.isTrue("useInterfaceNetwork") {
-			c.reportf(certain && a.owner.known != nil, ruleRequest, s.at("name"), `%s has static IPAM with no addresses and the pod gives none, so it would not start; use the JSON form, with "ips": ["ADDRESS/LENGTH"]`, n.ID())
+			c.reportf(certain && a.owner.known != nil, ruleRequest, s.at("name"),
+				`%s has static IPAM with no addresses and the pod gives none, so it would not start; `+
+					`use the JSON form, with "ips": ["ADDRESS/LENGTH"]`, n.ID())
 		}
 		return a
 	}
@@ -190,7 +224,9 @@ func (c *checker) checkStaticRequest(s config, n *network, certain bool) address
 			break // a route without a gateway may lead to the later ones'
 		}
 		if a.whole && !a.reaches(via) {
-			c.reportf(certain && a.certain, ruleRequest, s.at("ips"), "%s has a route through %s (%s), which is outside %s, so the pod would not start; ask for an address on the gateway's subnet", n.ID(), via, entry.Pos, a.subnetsText())
+			c.reportf(certain && a.certain, ruleRequest, s.at("ips"),
+				"%s has a route through %s (%s), which is outside %s, so the pod would not start; "+
+					"ask for an address on the gateway's subnet", n.ID(), via, entry.Pos, a.subnetsText())
 			break
 		}
 	}
@@ -199,13 +235,17 @@ func (c *checker) checkStaticRequest(s config, n *network, certain bool) address
 
 func (c *checker) checkHostLocalRequest(ips []*source.Node, n *network, certain bool) {
 	if len(ips) > 1 {
-		c.reportf(certain, ruleRequest, ips[1].Pos, "Multus passes several ips in a form that host-local cannot read, so the pod would not start; ask for one, or use static IPAM")
+		c.reportf(certain, ruleRequest, ips[1].Pos,
+			"Multus passes several ips in a form that host-local cannot read, so the pod would not start; "+
+				"ask for one, or use static IPAM")
 		return
 	}
 	a, addr := n.addressing, parseIPOrCIDR(ips[0].Str()).Addr()
 	holds := func(s subnet) bool { return s.holds(addr) && addr != s.gateway }
 	if addr.IsValid() && a.whole && !slices.ContainsFunc(a.subnets, holds) {
-		c.reportf(certain, ruleRequest, ips[0].Pos, "%s is the gateway or outside the ranges of %s, so the pod would not start; ask for another from %s", addr, n.ID(), a.subnets[0].span)
+		c.reportf(certain, ruleRequest, ips[0].Pos,
+			"%s is the gateway or outside the ranges of %s, so the pod would not start; ask for another from %s",
+			addr, n.ID(), a.subnets[0].span)
 	}
 }
 
@@ -215,7 +255,9 @@ func (c *checker) checkDefaultRoutes(selections []config) {
 		for _, item := range s.list("default-route") {
 			gateway := parseIP(item.Str())
 			if other, taken := first[gateway.BitLen()]; taken && gateway.IsValid() {
-				c.errorf(ruleRequest, item.Pos, "the pod already has %s as its default route and Multus allows one for each family, so it would not start; keep one", other)
+				c.errorf(ruleRequest, item.Pos,
+					"the pod already has %s as its default route and Multus allows one for each family, "+
+						"so it would not start; keep one", other)
 			}
 			first[gateway.BitLen()] = gateway
 		}

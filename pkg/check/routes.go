@@ -11,7 +11,10 @@ import (
 
 var (
 	ruleGateway = source.Rule{Name: "gateway-outside-subnet", Doc: "A gateway is in none of the pod's subnets."}
-	ruleRoute   = source.Rule{Name: "route-invalid", Doc: "The kernel refuses a route as a duplicate, or for its gateway's family or its scope."}
+	ruleRoute   = source.Rule{
+		Name: "route-invalid",
+		Doc:  "The kernel refuses a route as a duplicate, or for its gateway's family or its scope.",
+	}
 
 	routeRules = []source.Rule{ruleGateway, ruleRoute}
 )
@@ -61,7 +64,9 @@ func (c *checker) checkRoute(r *router, entry config) {
 	}
 	certain := r.addsRoutes
 	if dst.Addr().Is4() && dst != dst.Masked() {
-		c.reportf(certain, ruleHostBits, entry.at("dst"), "the kernel wants the network's address in a route, so pods would not start; %s", suggest.DidYouMean(dst.Masked().String()))
+		c.reportf(certain, ruleHostBits, entry.at("dst"),
+			"the kernel wants the network's address in a route, so pods would not start; %s",
+			suggest.DidYouMean(dst.Masked().String()))
 	}
 	switch {
 	case !via.IsValid():
@@ -70,28 +75,37 @@ func (c *checker) checkRoute(r *router, entry config) {
 			r.used = append(r.used, via)
 		}
 	case via.Is4() != dst.Addr().Is4():
-		c.reportf(certain, ruleRoute, entry.at("gw"), "the route to %s has a gateway of the other family, so pods would not start; use one of the same", dst)
+		c.reportf(certain, ruleRoute, entry.at("gw"),
+			"the route to %s has a gateway of the other family, so pods would not start; use one of the same", dst)
 	case via.IsUnspecified():
 		via = netip.Addr{}
 	case r.whole && !r.reachesThroughRoutes(via):
 		c.reportOffLink(r.certain, entry.at("gw"), via, r.addressing)
 	case r.isGivenFirst(via):
-		c.warnf(ruleReserved, entry.at("gw"), "the first pod gets %s, the address of this route's gateway; start the range after it", via)
+		c.warnf(ruleReserved, entry.at("gw"),
+			"the first pod gets %s, the address of this route's gateway; start the range after it", via)
 	}
 	scope := entry.integer("scope")
 	if !via.IsValid() && (dst.Addr().Is6() || scope == scopeLink) {
 		r.direct = append(r.direct, dst)
 	}
 	if via.Is4() && scope >= scopeLink {
-		c.reportf(certain, ruleRoute, entry.at("scope"), "a route of scope %d cannot go through a gateway, and this one gets %s, so pods would not start; remove scope", scope, via)
+		c.reportf(certain, ruleRoute, entry.at("scope"),
+			"a route of scope %d cannot go through a gateway, and this one gets %s, so pods would not start; "+
+				"remove scope", scope, via)
 	}
 	key := route{dst.Masked(), via, entry.integer("table"), entry.integer("priority")}
 	if r.added[key] {
-		c.reportf(certain, ruleRoute, entry.Pos, "the route to %s is given twice and the kernel refuses the second, so pods would not start; remove one", dst)
+		c.reportf(certain, ruleRoute, entry.Pos,
+			"the route to %s is given twice and the kernel refuses the second, so pods would not start; remove one",
+			dst)
 	}
 	// The plugin looks only for a default route that names its gateway, and otherwise adds its own.
-	if r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway") && via.IsValid() && !r.added[key] && key == (route{dst: netip.PrefixFrom(dst.Addr(), 0).Masked(), via: via}) && !r.namesDefaultGateway(dst) {
-		c.errorf(ruleRoute, entry.Pos, "isDefaultGateway adds this route too and the kernel refuses the second, so pods would not start; remove one of the two")
+	if r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway") && via.IsValid() && !r.added[key] &&
+		key == (route{dst: netip.PrefixFrom(dst.Addr(), 0).Masked(), via: via}) && !r.namesDefaultGateway(dst) {
+		c.errorf(ruleRoute, entry.Pos,
+			"isDefaultGateway adds this route too and the kernel refuses the second, so pods would not start; "+
+				"remove one of the two")
 	}
 	r.added[key] = true
 }
@@ -99,7 +113,8 @@ func (c *checker) checkRoute(r *router, entry config) {
 // isGivenFirst leaves whereabouts' own gateway to the rule that knows it.
 func (r *router) isGivenFirst(addr netip.Addr) bool {
 	return slices.ContainsFunc(r.subnets, func(s subnet) bool {
-		if s.isStatic() || !s.holds(addr) || addr == s.gateway || r.owner.isGateway() && addr == s.bridgeAddress().Addr() {
+		if s.isStatic() || !s.holds(addr) || addr == s.gateway ||
+			r.owner.isGateway() && addr == s.bridgeAddress().Addr() {
 			return false
 		}
 		free := s.free()
@@ -143,7 +158,8 @@ func (c *checker) checkGateways(r *router) {
 		if !gateway.IsValid() {
 			return
 		}
-		used := slices.Contains(r.used, gateway) || !r.reachesThroughRoutes(gateway) && r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway")
+		used := slices.Contains(r.used, gateway) ||
+			!r.reachesThroughRoutes(gateway) && r.owner.is("bridge") && r.owner.isTrue("isDefaultGateway")
 		// ptp adds a route to its gateway, though only after those of ipam.
 		if used || !r.reachesThroughRoutes(gateway) && !r.owner.is("ptp") {
 			c.reportOffLink(used && r.certain, holder.at("gateway"), gateway, r.addressing)
@@ -164,5 +180,6 @@ func (c *checker) reportOffLink(certain bool, pos source.Position, gateway netip
 	if certain {
 		outcome = "its route cannot be added and pods would not start"
 	}
-	c.reportf(certain, ruleGateway, pos, "the gateway %s is outside %s, so %s; use an address on the pod's subnet", gateway, a.subnetsText(), outcome)
+	c.reportf(certain, ruleGateway, pos, "the gateway %s is outside %s, so %s; use an address on the pod's subnet",
+		gateway, a.subnetsText(), outcome)
 }

@@ -20,7 +20,8 @@ import (
 const caret = "‸"
 
 func nadText(name, config string) string {
-	return "---\napiVersion: k8s.cni.cncf.io/v1\nkind: NetworkAttachmentDefinition\nmetadata:\n  name: " + name + "\nspec:\n  config: |\n    " + config + "\n"
+	return "---\napiVersion: k8s.cni.cncf.io/v1\nkind: NetworkAttachmentDefinition\nmetadata:\n  name: " + name +
+		"\nspec:\n  config: |\n    " + config + "\n"
 }
 
 // expand turns a case into files, as the head of rules.txtar describes.
@@ -35,7 +36,8 @@ func expand(text string) map[string]string {
 		case "|":
 			files[file] += "---\n" + rest + "\n"
 		case "pod":
-			files[file] += "---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  annotations:\n    k8s.v1.cni.cncf.io/networks: '" + rest + "'\n"
+			files[file] += "---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  annotations:\n" +
+				"    k8s.v1.cni.cncf.io/networks: '" + rest + "'\n"
 		default:
 			config, asWritten := strings.CutPrefix(line, "!")
 			if !asWritten {
@@ -95,7 +97,8 @@ func TestRules(t *testing.T) {
 			if len(findings) == 1 {
 				f := findings[0]
 				f.File = filepath.Base(f.File)
-				if f.Position == want && f.Rule == rule && string(f.Severity) == verdict && strings.Contains(f.Message, phrase) {
+				if f.Position == want && f.Rule == rule && string(f.Severity) == verdict &&
+					strings.Contains(f.Message, phrase) {
 					return
 				}
 			}
@@ -111,7 +114,10 @@ func TestRules(t *testing.T) {
 
 func TestOddValuesGiveWellFormedFindings(t *testing.T) {
 	value := regexp.MustCompile(`\{[^{}]*\}|\[[^\[\]{}]*\]|"[^"]*"|[0-9]+`)
-	odd := []string{"null", `""`, "[]", "{}", "[null]", "[{}]", "-1", "1e99", "true", `"::/0"`, `"0.0.0.0/0"`, `"255.255.255.255/32"`, `"::ffff:10.1.0.0/120"`, `"-"`, `"."`}
+	odd := []string{
+		"null", `""`, "[]", "{}", "[null]", "[{}]", "-1", "1e99", "true", `"::/0"`, `"0.0.0.0/0"`,
+		`"255.255.255.255/32"`, `"::ffff:10.1.0.0/120"`, `"-"`, `"."`,
+	}
 	random := rand.New(rand.NewPCG(1, 0))
 	for _, file := range readCases(t) {
 		text := strings.ReplaceAll(string(file.Data), caret, "")
@@ -119,7 +125,8 @@ func TestOddValuesGiveWellFormedFindings(t *testing.T) {
 			start := random.IntN(len(text))
 			start += strings.Index(text[start:], ":") + 1
 			if at := value.FindStringIndex(text[start:]); at != nil && !strings.HasPrefix(text, "spec") {
-				requireWellFormed(t, expand(text[:start+at[0]] + odd[random.IntN(len(odd))] + text[start+at[1]:])["nads/1.yaml"])
+				requireWellFormed(t,
+					expand(text[:start+at[0]] + odd[random.IntN(len(odd))] + text[start+at[1]:])["nads/1.yaml"])
 			}
 		}
 	}

@@ -55,7 +55,10 @@ func TestOverlapsAgreeWithComparingEveryPair(t *testing.T) {
 				}
 			}
 			pools = append(pools, p)
-			text += nadText(fmt.Sprint("n", i), fmt.Sprintf(`{"cniVersion":"1.0.0","name":"s%d","type":"bridge","ipam":{"type":"host-local","subnet":"10.1.0.0/24","rangeStart":"10.1.0.%d","rangeEnd":"10.1.0.%d"}}`, p.store, p.first, p.last))
+			text += nadText(fmt.Sprint("n", i),
+				fmt.Sprintf(`{"cniVersion":"1.0.0","name":"s%d","type":"bridge","ipam":{"type":"host-local",`+
+					`"subnet":"10.1.0.0/24","rangeStart":"10.1.0.%d","rangeEnd":"10.1.0.%d"}}`,
+					p.store, p.first, p.last))
 		}
 		findings, linesEach := runText(t, text), strings.Count(nadText("", ""), "\n")
 		for _, f := range findings {

@@ -13,8 +13,15 @@ import (
 )
 
 var (
-	rulePoolOverlap = source.Rule{Name: "pool-overlap", Doc: "Two networks on one segment can assign the same address, and do not share their leases."}
-	ruleSharedName  = source.Rule{Name: "host-local-name-shared", Doc: "Different networks have one config `name`, by which host-local keeps its leases, whatever the namespace."}
+	rulePoolOverlap = source.Rule{
+		Name: "pool-overlap",
+		Doc:  "Two networks on one segment can assign the same address, and do not share their leases.",
+	}
+	ruleSharedName = source.Rule{
+		Name: "host-local-name-shared",
+		Doc: "Different networks have one config `name`, by which host-local keeps its leases, " +
+			"whatever the namespace.",
+	}
 
 	segmentRules = []source.Rule{rulePoolOverlap, ruleSharedName}
 )
@@ -121,7 +128,9 @@ func gatherPools(c *checker, n *network) {
 
 func checkPools(c *checker) {
 	for on, all := range c.pools {
-		slices.SortFunc(all, func(a, b *leasePool) int { return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.order, b.order)) })
+		slices.SortFunc(all, func(a, b *leasePool) int {
+			return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.order, b.order))
+		})
 		reported := map[*network]bool{}
 		// Overlaps within a file are errors, so they must not hide behind those between files.
 		if !c.oneCluster {
@@ -175,27 +184,34 @@ func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported 
 		cure += ", or share the leases by giving both configs the same name and dataDir"
 	}
 	// Where a pod may choose its own address, the written one may never be used.
-	certain := c.inOneCluster(later.pos, earlier.pos) && earlier.network.addressing.certain && later.network.addressing.certain
-	c.reportf(certain, rulePoolOverlap, later.pos, "%s (%s) also gives out %s on %s, so two pods can get the same address; %s", earlier.network.ID(), earlier.pos, common, on, cure)
+	certain := c.inOneCluster(later.pos, earlier.pos) && earlier.network.addressing.certain &&
+		later.network.addressing.certain
+	c.reportf(certain, rulePoolOverlap, later.pos,
+		"%s (%s) also gives out %s on %s, so two pods can get the same address; %s",
+		earlier.network.ID(), earlier.pos, common, on, cure)
 }
 
-// leaseFolder is where host-local keeps a network's leases.
-type leaseFolder struct{ dataDir, name string }
+// leaseDir is where host-local keeps a network's leases.
+type leaseDir struct{ dataDir, name string }
 
 func checkSharedName(c *checker, n *network) {
 	a := n.addressing
 	if a.typ != "host-local" || !a.whole || n.isDuplicate {
 		return
 	}
-	folder := leaseFolder{dataDir(a.ipam), n.cniName}
-	earlier, taken := c.folders[folder]
+	directory := leaseDir{dataDir(a.ipam), n.cniName}
+	earlier, taken := c.leaseDirs[directory]
 	if !taken {
-		c.folders[folder] = n
+		c.leaseDirs[directory] = n
 		return
 	}
-	onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) && slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
+	onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) &&
+		slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
 	if !onPurpose {
-		c.warnf(ruleSharedName, n.cniNamePos(), "%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one folder, where each can use up or free the other's; give each config its own name", earlier.ID(), earlier.cniNamePos(), n.cniName)
+		c.warnf(ruleSharedName, n.cniNamePos(),
+			"%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one "+
+				"directory, where each can use up or free the other's; give each config its own name",
+			earlier.ID(), earlier.cniNamePos(), n.cniName)
 	}
 }
 

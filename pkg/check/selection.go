@@ -13,9 +13,18 @@ import (
 )
 
 var (
-	ruleSelection      = source.Rule{Name: "networks-annotation-invalid", Doc: "Multus cannot parse a pod's networks or default-network annotation."}
-	ruleNetworkUnknown = source.Rule{Name: "network-unknown", Doc: "A workload asks for a missing network. Without a spec, only near misses are reported."}
-	ruleInterfaceTaken = source.Rule{Name: "interface-name-taken", Doc: "A pod asks for an interface name that it already has."}
+	ruleSelection = source.Rule{
+		Name: "networks-annotation-invalid",
+		Doc:  "Multus cannot parse a pod's networks or default-network annotation.",
+	}
+	ruleNetworkUnknown = source.Rule{
+		Name: "network-unknown",
+		Doc:  "A workload asks for a missing network. Without a spec, only near misses are reported.",
+	}
+	ruleInterfaceTaken = source.Rule{
+		Name: "interface-name-taken",
+		Doc:  "A pod asks for an interface name that it already has.",
+	}
 
 	selectionRules = []source.Rule{ruleSelection, ruleNetworkUnknown, ruleInterfaceTaken}
 )
@@ -25,11 +34,22 @@ const maxSuggestions = 500
 
 var (
 	selectionKeys = keys{
-		"name": aString, "namespace": aString, "interface": aNewLink, "interfaceRequest": aNewLink,
-		"ips": listOf(anIPOrCIDR), "mac": aHardwareAddr, "infiniband-guid": aHardwareAddr, "default-route": listOf(anIP),
-		"portMappings": listOf(objectOf(keys{"hostPort": anInteger, "containerPort": anInteger, "protocol": aString, "hostIP": aString})),
-		"bandwidth":    objectOf(keys{"ingressRate": anInteger, "ingressBurst": anInteger, "egressRate": anInteger, "egressBurst": anInteger}),
-		"deviceID":     aString, "cni-args": anyObject,
+		"name":             aString,
+		"namespace":        aString,
+		"interface":        aNewLink,
+		"interfaceRequest": aNewLink,
+		"ips":              listOf(anIPOrCIDR),
+		"mac":              aHardwareAddr,
+		"infiniband-guid":  aHardwareAddr,
+		"default-route":    listOf(anIP),
+		"portMappings": listOf(objectOf(keys{
+			"hostPort": anInteger, "containerPort": anInteger, "protocol": aString, "hostIP": aString,
+		})),
+		"bandwidth": objectOf(keys{
+			"ingressRate": anInteger, "ingressBurst": anInteger, "egressRate": anInteger, "egressBurst": anInteger,
+		}),
+		"deviceID": aString,
+		"cni-args": anyObject,
 		// OVN-Kubernetes reads this one from the same annotation.
 		"ipam-claim-reference": aString,
 	}
@@ -41,12 +61,16 @@ func (c *checker) readSelections(field *source.Field) []config {
 	mark, _ := parse.Placeholder(field.Value.Str())
 	switch value := field.Value; {
 	case mark != "":
-		c.warnf(ruleSelection, value.Pos, "%s is a placeholder of a template that was not rendered, so this annotation is not checked; render it first", mark)
+		c.warnf(ruleSelection, value.Pos,
+			"%s is a placeholder of a template that was not rendered, so this annotation is not checked; "+
+				"render it first", mark)
 		return nil
 	case value.Kind == source.Null || value.Kind == source.String && value.Text == "":
 		return nil
 	case value.Kind != source.String:
-		c.errorf(ruleSelection, field.Pos, "an annotation must be a string, not %s, so the API server refuses the pod; put the value in quotes, or after a |", value.Kind)
+		c.errorf(ruleSelection, field.Pos,
+			"an annotation must be a string, not %s, so the API server refuses the pod; "+
+				"put the value in quotes, or after a |", value.Kind)
 		return nil
 	case strings.ContainsAny(value.Text, `[{"`):
 		return c.readJSONSelections(value)
@@ -57,12 +81,15 @@ func (c *checker) readSelections(field *source.Field) []config {
 func (c *checker) readJSONSelections(value *source.Node) []config {
 	list, err := c.strings.JSON(value)
 	if err != nil {
-		c.errorf(ruleSelection, err.Pos, "Multus cannot parse the networks annotation, so the pod would not start: %s", err.Message)
+		c.errorf(ruleSelection, err.Pos, "Multus cannot parse the networks annotation, so the pod would not start: %s",
+			err.Message)
 		return nil
 	}
 	c.silenced.readKeys(list)
 	if list.Kind != source.List {
-		c.errorf(ruleSelection, list.Pos, `Multus wants a list of networks, not %s, so the pod would not start; write [{"name": "NETWORK"}]`, list.Kind)
+		c.errorf(ruleSelection, list.Pos,
+			`Multus wants a list of networks, not %s, so the pod would not start; write [{"name": "NETWORK"}]`,
+			list.Kind)
 		return nil
 	}
 	selections := make([]config, len(list.Items))
@@ -70,16 +97,22 @@ func (c *checker) readJSONSelections(value *source.Node) []config {
 		s := config{item}
 		selections[i] = s
 		if item.Kind != source.Map {
-			c.errorf(ruleSelection, item.Pos, `Multus wants a set of keys for each network, not %s, so the pod would not start; write {"name": %q}`, item.Kind, cmp.Or(item.Str(), "NETWORK"))
+			c.errorf(ruleSelection, item.Pos,
+				`Multus wants a set of keys for each network, not %s, so the pod would not start; write {"name": %q}`,
+				item.Kind, cmp.Or(item.Str(), "NETWORK"))
 			continue
 		}
 		c.checkKeys(s, "Multus", selectionKeys, nil)
 		if name := s.value("name"); name == nil || name.Kind == source.String && name.Text == "" {
-			c.errorf(ruleSelection, s.placeOfMissing("name"), `this entry names no network, so the pod would not start; add "name"`)
+			c.errorf(ruleSelection, s.placeOfMissing("name"),
+				`this entry names no network, so the pod would not start; add "name"`)
 		} else if strings.ContainsAny(name.Str(), "/@") {
-			c.errorf(ruleSelection, name.Pos, `in the JSON form, Multus takes all of %q as the NAD's name, so the pod would not start; use the keys "namespace" and "interface"`, name.Text)
+			c.errorf(ruleSelection, name.Pos,
+				`in the JSON form, Multus takes all of %q as the NAD's name, so the pod would not start; `+
+					`use the keys "namespace" and "interface"`, name.Text)
 		} else if name.Kind == source.String && !isSubdomain(name.Text) {
-			c.errorf(ruleSelection, name.Pos, "no NAD can have the name %q, so the pod would not start; %s", name.Text, nameCure(name.Text))
+			c.errorf(ruleSelection, name.Pos, "no NAD can have the name %q, so the pod would not start; %s",
+				name.Text, nameCure(name.Text))
 		}
 	}
 	return selections
@@ -115,11 +148,17 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 	isLabel := func(text string) bool { return isWord(text, isLowerOrDigit, "-") }
 	switch {
 	case name == "":
-		c.errorf(ruleSelection, pos, "an entry of the list names no network, so the pod would not start; remove the extra comma, or add the name")
+		c.errorf(ruleSelection, pos,
+			"an entry of the list names no network, so the pod would not start; "+
+				"remove the extra comma, or add the name")
 	case !isLabel(name) && isSubdomain(name):
-		c.errorf(ruleSelection, pos, `Multus takes no dots in the short form, so the pod would not start; write NAMESPACE/NAME, or [{"name": %q}] if that is the NAD's name`, name)
+		c.errorf(ruleSelection, pos,
+			`Multus takes no dots in the short form, so the pod would not start; write NAMESPACE/NAME, or [{"name": `+
+				`%q}] if that is the NAD's name`, name)
 	case !isLabel(name) || namespace != "" && !isLabel(namespace) || strings.Contains(link, "@"):
-		c.errorf(ruleSelection, pos, "Multus cannot read %q, so the pod would not start; write [NAMESPACE/]NAME[@INTERFACE] in lower case, with commas between networks", item)
+		c.errorf(ruleSelection, pos,
+			"Multus cannot read %q, so the pod would not start; write [NAMESPACE/]NAME[@INTERFACE] in lower case, "+
+				"with commas between networks", item)
 	default:
 		s = newSelection(pos, namespace, name, link)
 		checkLinkName(c, setting{Node: s.value("interface")})
@@ -131,7 +170,9 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 func newSelection(pos source.Position, namespace, name, link string) config {
 	s := config{&source.Node{Kind: source.Map, Pos: pos}}
 	for _, pair := range [][2]string{{"name", name}, {"namespace", namespace}, {"interface", link}} {
-		s.Fields = append(s.Fields, source.Field{Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos}})
+		s.Fields = append(s.Fields, source.Field{
+			Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos},
+		})
 	}
 	return s
 }
@@ -146,7 +187,9 @@ func (c *checker) checkInterfaces(selections []config) {
 	for i, s := range selections {
 		name := interfaceOf(s, i)
 		if user, taken := users[name]; taken {
-			c.errorf(ruleInterfaceTaken, s.at("interface"), "%s is already the name of %s, so the pod would not start; give this network another interface name", name, user)
+			c.errorf(ruleInterfaceTaken, s.at("interface"),
+				"%s is already the name of %s, so the pod would not start; give this network another interface name",
+				name, user)
 		}
 		users[name] = fmt.Sprintf("network %d of this list", i+1)
 	}
@@ -166,16 +209,20 @@ func (c *checker) findNetwork(p pod, s config) *network {
 	if other := c.byName[name]; other != nil {
 		// kubectl -n may yet put a pod without a namespace beside its network.
 		certain = certain && written != ""
-		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here", other.Tree.At("metadata", "name"), other.Namespace)
+		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here",
+			other.Tree.At("metadata", "name"), other.Namespace)
 		if other.Tree.Get("metadata", "namespace") == nil && c.spec == nil {
-			cure = fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there", other.Tree.At("metadata", "name"))
+			cure = fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there",
+				other.Tree.At("metadata", "name"))
 		}
 	} else if near := c.nearName(id); near != "" {
 		cure = suggest.DidYouMean(near)
 	} else if c.spec == nil {
 		return nil
 	}
-	c.reportf(certain, ruleNetworkUnknown, s.at("name"), "there is no network %q in the namespace %s here, so the pod waits until something makes one; %s", name, id.namespace, cmp.Or(cure, "add it to the spec"))
+	c.reportf(certain, ruleNetworkUnknown, s.at("name"),
+		"there is no network %q in the namespace %s here, so the pod waits until something makes one; %s",
+		name, id.namespace, cmp.Or(cure, "add it to the spec"))
 	return nil
 }
 

@@ -14,7 +14,11 @@ import (
 )
 
 var (
-	ruleKeyUnknown  = source.Rule{Name: "key-unknown", Doc: "The plugin or Multus ignores this key. Case does not count, and `comment`, `description` and keys that start with `_`, `#` or `//` pass."}
+	ruleKeyUnknown = source.Rule{
+		Name: "key-unknown",
+		Doc: "The plugin or Multus ignores this key. Case does not count, and `comment`, `description` and keys " +
+			"that start with `_`, `#` or `//` pass.",
+	}
 	ruleKeyRepeated = source.Rule{Name: "key-repeated", Doc: "A config has a key twice, perhaps in another case."}
 	ruleKeyRequired = source.Rule{Name: "key-required", Doc: "A key that the plugin needs is missing."}
 	ruleKeyConflict = source.Rule{Name: "key-conflict", Doc: "Two settings exclude each other."}
@@ -23,7 +27,10 @@ var (
 	ruleValueRange  = source.Rule{Name: "value-range", Doc: "The plugin or the kernel refuses a number."}
 	ruleValueChoice = source.Rule{Name: "value-unknown", Doc: "A value is not one of the key's choices."}
 
-	shapeRules = []source.Rule{ruleKeyUnknown, ruleKeyRepeated, ruleKeyRequired, ruleKeyConflict, ruleKeyIgnored, ruleValueType, ruleValueRange, ruleValueChoice}
+	shapeRules = []source.Rule{
+		ruleKeyUnknown, ruleKeyRepeated, ruleKeyRequired, ruleKeyConflict, ruleKeyIgnored, ruleValueType,
+		ruleValueRange, ruleValueChoice,
+	}
 )
 
 // shape is what a JSON value must look like. Every Number is a whole one.
@@ -72,7 +79,8 @@ func between(low, high int64) *shape {
 			if high == math.MaxInt64 {
 				allowed = fmt.Sprintf("%d or more", low)
 			}
-			c.errorf(ruleValueRange, s.Pos, "%s %s is out of range for %s, so pods would not start; use %s", s.key, s.Text, s.reader, allowed)
+			c.errorf(ruleValueRange, s.Pos, "%s %s is out of range for %s, so pods would not start; use %s",
+				s.key, s.Text, s.reader, allowed)
 		}
 	}}
 }
@@ -81,7 +89,8 @@ func between(low, high int64) *shape {
 func oneOf(choices ...string) *shape {
 	return stringThat(func(c *checker, s setting) {
 		if s.Text != "" && !slices.Contains(choices, s.Text) {
-			c.errorf(ruleValueChoice, s.Pos, "%s has no %s %q, so pods would not start; %s", s.reader, s.key, s.Text, choiceCure(s.Text, choices))
+			c.errorf(ruleValueChoice, s.Pos, "%s has no %s %q, so pods would not start; %s",
+				s.reader, s.key, s.Text, choiceCure(s.Text, choices))
 		}
 	})
 }
@@ -90,7 +99,8 @@ func oneOf(choices ...string) *shape {
 func oneOfOr(fallback string, choices ...string) *shape {
 	return stringThat(func(c *checker, s setting) {
 		if s.Text != "" && !slices.Contains(choices, s.Text) {
-			c.warnf(ruleValueChoice, s.Pos, "%s has no %s %q and takes it as %s; %s", s.reader, s.key, s.Text, fallback, choiceCure(s.Text, choices))
+			c.warnf(ruleValueChoice, s.Pos, "%s has no %s %q and takes it as %s; %s",
+				s.reader, s.key, s.Text, fallback, choiceCure(s.Text, choices))
 		}
 	})
 }
@@ -137,7 +147,8 @@ func (c *checker) checkShape(s setting, want *shape) {
 	}
 	for _, item := range s.Items {
 		if item.Kind == source.Null && want.item.kind != source.String {
-			c.errorf(ruleValueType, item.Pos, "%s holds a null, which %s cannot use, so pods would not start; remove it", s.key, s.reader)
+			c.errorf(ruleValueType, item.Pos,
+				"%s holds a null, which %s cannot use, so pods would not start; remove it", s.key, s.reader)
 		}
 		c.checkShape(setting{item, s.key, s.reader}, want.item)
 	}
@@ -167,14 +178,18 @@ func (c *checker) checkKind(s setting, want *shape) bool {
 		}
 		got = s.Text
 	}
-	c.errorf(ruleValueType, s.Pos, "%s wants %s in %q, not %s, and refuses the whole config, so pods would not start; %s", s.reader, wanted, s.key, got, kindCure(s.Node, want))
+	c.errorf(ruleValueType, s.Pos,
+		"%s wants %s in %q, not %s, and refuses the whole config, so pods would not start; %s",
+		s.reader, wanted, s.key, got, kindCure(s.Node, want))
 	return false
 }
 
 func kindCure(got *source.Node, want *shape) string {
 	_, isNumber := wholeNumber(got)
 	switch {
-	case got.Kind == source.String && (want.kind == source.Number && isNumber || want.kind == source.Bool && (got.Text == "true" || got.Text == "false")):
+	case got.Kind == source.String &&
+		(want.kind == source.Number && isNumber ||
+			want.kind == source.Bool && (got.Text == "true" || got.Text == "false")):
 		return "write " + got.Text + " without quotes"
 	case want == anOnOff && got.Kind == source.Bool:
 		return `write "on" or "off"`
@@ -207,7 +222,9 @@ func (c *checker) checkKeys(object config, reader string, known keys, elsewhere 
 	// Cures cost a search each, and after so many nobody reads them.
 	const maxKeys = 200
 	if len(object.Fields) > maxKeys {
-		c.warnf(ruleKeyUnknown, object.Fields[maxKeys].Pos, "%s has nowhere near %d keys, and these are not checked; remove those that are not its own", reader, len(object.Fields))
+		c.warnf(ruleKeyUnknown, object.Fields[maxKeys].Pos,
+			"%s has nowhere near %d keys, and these are not checked; remove those that are not its own",
+			reader, len(object.Fields))
 		return
 	}
 	for i := range object.Fields {
@@ -221,7 +238,8 @@ func (c *checker) checkKeys(object config, reader string, known keys, elsewhere 
 		case last == field:
 			c.checkShape(setting{field.Value, field.Key, reader}, want)
 		case last != nil:
-			c.warnf(ruleKeyRepeated, last.Pos, "%q is also set at %s, and %s keeps only one value; remove the other", field.Key, field.Pos, reader)
+			c.warnf(ruleKeyRepeated, last.Pos, "%q is also set at %s, and %s keeps only one value; remove the other",
+				field.Key, field.Pos, reader)
 		}
 	}
 }
@@ -256,7 +274,8 @@ func (c *checker) reportUnknownKey(field *source.Field, reader string, known key
 	if cure == "" {
 		cure = keyCure(field.Key, known)
 	}
-	c.warnf(ruleKeyUnknown, field.Pos, "%s has no key %q here, so the setting has no effect; %s", reader, field.Key, cure)
+	c.warnf(ruleKeyUnknown, field.Pos, "%s has no key %q here, so the setting has no effect; %s",
+		reader, field.Key, cure)
 }
 
 func keyCure(key string, known keys) string {

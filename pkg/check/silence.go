@@ -14,7 +14,10 @@ import (
 )
 
 var (
-	ruleIgnore = source.Rule{Name: "ignore-invalid", Doc: "A `netlayer:ignore` names no known rule, or an error that cannot be silenced."}
+	ruleIgnore = source.Rule{
+		Name: "ignore-invalid",
+		Doc:  "A `netlayer:ignore` names no known rule, or an error that cannot be silenced.",
+	}
 
 	silenceRules = []source.Rule{ruleIgnore}
 )
@@ -57,7 +60,8 @@ type mark struct {
 func (s *silencer) apply(findings source.Findings, baking bool) source.Findings {
 	optional := map[string]bool{}
 	for _, rule := range Rules() {
-		optional[rule.Name] = !baking || !slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
+		optional[rule.Name] = !baking ||
+			!slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
 	}
 	var kept source.Findings
 	for _, f := range append(findings, s.faults...) {
@@ -69,7 +73,9 @@ func (s *silencer) apply(findings source.Findings, baking bool) source.Findings 
 		case !silenced:
 			kept = append(kept, f)
 		case f.Severity == source.Error && !optional[f.Rule]:
-			kept = append(kept, f, ruleIgnore.Warnf(pos, "an error of %s cannot be silenced, as nothing sound could be built with it; mend it", f.Rule))
+			kept = append(kept, f,
+				ruleIgnore.Warnf(pos,
+					"an error of %s cannot be silenced, as nothing sound could be built with it; mend it", f.Rule))
 		}
 	}
 	return kept
@@ -110,8 +116,11 @@ func (s *silencer) cover(m mark, node *source.Node) {
 func (s *silencer) readComments(file string, lines []string) {
 	pending := map[string]source.Position{}
 	for i, line := range lines {
-		if before, names, found := strings.Cut(line, ignoreMark); found && strings.HasSuffix(strings.TrimRight(before, " \t"), "#") {
-			for _, m := range s.readMarks(names, source.Position{File: file, Line: i + 1, Column: utf8.RuneCountInString(before) + 1}) {
+		if before, names, found := strings.Cut(line, ignoreMark); found &&
+			strings.HasSuffix(strings.TrimRight(before, " \t"), "#") {
+			for _, m := range s.readMarks(names, source.Position{
+				File: file, Line: i + 1, Column: utf8.RuneCountInString(before) + 1,
+			}) {
 				pending[m.rule] = m.pos
 			}
 		}
@@ -137,7 +146,9 @@ func blockLength(lines []string) int {
 	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 	belongs := func(line string) bool { return indent(line) > indent(lines[0]) }
 	if table := tableName(lines[0]); table != "" {
-		belongs = func(line string) bool { return tableName(line) == "" || strings.HasPrefix(tableName(line), table+".") }
+		belongs = func(line string) bool {
+			return tableName(line) == "" || strings.HasPrefix(tableName(line), table+".")
+		}
 	}
 	for i, line := range lines[1:] {
 		if !isBlankOrComment(line) && !belongs(line) {

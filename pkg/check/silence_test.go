@@ -20,23 +20,54 @@ func TestSilencing(t *testing.T) {
 		files map[string]string
 		want  []string
 	}{
-		"nothing":              {yaml(nadText("a", config)), []string{"key-unknown", "value-range"}},
-		"above the config":     {yaml(edit(nadText("a", config), "  config", "  # netlayer:ignore key-unknown -- ours\n\n  config")), []string{"value-range"}},
-		"beside the config":    {yaml(edit(nadText("a", config), "|", "| #netlayer:ignore key-unknown, value-range")), nil},
-		"only one NAD":         {yaml(edit(nadText("a", config), "spec:", "spec: # netlayer:ignore key-unknown value-range") + nadText("b", config)), []string{"key-unknown", "value-range"}},
-		"above something else": {yaml(edit(nadText("a", config), "metadata", "# netlayer:ignore key-unknown\nmetadata")), []string{"key-unknown", "value-range"}},
+		"nothing": {yaml(nadText("a", config)), []string{"key-unknown", "value-range"}},
+		"above the config": {
+			yaml(edit(nadText("a", config), "  config", "  # netlayer:ignore key-unknown -- ours\n\n  config")),
+			[]string{"value-range"},
+		},
+		"beside the config": {
+			yaml(edit(nadText("a", config), "|", "| #netlayer:ignore key-unknown, value-range")), nil,
+		},
+		"only one NAD": {
+			yaml(edit(nadText("a", config), "spec:", "spec: # netlayer:ignore key-unknown value-range") +
+				nadText("b", config)), []string{"key-unknown", "value-range"},
+		},
+		"above something else": {
+			yaml(edit(nadText("a", config), "metadata", "# netlayer:ignore key-unknown\nmetadata")),
+			[]string{"key-unknown", "value-range"},
+		},
 		"one JSON object": {
-			yaml(nadText("a", `{"cniVersion":"1.0.0","type":"bridge","site":1,"ipam":{"netlayer:ignore":["key-unknown"],"type":"dhcp","zone":2}}`)),
+			yaml(nadText("a", `{"cniVersion":"1.0.0","type":"bridge","site":1,`+
+				`"ipam":{"netlayer:ignore":["key-unknown"],"type":"dhcp","zone":2}}`)),
 			[]string{"key-unknown"},
 		},
-		"a pod's annotation":  {expand(`pod [{"name":"a","site":1,"netlayer:ignore":"key-unknown"}]`), nil},
-		"no rule":             {yaml("# netlayer:ignore\n" + nadText("a", `{"cniVersion":"1.0.0","type":"bridge"}`)), []string{"ignore-invalid"}},
-		"a reader's warning":  {yaml(nadText("a", `{"cniVersion":"1.0.0","type":"bridge"}`) + "colour: red # netlayer:ignore manifest-unknown-key\n"), nil},
-		"a reader's error":    {yaml(edit(nadText("a", "{"), "|", "| # netlayer:ignore config-syntax")), []string{"ignore-invalid", "config-syntax"}},
-		"a TOML table":        {toml("# netlayer:ignore key-unknown\n" + table), slices.Repeat([]string{"key-unknown"}, 2)},
-		"a TOML key":          {toml(edit(table, "site = 1", "site = 1 # netlayer:ignore key-unknown")), slices.Repeat([]string{"key-unknown"}, 3)},
-		"a name to be baked":  {toml("# netlayer:ignore key-unknown name-invalid\n" + edit(table, `"N"`, `"../a"`)), []string{"ignore-invalid", "name-invalid", "key-unknown", "key-unknown"}},
-		"a name that is read": {yaml(nadText("A # netlayer:ignore name-invalid", `{"cniVersion":"1.0.0","type":"bridge"}`)), nil},
+		"a pod's annotation": {expand(`pod [{"name":"a","site":1,"netlayer:ignore":"key-unknown"}]`), nil},
+		"no rule": {
+			yaml("# netlayer:ignore\n" + nadText("a", `{"cniVersion":"1.0.0","type":"bridge"}`)),
+			[]string{"ignore-invalid"},
+		},
+		"a reader's warning": {
+			yaml(nadText("a", `{"cniVersion":"1.0.0","type":"bridge"}`) +
+				"colour: red # netlayer:ignore manifest-unknown-key\n"), nil,
+		},
+		"a reader's error": {
+			yaml(edit(nadText("a", "{"), "|", "| # netlayer:ignore config-syntax")),
+			[]string{"ignore-invalid", "config-syntax"},
+		},
+		"a TOML table": {
+			toml("# netlayer:ignore key-unknown\n" + table), slices.Repeat([]string{"key-unknown"}, 2),
+		},
+		"a TOML key": {
+			toml(edit(table, "site = 1", "site = 1 # netlayer:ignore key-unknown")),
+			slices.Repeat([]string{"key-unknown"}, 3),
+		},
+		"a name to be baked": {
+			toml("# netlayer:ignore key-unknown name-invalid\n" + edit(table, `"N"`, `"../a"`)),
+			[]string{"ignore-invalid", "name-invalid", "key-unknown", "key-unknown"},
+		},
+		"a name that is read": {
+			yaml(nadText("A # netlayer:ignore name-invalid", `{"cniVersion":"1.0.0","type":"bridge"}`)), nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			findings := run(t, tc.files)

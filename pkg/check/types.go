@@ -13,28 +13,45 @@ import (
 
 // otherTypes are real plugins that would pass for typos of the known ones, by their names or their keys.
 var otherTypes = []string{
-	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk", "flannel",
-	"ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool", "sriovdp", "veth", "vfio",
+	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk",
+	"flannel",
+	"ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool", "sriovdp",
+	"veth", "vfio",
 	"vpc", "vpp", "vxlan", "win-bridge", "wlan",
 }
 
 // mistakenTypes are what people call a plugin, where that is too far from its name to be guessed.
 var mistakenTypes = map[string]string{
-	"linux-bridge": "bridge", "linuxbridge": "bridge", "openvswitch": "ovs", "ovs-cni": "ovs", "sriov-cni": "sriov",
-	"ovn": ovnOverlay, "ovn-k8s": ovnOverlay, "ovn-k8s-cni": ovnOverlay, "ovn-kubernetes": ovnOverlay, "localnet": ovnOverlay,
-	"local": "host-local", "host": "host-device", "portmapping": "portmap", "portMappings": "portmap", "sysctl": "tuning",
+	"linux-bridge":   "bridge",
+	"linuxbridge":    "bridge",
+	"openvswitch":    "ovs",
+	"ovs-cni":        "ovs",
+	"sriov-cni":      "sriov",
+	"ovn":            ovnOverlay,
+	"ovn-k8s":        ovnOverlay,
+	"ovn-k8s-cni":    ovnOverlay,
+	"ovn-kubernetes": ovnOverlay,
+	"localnet":       ovnOverlay,
+	"local":          "host-local",
+	"host":           "host-device",
+	"portmapping":    "portmap",
+	"portMappings":   "portmap",
+	"sysctl":         "tuning",
 }
 
 // checkTypeName is for a plugin's config or its ipam, with a type.
 func (c *checker) checkTypeName(holder config) {
 	name, pos := holder.str("type"), holder.at("type")
 	if strings.Contains(name, "/") {
-		c.errorf(ruleTypeUnknown, pos, "libcni refuses the type %q, so pods would not start; give the binary's name without a folder", name)
+		c.errorf(ruleTypeUnknown, pos,
+			"libcni refuses the type %q, so pods would not start; give the binary's name without a directory", name)
 	} else if meant := c.meantType(name); meant != "" {
-		c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; %s", name, suggest.DidYouMean(meant))
+		c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; %s",
+			name, suggest.DidYouMean(meant))
 	} else if c.spec == nil && !isRealType(name) {
 		if fitting := typesWithKeys(holder); len(fitting) > 0 {
-			c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; its keys are those of %s", name, strings.Join(fitting, " or "))
+			c.warnf(ruleTypeUnknown, pos, "pods start only if the node has a plugin named %q; its keys are those of %s",
+				name, strings.Join(fitting, " or "))
 		}
 	}
 }
@@ -50,7 +67,8 @@ func (c *checker) meantType(name string) string {
 	}
 	meant, cached := c.meantTypes[name]
 	if !cached {
-		meant = cmp.Or(mistakenTypes[name], suggest.Closest(strings.TrimSpace(name), slices.Sorted(maps.Keys(pluginTypes))))
+		meant = cmp.Or(mistakenTypes[name],
+			suggest.Closest(strings.TrimSpace(name), slices.Sorted(maps.Keys(pluginTypes))))
 		c.meantTypes[name] = meant
 	}
 	return meant

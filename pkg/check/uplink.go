@@ -15,17 +15,36 @@ import (
 )
 
 var (
-	ruleUplinkName     = source.Rule{Name: "uplink-name", Doc: "The name of an uplink, its VLAN or a joined bridge is invalid or taken."}
-	ruleUplinkMatch    = source.Rule{Name: "uplink-match", Doc: "An entry of `match` or `[protected]` can select nothing, or is another uplink's too."}
-	ruleUplinkUnknown  = source.Rule{Name: "uplink-unknown", Doc: "A bridge or network names an uplink that the spec lacks."}
-	ruleUplinkVLAN     = source.Rule{Name: "uplink-vlan", Doc: "A VLAN is out of range, or a frame would be tagged twice."}
+	ruleUplinkName = source.Rule{
+		Name: "uplink-name",
+		Doc:  "The name of an uplink, its VLAN or a joined bridge is invalid or taken.",
+	}
+	ruleUplinkMatch = source.Rule{
+		Name: "uplink-match",
+		Doc:  "An entry of `match` or `[protected]` can select nothing, or is another uplink's too.",
+	}
+	ruleUplinkUnknown = source.Rule{
+		Name: "uplink-unknown",
+		Doc:  "A bridge or network names an uplink that the spec lacks.",
+	}
+	ruleUplinkVLAN = source.Rule{
+		Name: "uplink-vlan",
+		Doc:  "A VLAN is out of range, or a frame would be tagged twice.",
+	}
 	ruleUplinkMTU      = source.Rule{Name: "uplink-mtu", Doc: "An MTU is out of range, or larger than the uplink's."}
-	ruleUplinkConflict = source.Rule{Name: "uplink-conflict", Doc: "Two uses of an uplink, or of one VLAN on it, exclude each other."}
-	ruleUplinkGateway  = source.Rule{Name: "uplink-gateway", Doc: "The node would take the gateway's address on a bridge that reaches the site."}
-	ruleUplinkUnused   = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge."}
+	ruleUplinkConflict = source.Rule{
+		Name: "uplink-conflict",
+		Doc:  "Two uses of an uplink, or of one VLAN on it, exclude each other.",
+	}
+	ruleUplinkGateway = source.Rule{
+		Name: "uplink-gateway",
+		Doc:  "The node would take the gateway's address on a bridge that reaches the site.",
+	}
+	ruleUplinkUnused = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge."}
 
 	uplinkRules = []source.Rule{
-		ruleUplinkName, ruleUplinkMatch, ruleUplinkUnknown, ruleUplinkVLAN, ruleUplinkMTU, ruleUplinkConflict, ruleUplinkGateway, ruleUplinkUnused,
+		ruleUplinkName, ruleUplinkMatch, ruleUplinkUnknown, ruleUplinkVLAN, ruleUplinkMTU, ruleUplinkConflict,
+		ruleUplinkGateway, ruleUplinkUnused,
 	}
 )
 
@@ -67,16 +86,20 @@ func (c *checker) tableAt(table, name string) source.Position {
 func (c *checker) checkUplink(name string) {
 	u := c.spec.Uplinks[name]
 	if !isOwnLinkName(name, "-_") {
-		c.errorf(ruleUplinkName, c.tableAt("uplinks", name), "%q cannot name an interface; use up to 15 letters, digits, '-' and '_', other than lo, all and default", name)
+		c.errorf(ruleUplinkName, c.tableAt("uplinks", name),
+			"%q cannot name an interface; use up to 15 letters, digits, '-' and '_', other than lo, all and default",
+			name)
 	}
 	pos := c.spec.Tree.At("uplinks", name, "mtu")
 	if c.checkMTURange(u.MTU, pos) && u.MTU != 0 && device.IfInUse(u.IfInUse) == device.Share {
-		c.errorf(ruleUplinkConflict, pos, "a shared interface keeps the node's own settings; set the MTU in its NetworkManager profile instead")
+		c.errorf(ruleUplinkConflict, pos,
+			"a shared interface keeps the node's own settings; set the MTU in its NetworkManager profile instead")
 	}
 }
 
 func isOwnLinkName(name, joiners string) bool {
-	return len(name) <= maxLinkNameLength && isWord(name, isLetterOrDigit, joiners) && !slices.Contains([]string{"lo", "all", "default"}, name)
+	return len(name) <= maxLinkNameLength && isWord(name, isLetterOrDigit, joiners) &&
+		!slices.Contains([]string{"lo", "all", "default"}, name)
 }
 
 func (c *checker) checkMTURange(mtu int, pos source.Position) (valid bool) {
@@ -89,16 +112,21 @@ func (c *checker) checkMTURange(mtu int, pos source.Position) (valid bool) {
 func (c *checker) checkUplinkMatch(name string, matchedBy map[[2]string]string) {
 	selectors := c.checkSelectors(c.spec.Tree.Get("uplinks", name, "match"))
 	if match := c.spec.Uplinks[name].Match; len(match.Names)+len(match.MACs)+len(match.Paths)+len(match.Drivers) == 0 {
-		c.errorf(ruleUplinkMatch, c.tableAt("uplinks", name), `the uplink %q matches no interface on any device; add match = { names = ["…"] }, or macs, paths or drivers`, name)
+		c.errorf(ruleUplinkMatch, c.tableAt("uplinks", name),
+			`the uplink %q matches no interface on any device; add match = { names = ["…"] }, or macs, `+
+				`paths or drivers`, name)
 	}
 	for _, s := range selectors {
 		key := [2]string{s.list, strings.ToLower(s.Text)}
 		if other := matchedBy[key]; other != "" && other != name {
-			c.errorf(ruleUplinkMatch, s.Pos, "the uplink %q matches %q too, so neither gets that interface; tell them apart by path or MAC", other, s.Text)
+			c.errorf(ruleUplinkMatch, s.Pos,
+				"the uplink %q matches %q too, so neither gets that interface; tell them apart by path or MAC",
+				other, s.Text)
 		}
 		matchedBy[key] = name
 		if device.Interfaces(c.spec.Protected).Selects(s.identities()) {
-			c.warnf(ruleUplinkMatch, s.Pos, "%q is protected, so it never becomes this uplink; remove it here or under [protected]", s.Text)
+			c.warnf(ruleUplinkMatch, s.Pos,
+				"%q is protected, so it never becomes this uplink; remove it here or under [protected]", s.Text)
 		}
 	}
 }
@@ -111,7 +139,9 @@ type selector struct {
 
 func (s selector) identities() device.Interfaces {
 	lists := map[string][]string{s.list: {s.Text}}
-	return device.Interfaces{Names: lists["names"], MACs: lists["macs"], Paths: lists["paths"], Drivers: lists["drivers"]}
+	return device.Interfaces{
+		Names: lists["names"], MACs: lists["macs"], Paths: lists["paths"], Drivers: lists["drivers"],
+	}
 }
 
 // checkSelectors returns the valid entries of a table.
@@ -123,7 +153,8 @@ func (c *checker) checkSelectors(table *source.Node) []selector {
 				continue
 			}
 			if cure := selectorCure(list, item.Text); cure != "" {
-				c.errorf(ruleUplinkMatch, item.Pos, "%q in %s matches no interface on any device; %s", item.Text, list, cure)
+				c.errorf(ruleUplinkMatch, item.Pos, "%q in %s matches no interface on any device; %s",
+					item.Text, list, cure)
 			} else {
 				valid = append(valid, selector{list, item})
 			}
@@ -181,18 +212,25 @@ func (c *checker) checkJoinedBridge(name string) []linkUse {
 	parent, _ := device.SplitVLANLink(name)
 	switch _, isUplink := c.spec.Uplinks[parent]; {
 	case !isOwnLinkName(name, "-_."):
-		c.errorf(ruleUplinkName, pos, "%q cannot name a bridge; use up to 15 letters, digits, '-', '_' and '.', other than lo, all and default", name)
+		c.errorf(ruleUplinkName, pos,
+			"%q cannot name a bridge; use up to 15 letters, digits, '-', '_' and '.', other than lo, all and default",
+			name)
 	case isUplink:
-		c.errorf(ruleUplinkName, pos, "%q is the name of the uplink %q or of a VLAN on it; give the bridge another", name, parent)
-	case slices.ContainsFunc(platform.All, func(p *platform.Platform) bool { return slices.Contains(p.Primary.Bridges, name) }):
-		c.errorf(ruleUplinkName, pos, "%s is the bridge of the cluster's own network, which must not be joined to the site's; use another name", name)
+		c.errorf(ruleUplinkName, pos, "%q is the name of the uplink %q or of a VLAN on it; give the bridge another",
+			name, parent)
+	case slices.ContainsFunc(platform.All,
+		func(p *platform.Platform) bool { return slices.Contains(p.Primary.Bridges, name) }):
+		c.errorf(ruleUplinkName, pos,
+			"%s is the bridge of the cluster's own network, which must not be joined to the site's; use another name",
+			name)
 	}
 	if _, known := c.spec.Uplinks[b.Uplink]; !known {
 		cure := "declare one as [uplinks.NAME]"
 		if len(c.spec.Uplinks) > 0 {
 			cure = suggest.Cure(b.Uplink, slices.Sorted(maps.Keys(c.spec.Uplinks)))
 		}
-		c.errorf(ruleUplinkUnknown, at("uplink"), "the bridge %q is joined to the uplink %q, which the spec does not have; %s", name, b.Uplink, cure)
+		c.errorf(ruleUplinkUnknown, at("uplink"),
+			"the bridge %q is joined to the uplink %q, which the spec does not have; %s", name, b.Uplink, cure)
 		return nil
 	}
 	if c.checkMTURange(b.MTU, at("mtu")) {
@@ -209,8 +247,12 @@ func (c *checker) checkJoinedBridge(name string) []linkUse {
 func (c *checker) checkFitsUplink(mtu int64, limit int, uplink string, pos source.Position) {
 	switch {
 	case limit > 0 && mtu > int64(limit):
-		c.errorf(ruleUplinkMTU, pos, "an MTU of %d is more than the %d that the spec gives the way to the uplink %q; lower this one, or raise that", mtu, limit, uplink)
+		c.errorf(ruleUplinkMTU, pos,
+			"an MTU of %d is more than the %d that the spec gives the way to the uplink %q; "+
+				"lower this one, or raise that", mtu, limit, uplink)
 	case limit == 0 && mtu > ethernetMTU && device.IfInUse(c.spec.Uplinks[uplink].IfInUse) != device.Share:
-		c.warnf(ruleUplinkMTU, pos, "an MTU of %d is more than the 1500 that most interfaces start with; set mtu under [uplinks.%s] too", mtu, uplink)
+		c.warnf(ruleUplinkMTU, pos,
+			"an MTU of %d is more than the 1500 that most interfaces start with; set mtu under [uplinks.%s] too",
+			mtu, uplink)
 	}
 }

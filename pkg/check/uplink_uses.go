@@ -50,19 +50,23 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 			key := cniconf.LinkKey(p.typ)
 			if link := p.str(key); link != "" && (key != cniconf.MasterKey || !p.isTrue("linkInContainer")) {
 				named[link] = true
-				uses = append(uses, slices.DeleteFunc(c.usesOfPlugin(p, key, "the network "+n.ID()), isRepeatedTrunk)...)
+				uses = append(uses,
+					slices.DeleteFunc(c.usesOfPlugin(p, key, "the network "+n.ID()), isRepeatedTrunk)...)
 			}
 		}
 	}
 	c.checkUplinkConflicts(uses)
 	for name := range c.spec.Uplinks {
 		if !slices.ContainsFunc(uses, func(use linkUse) bool { return use.uplink == name }) {
-			c.warnf(ruleUplinkUnused, c.tableAt("uplinks", name), "no network here uses the uplink %q, yet the device sets an interface aside for it; name it as a master or device, or join a bridge to it", name)
+			c.warnf(ruleUplinkUnused, c.tableAt("uplinks", name),
+				"no network here uses the uplink %q, yet the device sets an interface aside for it; "+
+					"name it as a master or device, or join a bridge to it", name)
 		}
 	}
 	for name := range c.spec.Bridges {
 		if !named[name] {
-			c.warnf(ruleUplinkUnused, c.tableAt("bridges", name), "no network here is on the bridge %q; write the name that the network has as its \"bridge\"", name)
+			c.warnf(ruleUplinkUnused, c.tableAt("bridges", name),
+				"no network here is on the bridge %q; write the name that the network has as its \"bridge\"", name)
 		}
 	}
 }
@@ -79,7 +83,9 @@ func (c *checker) usesOfPlugin(p plugin, key, by string) []linkUse {
 		c.checkNearUplink(link, key, pos)
 		return nil
 	case p.is("bridge"):
-		c.errorf(ruleUplinkConflict, pos, "%q is an uplink, not a bridge; give the bridge a name of its own, and join it with [bridges.NAME] uplink = %q", link, name)
+		c.errorf(ruleUplinkConflict, pos,
+			"%q is an uplink, not a bridge; give the bridge a name of its own, "+
+				"and join it with [bridges.NAME] uplink = %q", link, name)
 		return nil
 	}
 	c.checkFitsUplink(p.integer("mtu"), u.MTU, name, p.at("mtu"))
@@ -106,12 +112,15 @@ func (c *checker) checkNearUplink(link, key string, pos source.Position) {
 	}
 	name, suffix, dotted := strings.Cut(link, ".")
 	if c.isUplink(name) {
-		c.errorf(ruleUplinkVLAN, pos, "%q is not a VLAN of the uplink %q; write a number from 1 to 4094 after the dot, with no leading zero", suffix, name)
+		c.errorf(ruleUplinkVLAN, pos,
+			"%q is not a VLAN of the uplink %q; write a number from 1 to 4094 after the dot, with no leading zero",
+			suffix, name)
 	} else if near := suggest.Closest(name, slices.Sorted(maps.Keys(c.spec.Uplinks))); near != "" {
 		if dotted {
 			near += "." + suffix
 		}
-		c.warnf(ruleUplinkUnknown, pos, "%q is not an uplink, so each device needs an interface of that very name; %s", link, suggest.DidYouMean(near))
+		c.warnf(ruleUplinkUnknown, pos, "%q is not an uplink, so each device needs an interface of that very name; %s",
+			link, suggest.DidYouMean(near))
 	}
 }
 
@@ -123,14 +132,19 @@ func (c *checker) usesOfBridge(p plugin, name, by string) []linkUse {
 	}
 	for _, key := range []string{"isGateway", "isDefaultGateway"} {
 		if p.isTrue(key) {
-			c.warnf(ruleUplinkGateway, p.keyAt(key), "with %s the node takes the gateway's address on %s, which reaches the site's network, where a router or another node may have it; remove the key, and give the route under ipam", key, name)
+			c.warnf(ruleUplinkGateway, p.keyAt(key),
+				"with %s the node takes the gateway's address on %s, which reaches the site's network, "+
+					"where a router or another node may have it; remove the key, and give the route under ipam",
+				key, name)
 			break
 		}
 	}
 	var uses []linkUse
 	trunk := func(first, last int64, pos source.Position) {
 		if first > 0 && b.VLAN != 0 {
-			c.warnf(ruleUplinkVLAN, pos, "%s is already in VLAN %d, so these frames leave with two tags; keep the VLAN in one of the two places", name, b.VLAN)
+			c.warnf(ruleUplinkVLAN, pos,
+				"%s is already in VLAN %d, so these frames leave with two tags; keep the VLAN in one of the two places",
+				name, b.VLAN)
 			return
 		}
 		for id := first; 0 < id && id <= min(last, maxVLANID); id++ {
@@ -161,15 +175,23 @@ func (c *checker) checkUplinkConflicts(uses []linkUse) {
 		case use.vlan < 0 || use.vlan > maxVLANID:
 			c.errorf(ruleUplinkVLAN, use.pos, "there is no VLAN %d; use 1 to 4094", use.vlan)
 		case use.vlan != 0 && len(link) > maxLinkNameLength && use.kind != asTag && use.kind != asTrunk:
-			c.errorf(ruleUplinkName, use.pos, "the VLAN's link would be named %q, and the kernel allows 15 characters; shorten the uplink's name to 10", link)
-		case use.vlan == 0 && use.kind != asMaster && device.IfInUse(c.spec.Uplinks[use.uplink].IfInUse) == device.Share:
-			c.errorf(ruleUplinkConflict, use.pos, "%s needs all of %q, which would cut off the addresses that the node shares it with; use a VLAN, macvlan or ipvlan", use.by, link)
+			c.errorf(ruleUplinkName, use.pos,
+				"the VLAN's link would be named %q, and the kernel allows 15 characters; "+
+					"shorten the uplink's name to 10", link)
+		case use.vlan == 0 && use.kind != asMaster &&
+			device.IfInUse(c.spec.Uplinks[use.uplink].IfInUse) == device.Share:
+			c.errorf(ruleUplinkConflict, use.pos,
+				"%s needs all of %q, which would cut off the addresses that the node shares it with; "+
+					"use a VLAN, macvlan or ipvlan", use.by, link)
 		case isLent && (use.vlan != 0 || use.kind != asDevice):
-			c.errorf(ruleUplinkConflict, use.pos, "%s (at %s) moves %q into a pod, and %s then loses it; give one of them another uplink", borrower.by, borrower.pos, use.uplink, use.by)
+			c.errorf(ruleUplinkConflict, use.pos,
+				"%s (at %s) moves %q into a pod, and %s then loses it; give one of them another uplink",
+				borrower.by, borrower.pos, use.uplink, use.by)
 		case !taken:
 			firstOnLink[link] = use
 		case use.kind != first.kind || use.kind == asPort:
-			c.errorf(ruleUplinkConflict, use.pos, "%s and %s (at %s) cannot both receive the frames of %q; %s", use.by, first.by, first.pos, link, conflictCure(first, use))
+			c.errorf(ruleUplinkConflict, use.pos, "%s and %s (at %s) cannot both receive the frames of %q; %s",
+				use.by, first.by, first.pos, link, conflictCure(first, use))
 		}
 	}
 }

@@ -21,17 +21,29 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// upstreamStructs names the struct that each plugin decodes its config into, by folder and type.
+// upstreamStructs names the struct that each plugin decodes its config into, by directory and type.
 var upstreamStructs = map[string][2]string{
-	"bandwidth": {"meta/bandwidth", "PluginConf"}, "bridge": {"main/bridge", "NetConf"}, "dhcp": {"ipam/dhcp", "IPAMConfig"},
-	"dummy": {"main/dummy", "types.NetConf"}, "firewall": {"meta/firewall", "FirewallNetConf"}, "host-device": {"main/host-device", "NetConf"},
-	"host-local": {"ipam/host-local/backend/allocator", "IPAMConfig"}, "ipvlan": {"main/ipvlan", "NetConf"},
-	"loopback": {"main/loopback", "types.NetConf"}, "macvlan": {"main/macvlan", "NetConf"}, "portmap": {"meta/portmap", "PortMapConf"},
-	"ptp": {"main/ptp", "NetConf"}, "sbr": {"meta/sbr", "PluginConf"}, "static": {"ipam/static", "IPAMConfig"}, "tap": {"main/tap", "NetConf"},
-	"tuning": {"meta/tuning", "TuningConf"}, "vlan": {"main/vlan", "NetConf"}, "vrf": {"meta/vrf", "VRFNetConf"},
+	"bandwidth":   {"meta/bandwidth", "PluginConf"},
+	"bridge":      {"main/bridge", "NetConf"},
+	"dhcp":        {"ipam/dhcp", "IPAMConfig"},
+	"dummy":       {"main/dummy", "types.NetConf"},
+	"firewall":    {"meta/firewall", "FirewallNetConf"},
+	"host-device": {"main/host-device", "NetConf"},
+	"host-local":  {"ipam/host-local/backend/allocator", "IPAMConfig"},
+	"ipvlan":      {"main/ipvlan", "NetConf"},
+	"loopback":    {"main/loopback", "types.NetConf"},
+	"macvlan":     {"main/macvlan", "NetConf"},
+	"portmap":     {"meta/portmap", "PortMapConf"},
+	"ptp":         {"main/ptp", "NetConf"},
+	"sbr":         {"meta/sbr", "PluginConf"},
+	"static":      {"ipam/static", "IPAMConfig"},
+	"tap":         {"main/tap", "NetConf"},
+	"tuning":      {"meta/tuning", "TuningConf"},
+	"vlan":        {"main/vlan", "NetConf"},
+	"vrf":         {"meta/vrf", "VRFNetConf"},
 }
 
-// goPackage is the types of a folder of upstream source, and its text.
+// goPackage is the types of a directory of upstream source, and its text.
 type goPackage struct {
 	types map[string]ast.Expr
 	text  string
@@ -43,7 +55,9 @@ func readPackage(t *testing.T, dir string, cni *goPackage) *goPackage {
 	p := &goPackage{types: map[string]ast.Expr{}}
 	p.cni = cmp.Or(cni, p)
 	names, _ := filepath.Glob(filepath.Join(dir, "*.go"))
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool {
+		return strings.HasSuffix(name, "_test.go")
+	}) {
 		text := testenv.ReadFile(t, name)
 		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
 		if err != nil {
@@ -139,14 +153,16 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 	plugins, cniDir := testenv.ModuleDir(t, pin), testenv.ModuleDir(t, library)
 	cni := readPackage(t, filepath.Join(cniDir, "pkg/types"), nil)
 
-	if all := `PluginSupports("` + strings.Join(cniVersions, `", "`) + `")`; !strings.Contains(readPackage(t, filepath.Join(cniDir, "pkg/version"), nil).text, all) {
+	if all := `PluginSupports("` + strings.Join(cniVersions, `", "`) +
+		`")`; !strings.Contains(readPackage(t, filepath.Join(cniDir, "pkg/version"), nil).text, all) {
 		t.Errorf("%s does not have the versions %v", library, cniVersions)
 	}
 	for _, name := range cniassets.ReferencePlugins() {
 		if pluginTypes[name] == nil {
 			t.Fatalf("%s is not in the table", name)
 		}
-		p, upstream := readPackage(t, filepath.Join(plugins, "plugins", upstreamStructs[name][0]), cni), map[string]source.Kind{}
+		p, upstream := readPackage(t, filepath.Join(plugins, "plugins", upstreamStructs[name][0]), cni),
+			map[string]source.Kind{}
 		p.describeNamed(upstream, "", upstreamStructs[name][1])
 		compareKeys(t, name, upstream)
 
@@ -157,13 +173,16 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 		if since != pluginTypes[name].OldestVersion {
 			t.Errorf("%s takes cniVersion from %q, and the table says %q", name, since, pluginTypes[name].OldestVersion)
 		}
-		folder := map[cniconf.Role]string{cniconf.Main: "main/", cniconf.Standalone: "main/", cniconf.Meta: "meta/", cniconf.Addresses: "ipam/"}
-		if !strings.HasPrefix(upstreamStructs[name][0], folder[pluginTypes[name].Role]) {
-			t.Errorf("the role of %s does not fit its folder", name)
+		directory := map[cniconf.Role]string{
+			cniconf.Main: "main/", cniconf.Standalone: "main/", cniconf.Meta: "meta/", cniconf.Addresses: "ipam/",
+		}
+		if !strings.HasPrefix(upstreamStructs[name][0], directory[pluginTypes[name].Role]) {
+			t.Errorf("the role of %s does not fit its directory", name)
 		}
 	}
 
-	whereabouts := readPackage(t, filepath.Join(testenv.ModuleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
+	whereabouts := readPackage(t,
+		filepath.Join(testenv.ModuleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
 	upstream := map[string]source.Kind{}
 	whereabouts.describeNamed(upstream, "", "IPAMConfigAlias")
 	compareKeys(t, "whereabouts", upstream)

@@ -10,9 +10,19 @@ import (
 )
 
 var (
-	ruleVersionMissing = source.Rule{Name: "cni-version-missing", Doc: "There is no top-level `cniVersion`, so plugins assume 0.1.0 and a deleted pod may leak its interface or address."}
-	ruleVersionUnknown = source.Rule{Name: "cni-version-unknown", Doc: "`cniVersion` is not a version of the CNI specification."}
-	ruleVersionTooOld  = source.Rule{Name: "cni-version-too-old", Doc: "A plugin or its result needs a later `cniVersion`."}
+	ruleVersionMissing = source.Rule{
+		Name: "cni-version-missing",
+		Doc: "There is no top-level `cniVersion`, so plugins assume 0.1.0 and a deleted pod may leak its " +
+			"interface or address.",
+	}
+	ruleVersionUnknown = source.Rule{
+		Name: "cni-version-unknown",
+		Doc:  "`cniVersion` is not a version of the CNI specification.",
+	}
+	ruleVersionTooOld = source.Rule{
+		Name: "cni-version-too-old",
+		Doc:  "A plugin or its result needs a later `cniVersion`.",
+	}
 
 	versionRules = []source.Rule{ruleVersionMissing, ruleVersionUnknown, ruleVersionTooOld}
 )
@@ -34,16 +44,20 @@ func (c *checker) checkVersion(n *network) {
 		version = highestVersion(version, top.Get("cniVersions").Elements())
 	}
 	if version != "" && !slices.Contains(cniVersions, version) {
-		c.errorf(ruleVersionUnknown, pos, "no plugin speaks cniVersion %q, so pods would not start; %s", version, versionCure(version))
+		c.errorf(ruleVersionUnknown, pos, "no plugin speaks cniVersion %q, so pods would not start; %s",
+			version, versionCure(version))
 		return
 	}
 	if reason := whyTooOld(n, max(version, cniVersions[0])); reason != "" {
 		if version == "" {
 			version = "0.1.0, the default"
 		}
-		c.errorf(ruleVersionTooOld, pos, `%s with cniVersion %s, so pods would not start; write "cniVersion": "1.0.0"`, reason, version)
+		c.errorf(ruleVersionTooOld, pos, `%s with cniVersion %s, so pods would not start; write "cniVersion": "1.0.0"`,
+			reason, version)
 	} else if written.Str() == "" {
-		c.warnf(ruleVersionMissing, pos, `the config has no cniVersion at its top, so a pod that goes may leave its interface or address behind; add "cniVersion": "1.0.0"`)
+		c.warnf(ruleVersionMissing, pos,
+			`the config has no cniVersion at its top, so a pod that goes may leave its interface or address behind; `+
+				`add "cniVersion": "1.0.0"`)
 	}
 }
 
@@ -69,7 +83,8 @@ func versionCure(version string) string {
 			}
 		}
 	}
-	return "it is the version of the specification, not of the plugin: use one of " + strings.Join(cniVersions[2:], ", ")
+	return "it is the version of the specification, not of the plugin: use one of " +
+		strings.Join(cniVersions[2:], ", ")
 }
 
 func whyTooOld(n *network, version string) string {
@@ -84,7 +99,8 @@ func whyTooOld(n *network, version string) string {
 		return ""
 	case n.addressing.hasSeveralInAFamily():
 		return "a pod cannot have two addresses of one family"
-	case first.known != nil && first.known.Reference && first.known.Role == cniconf.Main && !first.known.NeedsIPAM && first.givesNoAddress():
+	case first.known != nil && first.known.Reference && first.known.Role == cniconf.Main && !first.known.NeedsIPAM &&
+		first.givesNoAddress():
 		return "an interface without ipam cannot be reported"
 	}
 	return ""

@@ -26,7 +26,8 @@ func (c *checker) checkWhereabouts(a addressing) {
 		if ipam.has("ipRanges") {
 			c.reportStrayKeys(ipam, "range", "ipRanges", "range_start", "range_end", "exclude")
 		} else if !ipam.has("addresses") && !ipam.has("configuration_path") {
-			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("range"), "whereabouts has no addresses to hand out, so pods would not start; give it range or ipRanges")
+			c.errorf(ruleIPAMMissing, ipam.placeOfMissing("range"),
+				"whereabouts has no addresses to hand out, so pods would not start; give it range or ipRanges")
 		}
 	}
 	c.requireInEach(ipam.list("ipRanges"), "range", "whereabouts")
@@ -36,17 +37,21 @@ func (c *checker) checkWhereabouts(a addressing) {
 			continue
 		}
 		if other, taken := pools[s.prefix.Masked()]; taken {
-			c.errorf(ruleRangeConflict, s.pos(), "%s is also the range at %s, and whereabouts gives a pod the same address for both, so it would not start; keep one, and leave addresses out with exclude", s.prefix.Masked(), other)
+			c.errorf(ruleRangeConflict, s.pos(),
+				"%s is also the range at %s, and whereabouts gives a pod the same address for both, "+
+					"so it would not start; keep one, and leave addresses out with exclude", s.prefix.Masked(), other)
 		}
 		pools[s.prefix.Masked()] = s.pos()
 		if strings.Contains(s.str("range"), "-") {
 			c.checkRange(s, "range", "range", "whereabouts does not keep to the range")
 		} else {
-			c.checkRange(s, "range_start", "range_end", "whereabouts ignores it and hands out addresses meant to stay free")
+			c.checkRange(s, "range_start", "range_end",
+				"whereabouts ignores it and hands out addresses meant to stay free")
 		}
 		for _, item := range s.list("exclude") {
 			if hole := parseIPOrCIDR(item.Str()); hole.IsValid() && !hole.Overlaps(s.prefix) {
-				c.warnf(ruleExcludeOutside, item.Pos, "%s is outside %s, so it keeps no address free; correct or remove it", item.Text, s.prefix.Masked())
+				c.warnf(ruleExcludeOutside, item.Pos,
+					"%s is outside %s, so it keeps no address free; correct or remove it", item.Text, s.prefix.Masked())
 			}
 		}
 		c.checkGatewayIsKeptFree(a, s)
@@ -60,7 +65,9 @@ func (c *checker) checkGatewayIsKeptFree(a addressing, s subnet) {
 		gateway, pos = s.bridgeAddress().Addr(), s.pos()
 	}
 	if slices.ContainsFunc(s.free(), func(free span) bool { return free.holds(gateway) }) {
-		c.warnf(ruleReserved, pos, "whereabouts can give the gateway's address to a pod, which cuts off the others; add %q to exclude", netip.PrefixFrom(gateway, gateway.BitLen()).String())
+		c.warnf(ruleReserved, pos,
+			"whereabouts can give the gateway's address to a pod, which cuts off the others; add %q to exclude",
+			netip.PrefixFrom(gateway, gateway.BitLen()).String())
 	}
 }
 
@@ -69,12 +76,17 @@ func (c *checker) checkNodeSlices(ipam config, s subnet) {
 	if size == "" {
 		return
 	}
-	if bits, err := strconv.Atoi(strings.TrimPrefix(size, "/")); err != nil || bits < s.prefix.Bits() || bits > s.prefix.Addr().BitLen() {
-		c.errorf(ruleValueRange, ipam.at("node_slice_size"), "%s cannot be cut into slices of %q, so pods would not start; give a prefix length of /%d or longer", s.prefix.Masked(), size, s.prefix.Bits())
+	if bits, err := strconv.Atoi(strings.TrimPrefix(size, "/")); err != nil || bits < s.prefix.Bits() ||
+		bits > s.prefix.Addr().BitLen() {
+		c.errorf(ruleValueRange, ipam.at("node_slice_size"),
+			"%s cannot be cut into slices of %q, so pods would not start; give a prefix length of /%d or longer",
+			s.prefix.Masked(), size, s.prefix.Bits())
 	}
 	for _, key := range []string{"range_start", "range_end", "exclude"} {
 		if s.str(key) != "" || len(s.list(key)) > 0 {
-			c.warnf(ruleKeyIgnored, s.keyAt(key), "with node_slice_size, whereabouts hands out whole slices and ignores %s; narrow the range, or do without slices", key)
+			c.warnf(ruleKeyIgnored, s.keyAt(key),
+				"with node_slice_size, whereabouts hands out whole slices and ignores %s; "+
+					"narrow the range, or do without slices", key)
 		}
 	}
 }

@@ -12,13 +12,20 @@ import (
 )
 
 var (
-	ruleAnnotationIgnored = source.Rule{Name: "networks-annotation-ignored", Doc: "The annotation is misspelt, misplaced or on a `hostNetwork` pod, which then starts without its networks."}
+	ruleAnnotationIgnored = source.Rule{
+		Name: "networks-annotation-ignored",
+		Doc: "The annotation is misspelt, misplaced or on a `hostNetwork` pod, " +
+			"which then starts without its networks.",
+	}
 
 	workloadRules = []source.Rule{ruleAnnotationIgnored}
 )
 
 // controllerKinds do not pass their own annotations on to their pods.
-var controllerKinds = []string{"CronJob", "DaemonSet", "Deployment", "DeploymentConfig", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"}
+var controllerKinds = []string{
+	"CronJob", "DaemonSet", "Deployment", "DeploymentConfig", "Job", "ReplicaSet", "ReplicationController",
+	"StatefulSet",
+}
 
 // pod is a Pod, or a template for some.
 type pod struct {
@@ -72,8 +79,11 @@ func (c *checker) checkController(p pod) {
 		return
 	}
 	for _, holder := range holders {
-		if field := cmp.Or(holder.Get("metadata", "annotations").Field(device.NetworksAnnotation), misindented(holder)); field != nil {
-			c.warnf(ruleAnnotationIgnored, field.Pos, "a %s does not pass this annotation on, so its pods start without the networks; move it to the metadata of the pod template", p.object.Kind)
+		if field := cmp.Or(holder.Get("metadata", "annotations").Field(device.NetworksAnnotation),
+			misindented(holder)); field != nil {
+			c.warnf(ruleAnnotationIgnored, field.Pos,
+				"a %s does not pass this annotation on, so its pods start without the networks; "+
+					"move it to the metadata of the pod template", p.object.Kind)
 		}
 	}
 }
@@ -83,7 +93,8 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 	if node.Get("metadata", "annotations") != nil {
 		c.checkPod(p, node)
 	}
-	if name := node.Get("multus", "networkName"); name.Str() != "" && strings.Contains(p.object.APIVersion, "kubevirt.io/") {
+	if name := node.Get("multus", "networkName"); name.Str() != "" &&
+		strings.Contains(p.object.APIVersion, "kubevirt.io/") {
 		c.checkMachineNetwork(p, name)
 	}
 	for _, item := range node.Items {
@@ -105,7 +116,9 @@ func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
 	}
 	n := c.findNetwork(p, newSelection(written.Pos, namespace, name, ""))
 	if n != nil && len(n.plugins) > 0 && (n.plugins[0].is("macvlan") || n.plugins[0].is("ipvlan")) {
-		c.warnf(ruleRequest, written.Pos, "%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
+		c.warnf(ruleRequest, written.Pos,
+			"%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; "+
+				"use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
 	}
 }
 
@@ -113,7 +126,9 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	annotations := template.Get("metadata", "annotations")
 	if field := annotations.Field(device.DefaultNetworkAnnotation); field != nil {
 		if selections := c.readSelections(field); len(selections) > 1 {
-			c.errorf(ruleSelection, selections[1].Pos, "Multus takes only one default network, so the pod would not start; ask for the others in %s", device.NetworksAnnotation)
+			c.errorf(ruleSelection, selections[1].Pos,
+				"Multus takes only one default network, so the pod would not start; ask for the others in %s",
+				device.NetworksAnnotation)
 		}
 	}
 	field := annotations.Field(device.NetworksAnnotation)
@@ -162,7 +177,9 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 	}
 	for _, field := range lost {
 		if field != nil {
-			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus looks only among the annotations, so the pod starts without the networks; move this under metadata.annotations")
+			c.warnf(ruleAnnotationIgnored, field.Pos,
+				"Multus looks only among the annotations, so the pod starts without the networks; "+
+					"move this under metadata.annotations")
 		}
 	}
 	annotations := metadata.Get("annotations")
@@ -171,15 +188,21 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 	}
 	for _, item := range annotations.Items {
 		if field := item.Field(device.NetworksAnnotation); field != nil {
-			c.errorf(ruleSelection, field.Pos, "annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
+			c.errorf(ruleSelection, field.Pos,
+				"annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
 		}
 	}
 	if strings.HasPrefix(annotations.Str(), device.NetworksAnnotation) {
-		c.errorf(ruleSelection, annotations.Pos, "annotations must be a set of keys, not a string, so the API server refuses the pod; put a colon and a space after the key")
+		c.errorf(ruleSelection, annotations.Pos,
+			"annotations must be a set of keys, not a string, so the API server refuses the pod; "+
+				"put a colon and a space after the key")
 	}
 	for _, field := range annotations.Fields {
-		if suggest.Closest(field.Key, []string{device.NetworksAnnotation}) != "" || strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
-			c.warnf(ruleAnnotationIgnored, field.Pos, "Multus does not know this annotation, so the pod starts without the networks; %s", suggest.DidYouMean(device.NetworksAnnotation))
+		if suggest.Closest(field.Key, []string{device.NetworksAnnotation}) != "" ||
+			strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
+			c.warnf(ruleAnnotationIgnored, field.Pos,
+				"Multus does not know this annotation, so the pod starts without the networks; %s",
+				suggest.DidYouMean(device.NetworksAnnotation))
 		}
 	}
 }

@@ -60,7 +60,9 @@ func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []
 		assets := set.Assets()
 		for i, r := range recipes {
 			if r.table.Path == "" {
-				index.Assets = append(index.Assets, bundleAsset{r.name, arch, r.source, r.version, r.records, assets[i].Go})
+				index.Assets = append(index.Assets, bundleAsset{
+					r.name, arch, r.source, r.version, r.records, assets[i].Go,
+				})
 			}
 		}
 	}
@@ -89,7 +91,8 @@ func (index *bundleIndex) write(ctx context.Context, archive *tar.Writer) error 
 			return err
 		}
 		size := files[name].Size
-		if err := errors.Join(addToTar(archive, name, size, unpack.NewReader(ctx, content, size)), content.Close()); err != nil {
+		if err := errors.Join(addToTar(archive, name, size, unpack.NewReader(ctx, content, size)),
+			content.Close()); err != nil {
 			return err
 		}
 	}
@@ -97,7 +100,9 @@ func (index *bundleIndex) write(ctx context.Context, archive *tar.Writer) error 
 }
 
 func addToTar(archive *tar.Writer, name string, size int64, content io.Reader) error {
-	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0)}); err != nil {
+	if err := archive.WriteHeader(&tar.Header{
+		Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0),
+	}); err != nil {
 		return err
 	}
 	_, err := io.Copy(archive, content)

@@ -35,7 +35,8 @@ func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error
 	}
 	b := &bundle{bundleIndex: index}
 	b.otherRelease = len(bundled.Records) != 1 || bundled.Records[0].Digest != node.digest
-	const otherGo = "%s was built with %q, and the lock pins %q; run netlayer lock with the bundle, or netlayer bundle with the lock"
+	const otherGo = "%s was built with %q, and the lock pins %q; run netlayer lock with the bundle, " +
+		"or netlayer bundle with the lock"
 	switch nodeGo := cmp.Or(bundled.Go, index.Go); {
 	case o.Lock != nil && o.Lock.Go != index.Go:
 		return nil, fmt.Errorf(otherGo, "the bundle "+o.Bundle, index.Go, o.Lock.Go)
@@ -57,8 +58,10 @@ func (o *obtainer) takeBundledDefaults(recipes []recipe) {
 		if !o.bundle.otherRelease || !r.isUpstream() || r.pins != nil || bundled == nil || len(bundled.Records) == 0 {
 			continue
 		}
-		if sum := bundled.Records[0].Digest; bundled.Version != r.version && r.hasVersion(bundled.Version) && moduleSum().MatchString(sum) {
-			o.progress.Printf("Taking %s %s from the bundle %s; this release's default is %s", r.name, bundled.Version, o.Bundle, r.version)
+		if sum := bundled.Records[0].Digest; bundled.Version != r.version && r.hasVersion(bundled.Version) &&
+			moduleSum().MatchString(sum) {
+			o.progress.Printf("Taking %s %s from the bundle %s; this release's default is %s",
+				r.name, bundled.Version, o.Bundle, r.version)
 			r.version, r.digest = bundled.Version, sum
 		}
 	}
@@ -70,8 +73,10 @@ func (o *obtainer) compileNode(ctx context.Context, node *recipe) ([]record, err
 	if err == nil || isCacheError(err) {
 		return records, err
 	}
-	return nil, machineError{fmt.Errorf("the bundle %s belongs to another release of netlayer, so netlayer-node must be compiled: %w\n"+
-		"If this machine cannot have Go and its modules, run this release's netlayer bundle on one that can, and bring that bundle here", o.Bundle, err)}
+	return nil, machineError{fmt.Errorf("the bundle %s belongs to another release of netlayer, "+
+		"so netlayer-node must be compiled: %w\n"+
+		"If this machine cannot have Go and its modules, run this release's netlayer bundle on one that can, "+
+		"and bring that bundle here", o.Bundle, err)}
 }
 
 func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
@@ -106,7 +111,8 @@ func (o *obtainer) unpackBundle(ctx context.Context, b *bundle) error {
 	if err == nil || isCacheError(err) {
 		return err
 	}
-	return machineError{fmt.Errorf("the bundle %s is damaged or has been tampered with: %w; copy it again", o.Bundle, err)}
+	return machineError{fmt.Errorf("the bundle %s is damaged or has been tampered with: %w; copy it again",
+		o.Bundle, err)}
 }
 
 // fromBundle returns errNotBundled for an asset that the bundle does not hold.
@@ -120,10 +126,12 @@ func (o *obtainer) fromBundle(r *recipe) ([]record, error) {
 	for _, binary := range r.binaries {
 		i := slices.IndexFunc(bundled.Records, func(rec record) bool { return rec.Binary.Name == binary })
 		if i < 0 {
-			return nil, fmt.Errorf("%w: %s lacks %s; run netlayer bundle with this spec", errNotBundled, o.Bundle, binary)
+			return nil, fmt.Errorf("%w: %s lacks %s; run netlayer bundle with this spec",
+				errNotBundled, o.Bundle, binary)
 		}
 		if r.digest != "" && r.digest != bundled.Records[i].Digest {
-			return nil, fmt.Errorf("%w: %s holds %q (%q), but %s is pinned; run netlayer bundle with this spec and lock",
+			return nil, fmt.Errorf(
+				"%w: %s holds %q (%q), but %s is pinned; run netlayer bundle with this spec and lock",
 				errNotBundled, o.Bundle, bundled.Version, bundled.Records[i].Digest, r.digest)
 		}
 		rec := bundled.Records[i]

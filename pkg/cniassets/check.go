@@ -53,7 +53,8 @@ func (c *tableCheck) run() {
 	case c.name == nodeName || c.name == device.ShimName:
 		c.errorf("", "%s is netlayer's own and cannot be replaced; choose another name", c.name)
 	}
-	switch sources := slices.DeleteFunc([]string{t.Module, string(t.Path), t.Image}, func(value string) bool { return value == "" }); len(sources) {
+	switch sources := slices.DeleteFunc([]string{t.Module, string(t.Path), t.Image},
+		func(value string) bool { return value == "" }); len(sources) {
 	case 0:
 		c.errorf("", "the asset %s has no source; give module, path or image", c.name)
 	case 1:
@@ -83,7 +84,9 @@ func (c *tableCheck) checkKeys() {
 		case key.set && !key.allowed:
 			c.errorf(key.name, "%s goes only with %s, and would have no effect here; remove it", key.name, key.source)
 		case key.set && c.name == pluginsName && (key.name == "package" || key.name == "file"):
-			c.errorf(key.name, "%s names one binary, and [assets.plugins] stands for many; remove it, or give that plugin a table of its own", key.name)
+			c.errorf(key.name,
+				"%s names one binary, and [assets.plugins] stands for many; "+
+					"remove it, or give that plugin a table of its own", key.name)
 		}
 	}
 }
@@ -93,13 +96,15 @@ func (c *tableCheck) checkValues() {
 	if t.Module != "" {
 		modulePath, version, _ := strings.Cut(t.Module, "@")
 		if version == "" || version != module.CanonicalVersion(version) {
-			c.errorf("module", "%q has no exact version; write PATH@VERSION, which go list -m PATH@COMMIT prints for a commit or branch", t.Module)
+			c.errorf("module",
+				"%q has no exact version; write PATH@VERSION, which go list -m PATH@COMMIT prints for a "+
+					"commit or branch", t.Module)
 		} else if err := module.Check(modulePath, version); err != nil {
 			c.errorf("module", "%v; write PATH@VERSION as a go.mod would have them", err)
 		}
 	}
 	if t.Package != "" && (!fs.ValidPath(path.Clean(t.Package)) || strings.Contains(t.Package, "...")) {
-		c.errorf("package", "%q is not a folder inside the module; write it as in cmd/%s", t.Package, c.name)
+		c.errorf("package", "%q is not a directory inside the module; write it as in cmd/%s", t.Package, c.name)
 	}
 	if t.Sum != "" && !moduleSum().MatchString(t.Sum) {
 		c.errorf("sum", "%q is not a module's sum; copy the h1: value that go mod download -json prints as Sum", t.Sum)

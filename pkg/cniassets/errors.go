@@ -9,12 +9,35 @@ import (
 )
 
 var (
-	ruleInvalid     = source.Rule{Name: "asset-invalid", Doc: "An `[assets.NAME]` table has a name that no plugin can have, names no source or two, or has a key that does not go with its source."}
-	ruleUnavailable = source.Rule{Name: "asset-unavailable", Doc: "An asset cannot be read, downloaded or built, or does not hold the binary. Only a build reports this."}
-	ruleDigest      = source.Rule{Name: "asset-digest", Doc: "An asset is not the one that the spec or the lock pins. Find out why before you move the pin. Only a build reports this."}
-	ruleExecutable  = source.Rule{Name: "asset-executable", Doc: "An asset's binary is not a whole, statically linked Linux executable for the architecture. Only a build reports this."}
-	ruleLockSource  = source.Rule{Name: "lock-source", Doc: "The lock does more than choose a version: it names another module, or contradicts a digest that netlayer or the spec gives. Find out who edited it, then restore it or run `netlayer lock`."}
-	ruleLockStale   = source.Rule{Name: "lock-stale", Doc: "The lock does not pin all that the spec now needs, or pins what it no longer uses. With `--locked` this is an error. Run `netlayer lock`."}
+	ruleInvalid = source.Rule{
+		Name: "asset-invalid",
+		Doc: "An `[assets.NAME]` table has a name that no plugin can have, names no source or two, " +
+			"or has a key that does not go with its source.",
+	}
+	ruleUnavailable = source.Rule{
+		Name: "asset-unavailable",
+		Doc:  "An asset cannot be read, downloaded or built, or does not hold the binary. Only a build reports this.",
+	}
+	ruleDigest = source.Rule{
+		Name: "asset-digest",
+		Doc: "An asset is not the one that the spec or the lock pins. Find out why before you move the pin. " +
+			"Only a build reports this.",
+	}
+	ruleExecutable = source.Rule{
+		Name: "asset-executable",
+		Doc: "An asset's binary is not a whole, statically linked Linux executable for the architecture. " +
+			"Only a build reports this.",
+	}
+	ruleLockSource = source.Rule{
+		Name: "lock-source",
+		Doc: "The lock does more than choose a version: it names another module, or contradicts a digest that " +
+			"netlayer or the spec gives. Find out who edited it, then restore it or run `netlayer lock`.",
+	}
+	ruleLockStale = source.Rule{
+		Name: "lock-stale",
+		Doc: "The lock does not pin all that the spec now needs, or pins what it no longer uses. " +
+			"With `--locked` this is an error. Run `netlayer lock`.",
+	}
 )
 
 // Rules lists the rules that this package reports.
@@ -42,7 +65,9 @@ func (e machineError) Unwrap() error { return e.error }
 type cacheError struct{ err error }
 
 func (e *cacheError) Error() string {
-	return fmt.Sprintf("write to the asset cache: %v; make room there, or set NETLAYER_CACHE to a folder that can be written", e.err)
+	return fmt.Sprintf(
+		"write to the asset cache: %v; make room there, or set NETLAYER_CACHE to a directory that can be written",
+		e.err)
 }
 
 func (e *cacheError) Unwrap() error { return e.err }
@@ -68,7 +93,8 @@ func summarize(recipes []recipe, errs []error) error {
 		case r.source == defaultSource:
 			return fmt.Errorf("obtain %s %s: %w", r.name, r.version, err)
 		default:
-			findings = append(findings, ruleUnavailable.Errorf(r.at(r.sourceKey()), "cannot obtain %s: %v", r.name, err))
+			findings = append(findings,
+				ruleUnavailable.Errorf(r.at(r.sourceKey()), "cannot obtain %s: %v", r.name, err))
 		}
 	}
 	if len(findings) > 0 {

@@ -27,11 +27,14 @@ func checkExecutable(binary File, arch string, allowDynamic bool) error {
 		return notELF(raw, binary.Size)
 	}
 	file, err := elf.NewFile(raw)
-	if err != nil || slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Filesz > 0 && p.Off+p.Filesz > uint64(binary.Size) }) {
+	if err != nil || slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool {
+		return p.Filesz > 0 && p.Off+p.Filesz > uint64(binary.Size)
+	}) {
 		return errors.New("is cut short or damaged; fetch it again")
 	}
 	if file.Machine != machines[arch] || file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB {
-		return fmt.Errorf("is built for %s, not for %s; name one for each architecture, with {arch} in a path, or keep to one with --arch", machineName(file), arch)
+		return fmt.Errorf("is built for %s, not for %s; name one for each architecture, with {arch} in a path, "+
+			"or keep to one with --arch", machineName(file), arch)
 	}
 	if file.OSABI != elf.ELFOSABI_NONE && file.OSABI != elf.ELFOSABI_LINUX || otherGOOS(raw) {
 		return errors.New("is not built for Linux; build it with GOOS=linux")
@@ -53,11 +56,13 @@ func notELF(raw *os.File, size int64) error {
 	case size == 0:
 		return errors.New("is empty; name the plugin's Linux executable")
 	case unpack.HasMagic(raw, 0, "#!"):
-		return errors.New("is a script, whose interpreter the base may lack; name a Linux executable, or put the script in the base")
+		return errors.New(
+			"is a script, whose interpreter the base may lack; name a Linux executable, or put the script in the base")
 	case unpack.HasMagic(raw, 0, "version https://git-lfs"):
 		return errors.New("is a Git LFS pointer; run git lfs pull")
 	}
-	return errors.New("is not a Linux executable; name the plugin's binary, or a tar, tar.gz, tar.zst or zip archive that holds it")
+	return errors.New(
+		"is not a Linux executable; name the plugin's binary, or a tar, tar.gz, tar.zst or zip archive that holds it")
 }
 
 func machineName(file *elf.File) string {
@@ -75,11 +80,15 @@ func otherGOOS(raw *os.File) bool {
 	if err != nil {
 		return false
 	}
-	return slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "GOOS" && s.Value != "linux" })
+	return slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
+		return s.Key == "GOOS" && s.Value != "linux"
+	})
 }
 
 func hasEntryPoint(file *elf.File) bool {
-	return (file.Type == elf.ET_EXEC || file.Type == elf.ET_DYN) && file.Entry != 0 && slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool {
-		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Vaddr <= file.Entry && file.Entry < p.Vaddr+p.Filesz
-	})
+	return (file.Type == elf.ET_EXEC || file.Type == elf.ET_DYN) && file.Entry != 0 &&
+		slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool {
+			return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Vaddr <= file.Entry &&
+				file.Entry < p.Vaddr+p.Filesz
+		})
 }

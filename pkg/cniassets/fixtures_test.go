@@ -78,7 +78,8 @@ func wantFinding(tb testing.TB, req Request, rule source.Rule, line int, words s
 	if !isSpecError || len(specErr.Findings) != 1 {
 		tb.Fatalf("want one finding, got %v", err)
 	}
-	if got := specErr.Findings[0]; got.Rule != rule.Name || got.File != req.Spec.File || got.Line != line || !strings.Contains(got.Message, words) {
+	if got := specErr.Findings[0]; got.Rule != rule.Name || got.File != req.Spec.File || got.Line != line ||
+		!strings.Contains(got.Message, words) {
 		tb.Errorf("want %s at line %d with %q, got %s", rule.Name, line, words, got)
 	}
 }
@@ -121,7 +122,9 @@ func moduleProxy(t *testing.T) (dir, sum string) {
 		testenv.WriteFile(t, base+".zip", zipOf(t, module+"@v1.0.0/", files))
 		sum, err := dirhash.HashZip(base+".zip", dirhash.Hash1)
 		testenv.Must(t, err)
-		modSum, err := dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) { return os.Open(base + ".mod") })
+		modSum, err := dirhash.Hash1([]string{"go.mod"}, func(string) (io.ReadCloser, error) {
+			return os.Open(base + ".mod")
+		})
 		testenv.Must(t, err)
 		return sum, fmt.Sprintf("%s v1.0.0 %s\n%[1]s v1.0.0/go.mod %[3]s\n", module, sum, modSum)
 	}
@@ -133,11 +136,12 @@ func moduleProxy(t *testing.T) (dir, sum string) {
 		"unused/LICENSE": "unused terms",
 	})
 	sum, _ = serve("example.com/widget", map[string]string{
-		"go.mod":                   "module example.com/widget\ngo 1.22\nrequire example.com/part v1.0.0\n",
-		"go.sum":                   goSum,
-		"LICENSE":                  "widget's terms",
-		"license.go":               "package widget\n",
-		"cmd/widget-cni/main.go":   "package main\nimport \"example.com/part/word\"\nfunc main() { println(word.Word()) }\n",
+		"go.mod":     "module example.com/widget\ngo 1.22\nrequire example.com/part v1.0.0\n",
+		"go.sum":     goSum,
+		"LICENSE":    "widget's terms",
+		"license.go": "package widget\n",
+		"cmd/widget-cni/main.go": "package main\nimport \"example.com/part/word\"\n" +
+			"func main() { println(word.Word()) }\n",
 		"cmd/widget-cni/tagged.go": "//go:build extra\npackage main\nfunc init() { println(\"extra\") }\n",
 		"cmd/broken/main.go":       "package main\nfunc main() { undeclared() }\n",
 	})
@@ -153,6 +157,8 @@ func emptyModuleCache(t *testing.T) {
 	t.Setenv("GOMODCACHE", dir)
 	// Go leaves its directories read-only.
 	t.Cleanup(func() {
-		testenv.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) }))
+		testenv.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+			return os.Chmod(path, 0o755)
+		}))
 	})
 }

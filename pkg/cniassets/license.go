@@ -26,7 +26,8 @@ const (
 	thirdPartyFile = "THIRD-PARTY-LICENSES"
 )
 
-var licenseName = lazy.Regexp(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|rst|bsd|mit|apache2?|docs|lesser))?$`)
+var licenseName = lazy.Regexp(`(?i)^((un)?licen[cs]e|copying|copyright|notice|patents)([-_][a-z0-9.]+)?(\.(md|txt|` +
+	`rst|bsd|mit|apache2?|docs|lesser))?$`)
 
 func isLicense(name string) bool {
 	return licenseName().MatchString(name) && !strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, ".sh")

@@ -21,12 +21,19 @@ func NewLock(base spec.LockedBase, sets ...*Set) (*spec.Lock, error) {
 		for _, asset := range set.Assets() {
 			pin, seen := lock.Assets[asset.Name]
 			if !seen {
-				pin = spec.LockedAsset{Source: asset.Source, Module: asset.Module, Digest: asset.Digest, Go: asset.Go, SHA256: map[string]map[string]string{}}
+				pin = spec.LockedAsset{
+					Source: asset.Source,
+					Module: asset.Module,
+					Digest: asset.Digest,
+					Go:     asset.Go,
+					SHA256: map[string]map[string]string{},
+				}
 				if asset.Module != "" {
 					pin.Version = asset.Version
 				}
 			} else if pin.Digest != asset.Digest {
-				return nil, fmt.Errorf("%s moved from %s to %s while it was read; try again", asset.Name, pin.Digest, asset.Digest)
+				return nil, fmt.Errorf("%s moved from %s to %s while it was read; try again",
+					asset.Name, pin.Digest, asset.Digest)
 			}
 			pin.SHA256[set.Arch] = map[string]string{}
 			for _, binary := range asset.Binaries {
@@ -47,18 +54,22 @@ func Stale(req Request) source.Findings {
 	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
 	recipes, err := plan(req)
 	if err != nil {
-		return source.Findings{ruleUnavailable.Errorf(source.Position{File: req.Lock.File}, "cannot compare the lock with the spec: %v", err)}
+		return source.Findings{ruleUnavailable.Errorf(source.Position{File: req.Lock.File},
+			"cannot compare the lock with the spec: %v", err)}
 	}
 	var findings source.Findings
 	inLock := source.Position{File: req.Lock.File}
 	stale := func(pos source.Position, format string, args ...any) {
-		findings = append(findings, ruleLockStale.Warnf(pos, "%s; run %s --keep", fmt.Sprintf(format, args...), lockCommand(req.Spec)))
+		findings = append(findings,
+			ruleLockStale.Warnf(pos, "%s; run %s --keep", fmt.Sprintf(format, args...), lockCommand(req.Spec)))
 	}
 	if base := req.Lock.Base.Name; base != req.Spec.Base {
 		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", base)
 	}
 	if lacksArch(req.Lock, req.Arch) {
-		return append(findings, ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run %s --keep --arch %[1]s", req.Arch, lockCommand(req.Spec)))
+		return append(findings,
+			ruleLockStale.Warnf(inLock, "the lock pins no binary for %s; run %s --keep --arch %[1]s",
+				req.Arch, lockCommand(req.Spec)))
 	}
 	unused := maps.Clone(req.Lock.Assets)
 	for _, r := range recipes {
@@ -87,7 +98,8 @@ func UpgradeNote(s *spec.Spec, lock *spec.Lock) string {
 	if pin := lock.Assets[nodeName]; err != nil || pin.Source != defaultSource || pin.Digest == node.digest {
 		return ""
 	}
-	return fmt.Sprintf("%s: note: another release of netlayer wrote the lock, so it pins all but this one's netlayer-node; run %s --keep to pin that too",
+	return fmt.Sprintf("%s: note: another release of netlayer wrote the lock, so it pins all but this one's "+
+		"netlayer-node; run %s --keep to pin that too",
 		lock.File, lockCommand(s))
 }
 
@@ -107,7 +119,8 @@ func lacksArch(lock *spec.Lock, arch string) bool {
 // checkLocked is what Request.Locked adds.
 func checkLocked(req Request) source.Findings {
 	if req.Lock == nil {
-		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run %s", spec.LockFile(req.Spec.File), lockCommand(req.Spec))}
+		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run %s",
+			spec.LockFile(req.Spec.File), lockCommand(req.Spec))}
 	}
 	findings := Stale(req)
 	for i := range findings {

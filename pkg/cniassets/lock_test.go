@@ -27,7 +27,8 @@ func TestReleasedLockStillBuilds(t *testing.T) {
 		}
 		set, err := Obtain(t.Context(), Request{Arch: arch, Lock: &released})
 		testenv.Must(t, err)
-		if set.Multus.Digest != lock.Assets[multusName].Digest || set.Plugins[0].Digest != lock.Assets[pluginsName].Digest {
+		if set.Multus.Digest != lock.Assets[multusName].Digest ||
+			set.Plugins[0].Digest != lock.Assets[pluginsName].Digest {
 			t.Errorf("got %s and %s", set.Multus.Version, set.Plugins[0].Version)
 		}
 	}
@@ -38,7 +39,13 @@ func TestLockOverridesTheDefaultRelease(t *testing.T) {
 	req := request(t, "", nil)
 	req.Lock = &spec.Lock{Assets: map[string]spec.LockedAsset{
 		multusName: {Source: defaultSource, Module: multusModule, Version: "v4.0.0", Digest: sum},
-		nodeName:   {Source: defaultSource, Module: nodeModule, Version: "source-0", Digest: sum, SHA256: map[string]map[string]string{"amd64": {}}},
+		nodeName: {
+			Source:  defaultSource,
+			Module:  nodeModule,
+			Version: "source-0",
+			Digest:  sum,
+			SHA256:  map[string]map[string]string{"amd64": {}},
+		},
 	}}
 	recipes, err := plan(req)
 	testenv.Must(t, err)

@@ -24,7 +24,8 @@ func CheckLock(s *spec.Spec, lock *spec.Lock) source.Findings {
 	var findings source.Findings
 	refuse := func(problem string, keys ...string) {
 		findings = append(findings, ruleLockSource.Errorf(lock.At(keys...),
-			"%s; a lock may only choose a version, so find out who edited it, then restore it or run %s", problem, lockCommand(s)))
+			"%s; a lock may only choose a version, so find out who edited it, then restore it or run %s",
+			problem, lockCommand(s)))
 	}
 	own := imageref.Digest(s.Base)
 	if strings.HasPrefix(own, "sha256:") && lock.Base.Name == s.Base && lock.Base.Digest != own {
@@ -60,7 +61,8 @@ func unpinnedRecipe(s *spec.Spec, name string) recipe {
 func (r *recipe) checkPin(pin spec.LockedAsset) (key, problem string) {
 	switch {
 	case pin.Module != r.module:
-		return "module", fmt.Sprintf("%s comes from %s, not from the module %q", r.name, cmp.Or(r.module, r.source), pin.Module)
+		return "module", fmt.Sprintf("%s comes from %s, not from the module %q",
+			r.name, cmp.Or(r.module, r.source), pin.Module)
 	case pin.Go != "" && r.name != nodeName:
 		return "go", fmt.Sprintf("%s has no compiler of its own", r.name)
 	case r.table.Image != "" && digest.Digest(pin.Digest).Validate() != nil:

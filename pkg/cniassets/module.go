@@ -25,7 +25,8 @@ func (o *obtainer) fromModule(ctx context.Context, r *recipe) ([]record, error) 
 			return nil, err
 		}
 		var records []record
-		label := fmt.Sprintf("Building %s %s for %s with %s", strings.Join(missing, ", "), r.version, o.Arch, tool.Version)
+		label := fmt.Sprintf("Building %s %s for %s with %s",
+			strings.Join(missing, ", "), r.version, o.Arch, tool.Version)
 		err = o.progress.Step(label, func() (err error) {
 			records, err = o.compile(ctx, tool, r, dir, missing)
 			return err
@@ -83,7 +84,7 @@ func (r *recipe) buildError(err error) error {
 			"%v; run go clean -modcache and check GOPROXY, and move the pin only if you know why it changed", mismatch)
 	}
 	if notMain, ok := errors.AsType[*gobuild.NotMainError](err); ok {
-		hint := "set package to the folder of the plugin's main package"
+		hint := "set package to the directory of the plugin's main package"
 		if mains := notMain.Mains; len(mains) > 0 {
 			hint += ", such as " + strings.Join(mains[:min(len(mains), 8)], " or ")
 		}

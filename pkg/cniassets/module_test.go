@@ -25,14 +25,21 @@ func TestModuleIsBuiltOnceWithItsLicenses(t *testing.T) {
 	_, sum := moduleProxy(t)
 	req := request(t, widgetTable+"\nsum = \""+sum+"\"", nil)
 	asset, progress := mustObtain(t, req)
-	if asset.Version != "v1.0.0" || asset.Digest != sum || asset.Binaries[0].Name != "widget" || !strings.Contains(progress, "Building widget v1.0.0 for amd64") {
+	if asset.Version != "v1.0.0" || asset.Digest != sum || asset.Binaries[0].Name != "widget" ||
+		!strings.Contains(progress, "Building widget v1.0.0 for amd64") {
 		t.Errorf("got %+v after %q", asset, progress)
 	}
 	licenses := contents(t, asset.Licenses)
 	if len(licenses) != 2 || licenses["LICENSE"] != "widget's terms" {
 		t.Errorf("the licences are %v", names(asset.Licenses))
 	}
-	for text, want := range map[string]bool{"example.com/part/COPYING": true, "part's terms": true, "word's terms": true, "The Go Authors": true, "unused terms": false} {
+	for text, want := range map[string]bool{
+		"example.com/part/COPYING": true,
+		"part's terms":             true,
+		"word's terms":             true,
+		"The Go Authors":           true,
+		"unused terms":             false,
+	} {
 		if strings.Contains(licenses[thirdPartyFile], text) != want {
 			t.Errorf("the third parties' licences should hold %q: %v", text, want)
 		}
@@ -50,7 +57,8 @@ func TestUsersSettingsDoNotChangeTheBytes(t *testing.T) {
 	plain, _ := mustObtain(t, request(t, widgetTable, nil))
 
 	home := testenv.WriteFiles(t, map[string]string{
-		"env":     "GOFLAGS=-tags=extra -mod=vendor\nGOAMD64=v3\nGOEXPERIMENT=fieldtrack\nGOOS=windows\nGOFIPS140=latest\nGOPROXY=file://" + proxy + "\n",
+		"env": "GOFLAGS=-tags=extra -mod=vendor\nGOAMD64=v3\nGOEXPERIMENT=fieldtrack\nGOOS=windows\n" +
+			"GOFIPS140=latest\nGOPROXY=file://" + proxy + "\n",
 		"go.mod":  "module elsewhere\ngo 1.99\n",
 		"go.work": "go 1.99\nuse .\n",
 	})
@@ -75,8 +83,10 @@ func TestModuleErrorsAreAtTheirLines(t *testing.T) {
 	wantFinding(t, request(t, widgetTable+"\nsum = \""+multusSum+"\"", nil), ruleDigest, 6, multusSum+" is pinned")
 	wantFinding(t, request(t, widget, nil), ruleUnavailable, 4, "such as cmd/broken or cmd/widget-cni")
 	wantFinding(t, request(t, widget+`package = "cmd/absent"`, nil), ruleUnavailable, 5, "is not a main package")
-	wantFinding(t, request(t, widget+`package = "example.com/widget/cmd/broken"`, nil), ruleUnavailable, 4, "undefined: undeclared")
-	wantFinding(t, request(t, strings.Replace(widget, "v1.0.0", "v1.0.1", 1), nil), ruleUnavailable, 4, "check its name and GOPROXY")
+	wantFinding(t, request(t, widget+`package = "example.com/widget/cmd/broken"`, nil), ruleUnavailable, 4,
+		"undefined: undeclared")
+	wantFinding(t, request(t, strings.Replace(widget, "v1.0.0", "v1.0.1", 1), nil), ruleUnavailable, 4,
+		"check its name and GOPROXY")
 }
 
 func TestCachedBuildIsNotUsedForAnotherSum(t *testing.T) {
@@ -90,7 +100,9 @@ func TestCachedBuildIsNotUsedForAnotherSum(t *testing.T) {
 func TestEditedModuleCacheIsRefused(t *testing.T) {
 	moduleProxy(t)
 	mustObtain(t, request(t, widgetTable, nil))
-	for _, file := range []string{"example.com/part@v1.0.0/word/word.go", "example.com/widget@v1.0.0/cmd/widget-cni/main.go"} {
+	for _, file := range []string{
+		"example.com/part@v1.0.0/word/word.go", "example.com/widget@v1.0.0/cmd/widget-cni/main.go",
+	} {
 		path := filepath.Join(os.Getenv("GOMODCACHE"), file)
 		text := testenv.ReadFile(t, path)
 		overwrite(t, path, text+"func init() { println(1) }\n")
@@ -117,7 +129,8 @@ func TestDamagedCacheIsRepaired(t *testing.T) {
 	} {
 		damage()
 		repaired, progress := mustObtain(t, req)
-		if !strings.Contains(progress, "damaged") || testenv.ReadFile(t, repaired.Binaries[0].Path) != good || contents(t, repaired.Licenses)["LICENSE"] != "widget's terms" {
+		if !strings.Contains(progress, "damaged") || testenv.ReadFile(t, repaired.Binaries[0].Path) != good ||
+			contents(t, repaired.Licenses)["LICENSE"] != "widget's terms" {
 			t.Errorf("%s was not repaired: %q", name, progress)
 		}
 	}
@@ -268,7 +281,10 @@ func TestOnlyNeededPluginsArePlanned(t *testing.T) {
 	for _, r := range recipes {
 		got = append(got, r.name+": "+strings.Join(r.binaries, " "))
 	}
-	want := []string{"multus: multus", "plugins: dhcp host-device host-local ipvlan loopback macvlan sbr static tuning vlan", "bridge: bridge", "netlayer-node: netlayer-node"}
+	want := []string{
+		"multus: multus", "plugins: dhcp host-device host-local ipvlan loopback macvlan sbr static tuning vlan",
+		"bridge: bridge", "netlayer-node: netlayer-node",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

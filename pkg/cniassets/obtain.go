@@ -42,7 +42,9 @@ type Request struct {
 	// ReadImage are called one at a time, and only for assets from an image.
 	ResolveImage func(ctx context.Context, name string) (string, error)
 	// ReadImage visits the files of the image with that digest, as a container would see them.
-	ReadImage func(ctx context.Context, name, digest, arch string, visit func(path string, header *tar.Header, content io.Reader) error) error
+	ReadImage func(ctx context.Context, name, digest, arch string, visit func(
+		path string, header *tar.Header, content io.Reader,
+	) error) error
 }
 
 // Obtain returns the verified binaries of a layer, and builds or unpacks those
@@ -54,7 +56,8 @@ func Obtain(ctx context.Context, req Request) (*Set, error) {
 
 func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if !slices.Contains(Architectures(), req.Arch) {
-		return nil, nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s", req.Arch, suggest.Cure(req.Arch, Architectures()))
+		return nil, nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s",
+			req.Arch, suggest.Cure(req.Arch, Architectures()))
 	}
 	req.Spec = cmp.Or(req.Spec, &spec.Spec{})
 	findings := append(Check(req.Spec), CheckLock(req.Spec, req.Lock)...)
@@ -90,7 +93,9 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if compiler := recipes[last].compiler; compiler != goVersion {
 		assets[last].Go = compiler
 	}
-	return &Set{Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last]}, recipes, nil
+	return &Set{
+		Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last],
+	}, recipes, nil
 }
 
 // obtainer is one call of Obtain.
@@ -153,7 +158,8 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 	}
 	for _, rec := range records {
 		if !r.pinAllows(o.Arch, rec.Binary) {
-			return Asset{}, r.errorAt(ruleDigest, "", "%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
+			return Asset{}, r.errorAt(ruleDigest, "",
+				"%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
 				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name], lockCommand(o.Spec))
 		}
 		if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {

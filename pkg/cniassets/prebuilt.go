@@ -48,9 +48,11 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	}
 	switch {
 	case r.name == pluginsName:
-		return nil, fmt.Errorf("%s is not a folder or an archive, and [assets.plugins] stands for many binaries", name)
+		return nil, fmt.Errorf("%s is not a directory or an archive, and [assets.plugins] stands for many binaries",
+			name)
 	case r.table.File != "":
-		return nil, r.errorAt(ruleUnavailable, "file", "%s is not a folder or an archive, so it holds no %s; remove this key", name, r.table.File)
+		return nil, r.errorAt(ruleUnavailable, "file",
+			"%s is not a directory or an archive, so it holds no %s; remove this key", name, r.table.File)
 	}
 	binary, err := o.cache.putEntry(r.name, unpack.FileEntry(name, name, size), maxBinary)
 	if err == nil && binary.SHA256 != digest {
@@ -62,7 +64,8 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 // fromDir keeps no record, as any file in a directory may have changed.
 func (o *obtainer) fromDir(ctx context.Context, r *recipe, dir string) ([]record, error) {
 	if r.name == pluginsName && len(r.table.SHA256) > 0 {
-		return nil, r.errorAt(ruleInvalid, "sha256", "one SHA-256 cannot pin the many binaries in a folder; remove it and run netlayer lock")
+		return nil, r.errorAt(ruleInvalid, "sha256",
+			"one SHA-256 cannot pin the many binaries in a directory; remove it and run netlayer lock")
 	}
 	records, err := o.extract(r, r.binaries, dir, unpack.Dir(ctx, dir))
 	if err != nil {
@@ -76,9 +79,13 @@ func (r *recipe) checkSHA256(arch, what, digest string) error {
 	case len(r.table.SHA256) == 0 || want == digest:
 		return nil
 	case !pinned:
-		return r.errorAt(ruleDigest, "sha256", "sha256 pins nothing for %s; add %s = %q if that is the digest that %s should have", arch, arch, digest, what)
+		return r.errorAt(ruleDigest, "sha256",
+			"sha256 pins nothing for %s; add %s = %q if that is the digest that %s should have",
+			arch, arch, digest, what)
 	default:
-		return r.errorAt(ruleDigest, "sha256", "%s has the SHA-256 %s, but %s is pinned; fetch it again, and move the pin only if you know why it changed", what, digest, want)
+		return r.errorAt(ruleDigest, "sha256",
+			"%s has the SHA-256 %s, but %s is pinned; fetch it again, and move the pin only if you know why it changed",
+			what, digest, want)
 	}
 }
 
@@ -169,11 +176,15 @@ func (o *obtainer) extract(r *recipe, binaries []string, where string, walk unpa
 
 // choose picks a binary among files of the same name, such as its build for another architecture.
 func (found candidates) choose(r *recipe, binary, arch, where string) (string, error) {
-	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(found.binaries)), func(name string) bool { return found.binaries[name].Name != binary })
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(found.binaries)), func(name string) bool {
+		return found.binaries[name].Name != binary
+	})
 	if len(paths) == 0 {
 		return "", found.notFound(r, binary, where)
 	}
-	usable := slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return checkExecutable(found.binaries[name], arch, true) != nil })
+	usable := slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
+		return checkExecutable(found.binaries[name], arch, true) != nil
+	})
 	if len(usable) == 0 {
 		// The caller's own check will say what is wrong with it.
 		return paths[0], nil
@@ -184,7 +195,8 @@ func (found candidates) choose(r *recipe, binary, arch, where string) (string, e
 	}
 	for _, other := range usable {
 		if found.binaries[other].SHA256 != found.binaries[usable[0]].SHA256 {
-			return "", r.errorAt(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]", where, usable[0], other, binary)
+			return "", r.errorAt(ruleUnavailable, "", "%s holds both %q and %q; choose one with file in [assets.%s]",
+				where, usable[0], other, binary)
 		}
 	}
 	return usable[0], nil
@@ -193,16 +205,20 @@ func (found candidates) choose(r *recipe, binary, arch, where string) (string, e
 func (found candidates) notFound(r *recipe, binary, where string) error {
 	for _, name := range slices.Sorted(maps.Keys(found.links)) {
 		if r.table.File != "" || path.Base(name) == binary {
-			return r.errorAt(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself", name, where, found.links[name])
+			return r.errorAt(ruleUnavailable, "file", "%q in %s is a link to %q; set file to the binary itself",
+				name, where, found.links[name])
 		}
 	}
 	switch {
 	case r.table.File != "":
-		return r.errorAt(ruleUnavailable, "file", "%s holds no file %q; give the whole path inside it", where, r.table.File)
+		return r.errorAt(ruleUnavailable, "file", "%s holds no file %q; give the whole path inside it",
+			where, r.table.File)
 	case r.name == pluginsName:
-		return r.errorAt(ruleUnavailable, "", "%s holds no file named %s; give that plugin an [assets.%s] table of its own", where, binary, binary)
+		return r.errorAt(ruleUnavailable, "",
+			"%s holds no file named %s; give that plugin an [assets.%s] table of its own", where, binary, binary)
 	}
-	return r.errorAt(ruleUnavailable, "", "%s holds no file named %s; set file to the binary's path inside it", where, binary)
+	return r.errorAt(ruleUnavailable, "", "%s holds no file named %s; set file to the binary's path inside it",
+		where, binary)
 }
 
 // licensesAbove are those beside the binary or above it. The nearest of a name wins.

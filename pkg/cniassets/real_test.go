@@ -70,7 +70,8 @@ func TestDefaultsRunAndKnowTheirVersions(t *testing.T) {
 	set := realSet(t, runtime.GOARCH)
 	wantOutput := func(want, path string, args ...string) {
 		t.Helper()
-		if out, err := exec.Command(path, args...).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
+		if out, err := exec.Command(path, args...).CombinedOutput(); err != nil ||
+			!strings.Contains(string(out), want) {
 			t.Errorf("want %q, got %q, %v", want, out, err)
 		}
 	}
@@ -83,7 +84,8 @@ func TestDefaultsRunAndKnowTheirVersions(t *testing.T) {
 func TestDefaultsCarryEveryModulesLicense(t *testing.T) {
 	for _, asset := range realSet(t, "amd64").Assets() {
 		licenses := contents(t, asset.Licenses)
-		if !strings.Contains(licenses["LICENSE"], "Apache License") || !strings.Contains(licenses[thirdPartyFile], "\ngo/LICENSE\n") {
+		if !strings.Contains(licenses["LICENSE"], "Apache License") ||
+			!strings.Contains(licenses[thirdPartyFile], "\ngo/LICENSE\n") {
 			t.Errorf("%s has only %v", asset.Name, names(asset.Licenses))
 		}
 		for _, binary := range asset.Binaries {
@@ -92,7 +94,8 @@ func TestDefaultsCarryEveryModulesLicense(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, module := range info.Deps {
-				if !regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(module.Path) + `/[^/\n]+$`).MatchString(licenses[thirdPartyFile]) {
+				if !regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(module.Path) + `/[^/\n]+$`).
+					MatchString(licenses[thirdPartyFile]) {
 					t.Errorf("%s holds %s, whose licence is missing", binary.Name, module.Path)
 				}
 			}

@@ -91,9 +91,23 @@ func plan(req Request) ([]recipe, error) {
 // upstreamRecipe is the default for Multus or for the reference plugins.
 func upstreamRecipe(name string, binaries ...string) recipe {
 	if name == multusName {
-		return recipe{name: name, binaries: binaries, source: defaultSource, module: multusModule, version: multusVersion, digest: multusSum}
+		return recipe{
+			name:     name,
+			binaries: binaries,
+			source:   defaultSource,
+			module:   multusModule,
+			version:  multusVersion,
+			digest:   multusSum,
+		}
 	}
-	return recipe{name: name, binaries: binaries, source: defaultSource, module: pluginsModule, version: pluginsVersion, digest: pluginsSum}
+	return recipe{
+		name:     name,
+		binaries: binaries,
+		source:   defaultSource,
+		module:   pluginsModule,
+		version:  pluginsVersion,
+		digest:   pluginsSum,
+	}
 }
 
 func (r *recipe) isUpstream() bool { return r.source == defaultSource && r.name != nodeName }

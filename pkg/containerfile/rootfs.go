@@ -27,7 +27,7 @@ func writeGroup(ctx context.Context, root string, group layer.Group) error {
 			return err
 		}
 	}
-	// Last, as writing into a folder moves its time. podman puts these times into the layer's digest.
+	// Last, as writing into a directory moves its time. podman puts these times into the layer's digest.
 	for _, file := range append([]layer.File{{Path: "/"}}, group.Files...) {
 		modified := unix.NsecToTimeval(contentTime(file).UnixNano())
 		if err := unix.Lutimes(filepath.Join(root, file.Path), []unix.Timeval{modified, modified}); err != nil {

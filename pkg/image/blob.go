@@ -46,7 +46,9 @@ type blob struct {
 func describe(layers []blob) []Blob {
 	described := make([]Blob, len(layers))
 	for i, layer := range layers {
-		described[i] = Blob{Digest: layer.Digest.String(), Size: layer.Size, DiffID: layer.diffID.String(), Group: layer.group}
+		described[i] = Blob{
+			Digest: layer.Digest.String(), Size: layer.Size, DiffID: layer.diffID.String(), Group: layer.group,
+		}
 	}
 	return described
 }

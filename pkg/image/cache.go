@@ -49,7 +49,8 @@ func (c *cache) lookup(key string) (packed, bool) {
 	for _, dir := range c.dirs() {
 		var layer packed
 		data, _ := os.ReadFile(filepath.Join(dir, key))
-		if _, err := fmt.Sscan(string(data), &layer.digest, &layer.diffID, &layer.size); err == nil && string(data) == record(key, layer) {
+		if _, err := fmt.Sscan(string(data), &layer.digest, &layer.diffID, &layer.size); err == nil &&
+			string(data) == record(key, layer) {
 			return layer, true
 		}
 	}

@@ -89,7 +89,8 @@ func (r recipe) content() ([]byte, error) {
 			history[i].Created = nil
 		}
 	}
-	if err := errors.Join(set(config, "history", history), set(config, "annotations", dateless.annotations)); err != nil {
+	if err := errors.Join(set(config, "history", history),
+		set(config, "annotations", dateless.annotations)); err != nil {
 		return nil, err
 	}
 	return json.Marshal(config)
@@ -155,7 +156,9 @@ func (r recipe) composeConfig(created time.Time) ([]byte, error) {
 	return json.Marshal(config)
 }
 
-func composeHistory(base *Image, entries []json.RawMessage, added []blob, created time.Time) ([]json.RawMessage, error) {
+func composeHistory(
+	base *Image, entries []json.RawMessage, added []blob, created time.Time,
+) ([]json.RawMessage, error) {
 	var history []json.RawMessage
 	withoutEntry := len(base.foreignLayers())
 	for i, entry := range base.config.History {
@@ -195,7 +198,9 @@ func (d draft) manifest(layers []v1.Descriptor) (document, error) {
 }
 
 func composeIndex(recipes []recipe, manifests []document, annotations map[string]string) (document, error) {
-	index := v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Annotations: annotations}
+	index := v1.Index{
+		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex, Annotations: annotations,
+	}
 	for i, manifest := range manifests {
 		entry := manifest.descriptor()
 		entry.Platform = &recipes[i].base.config.Platform

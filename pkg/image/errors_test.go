@@ -63,7 +63,8 @@ func TestAlteredBinaryIsNotPacked(t *testing.T) {
 			content.Close()
 		}
 	}
-	if _, err := f.try(Request{Layers: []*layer.Layer{l}, Destination: f.name("site:1")}); !errors.Is(err, transport.ErrCorrupt) {
+	if _, err := f.try(Request{Layers: []*layer.Layer{l}, Destination: f.name("site:1")}); !errors.Is(err,
+		transport.ErrCorrupt) {
 		t.Errorf("got %v", err)
 	}
 	if left := testenv.Value(os.ReadDir(f.options.CacheDir)); len(left) > 0 {
@@ -80,11 +81,13 @@ func TestAlteredBaseIsNotCopied(t *testing.T) {
 	content[5]++ // The time in the gzip header, which gzip itself does not check.
 	testenv.WriteFile(t, path, string(content))
 
-	if _, err := f.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err, transport.ErrCorrupt) {
+	if _, err := f.try(Request{Base: "oci:" + dir, Destination: "oci:" + t.TempDir()}); !errors.Is(err,
+		transport.ErrCorrupt) {
 		t.Errorf("publishing gave %v", err)
 	}
 	img := testenv.Value(f.client().Open(t.Context(), Source{Name: "oci:" + dir}))
-	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err, transport.ErrCorrupt) {
+	if err := img.Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }); !errors.Is(err,
+		transport.ErrCorrupt) {
 		t.Errorf("reading gave %v", err)
 	}
 }
@@ -130,7 +133,8 @@ func TestServerThatAnswersOKToEverything(t *testing.T) {
 		_, _ = io.WriteString(rw, "Log in")
 		return true
 	})
-	if _, err := f.try(Request{Destination: f.name("site:1")}); err == nil || !strings.Contains(err.Error(), "see that a registry answers") {
+	if _, err := f.try(Request{Destination: f.name("site:1")}); err == nil ||
+		!strings.Contains(err.Error(), "see that a registry answers") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -139,7 +143,8 @@ func TestParentDirectoriesAreCreated(t *testing.T) {
 	f := newFixture(t)
 	for _, prefix := range []string{"oci:", "oci-archive:"} {
 		name := prefix + filepath.Join(t.TempDir(), "dist", "sites", "north")
-		if want, got := f.publish(Request{Destination: name}), testenv.Value(f.client().Digest(t.Context(), name)); got != want {
+		if want, got := f.publish(Request{Destination: name}),
+			testenv.Value(f.client().Digest(t.Context(), name)); got != want {
 			t.Errorf("%s has %s, want %s", name, got, want)
 		}
 	}

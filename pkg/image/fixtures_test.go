@@ -50,7 +50,9 @@ func newLayer(t *testing.T, arch, network string, plugins ...string) *layer.Laye
 			{Name: name, Path: path, Size: int64(len(content)), SHA256: digest.FromString(content).Encoded()},
 		}}
 	}
-	assets := &cniassets.Set{Arch: arch, Multus: asset("multus", randomData(arch)), Node: asset("netlayer-node", "node for "+arch)}
+	assets := &cniassets.Set{
+		Arch: arch, Multus: asset("multus", randomData(arch)), Node: asset("netlayer-node", "node for "+arch),
+	}
 	for _, plugin := range append(plugins, "bridge") {
 		assets.Plugins = append(assets.Plugins, asset(plugin, plugin+" for "+arch))
 	}
@@ -74,7 +76,9 @@ func tarLayer(files map[string]string, options ...tarball.LayerOption) ggcr.Laye
 // newBase is registry.BaseImage with a large layer, and more config for a publish to preserve.
 func newBase(arch string, layers ...ggcr.Layer) ggcr.Image {
 	if len(layers) == 0 {
-		layers = []ggcr.Layer{tarLayer(map[string]string{"usr/lib/os-release": "ID=" + arch, "usr/bin/large": randomData("base")})}
+		layers = []ggcr.Layer{tarLayer(map[string]string{
+			"usr/lib/os-release": "ID=" + arch, "usr/bin/large": randomData("base"),
+		})}
 	}
 	base := registry.BaseImage(arch, layers...)
 	config := testenv.Value(base.ConfigFile()).DeepCopy().Config

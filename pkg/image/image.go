@@ -96,7 +96,9 @@ func (c *Client) Open(ctx context.Context, from Source) (*Image, error) {
 	return img, nil
 }
 
-func (c *Client) withSource(ctx context.Context, from Source, use func(context.Context, types.ImageSource) error) error {
+func (c *Client) withSource(
+	ctx context.Context, from Source, use func(context.Context, types.ImageSource) error,
+) error {
 	if err := refuseCredentials(from.Name); err != nil {
 		return err
 	}
@@ -177,7 +179,8 @@ func runnable(index v1.Index) []v1.Descriptor {
 }
 
 func errNoArch(arch string, platforms []string) error {
-	return fmt.Errorf("it has no image for linux/%s; it has %s", arch, cmp.Or(strings.Join(platforms, ", "), "no platform at all"))
+	return fmt.Errorf("it has no image for linux/%s; it has %s",
+		arch, cmp.Or(strings.Join(platforms, ", "), "no platform at all"))
 }
 
 func (img *Image) load(ctx context.Context, source types.ImageSource, instance *image.UnparsedImage) error {

@@ -36,7 +36,8 @@ func loadSigner(file string, passphrase []byte) (crypto.Signer, error) {
 	}
 	block, _ := pem.Decode(text)
 	if block == nil || block.Type != "ENCRYPTED SIGSTORE PRIVATE KEY" && block.Type != "ENCRYPTED COSIGN PRIVATE KEY" {
-		return nil, errors.New("it is not a sigstore private key; make one with cosign generate-key-pair or import-key-pair")
+		return nil, errors.New(
+			"it is not a sigstore private key; make one with cosign generate-key-pair or import-key-pair")
 	}
 	plain, err := encrypted.Decrypt(block.Bytes, passphrase)
 	if err != nil {

@@ -62,7 +62,9 @@ func (t *layoutTarget) open(ctx context.Context, c *Client) (err error) {
 	if err != nil {
 		return err
 	}
-	t.ImageDestination, err = ref.NewImageDestination(ctx, &types.SystemContext{OCISharedBlobDirPath: filepath.Join(t.dir, v1.ImageBlobsDir)})
+	t.ImageDestination, err = ref.NewImageDestination(ctx, &types.SystemContext{
+		OCISharedBlobDirPath: filepath.Join(t.dir, v1.ImageBlobsDir),
+	})
 	return err
 }
 
@@ -99,7 +101,8 @@ func (t *layoutTarget) commit(ctx context.Context, top document) error {
 	if t.tag != "" {
 		entry.Annotations = map[string]string{v1.AnnotationRefName: t.tag}
 	} else if len(index.Manifests) > len(replaced) {
-		t.progress.Printf("warning: %q holds other images too, so this one cannot be read by the folder's name alone; give it a tag", t.dir)
+		t.progress.Printf("warning: %q holds other images too, so this one cannot be read by the directory's name "+
+			"alone; give it a tag", t.dir)
 	}
 	text, err := index.with(entry, replaced)
 	if err != nil {

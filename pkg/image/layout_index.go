@@ -21,7 +21,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
-var errForeignIndex = errors.New("its index.json is not the index of an OCI layout; name another folder")
+var errForeignIndex = errors.New("its index.json is not the index of an OCI layout; name another directory")
 
 // layoutFiles reads a file of an OCI layout.
 type layoutFiles func(name string) ([]byte, error)
@@ -73,7 +73,9 @@ type layoutIndex struct {
 func (read layoutFiles) index() (index layoutIndex, err error) {
 	data, err := read(v1.ImageIndexFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		data, err = json.Marshal(v1.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex})
+		data, err = json.Marshal(v1.Index{
+			Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageIndex,
+		})
 	}
 	if err != nil {
 		return index, err

@@ -20,14 +20,16 @@ import (
 func TestForeignIndexIsLeftAlone(t *testing.T) {
 	f := newFixture(t)
 	for _, text := range []string{
-		`{"pages": ["a.html"]}`, `{}`, `null`, `[]`, `text`, ``, `{"schemaVersion": 2}`, `{"schemaVersion": 1, "manifests": []}`,
+		`{"pages": ["a.html"]}`, `{}`, `null`, `[]`, `text`, ``, `{"schemaVersion": 2}`,
+		`{"schemaVersion": 1, "manifests": []}`,
 		`{"schemaVersion": 2, "manifests": [], "mediaType": "application/x-other"}`,
 	} {
 		dir := testenv.WriteFiles(t, map[string]string{"index.json": text})
 		_, err := f.try(Request{Destination: "oci:" + dir + ":1"})
 		testenv.WantError(t, err, dir, "not the index of an OCI layout")
-		if left := testenv.Value(os.ReadDir(dir)); len(left) != 1 || testenv.ReadFile(t, filepath.Join(dir, "index.json")) != text {
-			t.Errorf("%s: the folder was changed, and holds %v", text, left)
+		if left := testenv.Value(os.ReadDir(dir)); len(left) != 1 ||
+			testenv.ReadFile(t, filepath.Join(dir, "index.json")) != text {
+			t.Errorf("%s: the directory was changed, and holds %v", text, left)
 		}
 	}
 }
@@ -39,7 +41,9 @@ func TestLayoutKeepsWhatIsNotReplaced(t *testing.T) {
 	dir, theirs := t.TempDir(), newBase("arm64")
 	testenv.Must(t, testenv.Value(layout.Write(dir, empty.Index)).AppendImage(theirs))
 	file := filepath.Join(dir, "index.json")
-	testenv.WriteFile(t, file, strings.NewReplacer(`"manifests"`, `"x-index":1,"manifests"`, `"digest"`, `"x-entry":2,"digest"`).Replace(testenv.ReadFile(t, file)))
+	testenv.WriteFile(t, file,
+		strings.NewReplacer(`"manifests"`, `"x-index":1,"manifests"`, `"digest"`, `"x-entry":2,"digest"`).
+			Replace(testenv.ReadFile(t, file)))
 
 	publish := func(site, network, tag string) string {
 		l := newLayer(t, "amd64", network)
@@ -47,7 +51,10 @@ func TestLayoutKeepsWhatIsNotReplaced(t *testing.T) {
 		return f.publish(Request{Layers: []*layer.Layer{l}, Destination: "oci:" + dir + tag})
 	}
 	publish("north", "old", "")
-	want := []string{testenv.Value(theirs.Digest()).String(), publish("north", "tagged", ":1"), publish("south", "a", ""), publish("north", "new", "")}
+	want := []string{
+		testenv.Value(theirs.Digest()).String(), publish("north", "tagged", ":1"), publish("south", "a", ""),
+		publish("north", "new", ""),
+	}
 	var got []string
 	for _, entry := range testenv.Value(testenv.Value(layout.ImageIndexFromPath(dir)).IndexManifest()).Manifests {
 		got = append(got, entry.Digest.String())
@@ -86,12 +93,14 @@ func TestColonInAPath(t *testing.T) {
 			t.Errorf("on %s the digest is %s, want %s", name, got, want)
 		}
 	}
-	testenv.Must(t, tarball.WriteToFile(filepath.Join(dir, "docker.tar"), testenv.Value(name.NewTag("example.com/os:1")), newBase("amd64")))
+	testenv.Must(t, tarball.WriteToFile(filepath.Join(dir, "docker.tar"),
+		testenv.Value(name.NewTag("example.com/os:1")), newBase("amd64")))
 	f.open("docker-archive:"+dir+"/docker.tar:example.com/os:1", "amd64")
 
 	// The policy must apply to the real path.
 	testenv.WriteFile(t, f.options.PolicyFile, fmt.Sprintf(
-		`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"oci": {%q: [{"type": "reject"}]}}}`, testenv.Value(filepath.EvalSymlinks(dir))))
+		`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"oci": {%q: [{"type": "reject"}]}}}`,
+		testenv.Value(filepath.EvalSymlinks(dir))))
 	_, err := f.client().Open(t.Context(), Source{Name: "oci:" + dir + "/new"})
 	testenv.WantError(t, err, f.options.PolicyFile)
 }

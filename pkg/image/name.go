@@ -61,7 +61,9 @@ func (c *Client) parseSource(name string, pin digest.Digest) (types.ImageReferen
 	case imageref.DockerArchive:
 		return c.parsePath(rest, dockerarchive.ParseReference)
 	default:
-		return nil, fmt.Errorf("netlayer cannot read the %s transport; copy the image to a registry or an oci: folder with skopeo", transport)
+		return nil, fmt.Errorf(
+			"netlayer cannot read the %s transport; copy the image to a registry or an oci: directory with skopeo",
+			transport)
 	}
 }
 
@@ -85,7 +87,8 @@ func (c *Client) parseRegistryName(name string) (reference.Named, error) {
 		if alias == nil {
 			return nil, fmt.Errorf("the name has no registry; write it in full, as in registry.example.com/%s", rest)
 		}
-		if named, err = reference.ParseNamed(alias.Name() + strings.TrimPrefix(named.String(), named.Name())); err != nil {
+		if named, err = reference.ParseNamed(alias.Name() +
+			strings.TrimPrefix(named.String(), named.Name())); err != nil {
 			return nil, err
 		}
 	}

@@ -15,7 +15,9 @@ import (
 
 // withOrigin reads from the very place that a write to ref goes to. A mirror's
 // copy of a tag may be out of date.
-func (c *Client) withOrigin(ctx context.Context, ref types.ImageReference, use func(context.Context, types.ImageSource) error) error {
+func (c *Client) withOrigin(
+	ctx context.Context, ref types.ImageReference, use func(context.Context, types.ImageSource) error,
+) error {
 	system, err := c.systemFor(ref)
 	if err == nil && ref.Transport().Name() == imageref.Registry {
 		system, err = transport.WithoutMirrors(*system, ref.DockerReference().Name())

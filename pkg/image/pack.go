@@ -47,7 +47,9 @@ func (c *Client) packGroup(ctx context.Context, group layer.Group) (blob, error)
 	}
 	key := compressedKey(digest.FromString(tarFormat + group.Digest()))
 	return c.cache.layer(ctx, key, func(ctx context.Context, w io.Writer) error {
-		return c.progress.Step("Compressing the "+group.Name+" layer", func() error { return writeGroup(ctx, w, group) })
+		return c.progress.Step("Compressing the "+group.Name+" layer", func() error {
+			return writeGroup(ctx, w, group)
+		})
 	})
 }
 
@@ -68,7 +70,9 @@ func writeGroup(ctx context.Context, w io.Writer, group layer.Group) error {
 
 // header has no owner and no time, as ostree keeps no time.
 func header(file layer.File) *tar.Header {
-	h := &tar.Header{Typeflag: tar.TypeReg, Name: strings.TrimPrefix(file.Path, "/"), Mode: int64(file.Mode.Perm()), Size: file.Size}
+	h := &tar.Header{
+		Typeflag: tar.TypeReg, Name: strings.TrimPrefix(file.Path, "/"), Mode: int64(file.Mode.Perm()), Size: file.Size,
+	}
 	switch file.Mode.Type() {
 	case fs.ModeDir:
 		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"

@@ -46,7 +46,9 @@ func (c *Client) withoutColon(path string) (string, error) {
 }
 
 // parsePath has one of containers/image's parsers read PATH[:TAG].
-func (c *Client) parsePath(name string, parse func(string) (types.ImageReference, error)) (types.ImageReference, error) {
+func (c *Client) parsePath(
+	name string, parse func(string) (types.ImageReference, error),
+) (types.ImageReference, error) {
 	path, tag := splitPath(name)
 	path, err := c.withoutColon(path)
 	if err != nil {

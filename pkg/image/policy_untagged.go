@@ -28,7 +28,8 @@ func enforcePolicy(_ context.Context, file string, img types.UnparsedImage) erro
 		return fmt.Errorf("read %s: %w", file, err)
 	}
 	ref, required := img.Reference(), policy.Default
-	for _, scope := range slices.Concat([]string{ref.PolicyConfigurationIdentity()}, ref.PolicyConfigurationNamespaces(), []string{""}) {
+	for _, scope := range slices.Concat([]string{ref.PolicyConfigurationIdentity()},
+		ref.PolicyConfigurationNamespaces(), []string{""}) {
 		if scoped, ok := policy.Transports[ref.Transport().Name()][scope]; ok {
 			required = scoped
 			break

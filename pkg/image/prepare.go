@@ -66,12 +66,15 @@ func (c *Client) Prepare(ctx context.Context, request Request) (*Publication, er
 	if p.identity, err = c.signingIdentity(request, dest); err != nil {
 		return nil, err
 	}
-	layers := slices.SortedFunc(slices.Values(request.Layers), func(a, b *layer.Layer) int { return cmp.Compare(a.Arch, b.Arch) })
+	layers := slices.SortedFunc(slices.Values(request.Layers), func(a, b *layer.Layer) int {
+		return cmp.Compare(a.Arch, b.Arch)
+	})
 	switch {
 	case len(layers) == 0:
 		return nil, errors.New("there is no layer to publish")
 	case len(layers) > 1 && dest.transport == imageref.Storage:
-		return nil, errors.New("containers-storage holds one architecture under a name; publish each to a name of its own")
+		return nil, errors.New(
+			"containers-storage holds one architecture under a name; publish each to a name of its own")
 	}
 	for i, l := range layers {
 		if i > 0 && layers[i-1].Arch == l.Arch {
@@ -122,7 +125,9 @@ func (c *Client) OpenBase(ctx context.Context, from Source) (*Image, error) {
 	_, bootc := base.config.Config.Labels["containers.bootc"]
 	_, ostree := base.config.Config.Labels["ostree.bootable"]
 	if !bootc && !ostree {
-		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc nor ostree.bootable, so a device would refuse it; name the image that your devices boot", from.Name, base.Arch())
+		return nil, fmt.Errorf("%s is not a bootc or ostree image: for %s it has neither the label containers.bootc "+
+			"nor ostree.bootable, so a device would refuse it; name the image that your devices boot",
+			from.Name, base.Arch())
 	}
 	if err := base.refuseSealed(ctx); err != nil {
 		return nil, err

@@ -114,7 +114,8 @@ func (old *previous) add(ctx context.Context, data []byte, fetch fetcher) error 
 }
 
 func (old previous) holds(manifest digest.Digest) bool {
-	return manifest == old.digest || slices.ContainsFunc(old.images, func(img previousImage) bool { return img.digest == manifest })
+	return manifest == old.digest ||
+		slices.ContainsFunc(old.images, func(img previousImage) bool { return img.digest == manifest })
 }
 
 // equivalent finds the image that differs from a draft at most in how its layers are compressed.

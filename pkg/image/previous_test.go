@@ -36,20 +36,31 @@ func (f *fixture) open(name, arch string) *Image {
 func (f *fixture) wantDate(name, arch string, want time.Time) {
 	f.Helper()
 	img := f.open(name, arch)
-	if annotation := img.manifest.Annotations[v1.AnnotationCreated]; !img.config.Created.Equal(want) || annotation != want.Format(time.RFC3339) {
-		f.Errorf("%s for %s is from %s, by its annotation from %s; want %s", name, arch, img.config.Created, annotation, want)
+	if annotation := img.manifest.Annotations[v1.AnnotationCreated]; !img.config.Created.Equal(want) ||
+		annotation != want.Format(time.RFC3339) {
+		f.Errorf("%s for %s is from %s, by its annotation from %s; want %s",
+			name, arch, img.config.Created, annotation, want)
 	}
 }
 
 func TestOnlyOtherContentMovesTheTag(t *testing.T) {
 	f := newFixture(t)
 	base := f.push("base:1", indexOf("amd64", "arm64"))
-	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"), newLayer(t, "amd64", "meters")
+	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"),
+		newLayer(t, "amd64", "meters")
 	for _, others := range [][]*layer.Layer{nil, {arm64}} {
 		dir := t.TempDir()
-		for _, destination := range []string{f.name(fmt.Sprint("site:", len(others))), "oci:" + dir + "/tagged:1", "oci:" + dir + "/untagged", "oci-archive:" + dir + "/site.tar"} {
+		for _, destination := range []string{
+			f.name(fmt.Sprint("site:", len(others))), "oci:" + dir + "/tagged:1", "oci:" + dir + "/untagged",
+			"oci-archive:" + dir + "/site.tar",
+		} {
 			publish := func(l *layer.Layer, created time.Time) string {
-				got := f.publish(Request{Base: base, Layers: append([]*layer.Layer{l}, others...), Destination: destination, Created: created})
+				got := f.publish(Request{
+					Base:        base,
+					Layers:      append([]*layer.Layer{l}, others...),
+					Destination: destination,
+					Created:     created,
+				})
 				if there := testenv.Value(f.client().Digest(t.Context(), destination)); got != there {
 					t.Errorf("Publish returned %s, and %s is at %s", got, destination, there)
 				}
@@ -87,7 +98,8 @@ func TestTheTagIsNotReadFromAMirror(t *testing.T) {
 	f.publish(request)
 	f.options.TLSVerify, f.options.RegistriesConf = nil, f.options.RegistriesConf+".new"
 	testenv.WriteFile(t, f.options.RegistriesConf, fmt.Sprintf(
-		`registry = [{ location = "%[1]s/edge", insecure = true, mirror = [{ location = "%[1]s/mirror", insecure = true }] }]`, f.registry.Host))
+		`registry = [{ location = "%[1]s/edge", insecure = true, mirror = [{ location = "%[1]s/mirror", `+
+			`insecure = true }] }]`, f.registry.Host))
 	request.Destination = f.name("edge/site:1")
 	f.publish(request)
 	f.pull(request.Destination)
@@ -114,8 +126,11 @@ func TestResponsesToReadingTheTag(t *testing.T) {
 		t.Errorf("a new tag gave\n%s", &progress)
 	}
 	for status, code := range map[int]string{
-		http.StatusUnauthorized: "UNAUTHORIZED", http.StatusPreconditionFailed: "PROJECTPOLICYVIOLATION",
-		http.StatusBadRequest: "MANIFEST_INVALID", http.StatusMethodNotAllowed: "UNSUPPORTED", http.StatusOK: "not a manifest",
+		http.StatusUnauthorized:        "UNAUTHORIZED",
+		http.StatusPreconditionFailed:  "PROJECTPOLICYVIOLATION",
+		http.StatusBadRequest:          "MANIFEST_INVALID",
+		http.StatusMethodNotAllowed:    "UNSUPPORTED",
+		http.StatusOK:                  "not a manifest",
 		http.StatusInternalServerError: "UNKNOWN",
 	} {
 		progress.Reset()
@@ -143,16 +158,23 @@ func TestVersionFollowsTheContent(t *testing.T) {
 	version := func(base ggcr.Image, network string, created time.Time) string {
 		l, destination := newLayer(t, "amd64", network), "oci:"+t.TempDir()
 		l.Version = "1.2.0"
-		f.publish(Request{Base: f.push("base:1", labelled(base)), Layers: []*layer.Layer{l}, Destination: destination, Created: created})
+		f.publish(Request{
+			Base:        f.push("base:1", labelled(base)),
+			Layers:      []*layer.Layer{l},
+			Destination: destination,
+			Created:     created,
+		})
 		img := f.open(destination, "")
-		label, annotation := img.config.Config.Labels[v1.AnnotationVersion], img.manifest.Annotations[v1.AnnotationVersion]
+		label, annotation := img.config.Config.Labels[v1.AnnotationVersion],
+			img.manifest.Annotations[v1.AnnotationVersion]
 		if label != annotation || !regexp.MustCompile(`^1\.2\.0\+[0-9a-f]{12}$`).MatchString(label) {
 			t.Errorf("the label is %q, and the annotation %q", label, annotation)
 		}
 		return label
 	}
 	base, newer := newBase("amd64"), newBase("amd64", tarLayer(map[string]string{"usr/new": ""}))
-	first, later, edited, rebased := version(base, "a", day(1)), version(base, "a", day(2)), version(base, "b", day(1)), version(newer, "a", day(1))
+	first, later, edited, rebased := version(base, "a", day(1)), version(base, "a", day(2)), version(base, "b", day(1)),
+		version(newer, "a", day(1))
 	if later != first || edited == first || rebased == first {
 		t.Errorf("%s became %s a day later, %s after an edit, and %s on another base", first, later, edited, rebased)
 	}
@@ -193,7 +215,9 @@ func TestPublishingOnItselfKeepsTheDigest(t *testing.T) {
 
 // compressedBase has the same config at every level.
 func compressedBase(arch string, level int) ggcr.Image {
-	return newBase(arch, tarLayer(map[string]string{"usr/lib/os-release": strings.Repeat(arch, 100)}, tarball.WithCompressionLevel(level)))
+	return newBase(arch,
+		tarLayer(map[string]string{"usr/lib/os-release": strings.Repeat(arch, 100)},
+			tarball.WithCompressionLevel(level)))
 }
 
 func TestOtherCompressionLeavesTheTag(t *testing.T) {
@@ -203,10 +227,13 @@ func TestOtherCompressionLeavesTheTag(t *testing.T) {
 		var index ggcr.ImageIndex = empty.Index
 		for _, arch := range []string{"amd64", "arm64"} {
 			index = mutate.AppendManifests(index, mutate.IndexAddendum{
-				Add: compressedBase(arch, level), Descriptor: ggcr.Descriptor{Platform: &ggcr.Platform{OS: "linux", Architecture: arch}},
+				Add:        compressedBase(arch, level),
+				Descriptor: ggcr.Descriptor{Platform: &ggcr.Platform{OS: "linux", Architecture: arch}},
 			})
 		}
-		return f.publish(Request{Base: f.push("base:1", index), Layers: layers, Destination: destination, Created: day(level)})
+		return f.publish(Request{
+			Base: f.push("base:1", index), Layers: layers, Destination: destination, Created: day(level),
+		})
 	}
 	for _, layers := range [][]*layer.Layer{{amd64}, {amd64, arm64}} {
 		dir := t.TempDir()
@@ -228,7 +255,12 @@ func TestOnlyTrustedLayersAreSigned(t *testing.T) {
 	f := newFixture(t)
 	key, other := newKey(), newKey()
 	publish := func(level int, repository string, key *Key, identity string) string {
-		return f.publish(Request{Base: f.push("base:1", compressedBase("amd64", level)), Destination: f.name(repository + ":1"), Key: key, Identity: identity})
+		return f.publish(Request{
+			Base:        f.push("base:1", compressedBase("amd64", level)),
+			Destination: f.name(repository + ":1"),
+			Key:         key,
+			Identity:    identity,
+		})
 	}
 	attachment := func(repository, manifest string) string {
 		return repository + ":" + strings.Replace(manifest, ":", "-", 1) + ".sig"
@@ -273,7 +305,8 @@ func (f *fixture) wantWarning(request Request, text string) {
 func TestWarningsOfWhatTheTagLoses(t *testing.T) {
 	f := newFixture(t)
 	base, key := f.push("base:1", indexOf("amd64", "arm64")), newKey()
-	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"), newLayer(t, "amd64", "meters")
+	amd64, arm64, edited := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras"),
+		newLayer(t, "amd64", "meters")
 	step := func(warning string, key *Key, layers ...*layer.Layer) {
 		t.Helper()
 		f.wantWarning(Request{Base: base, Layers: layers, Destination: f.name("site:1"), Key: key}, warning)

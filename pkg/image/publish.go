@@ -38,7 +38,9 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 		return top, err
 	}
 	if readErr != nil {
-		p.client.progress.Printf("warning: %s cannot be read and is taken to be new, so equal content may get a new digest: %v", p.name, readErr)
+		p.client.progress.Printf(
+			"warning: %s cannot be read and is taken to be new, so equal content may get a new digest: %v",
+			p.name, readErr)
 	}
 	// An archive is replaced whole, as it may be given another tag.
 	if top.digest() == old.digest && p.destination.transport != imageref.Archive {
@@ -112,7 +114,9 @@ func (p *Publication) keepOrSend(ctx context.Context, to upload, image draft, ol
 	}
 	own, err := to.image(ctx, image)
 	if err == nil && complete && own.digest() != existing.digest {
-		p.client.progress.Printf("warning: %s lists this content in other blobs, which this key has not signed, so it gets a new digest", p.name)
+		p.client.progress.Printf(
+			"warning: %s lists this content in other blobs, which this key has not signed, so it gets a new digest",
+			p.name)
 	}
 	return own, err
 }

@@ -32,13 +32,16 @@ import (
 func TestBaseIsPreserved(t *testing.T) {
 	files := map[string]string{"usr/lib/os-release": "ID=edge"}
 	annotated := func(l ggcr.Layer) ggcr.Image {
-		img := testenv.Value(mutate.Append(asOCI(newBase("amd64")), mutate.Addendum{Layer: l, Annotations: map[string]string{"ostree.components": "kernel"}}))
+		img := testenv.Value(mutate.Append(asOCI(newBase("amd64")), mutate.Addendum{
+			Layer: l, Annotations: map[string]string{"ostree.components": "kernel"},
+		}))
 		return mutate.Annotations(img, map[string]string{"ostree.commit": "abc"}).(ggcr.Image)
 	}
 	for kind, base := range map[string]ggcr.Image{
 		"docker":   newBase("amd64"),
 		"oci gzip": annotated(tarLayer(files, tarball.WithMediaType(types.OCILayer))),
-		"oci zstd": annotated(tarLayer(files, tarball.WithMediaType(types.OCILayerZStd), tarball.WithCompression(compression.ZStd))),
+		"oci zstd": annotated(tarLayer(files, tarball.WithMediaType(types.OCILayerZStd),
+			tarball.WithCompression(compression.ZStd))),
 	} {
 		t.Run(kind, func(t *testing.T) {
 			f := newFixture(t)
@@ -55,7 +58,8 @@ func TestBaseIsPreserved(t *testing.T) {
 			want, got := testenv.Value(base.ConfigFile()).DeepCopy(), testenv.Value(img.ConfigFile())
 			want.Config.Labels[device.NameLabel] = "site"
 			delete(got.Config.Labels, v1.AnnotationVersion)
-			got.RootFS.DiffIDs, got.History = got.RootFS.DiffIDs[:len(got.RootFS.DiffIDs)-4], got.History[:len(got.History)-4]
+			got.RootFS.DiffIDs, got.History = got.RootFS.DiffIDs[:len(got.RootFS.DiffIDs)-4],
+				got.History[:len(got.History)-4]
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("config (-base +published):\n%s", diff)
 			}
@@ -79,21 +83,27 @@ func TestBaseIsPreserved(t *testing.T) {
 func TestCreated(t *testing.T) {
 	f := newFixture(t)
 	later := registry.BaseCreated.Add(time.Hour)
-	annotated := mutate.Annotations(asOCI(newBase("amd64")), map[string]string{v1.AnnotationCreated: later.Format(time.RFC3339)})
+	annotated := mutate.Annotations(asOCI(newBase("amd64")), map[string]string{
+		v1.AnnotationCreated: later.Format(time.RFC3339),
+	})
 	for kind, test := range map[string]struct {
 		base        remote.Taggable
 		given, want time.Time
 	}{
-		"the base's":         {base: newBase("amd64"), want: registry.BaseCreated},
-		"given":              {base: newBase("amd64"), given: later.In(time.FixedZone("east", 7200)), want: later},
-		"given as zero":      {base: newBase("amd64"), given: time.Unix(0, 0), want: registry.BaseCreated},
-		"the base's later":   {base: annotated, want: later},
-		"the base's is zero": {base: testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: time.Unix(0, 0)})), want: time.Unix(undated, 0)},
+		"the base's":       {base: newBase("amd64"), want: registry.BaseCreated},
+		"given":            {base: newBase("amd64"), given: later.In(time.FixedZone("east", 7200)), want: later},
+		"given as zero":    {base: newBase("amd64"), given: time.Unix(0, 0), want: registry.BaseCreated},
+		"the base's later": {base: annotated, want: later},
+		"the base's is zero": {
+			base: testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: time.Unix(0, 0)})),
+			want: time.Unix(undated, 0),
+		},
 	} {
 		destination := f.name("site:" + digest.FromString(kind).Encoded())
 		f.publish(Request{Base: f.push("base:1", test.base), Destination: destination, Created: test.given})
 		img, want := f.pull(destination), test.want.UTC().Format(time.RFC3339)
-		config, annotation := testenv.Value(img.ConfigFile()).Created.Format(time.RFC3339), testenv.Value(img.Manifest()).Annotations[v1.AnnotationCreated]
+		config, annotation := testenv.Value(img.ConfigFile()).Created.Format(time.RFC3339),
+			testenv.Value(img.Manifest()).Annotations[v1.AnnotationCreated]
 		if config != want || annotation != want {
 			t.Errorf("%s: the config says %s and the annotation %s, want %s", kind, config, annotation, want)
 		}
@@ -113,7 +123,11 @@ func indexOf(archs ...string) ggcr.ImageIndex {
 func TestIndex(t *testing.T) {
 	f := newFixture(t)
 	amd64, arm64 := newLayer(t, "amd64", "cameras"), newLayer(t, "arm64", "cameras")
-	request := Request{Base: f.push("base:1", indexOf("s390x", "arm64", "amd64")), Layers: []*layer.Layer{arm64, amd64}, Destination: f.name("site:1")}
+	request := Request{
+		Base:        f.push("base:1", indexOf("s390x", "arm64", "amd64")),
+		Layers:      []*layer.Layer{arm64, amd64},
+		Destination: f.name("site:1"),
+	}
 	published := f.publish(request)
 
 	index := testenv.Value(remote.Index(testenv.Value(name.ParseReference(request.Destination))))
@@ -123,7 +137,9 @@ func TestIndex(t *testing.T) {
 		t.Fatalf("the index has %d images, want 2", len(entries))
 	}
 	for i, l := range []*layer.Layer{amd64, arm64} {
-		alone := f.publish(Request{Base: f.push("one:1", newBase(l.Arch)), Layers: []*layer.Layer{l}, Destination: f.name("alone:1")})
+		alone := f.publish(Request{
+			Base: f.push("one:1", newBase(l.Arch)), Layers: []*layer.Layer{l}, Destination: f.name("alone:1"),
+		})
 		if entries[i].Platform.Architecture != l.Arch || entries[i].Digest.String() != alone {
 			t.Errorf("entry %d is %+v, want %s for %s", i, entries[i], alone, l.Arch)
 		}
@@ -139,22 +155,30 @@ func TestRefusals(t *testing.T) {
 	base, dest := f.push("base:1", newBase("amd64")), f.name("site:1")
 	plain := f.push("plain:1", testenv.Value(mutate.Config(newBase("amd64"), ggcr.Config{})))
 	pin := testenv.Value(newBase("arm64").Digest()).String()
-	folder := "oci:" + t.TempDir()
-	f.publish(Request{Base: base, Destination: folder})
+	directory := "oci:" + t.TempDir()
+	f.publish(Request{Base: base, Destination: directory})
 	for want, request := range map[string]Request{
-		"no image for linux/amd64; it has linux/arm64":              {Base: f.push("arm:1", newBase("arm64")), Destination: dest},
-		"no image for linux/amd64; it has linux/arm64, linux/s390x": {Base: f.push("others:1", indexOf("arm64", "s390x")), Destination: dest},
-		plain + " is not a bootc or ostree image":                   {Base: plain, Destination: dest},
-		"read " + f.name("absent:1"):                                {Base: f.name("absent:1"), Destination: dest},
-		"is pinned to " + pin:                                       {Base: folder, BaseDigest: pin, Destination: dest},
-		"cannot read the docker-daemon transport":                   {Base: "docker-daemon:os:1", Destination: dest},
-		"the name has no registry":                                  {Base: base, Destination: "netlayer-site:1"},
-		"a tag, not a digest":                                       {Base: base, Destination: f.name("site@" + pin)},
-		"not to dir":                                                {Base: base, Destination: "dir:" + t.TempDir()},
-		"write oci:PATH":                                            {Base: base, Destination: "oci:"},
-		"is not a regular file":                                     {Base: base, Destination: "oci-archive:" + t.TempDir()},
-		"cannot hold credentials":                                   {Base: base, Destination: "me:secret@" + dest},
-		"a signature is kept in a registry":                         {Base: base, Destination: folder, Key: &Key{}},
+		"no image for linux/amd64; it has linux/arm64": {
+			Base: f.push("arm:1", newBase("arm64")), Destination: dest,
+		},
+		"no image for linux/amd64; it has linux/arm64, linux/s390x": {
+			Base: f.push("others:1", indexOf("arm64", "s390x")), Destination: dest,
+		},
+		plain + " is not a bootc or ostree image": {Base: plain, Destination: dest},
+		"read " + f.name("absent:1"):              {Base: f.name("absent:1"), Destination: dest},
+		"is pinned to " + pin: {
+			Base: directory, BaseDigest: pin, Destination: dest,
+		},
+		"cannot read the docker-daemon transport": {Base: "docker-daemon:os:1", Destination: dest},
+		"the name has no registry":                {Base: base, Destination: "netlayer-site:1"},
+		"a tag, not a digest":                     {Base: base, Destination: f.name("site@" + pin)},
+		"not to dir":                              {Base: base, Destination: "dir:" + t.TempDir()},
+		"write oci:PATH":                          {Base: base, Destination: "oci:"},
+		"is not a regular file": {
+			Base: base, Destination: "oci-archive:" + t.TempDir(),
+		},
+		"cannot hold credentials":           {Base: base, Destination: "me:secret@" + dest},
+		"a signature is kept in a registry": {Base: base, Destination: directory, Key: &Key{}},
 	} {
 		_, err := f.try(request)
 		testenv.WantError(t, err, want)
@@ -183,7 +207,8 @@ func TestPinHoldsAfterTheTagMoves(t *testing.T) {
 func TestPolicy(t *testing.T) {
 	f := newFixture(t)
 	testenv.WriteFile(t, f.options.PolicyFile, fmt.Sprintf(
-		`{"default": [{"type": "reject"}], "transports": {"docker": {%q: [{"type": "insecureAcceptAnything"}]}}}`, f.name("trusted")))
+		`{"default": [{"type": "reject"}], "transports": {"docker": {%q: [{"type": "insecureAcceptAnything"}]}}}`,
+		f.name("trusted")))
 	f.publish(Request{Base: f.push("trusted/os:1", newBase("amd64")), Destination: f.name("site:1")})
 	_, err := f.try(Request{Base: f.push("other/os:1", newBase("amd64")), Destination: f.name("site:1")})
 	testenv.WantError(t, err, f.options.PolicyFile)
@@ -224,11 +249,13 @@ func TestLayerOnly(t *testing.T) {
 		}
 		delete(files, file.Path)
 	}
-	if config := testenv.Value(img.ConfigFile()); len(files) > 0 || config.Architecture != "arm64" || config.Created.Unix() <= 0 {
+	if config := testenv.Value(img.ConfigFile()); len(files) > 0 || config.Architecture != "arm64" ||
+		config.Created.Unix() <= 0 {
 		t.Errorf("the image has the config %+v and the further files %v", config, files)
 	}
 	packed := testenv.Value(f.client().Pack(t.Context(), l))
-	if diff := cmp.Diff(testenv.Value(f.client().Open(t.Context(), Source{Name: f.name("layer:1")})).Layers(), packed); diff != "" {
+	if diff := cmp.Diff(testenv.Value(f.client().Open(t.Context(), Source{Name: f.name("layer:1")})).Layers(),
+		packed); diff != "" {
 		t.Errorf("layers (-published +Pack):\n%s", diff)
 	}
 }
@@ -236,7 +263,9 @@ func TestLayerOnly(t *testing.T) {
 func TestLayoutKeepsOtherTags(t *testing.T) {
 	f := newFixture(t)
 	base, dir := f.push("base:1", newBase("amd64")), t.TempDir()
-	f.publish(Request{Base: base, Destination: "oci:" + dir + ":site0", Layers: []*layer.Layer{newLayer(t, "amd64", "older")}})
+	f.publish(Request{
+		Base: base, Destination: "oci:" + dir + ":site0", Layers: []*layer.Layer{newLayer(t, "amd64", "older")},
+	})
 	var jobs errgroup.Group
 	for i := range 4 {
 		jobs.Go(func() error {
@@ -262,7 +291,7 @@ func TestArchiveIsReproducible(t *testing.T) {
 		t.Error("the two archives differ")
 	}
 	if left := testenv.Value(os.ReadDir(dir)); len(left) != 2 {
-		t.Errorf("the folder holds %v, want the two archives", left)
+		t.Errorf("the directory holds %v, want the two archives", left)
 	}
 }
 

@@ -20,7 +20,8 @@ const (
 )
 
 // errSealed is the error for a base to which no file can be added.
-var errSealed = errors.New("a sealed image holds the digest of all its files, so a device would refuse it with one more layer; " +
+var errSealed = errors.New("a sealed image holds the digest of all its files, so a device would refuse it with " +
+	"one more layer; " +
 	"name the image as it was before it was sealed, and seal the result")
 
 func (img *Image) refuseSealed(ctx context.Context) error {

@@ -22,9 +22,15 @@ func TestSealedBase(t *testing.T) {
 		"UKI on top":            {newBase("amd64", system, uki), true},
 		"beneath a small layer": {newBase("amd64", system, uki, file("boot/note", "")), true},
 		"squashed": {newBase("amd64", tarLayer(map[string]string{
-			"bin": "", "boot/EFI/BOOT/BOOTX64.EFI": randomData("loader"), "boot/EFI/Linux/6.12.0.efi": randomData("uki"), "usr/bin/large": randomData("base"),
+			"bin":                       "",
+			"boot/EFI/BOOT/BOOTX64.EFI": randomData("loader"),
+			"boot/EFI/Linux/6.12.0.efi": randomData("uki"),
+			"usr/bin/large":             randomData("base"),
 		})), true},
-		"labelled":    {testenv.Value(mutate.Config(newBase("amd64"), ggcr.Config{Labels: map[string]string{"containers.bootc": "1", sealLabel: "ab"}})), true},
+		"labelled": {
+			testenv.Value(mutate.Config(newBase("amd64"),
+				ggcr.Config{Labels: map[string]string{"containers.bootc": "1", sealLabel: "ab"}})), true,
+		},
 		"UKI removed": {newBase("amd64", system, uki, file("boot/EFI/Linux/.wh.6.12.0.efi", "")), false},
 		"a loader":    {newBase("amd64", system, file("boot/EFI/BOOT/BOOTX64.EFI", randomData("loader"))), false},
 	} {

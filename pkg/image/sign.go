@@ -49,7 +49,9 @@ func (p *Publication) sign(ctx context.Context, manifest digest.Digest) error {
 	return p.client.writeSignatures(ctx, attachment, signatures, signed)
 }
 
-func (p *Publication) signaturesOf(ctx context.Context, manifest digest.Digest) (attachment destination, signatures []v1.Descriptor, err error) {
+func (p *Publication) signaturesOf(
+	ctx context.Context, manifest digest.Digest,
+) (attachment destination, signatures []v1.Descriptor, err error) {
 	repository := imageref.RegistryPrefix + p.destination.ref.DockerReference().Name()
 	name := fmt.Sprintf("%s:%s-%s.sig", repository, manifest.Algorithm(), manifest.Encoded())
 	if attachment, err = p.client.parseTransport(name); err == nil {
@@ -77,8 +79,10 @@ func (p *Publication) signedBefore(ctx context.Context, manifest digest.Digest) 
 					}
 				}
 			}
-			signature, _ := base64.StdEncoding.DecodeString(entry.Annotations[signatureAnnotation]) // A damaged one fails its check.
-			if signed = p.key.made(signature, payload) && json.Unmarshal(payload, &claim) == nil && claim.Critical.Image.Digest == manifest; signed {
+			// A damaged one fails its check.
+			signature, _ := base64.StdEncoding.DecodeString(entry.Annotations[signatureAnnotation])
+			if signed = p.key.made(signature, payload) && json.Unmarshal(payload, &claim) == nil &&
+				claim.Critical.Image.Digest == manifest; signed {
 				break
 			}
 		}
@@ -102,7 +106,9 @@ func (c *Client) readSignatures(ctx context.Context, attachment types.ImageRefer
 	return manifest.Layers, err
 }
 
-func (c *Client) writeSignatures(ctx context.Context, attachment destination, present []v1.Descriptor, added blob) error {
+func (c *Client) writeSignatures(
+	ctx context.Context, attachment destination, present []v1.Descriptor, added blob,
+) error {
 	signatures := append(present, added.Descriptor)
 	config := v1.Image{RootFS: v1.RootFS{Type: "layers"}}
 	for _, signature := range signatures {

@@ -32,10 +32,16 @@ func TestKindsOfKey(t *testing.T) {
 		testenv.Value(rsa.GenerateKey(rand.Reader, 2048)),
 		ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)),
 	} {
-		sealed := testenv.Value(encrypted.EncryptWithCustomKDFParameters(testenv.Value(x509.MarshalPKCS8PrivateKey(private)), nil, encrypted.Legacy))
+		sealed := testenv.Value(
+			encrypted.EncryptWithCustomKDFParameters(testenv.Value(x509.MarshalPKCS8PrivateKey(private)), nil,
+				encrypted.Legacy))
 		dir := testenv.WriteFiles(t, map[string]string{
-			"key":          string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED SIGSTORE PRIVATE KEY", Bytes: sealed})),
-			"pub":          string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testenv.Value(x509.MarshalPKIXPublicKey(private.Public()))})),
+			"key": string(pem.EncodeToMemory(&pem.Block{
+				Type: "ENCRYPTED SIGSTORE PRIVATE KEY", Bytes: sealed,
+			})),
+			"pub": string(pem.EncodeToMemory(&pem.Block{
+				Type: "PUBLIC KEY", Bytes: testenv.Value(x509.MarshalPKIXPublicKey(private.Public())),
+			})),
 			"default.yaml": "default-docker: {use-sigstore-attachments: true}",
 		})
 		request.Key, dirs = testenv.Value(LoadKey(filepath.Join(dir, "key"), nil)), append(dirs, dir)
@@ -46,7 +52,8 @@ func TestKindsOfKey(t *testing.T) {
 		}
 	}
 	for i, dir := range dirs {
-		testenv.WriteFile(t, f.options.PolicyFile, fmt.Sprintf(`{"default": [{"type": "sigstoreSigned", "keyPath": %q}]}`, filepath.Join(dir, "pub")))
+		testenv.WriteFile(t, f.options.PolicyFile,
+			fmt.Sprintf(`{"default": [{"type": "sigstoreSigned", "keyPath": %q}]}`, filepath.Join(dir, "pub")))
 		client := f.client()
 		client.system.RegistriesDirPath = dir
 		if _, err := client.Open(t.Context(), Source{Name: request.Destination}); err != nil {

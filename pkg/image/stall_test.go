@@ -81,7 +81,8 @@ func TestStalledMirror(t *testing.T) {
 			})
 			host := mirror.Host
 			testenv.WriteFile(t, f.options.RegistriesConf, fmt.Sprintf(
-				`registry = [{ location = %q, %s mirror = [{ location = "%s/base" }] }]`, f.name("base"), test.setting, host))
+				`registry = [{ location = %q, %s mirror = [{ location = "%s/base" }] }]`,
+				f.name("base"), test.setting, host))
 			var progress strings.Builder
 			f.tick, f.options.Retries, f.options.Progress = fastTick, 4, &progress
 			request := Request{Base: f.push("base:1", newBase("amd64")), Destination: "oci:" + t.TempDir()}
@@ -89,7 +90,8 @@ func TestStalledMirror(t *testing.T) {
 				testenv.WantError(t, err, "nothing from "+host, hint, "attempts: 2")
 			} else {
 				testenv.Must(t, err)
-				testenv.WantText(t, progress.String(), "warning: the registry has gone silent: nothing from "+host, hint)
+				testenv.WantText(t, progress.String(), "warning: the registry has gone silent: nothing from "+host,
+					hint)
 			}
 		})
 	}
@@ -122,7 +124,9 @@ func TestSlowTransferIsNoStall(t *testing.T) {
 			})
 			return true
 		})
-		testenv.Must(t, f.open(base, "amd64").Walk(t.Context(), func(string, *tar.Header, io.Reader) error { return nil }))
+		testenv.Must(t, f.open(base, "amd64").Walk(t.Context(), func(string, *tar.Header, io.Reader) error {
+			return nil
+		}))
 	})
 	// The layer fits into the send buffer, so reading it ends long before sending does.
 	t.Run("upload", func(t *testing.T) {
@@ -141,7 +145,9 @@ func TestSlowTransferIsNoStall(t *testing.T) {
 	t.Run("local work", func(t *testing.T) {
 		f := newFixture(t)
 		f.tick = fastTick
-		publication := testenv.Value(f.client().Prepare(t.Context(), Request{Destination: f.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "a")}}))
+		publication := testenv.Value(f.client().Prepare(t.Context(), Request{
+			Destination: f.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "a")},
+		}))
 		slow := &publication.recipes[0].added[0]
 		open := slow.open
 		slow.open = func(ctx context.Context) (io.ReadCloser, error) {

@@ -26,7 +26,8 @@ func parseStorage(name string) (types.ImageReference, error) {
 	}
 	// A rootless store's files belong to subordinate IDs, which only its user namespace can read and write.
 	if os.Geteuid() != 0 {
-		return nil, errors.New("a rootless containers-storage needs its user namespace; put podman unshare before the command")
+		return nil, errors.New(
+			"a rootless containers-storage needs its user namespace; put podman unshare before the command")
 	}
 	return storage.Transport.ParseReference(name)
 }

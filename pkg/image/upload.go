@@ -124,7 +124,8 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 		stored, err := u.target.PutBlob(ctx, content, info, u.locations.BlobInfoCache, b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
 		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
-			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
+			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; "+
+				"see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
 		}
 		return err
 	}
@@ -145,7 +146,8 @@ func (u upload) reuse(ctx context.Context, b blob) (bool, error) {
 	if b.repository != nil {
 		u.locations.Add(b.repository, b.Digest)
 	}
-	present, found, err := u.target.TryReusingBlob(ctx, types.BlobInfo{Digest: b.Digest, Size: b.Size}, u.locations.BlobInfoCache, false)
+	present, found, err := u.target.TryReusingBlob(ctx, types.BlobInfo{Digest: b.Digest, Size: b.Size},
+		u.locations.BlobInfoCache, false)
 	// A blob of another size is what a crash left in a layout.
 	return present && found.Size == b.Size, err
 }

@@ -13,7 +13,8 @@ import (
 
 func (p *Publication) warnOfEarlyDate(image draft, base *Image) {
 	if image.created.Before(base.created().Truncate(time.Second)) {
-		p.client.progress.Printf("warning: the image is dated %s, before its base (%s), and rpm-ostree upgrade refuses an image older than the booted one",
+		p.client.progress.Printf("warning: the image is dated %s, before its base (%s), and rpm-ostree upgrade "+
+			"refuses an image older than the booted one",
 			image.created.Format(time.RFC3339), base.created().UTC().Format(time.RFC3339))
 	}
 }
@@ -21,12 +22,15 @@ func (p *Publication) warnOfEarlyDate(image draft, base *Image) {
 func (p *Publication) warnOfLostArchitectures(old previous) {
 	var lost []string
 	for _, img := range old.images {
-		if arch := img.Arch(); arch != "" && !slices.ContainsFunc(p.recipes, func(r recipe) bool { return r.base.Arch() == arch }) {
+		if arch := img.Arch(); arch != "" && !slices.ContainsFunc(p.recipes, func(r recipe) bool {
+			return r.base.Arch() == arch
+		}) {
 			lost = append(lost, arch)
 		}
 	}
 	if slices.Sort(lost); len(lost) > 0 {
-		p.client.progress.Printf("warning: %s no longer has an image for %s, so such devices cannot update; name every architecture in --arch",
+		p.client.progress.Printf("warning: %s no longer has an image for %s, so such devices cannot update; "+
+			"name every architecture in --arch",
 			p.name, strings.Join(slices.Compact(lost), ", "))
 	}
 }

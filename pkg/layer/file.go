@@ -22,13 +22,13 @@ const (
 	executableMode fs.FileMode = 0o755
 )
 
-// File is a regular file, a folder or a symbolic link, owned by root.
+// File is a regular file, a directory or a symbolic link, owned by root.
 type File struct {
 	// Path is absolute, as on the device.
 	Path string
 	// Mode holds the type and the permissions.
 	Mode fs.FileMode
-	// Link is a link's target, relative to its folder.
+	// Link is a link's target, relative to its directory.
 	Link string
 	// Size and SHA256, in hex, describe a regular file's content.
 	Size   int64
@@ -49,7 +49,9 @@ func (f File) Open() (io.ReadCloser, error) {
 // NewFile makes a regular file with the given content. A link or a directory is a plain File value.
 func NewFile(name string, mode fs.FileMode, data []byte) File {
 	sum := sha256.Sum256(data)
-	return File{Path: name, Mode: mode, Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:]), data: bytes.Clone(data)}
+	return File{
+		Path: name, Mode: mode, Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:]), data: bytes.Clone(data),
+	}
 }
 
 func cachedFile(name string, mode fs.FileMode, file cniassets.File) File {
@@ -77,7 +79,9 @@ func withDirs(files []File) []File {
 
 func sortFiles(files []File) []File {
 	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
-	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path && a.Mode.IsDir() && b.Mode.IsDir() })
+	return slices.CompactFunc(files, func(a, b File) bool {
+		return a.Path == b.Path && a.Mode.IsDir() && b.Mode.IsDir()
+	})
 }
 
 // validate holds the layer to what lets a rebase remove it whole.
@@ -85,7 +89,8 @@ func (l *Layer) validate() error {
 	files := l.Files()
 	for i, file := range files {
 		if file.Path != path.Clean(file.Path) || strings.ContainsFunc(file.Path, unicode.IsControl) {
-			return fmt.Errorf("%q is not a plain path; remove its control characters, dots and extra slashes", file.Path)
+			return fmt.Errorf("%q is not a plain path; remove its control characters, dots and extra slashes",
+				file.Path)
 		}
 		isLink := file.Mode.Type() == fs.ModeSymlink && file.Link != ""
 		if !isLink && !file.Mode.IsDir() && (!file.Mode.IsRegular() || file.SHA256 == "") {

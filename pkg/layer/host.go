@@ -31,11 +31,15 @@ func describeHost(s *spec.Spec, networks []nad.Network) device.Host {
 
 func describeUplink(s *spec.Spec, name string, networks []nad.Network) device.Uplink {
 	written := s.Uplinks[name]
-	u := device.Uplink{Name: name, Match: device.Interfaces(written.Match), MTU: written.MTU, IfInUse: device.IfInUse(written.IfInUse)}
+	u := device.Uplink{
+		Name: name, Match: device.Interfaces(written.Match), MTU: written.MTU, IfInUse: device.IfInUse(written.IfInUse),
+	}
 	for i, bridge := range slices.Sorted(maps.Keys(s.Bridges)) {
 		if b := s.Bridges[bridge]; b.Uplink == name {
 			// A zone each keeps the node from routing between bridges. Numbered, as a zone's name is short.
-			u.Bridges = append(u.Bridges, device.Bridge{Name: bridge, VLAN: b.VLAN, MTU: cmp.Or(b.MTU, u.MTU), Zone: fmt.Sprintf("netlayer-%d", i+1)})
+			u.Bridges = append(u.Bridges, device.Bridge{
+				Name: bridge, VLAN: b.VLAN, MTU: cmp.Or(b.MTU, u.MTU), Zone: fmt.Sprintf("netlayer-%d", i+1),
+			})
 			u.VLANs = append(u.VLANs, b.VLAN)
 		}
 	}

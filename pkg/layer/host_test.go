@@ -22,7 +22,9 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 		bridges.br0 = { uplink = "plant" }
 		bridges.br1 = { uplink = "plant", vlan = 100, mtu = 1500 }
 		network = [
-			{ name = "a", type = "bridge", bridge = "br0", vlan = 7, vlanTrunk = [{ id = 9 }, { minID = 20, maxID = 30 }] },
+			{ name = "a", type = "bridge", bridge = "br0", vlan = 7, vlanTrunk = [
+				{ id = 9 }, { minID = 20, maxID = 30 },
+			] },
 			{ name = "b", plugins = [{ type = "macvlan", master = "plant.200" }, { type = "tuning" }] },
 			{ name = "c", type = "host-device", device = "lab" },
 			{ name = "d", type = "macvlan", master = "plant.300", linkInContainer = true },
@@ -37,11 +39,29 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 	set, _ := nad.FromSpec(t.Context(), files, s)
 	host := describeHost(s, set.Networks)
 	want := []device.Uplink{
-		{Name: "lab", Match: device.Interfaces{Drivers: []string{"igb"}}, IfInUse: device.Take, Lent: []string{"lab"}, VLANs: []int{}, Networks: []string{"default/c"}},
 		{
-			Name: "plant", Match: device.Interfaces{Names: []string{"eth1"}}, MTU: 9000, VLANs: []int{100, 200}, Networks: []string{"default/a", "default/b", "default/f"},
+			Name:     "lab",
+			Match:    device.Interfaces{Drivers: []string{"igb"}},
+			IfInUse:  device.Take,
+			Lent:     []string{"lab"},
+			VLANs:    []int{},
+			Networks: []string{"default/c"},
+		},
+		{
+			Name:     "plant",
+			Match:    device.Interfaces{Names: []string{"eth1"}},
+			MTU:      9000,
+			VLANs:    []int{100, 200},
+			Networks: []string{"default/a", "default/b", "default/f"},
 			Bridges: []device.Bridge{
-				{Name: "br0", MTU: 9000, Zone: "netlayer-1", Trunk: []device.VLANRange{{First: 7, Last: 7}, {First: 9, Last: 9}, {First: 20, Last: 30}, {First: 40, Last: 40}}},
+				{
+					Name: "br0",
+					MTU:  9000,
+					Zone: "netlayer-1",
+					Trunk: []device.VLANRange{
+						{First: 7, Last: 7}, {First: 9, Last: 9}, {First: 20, Last: 30}, {First: 40, Last: 40},
+					},
+				},
 				{Name: "br1", VLAN: 100, MTU: 1500, Zone: "netlayer-2"},
 			},
 		},

@@ -31,7 +31,7 @@ type Layer struct {
 // Group becomes one image layer.
 type Group struct {
 	Name string
-	// Files are sorted by path, and include every folder above them but the root.
+	// Files are sorted by path, and include every directory above them but the root.
 	Files []File
 }
 
@@ -87,7 +87,7 @@ func inventory(files []File) File {
 	return NewFile(device.FilesPath, plainMode, []byte(strings.Join(paths, "\n")+"\n"))
 }
 
-// Files lists the files of all groups by path, each folder once.
+// Files lists the files of all groups by path, each directory once.
 func (l *Layer) Files() []File {
 	var files []File
 	for _, group := range l.Groups {

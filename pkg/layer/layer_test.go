@@ -17,7 +17,8 @@ import (
 func ExampleLayer_With() {
 	built := &layer.Layer{Name: "site", Arch: "amd64", Groups: []layer.Group{{Name: "networks"}}}
 
-	grown, err := built.With(layer.NewFile("/usr/lib/sysctl.d/90-site.conf", 0o644, []byte("net.ipv4.ip_forward = 1\n")))
+	grown, err := built.With(layer.NewFile("/usr/lib/sysctl.d/90-site.conf",
+		0o644, []byte("net.ipv4.ip_forward = 1\n")))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -40,7 +41,9 @@ func oneFile(t *testing.T) *layer.Layer {
 func TestAddedFilesAreListedForRemovalAndLeaveTheOriginal(t *testing.T) {
 	first := oneFile(t)
 	before := first.Groups[0].Digest()
-	second := testenv.Value(first.With(layer.File{Path: "/usr/b/link", Mode: fs.ModeSymlink | 0o777, Link: "../a/file"}))
+	second := testenv.Value(first.With(layer.File{
+		Path: "/usr/b/link", Mode: fs.ModeSymlink | 0o777, Link: "../a/file",
+	}))
 
 	files := second.Files()
 	list := files[slices.IndexFunc(files, func(f layer.File) bool { return f.Path == device.FilesPath })]

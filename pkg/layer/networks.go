@@ -52,7 +52,9 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) *devi
 		Host:            describeHost(s, networks),
 	}
 	for _, asset := range assets.Assets() {
-		description.Components = append(description.Components, device.Component{Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset)})
+		description.Components = append(description.Components, device.Component{
+			Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset),
+		})
 	}
 	for _, n := range networks {
 		config, _ := cniconf.Parse(n.Config) // A NAD with no config has no plugins.
@@ -65,19 +67,25 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) *devi
 
 func objects(namespaces []nad.Object, networks []nad.Network) device.ObjectList {
 	list := device.ObjectList{APIVersion: "v1", Kind: "List", Items: []device.Object{}}
-	for _, namespace := range slices.SortedStableFunc(slices.Values(namespaces), func(a, b nad.Object) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, namespace := range slices.SortedStableFunc(slices.Values(namespaces), func(a, b nad.Object) int {
+		return cmp.Compare(a.Name, b.Name)
+	}) {
 		list.Items = append(list.Items, device.Object{
 			APIVersion: "v1",
 			Kind:       device.KindNamespace,
-			Metadata:   device.Metadata{Name: namespace.Name, Labels: namespace.Labels, Annotations: namespace.Annotations},
+			Metadata: device.Metadata{
+				Name: namespace.Name, Labels: namespace.Labels, Annotations: namespace.Annotations,
+			},
 		})
 	}
 	for _, n := range networks {
 		list.Items = append(list.Items, device.Object{
 			APIVersion: device.NADAPIVersion,
 			Kind:       device.KindNAD,
-			Metadata:   device.Metadata{Name: n.Name, Namespace: n.Namespace, Labels: n.Labels, Annotations: n.Annotations},
-			Spec:       device.NADSpec{Config: n.Config},
+			Metadata: device.Metadata{
+				Name: n.Name, Namespace: n.Namespace, Labels: n.Labels, Annotations: n.Annotations,
+			},
+			Spec: device.NADSpec{Config: n.Config},
 		})
 	}
 	return list

@@ -54,7 +54,10 @@ func (c *cost) add(b *testing.B, work func()) {
 		}
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
-		return cost{float64(time.Now().UnixNano()), float64(usage.Utime.Nano() + usage.Stime.Nano()), float64(memory.TotalAlloc)}
+		return cost{
+			float64(time.Now().UnixNano()), float64(usage.Utime.Nano() + usage.Stime.Nano()),
+			float64(memory.TotalAlloc),
+		}
 	}
 	runtime.GC()
 	start := now()
@@ -69,7 +72,8 @@ func BenchmarkCheck(b *testing.B) {
 	checking := func(text string, count int) func() {
 		return func() {
 			files := &source.Files{}
-			set, findings := nad.FromPaths(b.Context(), files, []string{"-"}, nad.Options{Stdin: strings.NewReader(text)})
+			set, findings := nad.FromPaths(b.Context(), files, []string{"-"},
+				nad.Options{Stdin: strings.NewReader(text)})
 			if findings = check.Run(files, set, nil, findings); len(findings) > 0 || len(set.Networks) != count {
 				b.Fatalf("%d networks, findings: %.300v", len(set.Networks), findings[:min(len(findings), 1)])
 			}

@@ -59,17 +59,21 @@ func (r *reader) isNetwork(object Object) bool {
 		if object.Kind != "" && !hasConfig && suggest.Closest(object.Kind, []string{device.KindNAD}) == "" {
 			return false
 		}
-		r.report(ruleKind.Errorf(object.Tree.At("kind"), "the API server knows no kind %q and would refuse the object; write kind: %s", object.Kind, device.KindNAD))
+		r.report(ruleKind.Errorf(object.Tree.At("kind"),
+			"the API server knows no kind %q and would refuse the object; write kind: %s", object.Kind, device.KindNAD))
 	}
 	if object.APIVersion != device.NADAPIVersion {
-		r.report(ruleKind.Errorf(object.Tree.At("apiVersion"), "the API server has no NADs in apiVersion %q and would refuse the object; write apiVersion: %s", object.APIVersion, device.NADAPIVersion))
+		r.report(ruleKind.Errorf(object.Tree.At("apiVersion"),
+			"the API server has no NADs in apiVersion %q and would refuse the object; write apiVersion: %s",
+			object.APIVersion, device.NADAPIVersion))
 	}
 	return true
 }
 
 func (r *reader) readNamespace(object Object) {
 	if object.APIVersion == "" {
-		r.report(ruleKind.Errorf(object.Tree.Pos, "the Namespace has no apiVersion, so the API server would refuse it; write apiVersion: v1"))
+		r.report(ruleKind.Errorf(object.Tree.Pos,
+			"the Namespace has no apiVersion, so the API server would refuse it; write apiVersion: v1"))
 	}
 	r.readMetadata(&object)
 	object.Namespace = ""
@@ -86,9 +90,13 @@ func (r *reader) readOther(object Object) {
 	switch pos := object.Tree.At("kind"); {
 	case !r.baking:
 	case object.Kind == "Secret":
-		r.report(ruleSecret.Errorf(pos, "Secret %q cannot be baked, as anyone who can pull the image could read it; take it out of the manifests and deliver it another way", object.Name))
+		r.report(ruleSecret.Errorf(pos,
+			"Secret %q cannot be baked, as anyone who can pull the image could read it; "+
+				"take it out of the manifests and deliver it another way", object.Name))
 	case !slices.Contains(workloadKinds, object.Kind):
-		r.report(ruleLeftOut.Warnf(pos, "%s %q is left out of the image, which takes only NADs and Namespaces; apply it another way", object.Kind, object.Name))
+		r.report(ruleLeftOut.Warnf(pos,
+			"%s %q is left out of the image, which takes only NADs and Namespaces; apply it another way",
+			object.Kind, object.Name))
 	}
 }
 
@@ -101,16 +109,21 @@ var workloadKinds = []string{
 // readWithoutKind deals with a document that has no kind.
 func (r *reader) readWithoutKind(tree *source.Node) {
 	switch {
-	case slices.ContainsFunc(tree.Items, func(item *source.Node) bool { return item.Get("kind") != nil && item.Get("metadata") != nil }):
+	case slices.ContainsFunc(tree.Items,
+		func(item *source.Node) bool { return item.Get("kind") != nil && item.Get("metadata") != nil }):
 		for _, item := range tree.Items {
 			r.readDocument(item)
 		}
 	case tree.Get("cniVersion") != nil:
 		r.documents++
-		r.report(ruleLeftOut.Warnf(tree.Pos, "this is a bare CNI config, which is neither checked nor baked; put it in the spec.config of a %s", device.KindNAD))
+		r.report(ruleLeftOut.Warnf(tree.Pos,
+			"this is a bare CNI config, which is neither checked nor baked; put it in the spec.config of a %s",
+			device.KindNAD))
 	case r.baking && tree.Get("$schema") == nil:
 		r.documents++
-		r.report(ruleLeftOut.Warnf(tree.Pos, "this document has no kind, so it is left out of the image; add apiVersion and kind, or move it out of the manifests"))
+		r.report(ruleLeftOut.Warnf(tree.Pos,
+			"this document has no kind, so it is left out of the image; add apiVersion and kind, "+
+				"or move it out of the manifests"))
 	}
 }
 
@@ -118,8 +131,11 @@ func (r *reader) readWithoutKind(tree *source.Node) {
 func (r *reader) checkSeparator(tree *source.Node) {
 	last := tree.Field("kind")
 	for i := range tree.Fields {
-		if field := &tree.Fields[i]; field.Key == "kind" && field != last && (r.baking || field.Value.Text == device.KindNAD) {
-			r.report(ruleRepeated.Errorf(last.Pos, "kind is already set on line %d, so the object there is lost; put a line with --- between the objects", field.Pos.Line))
+		if field := &tree.Fields[i]; field.Key == "kind" && field != last &&
+			(r.baking || field.Value.Text == device.KindNAD) {
+			r.report(ruleRepeated.Errorf(last.Pos,
+				"kind is already set on line %d, so the object there is lost; put a line with --- between the objects",
+				field.Pos.Line))
 			return
 		}
 	}
@@ -137,6 +153,7 @@ func (r *reader) expect(value *source.Node, kind source.Kind, what string) bool 
 	if kind == source.String {
 		cure = "put it in quotes"
 	}
-	r.report(ruleShape.Errorf(value.Pos, "%s must be %s, not %s, or the API server refuses the object; %s", what, kind, value.Kind, cure))
+	r.report(ruleShape.Errorf(value.Pos, "%s must be %s, not %s, or the API server refuses the object; %s",
+		what, kind, value.Kind, cure))
 	return false
 }

@@ -25,7 +25,7 @@ const (
 type input struct {
 	kind inputKind
 	path string
-	// named is set for what the user named, as against what was found in a folder.
+	// named is set for what the user named, as against what was found in a directory.
 	named bool
 }
 
@@ -51,7 +51,8 @@ func (f *finder) add(path string, isStdin bool) {
 	case kustomize.FileIn(fsutil.CleanPath(path)) != "":
 		f.addOnce(input{overlayInput, fsutil.CleanPath(path), true})
 	case !f.walk(fsutil.CleanPath(path), true):
-		f.report(ruleNothing.Warnf(source.Position{File: path}, "the folder holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
+		f.report(ruleNothing.Warnf(source.Position{File: path},
+			"the directory holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
 	}
 }
 
@@ -90,8 +91,10 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 			if !f.baking {
 				f.walk(path, false)
 			}
-		case err == nil && info.IsDir() && f.baking && isEmptyFolder(path):
-			f.report(ruleNothing.Warnf(source.Position{File: path}, "the folder is empty, so the image gets nothing from it; fill it, as with git submodule update --init, or remove it"))
+		case err == nil && info.IsDir() && f.baking && isEmptyDir(path):
+			f.report(ruleNothing.Warnf(source.Position{File: path},
+				"the directory is empty, so the image gets nothing from it; "+
+					"fill it, as with git submodule update --init, or remove it"))
 		case err == nil && info.IsDir():
 			found = !fsutil.IsOutput(path) && f.walk(path, loose) || found
 		case loose && isManifestName(path) && (err != nil || info.Mode().IsRegular()):
@@ -100,22 +103,27 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 		case f.baking && err != nil:
 			f.report(unreadableEntry(path, err)...)
 		case f.baking && isManifestName(path):
-			f.report(ruleLeftOut.Warnf(source.Position{File: path}, "this is not a plain file, so it is left out of the image; save its content in one"))
+			f.report(ruleLeftOut.Warnf(source.Position{File: path},
+				"this is not a plain file, so it is left out of the image; save its content in one"))
 		case f.baking && isUnrenderedTemplate(path):
-			f.report(ruleTemplate.Warnf(source.Position{File: path}, "this is a template with no rendered file beside it, so the image gets nothing from it; render it first, or move it out of the manifests"))
+			f.report(ruleTemplate.Warnf(source.Position{File: path},
+				"this is a template with no rendered file beside it, so the image gets nothing from it; "+
+					"render it first, or move it out of the manifests"))
 		}
 	}
 	return found
 }
 
-// unreadableEntry reports an entry that may have been a folder of manifests.
+// unreadableEntry reports an entry that may have been a directory of manifests.
 func unreadableEntry(path string, err error) source.Findings {
 	target, linkErr := os.Readlink(path)
 	if linkErr != nil || !errors.Is(err, fs.ErrNotExist) {
 		return source.Unreadable(path, err)
 	}
-	finding := ruleMissing.Errorf(source.Position{File: path}, "this is a link to %q, which does not exist, so any manifests there would be missing from the image; restore it, or remove the link", target)
-	// A name like README.md is hardly a folder's.
+	finding := ruleMissing.Errorf(source.Position{File: path},
+		"this is a link to %q, which does not exist, so any manifests there would be missing from the image; "+
+			"restore it, or remove the link", target)
+	// A name like README.md is hardly a directory's.
 	if filepath.Ext(path) != "" {
 		finding.Severity = source.Warning
 	}
@@ -124,7 +132,7 @@ func unreadableEntry(path string, err error) source.Findings {
 
 func isHidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
 
-func isEmptyFolder(dir string) bool {
+func isEmptyDir(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	return err == nil && !fsutil.IsOutput(dir) && len(slices.DeleteFunc(entries, isHidden)) == 0
 }
@@ -137,7 +145,9 @@ func isManifestName(path string) bool {
 func isUnrenderedTemplate(path string) bool {
 	extension := filepath.Ext(path)
 	rendered := strings.TrimSuffix(path, extension)
-	if !isManifestName(rendered) || !slices.Contains([]string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl", ".template", ".erb", ".in"}, strings.ToLower(extension)) {
+	if !isManifestName(rendered) ||
+		!slices.Contains([]string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl", ".template", ".erb", ".in"},
+			strings.ToLower(extension)) {
 		return false
 	}
 	_, err := os.Lstat(rendered)

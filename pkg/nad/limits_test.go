@@ -11,7 +11,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// pastLimits returns folders, each past one limit, in which the folder k is to be read.
+// pastLimits returns directories, each past one limit, in which the directory k is to be read.
 func pastLimits() map[string]map[string]string {
 	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	merges := "a0: &a0 {x: 1}\n"
@@ -27,14 +27,17 @@ func pastLimits() map[string]map[string]string {
 		chain += fmt.Sprintf("a%d: &a%[1]d [*a%d]\n", i+1, i)
 	}
 	inline := "|\n    " + strings.ReplaceAll(laughs, "\n", "\n    ")
-	folders := map[string]map[string]string{
-		"inclusions":          diamond,
-		"JSON nesting":        {"k/f.json": strings.Repeat("[", 900_000)},
-		"config nesting":      {"k/f.yaml": strings.Replace(manifest("lan"), config, strings.Repeat("[", 900_000), 1)},
-		"kustomization":       {"k/kustomization.yaml": laughs},
-		"inline patch":        {"k/kustomization.yaml": "patches:\n- patch: " + inline},
-		"inline transformer":  {"k/kustomization.yaml": "transformers:\n- " + inline},
-		"patch in a built-in": {"k/kustomization.yaml": "transformers: [t.yaml]", "k/t.yaml": "apiVersion: builtin\nkind: PatchTransformer\npatch: " + inline},
+	directories := map[string]map[string]string{
+		"inclusions":         diamond,
+		"JSON nesting":       {"k/f.json": strings.Repeat("[", 900_000)},
+		"config nesting":     {"k/f.yaml": strings.Replace(manifest("lan"), config, strings.Repeat("[", 900_000), 1)},
+		"kustomization":      {"k/kustomization.yaml": laughs},
+		"inline patch":       {"k/kustomization.yaml": "patches:\n- patch: " + inline},
+		"inline transformer": {"k/kustomization.yaml": "transformers:\n- " + inline},
+		"patch in a built-in": {
+			"k/kustomization.yaml": "transformers: [t.yaml]",
+			"k/t.yaml":             "apiVersion: builtin\nkind: PatchTransformer\npatch: " + inline,
+		},
 	}
 	for name, text := range map[string]string{
 		"size":          strings.Repeat("#", source.MaxFileSize+1),
@@ -46,10 +49,12 @@ func pastLimits() map[string]map[string]string {
 		"alias nesting": chain,
 		"aliased text":  "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 1000) + "]",
 	} {
-		folders[name] = map[string]string{"k/f.yaml": text}
-		folders[name+" in a resource"] = map[string]string{"k/f.yaml": text, "k/kustomization.yaml": "resources: [f.yaml]"}
+		directories[name] = map[string]string{"k/f.yaml": text}
+		directories[name+" in a resource"] = map[string]string{
+			"k/f.yaml": text, "k/kustomization.yaml": "resources: [f.yaml]",
+		}
 	}
-	return folders
+	return directories
 }
 
 func TestInputPastALimitIsRefusedCheaply(t *testing.T) {

@@ -36,7 +36,8 @@ func isOwnerMark(key string) bool {
 // take a baked object for its own, and change or prune it.
 func dropOwnerMarks(object *Object) {
 	metadata := object.Tree.Get("metadata")
-	dumped := metadata.Get("uid").Str() != "" || metadata.Get("resourceVersion").Str() != "" || metadata.Get("annotations", lastAppliedKey) != nil
+	dumped := metadata.Get("uid").Str() != "" || metadata.Get("resourceVersion").Str() != "" ||
+		metadata.Get("annotations", lastAppliedKey) != nil
 	for _, entries := range []map[string]string{object.Labels, object.Annotations} {
 		before := len(entries)
 		maps.DeleteFunc(entries, func(key, _ string) bool { return isOwnerMark(key) })

@@ -11,8 +11,10 @@ import (
 var (
 	objectKeys   = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 	metadataKeys = []string{
-		"name", "namespace", "labels", "annotations", "generateName", "selfLink", "uid", "resourceVersion", "generation",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "finalizers", "managedFields", "clusterName",
+		"name", "namespace", "labels", "annotations", "generateName", "selfLink", "uid", "resourceVersion",
+		"generation",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "finalizers",
+		"managedFields", "clusterName",
 	}
 	// bookkeeping starts the keys that tools add for themselves. They hold
 	// paths and past states, which must not reach an image.
@@ -75,11 +77,13 @@ func (r *reader) checkKeys(node *source.Node, known []string) {
 			if field.Key == "kind" || field.Key == "apiVersion" {
 				return // two objects in one, which checkSeparator reports
 			}
-			r.report(ruleRepeated.Warnf(field.Pos, "%q is already set on line %d, and that value is lost; keep one of them", field.Key, line))
+			r.report(ruleRepeated.Warnf(field.Pos,
+				"%q is already set on line %d, and that value is lost; keep one of them", field.Key, line))
 		}
 		lines[field.Key] = field.Pos.Line
 		if known != nil && !slices.Contains(known, field.Key) {
-			r.report(ruleKey.Warnf(field.Pos, "Kubernetes knows no key %q here and drops or refuses it; %s", field.Key, keyCure(field.Key, known)))
+			r.report(ruleKey.Warnf(field.Pos, "Kubernetes knows no key %q here and drops or refuses it; %s",
+				field.Key, keyCure(field.Key, known)))
 		}
 	}
 }

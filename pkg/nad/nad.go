@@ -22,7 +22,7 @@ type Object struct {
 	Annotations map[string]string
 	// Tree locates the object's keys, also for one made from a [[network]].
 	Tree *source.Node
-	// Overlay is the folder of the kustomization that built the object, if one did.
+	// Overlay is the directory of the kustomization that built the object, if one did.
 	Overlay string
 }
 

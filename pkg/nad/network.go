@@ -39,7 +39,9 @@ func (r *reader) findConfig(tree *source.Node) *source.Node {
 	r.checkKeys(nadSpec, []string{"config"})
 	switch config := field.Value; {
 	case config.Kind == source.Map || config.Kind == source.List:
-		r.report(ruleShape.Errorf(field.Pos, "spec.config must be one string that holds JSON, not %s, or the API server refuses the NAD; write config: | and the JSON below it", config.Kind))
+		r.report(ruleShape.Errorf(field.Pos,
+			"spec.config must be one string that holds JSON, not %s, or the API server refuses the NAD; "+
+				"write config: | and the JSON below it", config.Kind))
 	case r.expect(config, source.String, "spec.config") && config.Text != "":
 		return config
 	}
@@ -49,7 +51,10 @@ func (r *reader) findConfig(tree *source.Node) *source.Node {
 // checkMisplacedConfig tells a NAD that has no config on purpose from one that lost it.
 func (r *reader) checkMisplacedConfig(tree *source.Node, firstFinding int) {
 	lost := cmp.Or(tree.Field("config"), tree.Get("metadata").Field("spec"), tree.Get("metadata").Field("config"))
-	if i := slices.IndexFunc(tree.Fields, func(f source.Field) bool { return !slices.Contains(objectKeys, f.Key) && f.Value.Get("config") != nil }); i >= 0 {
+	if i := slices.IndexFunc(tree.Fields,
+		func(f source.Field) bool {
+			return !slices.Contains(objectKeys, f.Key) && f.Value.Get("config") != nil
+		}); i >= 0 {
 		lost = &tree.Fields[i]
 	}
 	if nadSpec := tree.Get("spec"); r.expect(nadSpec, source.Map, "spec") && len(nadSpec.Fields) > 0 {
@@ -61,7 +66,9 @@ func (r *reader) checkMisplacedConfig(tree *source.Node, firstFinding int) {
 	// The error takes the place of the warning about the same key.
 	own := slices.DeleteFunc(r.findings[firstFinding:], func(f source.Finding) bool { return f.Position == lost.Pos })
 	r.findings = r.findings[:firstFinding+len(own)]
-	r.report(ruleKey.Errorf(lost.Pos, "Kubernetes knows no key %q here, which leaves the NAD without a config; the JSON belongs in config, directly under a top-level spec", lost.Key))
+	r.report(ruleKey.Errorf(lost.Pos,
+		"Kubernetes knows no key %q here, which leaves the NAD without a config; the JSON belongs in config, "+
+			"directly under a top-level spec", lost.Key))
 }
 
 func (r *reader) parseConfig(config *source.Node) *source.Node {
@@ -72,7 +79,8 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 		return nil
 	}
 	if tree.Kind != source.Map {
-		r.report(ruleConfigJSON.Errorf(tree.Pos, `%s: it is %s; write one object, with a chain as {"plugins": […]}`, effect, tree.Kind))
+		r.report(ruleConfigJSON.Errorf(tree.Pos, `%s: it is %s; write one object, with a chain as {"plugins": […]}`,
+			effect, tree.Kind))
 		return nil
 	}
 	if mark, offset := parse.Placeholder(config.Text); mark != "" {

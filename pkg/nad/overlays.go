@@ -13,13 +13,14 @@ import (
 // surveyOverlays learns what the kustomizations use, so that a base or a patch
 // is not also read on its own.
 func (r *reader) surveyOverlays(inputs []input) *kustomize.Builder {
-	wanted := r.baking || slices.ContainsFunc(inputs, func(in input) bool { return in.kind == overlayInput && in.named })
+	wanted := r.baking ||
+		slices.ContainsFunc(inputs, func(in input) bool { return in.kind == overlayInput && in.named })
 	builder := &kustomize.Builder{
 		Files: r.files, AllowRemote: r.AllowRemote,
 		Malformed: func(err *parse.Error) { r.report(r.syntaxFinding(err)) },
 		Report: func(findings ...source.Finding) {
 			for _, finding := range findings {
-				// One that merely lies in a checked folder may have nothing to do with networks.
+				// One that merely lies in a checked directory may have nothing to do with networks.
 				if !wanted && kustomize.IsRefusal(finding) {
 					finding.Severity = source.Warning
 				}
@@ -46,11 +47,14 @@ func (r *reader) readOverlay(ctx context.Context, builder *kustomize.Builder, in
 			r.reportEmptyFile(file)
 		}
 		for _, file := range kustomization.EmptyParts() {
-			r.report(ruleNothing.Warnf(source.Position{File: file}, "the kustomization builds no object, so the image gets nothing from it; list the files under resources, or stop including it"))
+			r.report(ruleNothing.Warnf(source.Position{File: file},
+				"the kustomization builds no object, so the image gets nothing from it; "+
+					"list the files under resources, or stop including it"))
 		}
 	}
 	if ok && (in.named || r.baking) && len(objects) == 0 {
-		r.report(ruleNothing.Warnf(source.Position{File: kustomize.FileIn(in.path)}, "the kustomization builds no object, so nothing was checked; list the files under resources"))
+		r.report(ruleNothing.Warnf(source.Position{File: kustomize.FileIn(in.path)},
+			"the kustomization builds no object, so nothing was checked; list the files under resources"))
 	}
 	r.overlay = in.path
 	for _, object := range objects {
@@ -71,8 +75,11 @@ func (r *reader) isFirstBuild(object Network) bool {
 		r.built[key] = object
 		return true
 	}
-	if first.Config != object.Config || !maps.Equal(first.Labels, object.Labels) || !maps.Equal(first.Annotations, object.Annotations) {
-		r.report(ruleOverlays.Errorf(object.Tree.At("metadata", "name"), "the kustomizations %s and %s build %s %q differently, and an image can hold only one; name one of them in manifests", first.Overlay, object.Overlay, object.Kind, object.Name))
+	if first.Config != object.Config || !maps.Equal(first.Labels, object.Labels) ||
+		!maps.Equal(first.Annotations, object.Annotations) {
+		r.report(ruleOverlays.Errorf(object.Tree.At("metadata", "name"),
+			"the kustomizations %s and %s build %s %q differently, and an image can hold only one; "+
+				"name one of them in manifests", first.Overlay, object.Overlay, object.Kind, object.Name))
 	}
 	return false
 }

@@ -28,22 +28,30 @@ func withBase(files map[string]string) map[string]string {
 }
 
 func TestKustomizedValuesLeadBackToTheirFiles(t *testing.T) {
-	const patch = header + "metadata: {name: wan}\nspec:\n  config: |\n    {\"cniVersion\": \"1.0.0\",\n     \"type\": \"macvlan\"}\n"
+	const patch = header +
+		"metadata: {name: wan}\nspec:\n  config: |\n    {\"cniVersion\": \"1.0.0\",\n     \"type\": \"macvlan\"}\n"
 	for name, c := range map[string]struct{ keys, want string }{
 		"unpatched":  {"", "k/base/nads.yaml:13:44"},
 		"patch file": {"patches: [{path: patch.yaml}]", "k/site/patch.yaml:7:14"},
 		"component":  {"components: [../part]", "k/part/patch.yaml:7:14"},
-		"inline":     {"patches:\n- patch: |\n    " + strings.ReplaceAll(patch, "\n", "\n    "), "k/site/kustomization.yaml:12:18"},
-		"JSON patch": {"patches:\n- target: {name: wan}\n  patch: |-\n    - op: replace\n      path: /spec/config\n      value: '{\"type\": \"vlan\"}'", "k/site/kustomization.yaml:9:24"},
-		"built-in":   {"transformers: [builtin.yaml]", "k/site/patch.yaml:7:14"},
+		"inline": {
+			"patches:\n- patch: |\n    " + strings.ReplaceAll(patch, "\n", "\n    "), "k/site/kustomization.yaml:12:18",
+		},
+		"JSON patch": {
+			"patches:\n- target: {name: wan}\n  patch: |-\n    - op: replace\n      path: /spec/config\n" +
+				"      value: '{\"type\": \"vlan\"}'", "k/site/kustomization.yaml:9:24",
+		},
+		"built-in": {"transformers: [builtin.yaml]", "k/site/patch.yaml:7:14"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			set, findings := read(t, withBase(map[string]string{
 				"k/site/kustomization.yaml": "resources: [../base]\nnamespace: lab\nnamePrefix: north-\n" + c.keys,
 				"k/site/patch.yaml":         patch,
-				"k/site/builtin.yaml":       "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: patch.yaml}",
-				"k/part/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: patch.yaml}]",
-				"k/part/patch.yaml":         patch,
+				"k/site/builtin.yaml": "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, " +
+					"path: patch.yaml}",
+				"k/part/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" +
+					"patches: [{path: patch.yaml}]",
+				"k/part/patch.yaml": patch,
 			}), "k")
 			wantFindings(t, findings)
 			wantNetworks(t, set, "lab/north-lan", "lab/north-wan")
@@ -64,14 +72,17 @@ func TestKustomizedValuesLeadBackToTheirFiles(t *testing.T) {
 
 func TestKustomizationBakesNoBookkeeping(t *testing.T) {
 	set, findings := read(t, map[string]string{
-		"kustomization.yml": utf16(t, unicode.LittleEndian, "resources: [lan.yaml]\r\ncommonAnnotations: {mine: kept}\r\nbuildMetadata: [originAnnotations, transformerAnnotations, managedByLabel]\r\nconfigMapGenerator: [{name: c, files: [k=blob]}]\r\n"),
-		"lan.yaml":          utf16(t, unicode.LittleEndian, manifest("lan")),
-		"unlisted.yaml":     manifest("unlisted"),
-		"blob":              "\x00\xff",
+		"kustomization.yml": utf16(t, unicode.LittleEndian,
+			"resources: [lan.yaml]\r\ncommonAnnotations: {mine: kept}\r\nbuildMetadata: [originAnnotations, "+
+				"transformerAnnotations, managedByLabel]\r\nconfigMapGenerator: [{name: c, files: [k=blob]}]\r\n"),
+		"lan.yaml":      utf16(t, unicode.LittleEndian, manifest("lan")),
+		"unlisted.yaml": manifest("unlisted"),
+		"blob":          "\x00\xff",
 	}, "kustomization.yml")
 	wantFindings(t, findings)
 	wantNetworks(t, set, "default/lan")
-	if lan := set.Networks[0]; lan.Config != config || lan.Labels != nil || !maps.Equal(lan.Annotations, map[string]string{"mine": "kept"}) {
+	if lan := set.Networks[0]; lan.Config != config || lan.Labels != nil ||
+		!maps.Equal(lan.Annotations, map[string]string{"mine": "kept"}) {
 		t.Errorf("got %+v", lan)
 	}
 }
@@ -140,15 +151,19 @@ func TestKustomizationFetchesAndRunsNothing(t *testing.T) {
 	}))
 	defer server.Close()
 	program, ran := trap(t)
-	fill := strings.NewReplacer("URL", server.URL+"/x.yaml", "HOST", server.Listener.Addr().String(), "PROGRAM", program, "BUILTIN", "apiVersion: builtin, metadata: {name: p}")
+	fill := strings.NewReplacer("URL", server.URL+"/x.yaml", "HOST", server.Listener.Addr().String(), "PROGRAM",
+		program, "BUILTIN", "apiVersion: builtin, metadata: {name: p}")
 	files := func(text string) map[string]string {
 		return map[string]string{
-			"k/kustomization.yaml":         fill.Replace(text),
-			"k/inner/kustomization.yaml":   fill.Replace("resources: ['URL']"),
-			"k/builtin.yaml":               fill.Replace("{kind: List, items: [{BUILTIN, kind: PatchTransformer, PATH: 'URL'}]}"),
-			"k/fn.yaml":                    fill.Replace("{apiVersion: x/v1, kind: Fn, metadata: {name: f, annotations: {config.kubernetes.io/function: 'exec: {path: PROGRAM}'}}}"),
-			"k/changed/kustomization.yaml": fill.Replace(`{resources: [p.yaml], patches: [{target: {name: p}, patch: '[{op: add, path: /path, value: "URL"}]'}]}`),
-			"k/changed/p.yaml":             fill.Replace("{BUILTIN, kind: PatchTransformer}"),
+			"k/kustomization.yaml":       fill.Replace(text),
+			"k/inner/kustomization.yaml": fill.Replace("resources: ['URL']"),
+			"k/builtin.yaml": fill.Replace(
+				"{kind: List, items: [{BUILTIN, kind: PatchTransformer, PATH: 'URL'}]}"),
+			"k/fn.yaml": fill.Replace("{apiVersion: x/v1, kind: Fn, metadata: {name: f, " +
+				"annotations: {config.kubernetes.io/function: 'exec: {path: PROGRAM}'}}}"),
+			"k/changed/kustomization.yaml": fill.Replace(`{resources: [p.yaml], patches: [{target: {name: p}, patch: ` +
+				`'[{op: add, path: /path, value: "URL"}]'}]}`),
+			"k/changed/p.yaml": fill.Replace("{BUILTIN, kind: PatchTransformer}"),
 		}
 	}
 	for rule, texts := range map[string][]string{
@@ -168,7 +183,8 @@ func TestKustomizationFetchesAndRunsNothing(t *testing.T) {
 	} {
 		for _, text := range texts {
 			_, findings := read(t, files(text), "k")
-			if len(findings) != 1 || findings[0].Rule != rule || findings[0].Severity != source.Error || requests.Load() > 0 || ran() {
+			if len(findings) != 1 || findings[0].Rule != rule || findings[0].Severity != source.Error ||
+				requests.Load() > 0 || ran() {
 				t.Fatalf("%s: %d requests, ran a program: %t, findings: %v", text, requests.Load(), ran(), findings)
 			}
 		}

@@ -20,7 +20,7 @@ type Options struct {
 	AllowRemote bool
 }
 
-// FromPaths reads files, folders and kustomizations. The set is never nil: it
+// FromPaths reads files, directories and kustomizations. The set is never nil: it
 // holds whatever could be read, whatever the findings.
 func FromPaths(ctx context.Context, files *source.Files, paths []string, options Options) (*Set, source.Findings) {
 	r := newReader(files, options)
@@ -94,19 +94,23 @@ func (r *reader) readInput(in input) {
 	case r.baking:
 		r.reportEmptyFile(in.path)
 	case in.named:
-		r.report(ruleNothing.Warnf(source.Position{File: in.path}, "there is no Kubernetes object here, so nothing was checked; is this the right input?"))
+		r.report(ruleNothing.Warnf(source.Position{File: in.path},
+			"there is no Kubernetes object here, so nothing was checked; is this the right input?"))
 	}
 }
 
 func (r *reader) reportEmptyFile(path string) {
-	r.report(ruleNothing.Warnf(source.Position{File: path}, "there is no Kubernetes object here, so the image gets nothing from this file; write it again, or remove it"))
+	r.report(ruleNothing.Warnf(source.Position{File: path},
+		"there is no Kubernetes object here, so the image gets nothing from this file; write it again, or remove it"))
 }
 
 func (r *reader) readText(in input, text string) {
 	mentionsNetworks := strings.Contains(text, "cni.cncf.io")
 	disputed := func(d parse.MergeConflict) {
 		if r.baking || mentionsNetworks {
-			r.report(ruleMerge.Warnf(d.Kept.Pos, "netlayer takes this value of %q, but kubectl takes the one on line %d, as a << below overrides it; write one << as the first key", d.Kept.Key, d.Kubectl.Pos.Line))
+			r.report(ruleMerge.Warnf(d.Kept.Pos,
+				"netlayer takes this value of %q, but kubectl takes the one on line %d, as a << below overrides it; "+
+					"write one << as the first key", d.Kept.Key, d.Kubectl.Pos.Line))
 		}
 	}
 	for document, err := range parse.Manifests(in.path, text, disputed) {
@@ -120,8 +124,9 @@ func (r *reader) readText(in input, text string) {
 		}
 		r.documents++
 		finding := r.syntaxFinding(err)
-		// A folder may hold charts and JSON for other things, which are none of our business.
-		foreign := finding.Rule == ruleTemplate.Name || finding.Rule == ruleJSON.Name && !strings.Contains(text, "apiVersion")
+		// A directory may hold charts and JSON for other things, which are none of our business.
+		foreign := finding.Rule == ruleTemplate.Name ||
+			finding.Rule == ruleJSON.Name && !strings.Contains(text, "apiVersion")
 		if in.named || r.baking || !foreign || mentionsNetworks {
 			r.report(finding)
 		}
@@ -145,10 +150,12 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0); line-- {
 		mark, offset := parse.Placeholder(lines[line-1])
 		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
-			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))}, templateMessage, mark)
+			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))},
+				templateMessage, mark)
 		}
 	}
 	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
 }
 
-const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: helm template . | netlayer check -"
+const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: " +
+	"helm template . | netlayer check -"

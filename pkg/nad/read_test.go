@@ -26,7 +26,7 @@ func manifest(name string) string {
 	return header + "metadata:\n  name: " + name + "\nspec:\n  config: '" + config + "'\n"
 }
 
-// read writes the files into a new working folder, and reads the paths there.
+// read writes the files into a new working directory, and reads the paths there.
 func read(t *testing.T, files map[string]string, paths ...string) (*nad.Set, source.Findings) {
 	t.Helper()
 	t.Chdir(testenv.WriteFiles(t, files))
@@ -67,10 +67,13 @@ func utf16(t *testing.T, order unicode.Endianness, text string) string {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := manifest("lan")
 	quoted, _ := json.Marshal(config)
-	asJSON := "{\n\t\"apiVersion\": \"k8s.cni.cncf.io\\/v1\",\n\t\"kind\": \"NetworkAttachmentDefinition\",\n\t\"metadata\": {\"name\": \"lan\"},\n\t\"spec\": {\"config\": " + string(quoted) + "}\n}"
+	asJSON := "{\n\t\"apiVersion\": \"k8s.cni.cncf.io\\/v1\",\n\t\"kind\": \"NetworkAttachmentDefinition\",\n" +
+		"\t\"metadata\": {\"name\": \"lan\"},\n\t\"spec\": {\"config\": " + string(quoted) + "}\n}"
 	item := "- " + strings.ReplaceAll(strings.TrimSpace(clean), "\n", "\n  ") + "\n"
 	want := []nad.Network{{
-		Object: nad.Object{APIVersion: "k8s.cni.cncf.io/v1", Kind: "NetworkAttachmentDefinition", Namespace: "default", Name: "lan"},
+		Object: nad.Object{
+			APIVersion: "k8s.cni.cncf.io/v1", Kind: "NetworkAttachmentDefinition", Namespace: "default", Name: "lan",
+		},
 		Config: config, Plugins: []string{"bridge", "dhcp"},
 	}}
 	for name, text := range map[string]string{
@@ -87,8 +90,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tabs.json":     asJSON,
 		"array.json":    "[" + asJSON + "]",
 		"list.yaml":     "apiVersion: v1\nkind: List\nitems:\n" + item,
-		"typed.yaml":    "apiVersion: k8s.cni.cncf.io/v1\nkind: NetworkAttachmentDefinitionList\nitems:\n- metadata: {name: lan}\n  spec: {config: '" + config + "'}\n",
-		"anchors.yaml":  "apiVersion: v1\nkind: List\nx: &common\n  " + item[2:] + "items:\n- <<: *common\n",
+		"typed.yaml": "apiVersion: k8s.cni.cncf.io/v1\nkind: NetworkAttachmentDefinitionList\nitems:\n" +
+			"- metadata: {name: lan}\n  spec: {config: '" + config + "'}\n",
+		"anchors.yaml": "apiVersion: v1\nkind: List\nx: &common\n  " + item[2:] + "items:\n- <<: *common\n",
 		"kubectl.yaml": strings.Replace(clean, "metadata:\n", `status: {}
 metadata:
   annotations:
@@ -152,9 +156,10 @@ func TestFaultsOfOneFile(t *testing.T) {
 
 func TestPluginsAreThoseThatMultusRuns(t *testing.T) {
 	for text, want := range map[string][]string{
-		`{"plugins": [{"type": "macvlan", "ipam": {"type": "static"}}, {"type": "tuning"}, {"type": "tuning"}, null]}`: {"macvlan", "static", "tuning"},
-		`{"type": "bridge", "plugins": [{"type": "tuning"}]}`:                                                          {"bridge"},
-		`{"Type": "bridge", "IPAM": {"TYPE": "dhcp"}}`:                                                                 {"bridge", "dhcp"},
+		`{"plugins": [{"type": "macvlan", "ipam": {"type": "static"}}, {"type": "tuning"}, {"type": ` +
+			`"tuning"}, null]}`: {"macvlan", "static", "tuning"},
+		`{"type": "bridge", "plugins": [{"type": "tuning"}]}`: {"bridge"},
+		`{"Type": "bridge", "IPAM": {"TYPE": "dhcp"}}`:        {"bridge", "dhcp"},
 		`{}`: nil,
 	} {
 		set, _ := read(t, map[string]string{"f": strings.Replace(manifest("lan"), config, text, 1)}, "f")
@@ -164,7 +169,7 @@ func TestPluginsAreThoseThatMultusRuns(t *testing.T) {
 	}
 }
 
-func TestFolderIsReadInOrderAndOnce(t *testing.T) {
+func TestDirectoryIsReadInOrderAndOnce(t *testing.T) {
 	t.Chdir(testenv.WriteFiles(t, map[string]string{
 		"d/b.yaml":                   manifest("b") + "---\n" + manifest("c"),
 		"d/a/deep/a.yml":             manifest("a"),
@@ -182,7 +187,8 @@ func TestFolderIsReadInOrderAndOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{"d", "./d/b.yaml", "-", "gone"}, nad.Options{Stdin: strings.NewReader(manifest("piped"))})
+	set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{"d", "./d/b.yaml", "-", "gone"},
+		nad.Options{Stdin: strings.NewReader(manifest("piped"))})
 	wantFindings(t, findings, "gone error file-unreadable")
 	wantNetworks(t, set, "default/a", "default/b", "default/c", "default/piped")
 }
@@ -192,7 +198,8 @@ func TestPublicManifestsRead(t *testing.T) {
 	for _, row := range rows {
 		columns := strings.Split(row, "\t")
 		file, count, verdict := columns[0], columns[5], columns[6]
-		set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{testenv.Corpus(t, "real", file)}, nad.Options{})
+		set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{testenv.Corpus(t, "real", file)},
+			nad.Options{})
 		if fmt.Sprint(len(set.Networks)) != count || verdict == "ok" && len(findings) > 0 {
 			t.Errorf("%s: %d networks, want %s; findings: %v", file, len(set.Networks), count, findings)
 		}
@@ -200,11 +207,15 @@ func TestPublicManifestsRead(t *testing.T) {
 }
 
 func FuzzManifest(f *testing.F) {
-	for _, seed := range []string{manifest("lan"), header, "kind: List\nitems: [1, {kind: Namespace, metadata: []}]", header + "spec: {x: 1}\nmetadata: {labels: [1]}"} {
+	for _, seed := range []string{
+		manifest("lan"), header, "kind: List\nitems: [1, {kind: Namespace, metadata: []}]",
+		header + "spec: {x: 1}\nmetadata: {labels: [1]}",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{"-"}, nad.Options{Stdin: strings.NewReader(text)})
+		set, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{"-"},
+			nad.Options{Stdin: strings.NewReader(text)})
 		for _, network := range set.Networks {
 			if network.Config != "" && !json.Valid([]byte(network.Config)) && findings.Count(source.Error) == 0 {
 				t.Errorf("%q passed as a config", network.Config)
@@ -221,11 +232,16 @@ func TestWhatMultusCannotDecodeIsAnError(t *testing.T) {
 		`{"cniVersion": "1.0.0", "plugins": [{"type": "vendor"}], %s}`,
 		`{"cniVersion": "1.0.0", "plugins": [{"type": "vendor", %s}]}`,
 	} {
-		for _, key := range []string{"name", "type", "cniVersion", "plugins", "ipam", "IPAM", "dns", "capabilities", "prevResult", "disableCheck", "disableGC"} {
+		for _, key := range []string{
+			"name", "type", "cniVersion", "plugins", "ipam", "IPAM", "dns", "capabilities", "prevResult",
+			"disableCheck", "disableGC",
+		} {
 			for _, value := range []string{`1`, `"true"`, `true`, `[]`, `[1]`, `{"type": 1}`, `{"nameservers": "x"}`} {
 				text := fmt.Sprintf(form, fmt.Sprintf("%q: %s", key, value))
 				files := &source.Files{}
-				set, findings := nad.FromPaths(t.Context(), files, []string{"-"}, nad.Options{Stdin: strings.NewReader(strings.Replace(manifest("lan"), config, text, 1))})
+				set, findings := nad.FromPaths(t.Context(), files, []string{"-"}, nad.Options{
+					Stdin: strings.NewReader(strings.Replace(manifest("lan"), config, text, 1)),
+				})
 				if len(set.Networks[0].Plugins) > 0 {
 					continue
 				}

@@ -30,7 +30,8 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 	var paths []string
 	for i, path := range s.Manifests {
 		if _, err := os.Stat(string(path)); errors.Is(err, fs.ErrNotExist) {
-			r.report(ruleMissing.Errorf(itemAt(s.Tree, i, "manifests"), "there is no file or folder %q; %s", path, missingCure(string(path))))
+			r.report(ruleMissing.Errorf(itemAt(s.Tree, i, "manifests"), "there is no file or directory %q; %s",
+				path, missingCure(string(path))))
 		} else {
 			paths = append(paths, string(path))
 		}
@@ -57,7 +58,9 @@ func (r *reader) dropOverridden(tables []spec.Network) {
 	for i, table := range tables {
 		overridden[r.set.Networks[i].ID()] = table.Overrides
 	}
-	kept := slices.DeleteFunc(r.set.Networks[len(tables):], func(network Network) bool { return overridden[network.ID()] })
+	kept := slices.DeleteFunc(r.set.Networks[len(tables):], func(network Network) bool {
+		return overridden[network.ID()]
+	})
 	r.set.Networks = r.set.Networks[:len(tables)+len(kept)]
 }
 
@@ -81,15 +84,20 @@ func (r *reader) require(name string, pos source.Position) {
 	if near := suggest.Closest(name, ids); cure == "" && near != "" {
 		cure = suggest.DidYouMean(near)
 	}
-	r.report(ruleRequired.Errorf(pos, "no network %s is baked, so the health check could not probe it; %s", id, cmp.Or(cure, "add the network, or remove the name")))
+	r.report(ruleRequired.Errorf(pos, "no network %s is baked, so the health check could not probe it; %s",
+		id, cmp.Or(cure, "add the network, or remove the name")))
 }
 
 // fromTable makes the NAD that a [[network]] stands for.
 func fromTable(table spec.Network) Network {
 	pos := table.Tree.At()
 	network := Network{Required: table.Required, Object: Object{
-		APIVersion: device.NADAPIVersion, Kind: device.KindNAD, Name: table.Name,
-		Namespace: cmp.Or(table.Namespace, device.DefaultNamespace), Labels: table.Labels, Annotations: table.Annotations,
+		APIVersion:  device.NADAPIVersion,
+		Kind:        device.KindNAD,
+		Name:        table.Name,
+		Namespace:   cmp.Or(table.Namespace, device.DefaultNamespace),
+		Labels:      table.Labels,
+		Annotations: table.Annotations,
 	}}
 	config := &source.Node{Kind: source.Map, Pos: pos}
 	if table.Config != nil {
@@ -111,7 +119,13 @@ func fromTable(table spec.Network) Network {
 		stringField("apiVersion", network.APIVersion, pos),
 		stringField("kind", network.Kind, pos),
 		{Key: "metadata", Pos: pos, Value: metadata},
-		{Key: "spec", Pos: pos, Value: &source.Node{Kind: source.Map, Pos: pos, Fields: []source.Field{stringField("config", network.Config, pos)}}},
+		{
+			Key: "spec",
+			Pos: pos,
+			Value: &source.Node{
+				Kind: source.Map, Pos: pos, Fields: []source.Field{stringField("config", network.Config, pos)},
+			},
+		},
 	}}
 	return network
 }
@@ -138,7 +152,9 @@ func withDefault(node *source.Node, key, text string, pos source.Position) *sour
 	if node.Field(key) != nil {
 		return node
 	}
-	return &source.Node{Kind: source.Map, Pos: node.Pos, Fields: append([]source.Field{stringField(key, text, pos)}, node.Fields...)}
+	return &source.Node{
+		Kind: source.Map, Pos: node.Pos, Fields: append([]source.Field{stringField(key, text, pos)}, node.Fields...),
+	}
 }
 
 func stringField(key, text string, pos source.Position) source.Field {
@@ -147,7 +163,7 @@ func stringField(key, text string, pos source.Position) source.Field {
 
 func missingCure(path string) string {
 	if strings.ContainsAny(path, "*?") {
-		return "patterns are not expanded, so name the folder"
+		return "patterns are not expanded, so name the directory"
 	}
 	return "correct the path, which is relative to the spec that names it"
 }

@@ -47,14 +47,16 @@ type = "ovn-k8s-cni-overlay"
 	for i, want := range []string{
 		`{"cniVersion":"1.0.0","name":"lan","type":"bridge","vendor":{"knob":[1,2.5]}}`,
 		`{"netAttachDefName":"lab/blue","name":"blue","cniVersion":"0.4.0","type":"ovn-k8s-cni-overlay"}`,
-		`{"cniVersion":"1.0.0","name":"chain","plugins":[{"netAttachDefName":"default/chain","type":"ovn-k8s-cni-overlay"}]}`,
+		`{"cniVersion":"1.0.0","name":"chain","plugins":[{"netAttachDefName":"default/chain",` +
+			`"type":"ovn-k8s-cni-overlay"}]}`,
 	} {
 		if got := set.Networks[i].Config; got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 	lan := set.Networks[0]
-	if !lan.Required || lan.Labels["site"] != "north" || lan.ConfigTree.At("type").Line != 7 || lan.Tree.At("metadata", "name").Line != 4 {
+	if !lan.Required || lan.Labels["site"] != "north" || lan.ConfigTree.At("type").Line != 7 ||
+		lan.Tree.At("metadata", "name").Line != 4 {
 		t.Errorf("the table's own keys or places are lost: %+v", lan)
 	}
 }
@@ -64,8 +66,9 @@ func TestSpecTakesOnlyWhatBelongsInAnImage(t *testing.T) {
 [health]
 required = ["lan", "lna", "lab/lan"]
 `, map[string]string{
-		"lan.yaml":             manifest("lan") + "---\n" + manifest("wan"),
-		"ns.yaml":              "apiVersion: v1\nkind: Namespace\nmetadata: {name: lab, labels: {kubernetes.io/metadata.name: lab, team: a}}\n",
+		"lan.yaml": manifest("lan") + "---\n" + manifest("wan"),
+		"ns.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: lab, labels: " +
+			"{kubernetes.io/metadata.name: lab, team: a}}\n",
 		"pod.yaml":             "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\n",
 		"secret.yaml":          "kind: List\nitems:\n- {apiVersion: v1, kind: Secret, metadata: {name: s}}\n",
 		"service.yaml":         "apiVersion: v1\nkind: Service\nmetadata: {name: s}\n",
@@ -91,10 +94,11 @@ required = ["lan", "lna", "lab/lan"]
 }
 
 func TestSiteOverridesAnInheritedManifest(t *testing.T) {
-	set, findings := readSpec(t, "extends = 'fleet.toml'\n[[network]]\nname = 'lan'\ntype = 'macvlan'\n", map[string]string{
-		"fleet.toml": "manifests = ['nads.yaml']\n",
-		"nads.yaml":  manifest("lan") + "---\n" + manifest("wan"),
-	})
+	set, findings := readSpec(t, "extends = 'fleet.toml'\n[[network]]\nname = 'lan'\ntype = 'macvlan'\n",
+		map[string]string{
+			"fleet.toml": "manifests = ['nads.yaml']\n",
+			"nads.yaml":  manifest("lan") + "---\n" + manifest("wan"),
+		})
 	wantFindings(t, findings)
 	wantNetworks(t, set, "default/lan", "default/wan")
 	if got := set.Networks[0].Plugins[0]; got != "macvlan" {
@@ -104,7 +108,7 @@ func TestSiteOverridesAnInheritedManifest(t *testing.T) {
 
 func TestPatternInManifestsIsExplained(t *testing.T) {
 	_, findings := readSpec(t, `manifests = ["*.yaml"]`, map[string]string{"lan.yaml": manifest("lan")})
-	if len(findings) != 1 || !strings.Contains(findings[0].Message, "name the folder") {
+	if len(findings) != 1 || !strings.Contains(findings[0].Message, "name the directory") {
 		t.Errorf("got %v", findings)
 	}
 }

@@ -84,7 +84,8 @@ func TestPublishGivesTheCommandsDigest(t *testing.T) {
 	t.Setenv("CONTAINERS_REGISTRIES_CONF", testenv.Value(filepath.Abs("registries.conf")))
 	t.Setenv("SOURCE_DATE_EPOCH", "1800000000")
 	// Each has its own repository, since an image that is there already would keep its digest.
-	testenv.Run(t, netlayer, "publish", "--digestfile", "command.digest", "--sbom", "command.json", server.Host+"/cli:1")
+	testenv.Run(t, netlayer, "publish", "--digestfile", "command.digest", "--sbom", "command.json",
+		server.Host+"/cli:1")
 
 	t.Setenv("SOURCE_DATE_EPOCH", "")
 	published, err := load(t, "netlayer.toml").Publish(t.Context(), project.PublishOptions{

@@ -66,7 +66,9 @@ func writePayload(ctx context.Context, out io.Writer, files []layer.File) error 
 }
 
 func writeEntry(archive *cpio.Writer, file layer.File) error {
-	if err := archive.WriteHeader(&cpio.Header{Name: "." + file.Path, Mode: mode(file), Size: size(file), Links: 1}); err != nil {
+	if err := archive.WriteHeader(&cpio.Header{
+		Name: "." + file.Path, Mode: mode(file), Size: size(file), Links: 1,
+	}); err != nil {
 		return err
 	}
 	content, err := file.Open()
@@ -128,7 +130,8 @@ func withoutContent(meta rpmpack.RPMMetaData, files []layer.File, payload *diges
 		archive.AddFile(rpmpack.RPMFile{
 			Name: file.Path, Mode: uint(mode(file)), Owner: "root", Group: "root", Body: []byte(file.Link),
 		})
-		sizes, digests, total = append(sizes, uint32(size(file))), append(digests, file.SHA256), total+uint32(size(file))
+		sizes, digests, total = append(sizes, uint32(size(file))), append(digests, file.SHA256),
+			total+uint32(size(file))
 	}
 	archive.AddCustomTag(tagSize, rpmpack.EntryUint32([]uint32{total}))
 	archive.AddCustomTag(tagFileSizes, rpmpack.EntryUint32(sizes))

@@ -110,7 +110,8 @@ func writeRepodata(dir string, p Package, meta rpmpack.RPMMetaData, files []laye
 	entry.Time.File, entry.Time.Build, entry.Size.Package = built, built, archive.size
 
 	list := filelists{Count: 1}
-	list.Package.ID, list.Package.Name, list.Package.Arch, list.Package.Version = archive.sum(), p.Name, p.Arch, entry.Version
+	list.Package.ID, list.Package.Name, list.Package.Arch, list.Package.Version = archive.sum(), p.Name, p.Arch,
+		entry.Version
 	for _, file := range files {
 		listed := listedFile{Path: file.Path}
 		if file.Mode.IsDir() {
@@ -123,7 +124,8 @@ func writeRepodata(dir string, p Package, meta rpmpack.RPMMetaData, files []laye
 	if err := os.Mkdir(filepath.Join(dir, "repodata"), 0o755); err != nil {
 		return err
 	}
-	primaryRef, err := writeXML(dir, "primary", primary{RPMNamespace: "http://linux.duke.edu/metadata/rpm", Count: 1, Package: entry}, built)
+	primaryRef, err := writeXML(dir, "primary",
+		primary{RPMNamespace: "http://linux.duke.edu/metadata/rpm", Count: 1, Package: entry}, built)
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,8 @@ func (f *Files) ReadStream(name string, r io.Reader) ([]byte, Findings) {
 		return nil, Unreadable(name, err)
 	}
 	if len(raw) > MaxFileSize {
-		return nil, Findings{ruleTooLarge.Errorf(Position{File: name}, "the file is larger than %d MiB; split it", MaxFileSize>>20)}
+		return nil, Findings{ruleTooLarge.Errorf(Position{File: name}, "the file is larger than %d MiB; split it",
+			MaxFileSize>>20)}
 	}
 	text, findings := decode(name, raw)
 	if len(findings) > 0 {

@@ -50,7 +50,8 @@ func (s *Spec) validateImagePaths() source.Findings {
 func (s *Spec) validateBase() source.Findings {
 	base := s.Tree.Get("base")
 	if base == nil {
-		return source.Findings{ruleMissingKey.Errorf(s.Tree.Pos, `the spec has no base; add base = "registry.example.com/edge/os:1" above the first [table]`)}
+		return source.Findings{ruleMissingKey.Errorf(s.Tree.Pos,
+			`the spec has no base; add base = "registry.example.com/edge/os:1" above the first [table]`)}
 	}
 	if base.Kind != source.String {
 		return nil

@@ -40,7 +40,8 @@ func decode(key string, node *source.Node, target reflect.Value) source.Findings
 	case reflect.Int:
 		number, err := strconv.ParseInt(node.Text, 10, 32)
 		if err != nil {
-			return source.Findings{ruleValueType.Errorf(node.Pos, "%s takes a whole number below 2^31, not %s", key, node.Text)}
+			return source.Findings{ruleValueType.Errorf(node.Pos, "%s takes a whole number below 2^31, not %s",
+				key, node.Text)}
 		}
 		target.SetInt(number)
 	case reflect.Slice:
@@ -118,7 +119,9 @@ func decodeFields(table string, fields []source.Field, target reflect.Value) sou
 		declared := taggedFields(target.Type())[index]
 		allowed := allowedValues(key, declared)
 		if allowed != nil && field.Value.Kind == source.String && !slices.Contains(allowed, field.Value.Text) {
-			findings = append(findings, ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s", key, field.Value.Text, suggest.Cure(field.Value.Text, allowed)))
+			findings = append(findings,
+				ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s", key, field.Value.Text,
+					suggest.Cure(field.Value.Text, allowed)))
 			continue
 		}
 		findings = append(findings, decode(key, field.Value, target.FieldByIndex(declared.Index))...)
@@ -182,7 +185,8 @@ func (p *Path) decodeNode(key string, node *source.Node) source.Findings {
 		return findings
 	}
 	if node.Text == "" {
-		return source.Findings{ruleValue.Errorf(node.Pos, `%s has an empty path; write "." for the spec's folder`, key)}
+		return source.Findings{ruleValue.Errorf(node.Pos, `%s has an empty path; write "." for the spec's directory`,
+			key)}
 	}
 	*p = Path(besideFile(node.Pos.File, node.Text))
 	return checkOneMeaning(node.Pos, node.Text)
@@ -204,7 +208,8 @@ func (n *Network) decodeNode(key string, node *source.Node) source.Findings {
 		case meant != "" || strings.EqualFold(field.Key, "name"):
 			own = append(own, field)
 		case isMisplacedSpecKey(field):
-			findings = append(findings, ruleUnknownKey.Errorf(field.Pos, "%q is not a key of [[network]]; %s", field.Key, aboveTables))
+			findings = append(findings,
+				ruleUnknownKey.Errorf(field.Pos, "%q is not a key of [[network]]; %s", field.Key, aboveTables))
 		default:
 			n.Config.Fields = append(n.Config.Fields, field)
 		}

@@ -39,10 +39,13 @@ func (l *extendsChain) read(path string) (*source.Node, source.Findings) {
 	parentPath := besideFile(path, extends.Text)
 	parentInfo, err := os.Stat(parentPath)
 	if err != nil || parentInfo.IsDir() {
-		return nil, append(findings, ruleExtends.Errorf(extends.Pos, "there is no spec %q; the path is relative to this file", parentPath))
+		return nil, append(findings,
+			ruleExtends.Errorf(extends.Pos, "there is no spec %q; the path is relative to this file", parentPath))
 	}
 	if l.holds(parentInfo) {
-		return nil, append(findings, ruleExtends.Errorf(extends.Pos, "%q comes to extend itself; move the shared keys into a spec that extends nothing", parentPath))
+		return nil, append(findings,
+			ruleExtends.Errorf(extends.Pos,
+				"%q comes to extend itself; move the shared keys into a spec that extends nothing", parentPath))
 	}
 	parent, parentFindings := l.read(parentPath)
 	findings = append(findings, parentFindings...)
@@ -50,12 +53,15 @@ func (l *extendsChain) read(path string) (*source.Node, source.Findings) {
 		return nil, findings
 	}
 	merged := overlay(parent, tree)
-	if inherited, own := parent.Get("network"), tree.Get("network"); inherited.Elements() != nil && own.Elements() != nil {
+	if inherited, own := parent.Get("network"),
+		tree.Get("network"); inherited.Elements() != nil && own.Elements() != nil {
 		merged.Field("network").Value = overlayNetworks(inherited, own)
 	}
 	if inherited, own := parent.Get("assets"), tree.Get("assets"); inherited != nil && own != nil {
 		// Half of one source and half of another would be no source at all.
-		merged.Field("assets").Value = overlayFields(inherited, own, func(_, child *source.Node) *source.Node { return child })
+		merged.Field("assets").Value = overlayFields(inherited, own, func(_, child *source.Node) *source.Node {
+			return child
+		})
 	}
 	return merged, findings
 }
@@ -64,7 +70,8 @@ func (l *extendsChain) read(path string) (*source.Node, source.Findings) {
 // afresh, since the inherited keys were not meant for it.
 func overlay(parent, child *source.Node) *source.Node {
 	plugin := child.Get("type")
-	if plugin != nil && plugin.Str() != parent.Get("type").Str() || child.Get("plugins") != nil && parent.Get("type") != nil {
+	if plugin != nil && plugin.Str() != parent.Get("type").Str() ||
+		child.Get("plugins") != nil && parent.Get("type") != nil {
 		return child
 	}
 	return overlayFields(parent, child, overlay)

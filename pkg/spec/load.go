@@ -29,7 +29,8 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 	findings = append(findings, decode("", tree, reflect.ValueOf(s).Elem())...)
 	s.fillDefaults()
 	for i, n := range s.Networks {
-		s.Networks[i].Overrides = tree.Get("manifests") != nil && chain.extends(n.Tree.Pos.File, tree.At("manifests").File)
+		s.Networks[i].Overrides = tree.Get("manifests") != nil &&
+			chain.extends(n.Tree.Pos.File, tree.At("manifests").File)
 	}
 	return s, append(findings, s.validate()...)
 }
@@ -50,7 +51,9 @@ func wrongPathCure(path string) string {
 func (s *Spec) fillDefaults() {
 	on := platform.Named(s.Platform)
 	s.Platform, s.Runtime = on.Name, cmp.Or(s.Runtime, string(on.Runtimes[0]))
-	s.Networks = slices.DeleteFunc(s.Networks, func(n Network) bool { return n.Tree.Get("name") == nil || n.Tree.Get("name").Kind != source.String })
+	s.Networks = slices.DeleteFunc(s.Networks, func(n Network) bool {
+		return n.Tree.Get("name") == nil || n.Tree.Get("name").Kind != source.String
+	})
 	for i := range s.Networks {
 		s.Networks[i].Namespace = cmp.Or(s.Networks[i].Namespace, device.DefaultNamespace)
 	}

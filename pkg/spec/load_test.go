@@ -67,7 +67,10 @@ func TestFaultsAreFoundAtTheirPlace(t *testing.T) {
 		{minimalSpec + `extends = "absent.toml"`, "3:11", "spec-extends", "no spec"},
 		{minimalSpec + "[network]\nname = \"a\"", "3:2", "spec-value-type", "[[network]]"},
 		{minimalSpec + "[[networks]]\nname = \"a\"", "3:3", "spec-unknown-key", `"network"`},
-		{minimalSpec + "[[network]]\nname = \"a\"\n[[network]]\ntype = \"bridge\"", "5:3", "spec-missing-key", "add name"},
+		{
+			minimalSpec + "[[network]]\nname = \"a\"\n[[network]]\ntype = \"bridge\"", "5:3", "spec-missing-key",
+			"add name",
+		},
 		{minimalSpec + "[[network]]\nname = \"a\"\nnamspace = \"b\"", "5:1", "spec-unknown-key", `"namespace"`},
 		{minimalSpec + "[[network]]\nname = \"a\"\nmanifests = [\"x\"]", "5:1", "spec-unknown-key", "above the first"},
 		{minimalSpec + "[[network]]\nname = \"a\"\nmtu = inf", "5:7", "spec-value-type", "finite"},
@@ -119,7 +122,10 @@ func TestNetworkKeepsThePluginsKeysWithTheirPlaces(t *testing.T) {
 		t.Fatal(err)
 	}
 	for saved, text := range map[string]string{
-		"clean": chainSpec, "BOM": "\ufeff" + chainSpec, "CRLF": strings.ReplaceAll(chainSpec, "\n", "\r\n"), "UTF-16": utf16,
+		"clean":  chainSpec,
+		"BOM":    "\ufeff" + chainSpec,
+		"CRLF":   strings.ReplaceAll(chainSpec, "\n", "\r\n"),
+		"UTF-16": utf16,
 	} {
 		s, findings := loadText(t, text)
 		if len(findings) > 0 {
@@ -129,11 +135,13 @@ func TestNetworkKeepsThePluginsKeysWithTheirPlaces(t *testing.T) {
 		plugins := chain.Config.Get("plugins").Items
 		got := []string{
 			s.Networks[0].Namespace, chain.Namespace, fmt.Sprint(chain.Required), string(chain.Config.JSON()),
-			plugins[0].At("ipam", "type").String(), plugins[0].At("future", "text").String(), plugins[1].At("mtu").String(),
+			plugins[0].At("ipam", "type").String(), plugins[0].At("future", "text").String(),
+			plugins[1].At("mtu").String(),
 		}
 		want := []string{
 			"default", "plant", "true",
-			`{"plugins":[{"type":"bridge","vlan":16,"future":{"ratio":2.0,"text":"caméra"},"ipam":{"type":"dhcp"}},{"mtu":9000,"type":"tuning"}]}`,
+			`{"plugins":[{"type":"bridge","vlan":16,"future":{"ratio":2.0,"text":"caméra"},"ipam":{"type":"dhcp"}},` +
+				`{"mtu":9000,"type":"tuning"}]}`,
 			"netlayer.toml:19:8", "netlayer.toml:16:32", "netlayer.toml:22:7",
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -167,13 +175,17 @@ network = [
 	if len(findings) > 0 {
 		t.Fatal(findings)
 	}
-	got := []string{s.Name, s.BaseImage(), string(s.Manifests[0]), s.Networks[0].Config.At("type").File, s.Networks[0].Config.At("vlan").File}
+	got := []string{
+		s.Name, s.BaseImage(), string(s.Manifests[0]), s.Networks[0].Config.At("type").File,
+		s.Networks[0].Config.At("vlan").File,
+	}
 	for _, n := range s.Networks {
 		got = append(got, fmt.Sprintf("%s/%s %t %s", n.Namespace, n.Name, n.Overrides, n.Config.JSON()))
 	}
 	want := []string{
 		"north", "oci:images/os:1", "nads", "common.toml", "sites/north.toml",
-		`default/a true {"type":"bridge","vlan":2,"ipam":{"type":"host-local","subnet":"10.9.0.0/24","dataDir":"/run/a"}}`,
+		`default/a true {"type":"bridge","vlan":2,"ipam":{"type":"host-local","subnet":"10.9.0.0/24",` +
+			`"dataDir":"/run/a"}}`,
 		`default/b true {"type":"bridge","bridge":"br0","ipam":{"type":"dhcp"}}`,
 		`default/c true {"type":"macvlan"}`,
 		`default/d false {"type":"bridge"}`,
@@ -187,17 +199,21 @@ network = [
 func TestExtendsInACircleIsRefused(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"a.toml": `extends = "b.toml"`, "b.toml": `extends = "./a.toml"`})
 	s, findings := spec.Load(&source.Files{}, filepath.Join(dir, "a.toml"))
-	if s != nil || len(findings) != 1 || findings[0].Rule != "spec-extends" || filepath.Base(findings[0].File) != "b.toml" {
+	if s != nil || len(findings) != 1 || findings[0].Rule != "spec-extends" ||
+		filepath.Base(findings[0].File) != "b.toml" {
 		t.Errorf("got %v", findings)
 	}
 }
 
 func TestBaseTakesEveryKindOfName(t *testing.T) {
 	for _, base := range []string{
-		"os", "localhost:5000/edge/os:4.20", "[::1]:5000/os", "docker://registry.example.com/os@sha256:" + strings.Repeat("a", 64),
-		"oci:/srv/images/os:1", "oci-archive:os.tar", "containers-storage:localhost/os:1", "containers-storage:[overlay@/a+/b]localhost/os",
+		"os", "localhost:5000/edge/os:4.20", "[::1]:5000/os",
+		"docker://registry.example.com/os@sha256:" + strings.Repeat("a", 64),
+		"oci:/srv/images/os:1", "oci-archive:os.tar", "containers-storage:localhost/os:1",
+		"containers-storage:[overlay@/a+/b]localhost/os",
 	} {
-		if s, findings := loadText(t, fmt.Sprintf("name = \"a\"\nbase = %q", base)); len(findings) > 0 || s.BaseImage() != base {
+		if s, findings := loadText(t, fmt.Sprintf("name = \"a\"\nbase = %q", base)); len(findings) > 0 ||
+			s.BaseImage() != base {
 			t.Errorf("%s: got %s and %v", base, s.BaseImage(), findings)
 		}
 	}

@@ -103,7 +103,8 @@ func LoadLock(files *source.Files, path string) (*Lock, source.Findings) {
 			pos.Line, pos.Column = syntax.Position.Line, syntax.Position.Col
 			err = errors.New(syntax.Message)
 		}
-		return nil, source.Findings{ruleLockInvalid.Errorf(pos, "%v; restore %s, or delete it and run netlayer lock", err, filepath.Base(path))}
+		return nil, source.Findings{ruleLockInvalid.Errorf(pos, "%v; restore %s, or delete it and run netlayer lock",
+			err, filepath.Base(path))}
 	}
 	lock.File = path
 	lock.tree, _ = ReadTOML(files, path) // only for positions
@@ -143,7 +144,8 @@ func (l *Lock) validate() error {
 		return errors.New("the base needs a name and a digest")
 	}
 	for name, asset := range l.Assets {
-		if asset.Source == "" || len(asset.SHA256) == 0 || asset.Module != "" && (asset.Version == "" || asset.Digest == "") {
+		if asset.Source == "" || len(asset.SHA256) == 0 ||
+			asset.Module != "" && (asset.Version == "" || asset.Digest == "") {
 			return fmt.Errorf("the pin of %s is incomplete", name)
 		}
 		if asset.Go != "" && !isGoVersion(asset.Go) {

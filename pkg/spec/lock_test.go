@@ -20,7 +20,8 @@ func TestFormatOneLockOpens(t *testing.T) {
 		t.Fatal(findings)
 	}
 	multus, widget := lock.Assets["multus"], lock.Assets["widget"]
-	if lock.Go != "go1.26.8" || lock.Base.Name != "oci:base" || multus.Version != "v4.3.0" || widget.Source != "path bin/{arch}/widget" || len(lock.Assets["plugins"].SHA256["arm64"]) != 9 {
+	if lock.Go != "go1.26.8" || lock.Base.Name != "oci:base" || multus.Version != "v4.3.0" ||
+		widget.Source != "path bin/{arch}/widget" || len(lock.Assets["plugins"].SHA256["arm64"]) != 9 {
 		t.Errorf("got %+v", lock)
 	}
 	if text, err := lock.Encode(); err != nil || string(text) != testenv.ReadFile(t, formatOne) {
@@ -38,12 +39,14 @@ func TestDamagedLocksAreRefused(t *testing.T) {
 		"unknown key base.digets":  edit("digest =", "digets ="),
 		"needs a name and a diges": edit(`"sha256:`, `"sha256:\nRUN `),
 		"is not a Go version":      edit(`"go1.26.8"`, `"latest"`),
-		`"new" is not a Go`:        edit("[assets.netlayer-node.sha256]", "go = \"new\"\n[assets.netlayer-node.sha256]"),
-		"multus is incomplete":     edit("version = \"v4.3.0\"\n", ""),
-		"is not 64 hex digits":     edit(`bridge = "`, `bridge = "0`),
+		`"new" is not a Go`: edit("[assets.netlayer-node.sha256]",
+			"go = \"new\"\n[assets.netlayer-node.sha256]"),
+		"multus is incomplete": edit("version = \"v4.3.0\"\n", ""),
+		"is not 64 hex digits": edit(`bridge = "`, `bridge = "0`),
 	} {
 		path := filepath.Join(testenv.WriteFiles(t, map[string]string{"netlayer.lock": text}), "netlayer.lock")
-		if lock, findings := spec.LoadLock(&source.Files{}, path); lock != nil || len(findings) != 1 || !strings.Contains(findings[0].String(), words) {
+		if lock, findings := spec.LoadLock(&source.Files{}, path); lock != nil || len(findings) != 1 ||
+			!strings.Contains(findings[0].String(), words) {
 			t.Errorf("want %q, got %v", words, findings)
 		}
 	}
@@ -64,7 +67,9 @@ func TestOnlyAnAbsentLockIsNoLock(t *testing.T) {
 
 func TestALinkedSpecTakesTheNearestLock(t *testing.T) {
 	t.Chdir(testenv.WriteFiles(t, map[string]string{"real/site.toml": "", "links/README": ""}))
-	for link, target := range map[string]string{"links/a.toml": "b.toml", "links/b.toml": "../real/site.toml", "circle.toml": "circle.toml"} {
+	for link, target := range map[string]string{
+		"links/a.toml": "b.toml", "links/b.toml": "../real/site.toml", "circle.toml": "circle.toml",
+	} {
 		testenv.Must(t, os.Symlink(target, link))
 	}
 	for path, want := range map[string]string{"links/a.toml": "links/a.lock", "circle.toml": "circle.lock"} {

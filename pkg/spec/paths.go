@@ -26,7 +26,9 @@ func checkOneMeaning(pos source.Position, path string) source.Findings {
 	if len(places) < 2 {
 		return nil
 	}
-	return source.Findings{ruleValue.Errorf(pos, "this spec is a symbolic link, so %q could be %s or %s; name the spec by its real path, or replace the link with a spec that extends it", path, places[0], places[1])}
+	return source.Findings{ruleValue.Errorf(pos,
+		"this spec is a symbolic link, so %q could be %s or %s; name the spec by its real path, "+
+			"or replace the link with a spec that extends it", path, places[0], places[1])}
 }
 
 // existingPlaces lists what a path names beside file and, if that is a link, beside its target.

@@ -14,5 +14,8 @@ var (
 
 // Rules lists the rules that reading a spec can report.
 func Rules() []source.Rule {
-	return []source.Rule{ruleTOMLSyntax, ruleTOMLLimit, ruleUnknownKey, ruleMissingKey, ruleValueType, ruleValue, ruleExtends, ruleLockInvalid}
+	return []source.Rule{
+		ruleTOMLSyntax, ruleTOMLLimit, ruleUnknownKey, ruleMissingKey, ruleValueType, ruleValue, ruleExtends,
+		ruleLockInvalid,
+	}
 }

@@ -6,7 +6,7 @@ import "github.com/netlayer/netlayer/pkg/source"
 // DefaultFile is the spec's usual name.
 const DefaultFile = "netlayer.toml"
 
-// Path is a file or folder that a spec names. Load makes it relative to the
+// Path is a file or directory that a spec names. Load makes it relative to the
 // working directory, so it can be opened as it is.
 type Path string
 

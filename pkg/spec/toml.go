@@ -22,7 +22,8 @@ func ReadTOML(files *source.Files, path string) (*source.Node, source.Findings) 
 		return nil, findings
 	}
 	if len(text) > maxTOMLSize {
-		return nil, source.Findings{ruleTOMLLimit.Errorf(source.Position{File: path}, "the file is larger than %d MiB; move networks into manifests", maxTOMLSize>>20)}
+		return nil, source.Findings{ruleTOMLLimit.Errorf(source.Position{File: path},
+			"the file is larger than %d MiB; move networks into manifests", maxTOMLSize>>20)}
 	}
 	return newTOMLDocument(path, text).tree()
 }
@@ -53,7 +54,9 @@ func newTOMLDocument(path string, text []byte) *tomlDocument {
 func (d *tomlDocument) position(offset int) source.Position {
 	offset = min(max(offset, 0), len(d.text))
 	line := sort.SearchInts(d.lineStarts, offset+1)
-	return source.Position{File: d.path, Line: line, Column: 1 + int(d.charsBefore[offset]-d.charsBefore[d.lineStarts[line-1]])}
+	return source.Position{
+		File: d.path, Line: line, Column: 1 + int(d.charsBefore[offset]-d.charsBefore[d.lineStarts[line-1]]),
+	}
 }
 
 func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding {

@@ -26,11 +26,16 @@ func readTOML(text string) (*source.Node, source.Findings) {
 
 func TestNoDottedKeyIsLost(t *testing.T) {
 	tree, findings := readTOML("[[n]]\nargs.cni = ['x']\n[[n]]\nargs.cni.mac = 'm'\nargs.cni.mtu = 1400\n")
-	if want := `{"n":[{"args":{"cni":["x"]}},{"args":{"cni":{"mac":"m","mtu":1400}}}]}`; len(findings) > 0 || string(tree.JSON()) != want {
+	if want := `{"n":[{"args":{"cni":["x"]}},{"args":{"cni":{"mac":"m","mtu":1400}}}]}`; len(findings) > 0 ||
+		string(tree.JSON()) != want {
 		t.Errorf("got %s and %v", tree.JSON(), findings)
 	}
-	for _, text := range []string{"a.b = 1\na = 2", "a.b = 1\na = [2]", "a.b = 1\na = {c = 2}", "a = 1\na.b = 2", "a = [{}]\na.b = 2", "x = {a.b = 1,\na = 2}"} {
-		if _, findings := readTOML(text); len(findings) != 1 || findings[0].Position.String() != "f:2:1" || !strings.Contains(findings[0].Message, "on line 1") {
+	for _, text := range []string{
+		"a.b = 1\na = 2", "a.b = 1\na = [2]", "a.b = 1\na = {c = 2}", "a = 1\na.b = 2", "a = [{}]\na.b = 2",
+		"x = {a.b = 1,\na = 2}",
+	} {
+		if _, findings := readTOML(text); len(findings) != 1 || findings[0].Position.String() != "f:2:1" ||
+			!strings.Contains(findings[0].Message, "on line 1") {
 			t.Errorf("%q: got %v", text, findings)
 		}
 	}
@@ -97,7 +102,9 @@ func BenchmarkOneLongLine(b *testing.B) {
 	for i := 0; keys.Len() < 400_000; i++ {
 		fmt.Fprintf(&keys, "k%d=1,", i)
 	}
-	for name, text := range map[string]string{"list": "a = [" + strings.Repeat("1,", 200_000) + "]", "table": "a = {" + keys.String() + "z=1}"} {
+	for name, text := range map[string]string{
+		"list": "a = [" + strings.Repeat("1,", 200_000) + "]", "table": "a = {" + keys.String() + "z=1}",
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				if _, findings := readTOML(text); len(findings) > 0 {

@@ -38,7 +38,12 @@ type slot struct {
 }
 
 func (d *tomlDocument) tree() (*source.Node, source.Findings) {
-	b := &treeBuilder{tomlDocument: d, members: map[member]*source.Node{}, declared: map[*source.Node]bool{}, headed: map[*source.Node]bool{}}
+	b := &treeBuilder{
+		tomlDocument: d,
+		members:      map[member]*source.Node{},
+		declared:     map[*source.Node]bool{},
+		headed:       map[*source.Node]bool{},
+	}
 	root := b.newNode(source.Map, 0)
 	var parser unstable.Parser
 	parser.Reset(d.text)
@@ -66,7 +71,9 @@ func (b *treeBuilder) refuse(finding source.Finding) {
 }
 
 func (b *treeBuilder) refuseRepeat(at slot) {
-	b.refuse(ruleTOMLSyntax.Errorf(b.position(at.offset), "this is not valid TOML: %q is already defined on line %d; keep one of the two", at.key, b.members[at.member].Pos.Line))
+	b.refuse(ruleTOMLSyntax.Errorf(b.position(at.offset),
+		"this is not valid TOML: %q is already defined on line %d; keep one of the two",
+		at.key, b.members[at.member].Pos.Line))
 }
 
 func (b *treeBuilder) withinDepth(depth, offset int) bool {
@@ -185,7 +192,8 @@ func (b *treeBuilder) decodeLiteral(out *source.Node, literal string, offset int
 		}
 		out.Kind, out.Text = source.Number, floatLiteral(value)
 	default:
-		b.unfit = append(b.unfit, ruleValueType.Errorf(out.Pos, "TOML reads this as a date or time; put it in double quotes"))
+		b.unfit = append(b.unfit,
+			ruleValueType.Errorf(out.Pos, "TOML reads this as a date or time; put it in double quotes"))
 	}
 }
 

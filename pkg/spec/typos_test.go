@@ -17,9 +17,13 @@ func TestWhatIsNoSpecGetsACure(t *testing.T) {
 		}
 	}
 	for path, cure := range map[string]string{
-		spec.DefaultFile: "netlayer init", ".": "such as netlayer.toml", "nad.yaml": "under manifests", "pasted.toml": "not key: value",
+		spec.DefaultFile: "netlayer init",
+		".":              "such as netlayer.toml",
+		"nad.yaml":       "under manifests",
+		"pasted.toml":    "not key: value",
 	} {
-		if _, findings := spec.Load(&source.Files{}, path); len(findings) != 1 || !strings.Contains(findings[0].Message, cure) {
+		if _, findings := spec.Load(&source.Files{}, path); len(findings) != 1 ||
+			!strings.Contains(findings[0].Message, cure) {
 			t.Errorf("%s: want one finding with %q, got %v", path, cure, findings)
 		}
 	}

@@ -31,12 +31,20 @@ func (s *Spec) validate() source.Findings {
 func (s *Spec) validateIdentity() source.Findings {
 	var findings source.Findings
 	if name := s.Tree.Get("name"); name == nil {
-		findings = append(findings, ruleMissingKey.Errorf(s.Tree.Pos, `the spec has no name; add name = "factory" above the first [table]`))
+		findings = append(findings,
+			ruleMissingKey.Errorf(s.Tree.Pos, `the spec has no name; add name = "factory" above the first [table]`))
 	} else if name.Kind == source.String && !regexp.MustCompile(namePattern).MatchString(s.Name) {
-		findings = append(findings, ruleValue.Errorf(name.Pos, "%q cannot name an RPM and an image; use up to 63 lower-case letters, digits and inner hyphens", s.Name))
+		findings = append(findings,
+			ruleValue.Errorf(name.Pos,
+				"%q cannot name an RPM and an image; use up to 63 lower-case letters, digits and inner hyphens",
+				s.Name))
 	}
-	if version := s.Tree.Get("version"); version != nil && version.Kind == source.String && !regexp.MustCompile(versionPattern).MatchString(s.Version) {
-		findings = append(findings, ruleValue.Errorf(version.Pos, `a blueprint and an RPM cannot both have the version %q; write it like "1.2.0" or "1.2.0-rc.1"`, s.Version))
+	if version := s.Tree.Get("version"); version != nil && version.Kind == source.String &&
+		!regexp.MustCompile(versionPattern).MatchString(s.Version) {
+		findings = append(findings,
+			ruleValue.Errorf(version.Pos,
+				`a blueprint and an RPM cannot both have the version %q; write it like "1.2.0" or "1.2.0-rc.1"`,
+				s.Version))
 	}
 	return findings
 }

@@ -41,7 +41,8 @@ func TestCodeSinglesOutNoPlatform(t *testing.T) {
 		for node := range ast.Preorder(file) {
 			switch node := node.(type) {
 			case *ast.SelectorExpr:
-				if from, ok := node.X.(*ast.Ident); ok && from.Name == "platform" && slices.Contains(variables, node.Sel.Name) {
+				if from, ok := node.X.(*ast.Ident); ok && from.Name == "platform" &&
+					slices.Contains(variables, node.Sel.Name) {
 					t.Errorf("%s names platform.%s; give Platform a field for what sets it apart", name, node.Sel.Name)
 				}
 			case *ast.BasicLit:

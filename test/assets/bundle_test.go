@@ -31,7 +31,8 @@ func TestRealBundleBuildsTheSameWithNoGoAndNoNetwork(t *testing.T) {
 	s.isolate()
 	s.fails(build, "there is no go on PATH", "--bundle")
 	s.writeSpec(`bundle = "assets.tar.gz"`)
-	s.expect(testenv.Wrap(s.commandLine(build+" --locked -o offline"), "unshare", "--net"), 0, "Unpacking assets.tar.gz")
+	s.expect(testenv.Wrap(s.commandLine(build+" --locked -o offline"), "unshare", "--net"), 0,
+		"Unpacking assets.tar.gz")
 	if diff := cmp.Diff(testenv.Listing(t, s.path("online")), testenv.Listing(t, s.path("offline"))); diff != "" {
 		t.Error(diff)
 	}
@@ -98,7 +99,8 @@ func TestWrongBundlesAreRefused(t *testing.T) {
 
 	// An index that was made to agree is caught by the lock.
 	s.write("unpacked/blobs/"+sha(other), other)
-	s.write(indexFile, strings.Replace(index, node[0], fmt.Sprintf(`"size": %d, "sha256": %q`, len(other), sha(other)), 1))
+	s.write(indexFile,
+		strings.Replace(index, node[0], fmt.Sprintf(`"size": %d, "sha256": %q`, len(other), sha(other)), 1))
 	s.fails(unpacked, "but the lock pins "+node[2])
 	s.wantAbsent("out")
 

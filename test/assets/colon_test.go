@@ -19,7 +19,9 @@ func TestAColonInEveryPath(t *testing.T) {
 	testenv.Must(t, crane.SaveOCI(testenv.Value(crane.Pull(s.base)), s.path("job:1/base")))
 	testenv.Must(t, os.Rename(s.path("bin"), s.path("job:1/bin:2")))
 	testenv.Must(t, os.Mkdir(s.path("tmp:3"), 0o755))
-	s.write("job:1/netlayer.toml", "name = \"site\"\nbase = \"oci:base\"\nassets.gadget.image = \"oci:gadget\""+strings.ReplaceAll(tinyTables, "bin/", "bin:2/"))
+	s.write("job:1/netlayer.toml",
+		"name = \"site\"\nbase = \"oci:base\"\nassets.gadget.image = \"oci:gadget\""+
+			strings.ReplaceAll(tinyTables, "bin/", "bin:2/"))
 	s.env = append(s.env, "TMPDIR="+s.path("tmp:3"), "NETLAYER_CACHE="+s.path("cache:4"))
 
 	const spec = " -f job:1/netlayer.toml"

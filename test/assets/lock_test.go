@@ -22,7 +22,8 @@ func TestLockPinsTheBaseUntilItIsUpdated(t *testing.T) {
 	s := newSite(t, tinyTables)
 	first := s.pushBase("first")
 	s.fails(build+" --locked", "there is no netlayer.lock")
-	s.succeeds(lock, "added   base: "+s.base+" "+first, "added   go: go1.", "added   multus: path bin/{arch}", "Wrote netlayer.lock for amd64")
+	s.succeeds(lock, "added   base: "+s.base+" "+first, "added   go: go1.", "added   multus: path bin/{arch}",
+		"Wrote netlayer.lock for amd64")
 	written := s.read("netlayer.lock")
 	s.succeeds("lock", "Nothing moved: netlayer.lock is up to date for amd64.")
 
@@ -34,7 +35,8 @@ func TestLockPinsTheBaseUntilItIsUpdated(t *testing.T) {
 		t.Error("the lock changed")
 	}
 
-	if output := s.succeeds("lock", "moved   base: "+s.base+" "+first+" -> "+s.base+" "+second); strings.Count(output, "\n") != 2 {
+	if output := s.succeeds("lock", "moved   base: "+s.base+" "+first+" -> "+s.base+" "+second); strings.Count(output,
+		"\n") != 2 {
 		t.Errorf("more than the base moved:\n%s", output)
 	}
 	s.registry.Stop()
@@ -97,7 +99,8 @@ func TestPublishChecksALocalBaseAgainstTheLock(t *testing.T) {
 		testenv.Must(t, crane.SaveOCI(img, s.path("base")))
 	}
 	save("first")
-	s.write("sites/north.toml", "name = \"north\"\nbase = \"oci:../base\"\n"+strings.ReplaceAll(tinyTables, "bin/", "../bin/"))
+	s.write("sites/north.toml",
+		"name = \"north\"\nbase = \"oci:../base\"\n"+strings.ReplaceAll(tinyTables, "bin/", "../bin/"))
 	s.succeeds(lock+" -f sites/north.toml", "Wrote sites/north.lock")
 	s.succeeds(build+" --locked -f sites/north.toml", "only publish holds it to the lock")
 
@@ -116,10 +119,12 @@ func TestEveryKindOfStaleLock(t *testing.T) {
 	spec, pins := s.read("netlayer.toml"), s.read("netlayer.lock")
 	for words, edit := range map[string][2]string{
 		"netlayer.toml:2:8: error: the lock pins the base": {"os:1", "os:2"},
-		"does not pin sbr":                                        {`"vrf"`, `"vrf", "sbr"`},
-		"pins vrf, which the spec no longer needs":                {`"vrf"`, ""},
-		"pins widget, which the spec no longer has":               {widget, ""},
-		"does not pin gadget":                                     {widget, widget + strings.Replace(widget, "widget", "gadget", 1)},
+		"does not pin sbr":                          {`"vrf"`, `"vrf", "sbr"`},
+		"pins vrf, which the spec no longer needs":  {`"vrf"`, ""},
+		"pins widget, which the spec no longer has": {widget, ""},
+		"does not pin gadget": {
+			widget, widget + strings.Replace(widget, "widget", "gadget", 1),
+		},
 		`netlayer.toml:9:8: error: the lock pins widget from "pa`: {"/sbr", "/vrf"},
 	} {
 		s.write("netlayer.toml", strings.Replace(spec, edit[0], edit[1], 1))
@@ -148,7 +153,8 @@ func TestLockPinsBothArchitectures(t *testing.T) {
 
 	before := s.read("out/sbom.cdx.json")
 	s.write("bin/arm64/bridge", tiny.Executable("arm64", 1))
-	s.fails("build --arch arm64", "netlayer.toml:7:8: error: bridge for arm64 has the SHA-256", `7 | path = "bin/{arch}"`, "[asset-digest]")
+	s.fails("build --arch arm64", "netlayer.toml:7:8: error: bridge for arm64 has the SHA-256",
+		`7 | path = "bin/{arch}"`, "[asset-digest]")
 	if s.read("out/sbom.cdx.json") != before {
 		t.Error("a failed build changed the output")
 	}
@@ -158,7 +164,8 @@ func TestLockPinsBothArchitectures(t *testing.T) {
 func TestLockGainsAnArchitecture(t *testing.T) {
 	s := newSite(t, tinyTables)
 	s.write("north.toml", `extends = "netlayer.toml"`)
-	s.succeeds("lock --arch amd64 -f netlayer.toml north.toml", "Wrote netlayer.lock for amd64.", "Wrote north.lock for amd64.")
+	s.succeeds("lock --arch amd64 -f netlayer.toml north.toml", "Wrote netlayer.lock for amd64.",
+		"Wrote north.lock for amd64.")
 	s.succeeds("build --arch arm64 -f north.toml", "run netlayer lock -f north.toml --keep --arch arm64")
 	s.succeeds("lock -f north.toml --keep --arch arm64", "Wrote north.lock for amd64 and arm64.")
 }
@@ -220,7 +227,10 @@ assets.tuning.module = "github.com/containernetworking/plugins@v1.10.0"`)
 	}
 	otherSum := "h1:" + strings.Repeat("A", 43) + "="
 	for _, c := range []struct{ table, key, value, words string }{
-		{"assets.multus", "module", "example.com/other", "multus comes from gopkg.in/k8snetworkplumbingwg/multus-cni.v4, not from"},
+		{
+			"assets.multus", "module", "example.com/other",
+			"multus comes from gopkg.in/k8snetworkplumbingwg/multus-cni.v4, not from",
+		},
 		{"assets.plugins", "module", "example.com/other", "plugins comes from"},
 		{"assets.netlayer-node", "module", "example.com/other", "netlayer-node comes from"},
 		{"assets.tuning", "module", "example.com/other", "tuning comes from"},

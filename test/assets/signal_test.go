@@ -43,7 +43,12 @@ func (s *site) start(cmd *exec.Cmd) {
 func (s *site) startBlocked(cmd *exec.Cmd) *blockedRun {
 	s.t.Helper()
 	asked, refused := make(chan struct{}), make(chan struct{})
-	run := &blockedRun{Cmd: cmd, ended: make(chan error, 1), requestDone: make(chan struct{}), refuse: sync.OnceFunc(func() { close(refused) })}
+	run := &blockedRun{
+		Cmd:         cmd,
+		ended:       make(chan error, 1),
+		requestDone: make(chan struct{}),
+		refuse:      sync.OnceFunc(func() { close(refused) }),
+	}
 	ask, finishRequest := sync.OnceFunc(func() { close(asked) }), sync.OnceFunc(func() { close(run.requestDone) })
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ask()
@@ -57,7 +62,8 @@ func (s *site) startBlocked(cmd *exec.Cmd) *blockedRun {
 	s.t.Cleanup(proxy.Close)
 	s.t.Cleanup(run.refuse)
 
-	cmd.Stderr, cmd.Env = &run.stderr, append(cmd.Env, "GOPROXY="+proxy.URL, "GOMODCACHE="+filepath.Join(s.dir, "modules"))
+	cmd.Stderr, cmd.Env = &run.stderr,
+		append(cmd.Env, "GOPROXY="+proxy.URL, "GOMODCACHE="+filepath.Join(s.dir, "modules"))
 	s.start(cmd)
 	go func() { run.ended <- cmd.Wait() }()
 	select {
@@ -139,7 +145,8 @@ func TestALaterRunCleansUpAfterAKilledOne(t *testing.T) {
 		s := blockedSite(t)
 		run := s.startBlocked(s.commandLine(line))
 		left := func() int {
-			return len(testenv.Value(filepath.Glob(s.path(".*")))) + len(testenv.Value(filepath.Glob(s.path("cache/assets/tmp/*"))))
+			return len(testenv.Value(filepath.Glob(s.path(".*")))) +
+				len(testenv.Value(filepath.Glob(s.path("cache/assets/tmp/*"))))
 		}
 		// This one fails as soon as it has opened the cache and the output's directory.
 		const other = build + " -o other --bundle absent"

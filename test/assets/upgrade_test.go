@@ -84,7 +84,9 @@ func releasedBundleSite(t *testing.T, edits ...string) *site {
 		return strings.NewReplacer(edits...).Replace(text)
 	}
 	s.write("netlayer.lock", shrink("netlayer.lock"))
-	s.write("old.tar.gz", tiny.Gzip(t, tiny.Tar(t, map[string]string{"netlayer-bundle.json": shrink("netlayer-bundle.json"), "blobs/" + sha(program): program})))
+	s.write("old.tar.gz", tiny.Gzip(t, tiny.Tar(t, map[string]string{
+		"netlayer-bundle.json": shrink("netlayer-bundle.json"), "blobs/" + sha(program): program,
+	})))
 	s.env = append(s.env, "NETLAYER_BUNDLE=old.tar.gz", "GOTOOLCHAIN=local")
 	return s
 }

@@ -98,7 +98,8 @@ func runnablePlugins(t *testing.T, binDir string) []string {
 			plugins[0].(object)["vlan"] = 100
 		}
 		plugins[0].(object)["ipam"] = object{"type": "host-local", "subnet": "10.60.0.0/24"}
-		trials = append(trials, newTrial(t, sample{object{"cniVersion": "1.0.0", "plugins": plugins}, object{"name": "lab"}}.scenario()))
+		trials = append(trials,
+			newTrial(t, sample{object{"cniVersion": "1.0.0", "plugins": plugins}, object{"name": "lab"}}.scenario()))
 	}
 	runTrials(t, binDir, trials)
 	var runnable []string
@@ -178,7 +179,8 @@ func testMutants(t *testing.T, binDir string, g generator) {
 		}
 	}
 	t.Logf("seed %d, %d configs: %d of %d errors really fail or misbehave", *seed, len(trials), confirmed, reported)
-	t.Logf("%d of %d that fail or misbehave are flagged (%.1f%%), %d as errors", flagged, bad, 100*float64(flagged)/float64(bad), confirmed)
+	t.Logf("%d of %d that fail or misbehave are flagged (%.1f%%), %d as errors",
+		flagged, bad, 100*float64(flagged)/float64(bad), confirmed)
 	if bad < len(trials)/4 || flagged*100 < bad*95 {
 		t.Errorf("want a quarter of the configs to fail, and 95%% of those flagged")
 	}
@@ -194,12 +196,27 @@ func testConflicts(t *testing.T, binDir string) {
 		{"pool-overlap", object{"ipam": hostLocal("10.60.0.0/24")}, object{"ipam": hostLocal("10.60.0.0/25")}},
 		{"pool-overlap", object{"ipam": hostLocal("10.60.0.0/24")}, object{"ipam": static}},
 		{"pool-overlap", object{"ipam": static}, object{"ipam": static}},
-		{"", object{"name": "one", "ipam": hostLocal("10.60.0.0/24")}, object{"name": "one", "ipam": hostLocal("10.60.0.0/24")}},
+		{
+			"", object{"name": "one", "ipam": hostLocal("10.60.0.0/24")},
+			object{"name": "one", "ipam": hostLocal("10.60.0.0/24")},
+		},
 		{"bridge-mtu-conflict", object{"mtu": 1500}, object{"mtu": 9000}},
-		{"bridge-gateway-conflict", object{"isGateway": true, "ipam": hostLocal("10.60.0.0/24")}, object{"isGateway": true, "ipam": hostLocal("10.61.0.0/24")}},
-		{"", object{"isGateway": true, "ipam": hostLocal("fd00:1::/64")}, object{"isGateway": true, "ipam": hostLocal("fd00:2::/64")}},
-		{"master-conflict", object{"type": "macvlan", "master": "lan0", "mode": "passthru"}, object{"type": "macvlan", "master": "lan0"}},
-		{"master-conflict", object{"type": "host-device", "device": "lan0"}, object{"type": "macvlan", "master": "lan0"}},
+		{
+			"bridge-gateway-conflict", object{"isGateway": true, "ipam": hostLocal("10.60.0.0/24")},
+			object{"isGateway": true, "ipam": hostLocal("10.61.0.0/24")},
+		},
+		{
+			"", object{"isGateway": true, "ipam": hostLocal("fd00:1::/64")},
+			object{"isGateway": true, "ipam": hostLocal("fd00:2::/64")},
+		},
+		{
+			"master-conflict", object{"type": "macvlan", "master": "lan0", "mode": "passthru"},
+			object{"type": "macvlan", "master": "lan0"},
+		},
+		{
+			"master-conflict", object{"type": "host-device", "device": "lan0"},
+			object{"type": "macvlan", "master": "lan0"},
+		},
 		{"", object{"type": "macvlan", "master": "lan0", "mode": "vepa"}, object{"type": "macvlan", "master": "lan0"}},
 	} {
 		s := scenario{[]object{clone(tc.one), clone(tc.other)}, list{object{"name": "lab"}, object{"name": "shop"}}}

@@ -64,7 +64,10 @@ func (g generator) sample() sample {
 	plugins := list{first}
 	for _, meta := range metaPlugins {
 		fits := (meta != "bandwidth" || typ == "bridge" || typ == "ptp") && (meta == "tuning" || first["ipam"] != nil)
-		if g.runs(meta) && fits && g.oneIn(map[string]int{"tuning": 3, "sbr": 6, "bandwidth": 5, "portmap": 8, "firewall": 20, "vrf": 20}[meta]) {
+		if g.runs(meta) && fits &&
+			g.oneIn(map[string]int{
+				"tuning": 3, "sbr": 6, "bandwidth": 5, "portmap": 8, "firewall": 20, "vrf": 20,
+			}[meta]) {
 			plugins = append(plugins, g.metaPlugin(meta))
 		}
 	}
@@ -85,8 +88,14 @@ func (g generator) mainPlugin(typ string) object {
 	switch typ {
 	case "bridge":
 		bridge := g.some(5, object{"type": typ, "bridge": "br-lab"}, object{
-			"mtu": mtu, pick(g, "isGateway", "isDefaultGateway"): true, pick(g, "hairpinMode", "promiscMode"): true,
-			"forceAddress": false, "portIsolation": true, "dns": object{"nameservers": list{"192.0.2.53"}, "search": list{"example.com"}},
+			"mtu":                                    mtu,
+			pick(g, "isGateway", "isDefaultGateway"): true,
+			pick(g, "hairpinMode", "promiscMode"):    true,
+			"forceAddress":                           false,
+			"portIsolation":                          true,
+			"dns": object{
+				"nameservers": list{"192.0.2.53"}, "search": list{"example.com"},
+			},
 		})
 		if g.runs("bridge VLANs") {
 			g.some(4, bridge, object{"vlan": 100, "vlanTrunk": list{object{"id": 7}, object{"minID": 20, "maxID": 30}}})
@@ -97,7 +106,10 @@ func (g generator) mainPlugin(typ string) object {
 		return bridge
 	case "macvlan":
 		return g.some(3, object{"type": typ, "master": "lan0"}, object{
-			"mode": pick(g, "bridge", "private", "vepa", "passthru"), "mtu": mtu, "mac": "02:42:0a:00:00:22", "bcqueuelen": 2000,
+			"mode":       pick(g, "bridge", "private", "vepa", "passthru"),
+			"mtu":        mtu,
+			"mac":        "02:42:0a:00:00:22",
+			"bcqueuelen": 2000,
 		})
 	case "ipvlan":
 		return g.some(2, object{"type": typ, "master": "lan0"}, object{"mode": pick(g, "l2", "l3"), "mtu": mtu})
@@ -106,7 +118,9 @@ func (g generator) mainPlugin(typ string) object {
 	case "host-device":
 		return object{"type": typ, "device": "lan1"}
 	case "tap":
-		return g.some(3, object{"type": typ}, object{"mtu": mtu, "multiQueue": true, "mac": "02:42:0a:00:00:33", "owner": 107})
+		return g.some(3, object{"type": typ}, object{
+			"mtu": mtu, "multiQueue": true, "mac": "02:42:0a:00:00:33", "owner": 107,
+		})
 	case "ptp":
 		return g.some(2, object{"type": typ}, object{"mtu": mtu})
 	}
@@ -117,7 +131,8 @@ func (g generator) metaPlugin(typ string) object {
 	plugin := object{"type": typ}
 	switch typ {
 	case "tuning":
-		sysctl := pick(g, object{"net.core.somaxconn": "500"}, object{"net.ipv4.conf.IFNAME.arp_filter": "1"}, object{"net.ipv6.conf.IFNAME.accept_ra": "0"})
+		sysctl := pick(g, object{"net.core.somaxconn": "500"}, object{"net.ipv4.conf.IFNAME.arp_filter": "1"},
+			object{"net.ipv6.conf.IFNAME.accept_ra": "0"})
 		g.some(3, plugin, object{"mtu": 1300, "promisc": true, "allmulti": true, "txQLen": 2000, "sysctl": sysctl})
 	case "sbr":
 		g.some(3, plugin, pick(g, object{"table": 200}, object{"addSourceHints": true}))
@@ -143,7 +158,9 @@ func (l lan) host(n int) string { return fmt.Sprint(l.stem, n) }
 func (l lan) cidr(n int) string { return l.host(n) + l.length }
 
 func (g generator) lans() []lan {
-	v4 := lan{fmt.Sprintf("10.%d.%d.", 60+g.IntN(9), g.IntN(200)), "0", pick(g, "/24", "/25"), "0.0.0.0/0", "198.51.100.0/24"}
+	v4 := lan{
+		fmt.Sprintf("10.%d.%d.", 60+g.IntN(9), g.IntN(200)), "0", pick(g, "/24", "/25"), "0.0.0.0/0", "198.51.100.0/24",
+	}
 	v6 := lan{fmt.Sprintf("fd00:%x::", 1+g.IntN(999)), "", "/64", "::/0", "2001:db8:7::/48"}
 	return pick(g, []lan{v4}, []lan{v4}, []lan{v4}, []lan{v6}, []lan{v4, v6})
 }
@@ -152,7 +169,9 @@ func (g generator) addIPAM(plugin, selection object) {
 	lans, ipam := g.lans(), object{"type": "host-local"}
 	var ranges, addresses, requested, routes list
 	for _, l := range lans {
-		ranges = append(ranges, list{g.some(2, object{"subnet": l.stem + l.zero + l.length}, object{"rangeStart": l.host(20), "rangeEnd": l.host(60), "gateway": l.host(1)})})
+		ranges = append(ranges, list{g.some(2, object{"subnet": l.stem + l.zero + l.length}, object{
+			"rangeStart": l.host(20), "rangeEnd": l.host(60), "gateway": l.host(1),
+		})})
 		addresses = append(addresses, object{"address": l.cidr(40), "gateway": l.host(1)})
 		requested = append(requested, l.cidr(41))
 		if g.oneIn(2) {

@@ -70,17 +70,23 @@ func inspect(s scenario) (string, error) {
 	}
 	for _, written := range s.values("subnet", "address") {
 		text, _ := written.(string)
-		isSameFamily := func(address string) bool { return strings.Contains(address, ":") == strings.Contains(text, ":") }
+		isSameFamily := func(address string) bool {
+			return strings.Contains(address, ":") == strings.Contains(text, ":")
+		}
 		if _, _, err := net.ParseCIDR(text); err == nil && !slices.ContainsFunc(addresses, isSameFamily) {
 			return "the pod has no address for " + text, nil
 		}
 	}
 	for _, ipam := range s.values("ipam") {
-		if settings, _ := ipam.(object); len(addresses) == 0 && slices.ContainsFunc(slots(settings), func(at slot) bool { return at.key != "type" }) {
+		if settings, _ := ipam.(object); len(addresses) == 0 &&
+			slices.ContainsFunc(slots(settings), func(at slot) bool { return at.key != "type" }) {
 			return "ipam has settings and the pod has no address", nil
 		}
 	}
-	mtus := slices.DeleteFunc(s.values("mtu"), func(mtu any) bool { _, isNumber := mtu.(float64); return !isNumber || mtu == 0.0 })
+	mtus := slices.DeleteFunc(s.values("mtu"), func(mtu any) bool {
+		_, isNumber := mtu.(float64)
+		return !isNumber || mtu == 0.0
+	})
 	if len(mtus) > 0 && !slices.Contains(mtus, any(float64(links[0].mtu))) {
 		return fmt.Sprintf("the pod's MTU is %d", links[0].mtu), nil
 	}
@@ -116,7 +122,8 @@ func inspectBridges(s scenario) (string, error) {
 	portMTUs := map[int]int{}
 	for _, link := range links {
 		attrs := link.Attrs()
-		if named := s.values("bridge"); link.Type() == "bridge" && len(named) > 0 && !slices.Contains(named, any(attrs.Name)) {
+		if named := s.values("bridge"); link.Type() == "bridge" && len(named) > 0 &&
+			!slices.Contains(named, any(attrs.Name)) {
 			return "the pod is on the bridge " + attrs.Name, nil
 		}
 		if other, seen := portMTUs[attrs.MasterIndex]; attrs.MasterIndex != 0 && seen && other != attrs.MTU {

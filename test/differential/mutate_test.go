@@ -96,7 +96,8 @@ func (g generator) alter(value any) any {
 			i := g.IntN(len(value))
 			reversed := slices.Clone(value)
 			slices.Reverse(reversed)
-			return pick(g, reversed, slices.Concat(value[:i], value[i+1:]), append(slices.Clone(value), clone(value[i])))
+			return pick(g, reversed, slices.Concat(value[:i], value[i+1:]),
+				append(slices.Clone(value), clone(value[i])))
 		}
 	}
 	return pick[any](g, object{}, nil)

@@ -37,12 +37,16 @@ func (s scenario) String() string { return encode(s.configs) + " for " + encode(
 
 func (s scenario) objects() []object {
 	all := []object{{"apiVersion": "v1", "kind": "Pod", "metadata": object{
-		"name": "pod", "namespace": "default", "annotations": object{"k8s.v1.cni.cncf.io/networks": encode(s.annotation)},
+		"name":        "pod",
+		"namespace":   "default",
+		"annotations": object{"k8s.v1.cni.cncf.io/networks": encode(s.annotation)},
 	}}}
 	for i, config := range s.configs {
 		all = append(all, object{
-			"apiVersion": "k8s.cni.cncf.io/v1", "kind": "NetworkAttachmentDefinition",
-			"metadata": object{"name": networkNames[i], "namespace": "default"}, "spec": object{"config": encode(config)},
+			"apiVersion": "k8s.cni.cncf.io/v1",
+			"kind":       "NetworkAttachmentDefinition",
+			"metadata":   object{"name": networkNames[i], "namespace": "default"},
+			"spec":       object{"config": encode(config)},
 		})
 	}
 	return all
@@ -65,12 +69,15 @@ func (s scenario) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func installPlugins(t *testing.T) string {
 	testenv.Root(t)
 	testenv.Tools(t, "go", "ip", "iptables", "nft")
-	set, err := cniassets.Obtain(t.Context(), cniassets.Request{Arch: runtime.GOARCH, Plugins: cniassets.ReferencePlugins()})
+	set, err := cniassets.Obtain(t.Context(), cniassets.Request{
+		Arch: runtime.GOARCH, Plugins: cniassets.ReferencePlugins(),
+	})
 	testenv.Must(t, err)
 	dir := t.TempDir()
 	for _, asset := range append(slices.Clone(set.Plugins), set.Multus) {
 		for _, binary := range asset.Binaries {
-			testenv.Must(t, os.WriteFile(filepath.Join(dir, binary.Name), []byte(testenv.ReadFile(t, binary.Path)), 0o755))
+			testenv.Must(t, os.WriteFile(filepath.Join(dir, binary.Name), []byte(testenv.ReadFile(t, binary.Path)),
+				0o755))
 		}
 	}
 	return dir
@@ -151,7 +158,9 @@ func routeByDefault(name string) error {
 	if err != nil {
 		return err
 	}
-	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Dst: &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}})
+	return netlink.RouteAdd(&netlink.Route{
+		LinkIndex: link.Attrs().Index, Dst: &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)},
+	})
 }
 
 // values lists what the configs hold under the keys, at any depth and in any case.
@@ -177,7 +186,9 @@ func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
 	kubeconfig := object{
 		"current-context": "node",
 		"contexts":        list{object{"name": "node", "context": object{"cluster": "node"}}},
-		"clusters":        list{object{"name": "node", "cluster": object{"server": "http://" + listener.Addr().String()}}},
+		"clusters": list{object{
+			"name": "node", "cluster": object{"server": "http://" + listener.Addr().String()},
+		}},
 	}
 	if err := os.WriteFile("/run/kubeconfig", []byte(encode(kubeconfig)), 0o600); err != nil {
 		return outcome{}, err
@@ -189,7 +200,8 @@ func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
 	multus.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	multus.Cancel = func() error { return syscall.Kill(-multus.Process.Pid, syscall.SIGKILL) }
 	multus.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "CNI_COMMAND=ADD", "CNI_CONTAINERID=pod", "CNI_NETNS=" + podNetNS, "CNI_IFNAME=eth0", "CNI_PATH=" + binDir,
+		"PATH=" + os.Getenv("PATH"), "CNI_COMMAND=ADD", "CNI_CONTAINERID=pod", "CNI_NETNS=" + podNetNS,
+		"CNI_IFNAME=eth0", "CNI_PATH=" + binDir,
 		"CNI_ARGS=IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=pod",
 	}
 	multus.Stdin = strings.NewReader(encode(object{

@@ -16,7 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
 
-// workplace is a user's folder with all that the docs' commands name. An
+// workplace is a user's directory with all that the docs' commands name. An
 // in-process registry stands in for registry.example.com; test/publish uses a real one.
 type workplace struct {
 	t         *testing.T
@@ -36,7 +36,8 @@ func newWorkplace(t *testing.T) *workplace {
 	example := func(name string) string { return w.local(testenv.ReadFile(t, testenv.Repo(t, "examples", name))) }
 	files := map[string]string{"registries.conf": server.RegistriesConf()}
 	for _, file := range []string{"netlayer.toml", "pod.yaml"} {
-		files["work/"+file], files["main/"+file], files["work/examples/bridge/"+file] = example("sites/"+file), example("bridge/"+file), example("bridge/"+file)
+		files["work/"+file], files["main/"+file], files["work/examples/bridge/"+file] = example("sites/"+file),
+			example("bridge/"+file), example("bridge/"+file)
 	}
 	for _, file := range []string{"netlayer.toml", "pod.yaml", "north.toml", "south.toml"} {
 		files["work/sites/"+file] = example("sites/" + file)
@@ -45,7 +46,8 @@ func newWorkplace(t *testing.T) *workplace {
 	root := testenv.WriteFiles(t, files)
 	w.dir = filepath.Join(root, "work")
 	w.env = append(os.Environ(),
-		"PATH="+filepath.Dir(testenv.Netlayer(t))+":"+os.Getenv("PATH"), "CONTAINERS_REGISTRIES_CONF="+filepath.Join(root, "registries.conf"),
+		"PATH="+filepath.Dir(testenv.Netlayer(t))+":"+os.Getenv("PATH"),
+		"CONTAINERS_REGISTRIES_CONF="+filepath.Join(root, "registries.conf"),
 		"COSIGN_PASSWORD=secret", "TMPDIR="+root,
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")
 	w.run("cosign generate-key-pair")
@@ -113,9 +115,11 @@ func (w *workplace) wantReviewedAndSigned(report string) {
 func (w *workplace) wantNoUpdateFrom(publish string) {
 	w.t.Helper()
 	before := testenv.Value(crane.Digest(w.host + "/edge/factory:stable"))
-	w.run(`rm digest.txt; echo '# a remark' >>netlayer.toml; GIT_COMMITTER_DATE='2090-01-01T00:00:00Z' git commit --quiet --all --message later`)
+	w.run(`rm digest.txt; echo '# a remark' >>netlayer.toml; GIT_COMMITTER_DATE='2090-01-01T00:00:00Z' git commit ` +
+		`--quiet --all --message later`)
 	w.run(publish)
-	after, written := testenv.Value(crane.Digest(w.host+"/edge/factory:stable")), testenv.ReadFile(w.t, filepath.Join(w.dir, "digest.txt"))
+	after, written := testenv.Value(crane.Digest(w.host+"/edge/factory:stable")),
+		testenv.ReadFile(w.t, filepath.Join(w.dir, "digest.txt"))
 	if after != before || written != before {
 		w.t.Errorf("the tag went from %s to %s, and digest.txt has %q", before, after, written)
 	}
@@ -131,8 +135,10 @@ func TestTheGitHubWorkflow(t *testing.T) {
 	}
 	w := newWorkplace(t)
 	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, path)), &workflow))
-	w.env = append(w.env, "BASE_COMMIT="+w.proposeAChange(), "IMAGE="+w.local(workflow.Env["IMAGE"]), "RUNNER_TEMP="+t.TempDir(),
-		"GITHUB_STEP_SUMMARY=summary.md", "REGISTRY_AUTH={}", "COSIGN_KEY="+testenv.ReadFile(t, filepath.Join(w.dir, "cosign.key")))
+	w.env = append(w.env, "BASE_COMMIT="+w.proposeAChange(), "IMAGE="+w.local(workflow.Env["IMAGE"]),
+		"RUNNER_TEMP="+t.TempDir(),
+		"GITHUB_STEP_SUMMARY=summary.md",
+		"REGISTRY_AUTH={}", "COSIGN_KEY="+testenv.ReadFile(t, filepath.Join(w.dir, "cosign.key")))
 	steps := workflow.Jobs["netlayer"].Steps
 	for _, step := range steps {
 		if !strings.Contains(step.Run, "go install") {
@@ -149,8 +155,10 @@ func TestTheGitLabPipeline(t *testing.T) {
 		Review, Publish struct{ Script []string }
 	}
 	w := newWorkplace(t)
-	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))), &pipeline))
-	w.env = append(w.env, "CI_MERGE_REQUEST_DIFF_BASE_SHA="+w.proposeAChange(), "IMAGE="+w.local(pipeline.Variables["IMAGE"]), "COSIGN_KEY_FILE=cosign.key")
+	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))),
+		&pipeline))
+	w.env = append(w.env, "CI_MERGE_REQUEST_DIFF_BASE_SHA="+w.proposeAChange(),
+		"IMAGE="+w.local(pipeline.Variables["IMAGE"]), "COSIGN_KEY_FILE=cosign.key")
 	w.run(strings.Join(pipeline.Review.Script, "\n"))
 	w.run(strings.Join(pipeline.Publish.Script, "\n"))
 	w.wantReviewedAndSigned("changes.txt")
@@ -162,8 +170,10 @@ func TestThePreCommitHook(t *testing.T) {
 	w := newWorkplace(t)
 	w.env = append(w.env, "HOOKS="+testenv.Repo(t, ".pre-commit-hooks.yaml"), "PRE_COMMIT_HOME="+t.TempDir())
 	const hook = "git add . && pre-commit try-repo ../hooks netlayer-check"
-	w.run(`git init --quiet ../hooks && (cd ../hooks && cp "$HOOKS" . && git add . && git commit --quiet --message hooks); git init --quiet; ` + hook)
-	if output, err := w.command("sed -i.bak 's/vlan = 50/vlan = 5000/' netlayer.toml; " + hook).Output(); err == nil || !strings.Contains(string(output), "netlayer.toml:11:8: error") {
+	w.run(`git init --quiet ../hooks && (cd ../hooks && cp "$HOOKS" . && git add . ` +
+		`&& git commit --quiet --message hooks); git init --quiet; ` + hook)
+	if output, err := w.command("sed -i.bak 's/vlan = 50/vlan = 5000/' netlayer.toml; " + hook).Output(); err == nil ||
+		!strings.Contains(string(output), "netlayer.toml:11:8: error") {
 		t.Errorf("got %v and\n%s", err, output)
 	}
 }

@@ -41,7 +41,8 @@ func pages(t *testing.T) []string {
 func blocks(t *testing.T, page, language string) []string {
 	t.Helper()
 	var all []string
-	for _, match := range regexp.MustCompile("(?ms)^ *```"+language+"\n(.*?)^ *```$").FindAllStringSubmatch(testenv.ReadFile(t, page), -1) {
+	for _, match := range regexp.MustCompile("(?ms)^ *```"+language+"\n(.*?)^ *```$").
+		FindAllStringSubmatch(testenv.ReadFile(t, page), -1) {
 		all = append(all, match[1])
 	}
 	return all
@@ -50,7 +51,8 @@ func blocks(t *testing.T, page, language string) []string {
 func checkStrictly(t *testing.T, stdin string, args ...string) {
 	t.Helper()
 	var output bytes.Buffer
-	if cli.Run(t.Context(), append([]string{"check", "--strict"}, args...), strings.NewReader(stdin), &output, &output) != 0 {
+	if cli.Run(t.Context(), append([]string{"check", "--strict"}, args...), strings.NewReader(stdin), &output,
+		&output) != 0 {
 		t.Error(&output)
 	}
 }
@@ -132,7 +134,8 @@ func TestTheSchemaAcceptsExamplesAndRefusesMistakes(t *testing.T) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	link, heading, dropped := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	link, heading, dropped := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`),
+		regexp.MustCompile(`[^\w -]`)
 	for _, page := range pages(t) {
 		for _, match := range link.FindAllStringSubmatch(testenv.ReadFile(t, page), -1) {
 			target := page
@@ -141,9 +144,12 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if match[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(testenv.ReadFile(t, target), -1), func(h []string) bool {
-				return strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == match[2]
-			}) {
+			} else if match[2] != "" &&
+				!slices.ContainsFunc(heading.FindAllStringSubmatch(testenv.ReadFile(t, target), -1),
+					func(h []string) bool {
+						return strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(h[1]), ""), " ",
+							"-") == match[2]
+					}) {
 				t.Errorf("%s: %s has no heading %s", page, target, match[2])
 			}
 		}

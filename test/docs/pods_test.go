@@ -34,12 +34,15 @@ func TestExamplePodsPassRestrictedPodSecurity(t *testing.T) {
 			}
 			if testenv.Must(t, err); object.Kind == "Pod" {
 				pod := map[string]any{"metadata": map[string]string{"name": "example"}, "spec": object.Spec}
-				refusals = errors.Join(refusals, api.Admin.Create(t.Context(), kube.Namespaces+"/strict/pods?dryRun=All&fieldValidation=Strict", pod, nil))
+				refusals = errors.Join(refusals,
+					api.Admin.Create(t.Context(), kube.Namespaces+"/strict/pods?dryRun=All&fieldValidation=Strict",
+						pod, nil))
 				pods++
 			}
 		}
 	}
-	if _, err := admit("{kind: Pod, spec: {containers: [{name: a, image: a}]}}"); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
+	if _, err := admit("{kind: Pod, spec: {containers: [{name: a, image: a}]}}"); err == nil ||
+		!strings.Contains(err.Error(), "violates PodSecurity") {
 		t.Fatalf("a pod with no security context: %v", err)
 	}
 
@@ -50,7 +53,9 @@ func TestExamplePodsPassRestrictedPodSecurity(t *testing.T) {
 	}
 	inPages := 0
 	for _, page := range pages(t) {
-		for _, block := range slices.DeleteFunc(blocks(t, page, "yaml"), func(block string) bool { return !strings.Contains(block, "kind: Pod") }) {
+		for _, block := range slices.DeleteFunc(blocks(t, page, "yaml"), func(block string) bool {
+			return !strings.Contains(block, "kind: Pod")
+		}) {
 			pods, err := admit(block)
 			if inPages += pods; err != nil {
 				t.Errorf("%s: %v", page, err)

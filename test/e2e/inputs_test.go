@@ -28,7 +28,8 @@ func TestGoldenExamples(t *testing.T) {
 			glob(t, dir, "pod.yaml")
 			if example == "sriov" {
 				// sriov-cni is not among the pinned modules, so another plugin stands in for it.
-				standIn := filepath.Join(testenv.Build(t, specHead, "--arch", "amd64"), "rootfs/plugins", device.BinDir, "host-device")
+				standIn := filepath.Join(testenv.Build(t, specHead, "--arch", "amd64"), "rootfs/plugins", device.BinDir,
+					"host-device")
 				testenv.WriteFile(t, filepath.Join(dir, "bin/amd64/sriov"), testenv.ReadFile(t, standIn))
 			}
 			out := filepath.Join(dir, "out")
@@ -39,7 +40,8 @@ func TestGoldenExamples(t *testing.T) {
 				}
 			}
 			// The build's name follows the binaries, and so the version of Go.
-			golden := regexp.MustCompile(`(?m)[0-9a-f]{12}$`).ReplaceAllString(testenv.ReadFile(t, filepath.Join(out, "Containerfile")), "BUILD") + "\n"
+			golden := regexp.MustCompile(`(?m)[0-9a-f]{12}$`).ReplaceAllString(testenv.ReadFile(t,
+				filepath.Join(out, "Containerfile")), "BUILD") + "\n"
 			for _, plugin := range glob(t, out, "rootfs/plugins", device.BinDir, "*") {
 				golden += "plugin " + filepath.Base(plugin) + "\n"
 			}
@@ -53,7 +55,10 @@ func TestGoldenExamples(t *testing.T) {
 
 func TestGoldenPlatforms(t *testing.T) {
 	for name, keys := range map[string]string{
-		"microshift": "", "k3s": `platform = "k3s"`, "kubeadm-containerd": `platform = "kubeadm"`, "kubeadm-crio": "platform = \"kubeadm\"\nruntime = \"crio\"",
+		"microshift":         "",
+		"k3s":                `platform = "k3s"`,
+		"kubeadm-containerd": `platform = "kubeadm"`,
+		"kubeadm-crio":       "platform = \"kubeadm\"\nruntime = \"crio\"",
 	} {
 		listing := rootfs(t, testenv.Build(t, specHead+keys+bridgeNetwork))
 		var golden strings.Builder
@@ -126,14 +131,17 @@ func TestEveryGoodPublicFileBuilds(t *testing.T) {
 }
 
 func TestAPluginThatIsNotInTheImageWarns(t *testing.T) {
-	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead + "[[network]]\nname = \"a\"\ntype = \"ovs\"\nbridge = \"br1\"\n"})
+	dir := testenv.WriteFiles(t, map[string]string{
+		"netlayer.toml": specHead + "[[network]]\nname = \"a\"\ntype = \"ovs\"\nbridge = \"br1\"\n",
+	})
 	if r := netlayer(t, dir, "build", "--strict"); r.Status != 1 {
 		t.Errorf("--strict: %v", r)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "out")); err == nil {
 		t.Error("--strict wrote an output")
 	}
-	if r := netlayer(t, dir, "build"); r.Status != 0 || !strings.Contains(r.Stderr, "netlayer.toml:6:8: warning") || !strings.Contains(r.Stderr, "not in the image") {
+	if r := netlayer(t, dir, "build"); r.Status != 0 || !strings.Contains(r.Stderr, "netlayer.toml:6:8: warning") ||
+		!strings.Contains(r.Stderr, "not in the image") {
 		t.Error(r)
 	}
 }
@@ -156,14 +164,25 @@ func TestInitWritesASpecThatBuildsAndNeverOverwrites(t *testing.T) {
 }
 
 func TestCommonMistakesGetAHint(t *testing.T) {
-	dir := testenv.WriteFiles(t, map[string]string{"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\"", "north.toml": "extends = 'netlayer.toml'", "os.tar": "text"})
+	dir := testenv.WriteFiles(t, map[string]string{
+		"netlayer.toml": "name = \"a\"\nbase = \"oci:absent\"",
+		"north.toml":    "extends = 'netlayer.toml'",
+		"os.tar":        "text",
+	})
 	for line, want := range map[string]string{
-		"build netlayer.toml": "name a spec with -f", "diff": "name two specs or images",
-		"lock": "netlayer.toml:2:8: the base:", "publish oci:image": "netlayer.toml:2:8: the base:",
-		"check .": "with 2 specs", "build --locked -f north.toml": "run netlayer lock -f north.toml",
-		"bundle -o north.toml": "would overwrite north.toml", "publish --sbom north.toml oci:image": "would overwrite north.toml",
-		"publish --digestfile . oci:image": "is a directory", "publish new.tar": "oci-archive:new.tar",
-		"diff os.tar north.toml": "oci-archive:os.tar", "diff oci-archive:os.tar north.toml": "is cut short", "diff south.toml north.toml": "there is no south.toml",
+		"build netlayer.toml":                 "name a spec with -f",
+		"diff":                                "name two specs or images",
+		"lock":                                "netlayer.toml:2:8: the base:",
+		"publish oci:image":                   "netlayer.toml:2:8: the base:",
+		"check .":                             "with 2 specs",
+		"build --locked -f north.toml":        "run netlayer lock -f north.toml",
+		"bundle -o north.toml":                "would overwrite north.toml",
+		"publish --sbom north.toml oci:image": "would overwrite north.toml",
+		"publish --digestfile . oci:image":    "is a directory",
+		"publish new.tar":                     "oci-archive:new.tar",
+		"diff os.tar north.toml":              "oci-archive:os.tar",
+		"diff oci-archive:os.tar north.toml":  "is cut short",
+		"diff south.toml north.toml":          "there is no south.toml",
 	} {
 		testenv.WantText(t, netlayer(t, dir, strings.Fields(line)...).Stderr, want)
 	}
@@ -171,11 +190,26 @@ func TestCommonMistakesGetAHint(t *testing.T) {
 
 func TestExitStatuses(t *testing.T) {
 	for line, want := range map[string]int{
-		"--help": 0, "version": 0, "completion bash": 0, "completion zsh": 0, "completion fish": 0,
-		"build": 1, "biuld": 2, "build --outptu x": 2, "build extra": 2, "build --arch s390x": 2, "check --format xml": 2,
-		"build -f a.toml -f b.toml": 2, "lock extra": 2, "completion": 0, "completion foo": 2, "help build": 0, "help bogus": 2,
+		"--help":                    0,
+		"version":                   0,
+		"completion bash":           0,
+		"completion zsh":            0,
+		"completion fish":           0,
+		"build":                     1,
+		"biuld":                     2,
+		"build --outptu x":          2,
+		"build extra":               2,
+		"build --arch s390x":        2,
+		"check --format xml":        2,
+		"build -f a.toml -f b.toml": 2,
+		"lock extra":                2,
+		"completion":                0,
+		"completion foo":            2,
+		"help build":                0,
+		"help bogus":                2,
 	} {
-		if r := netlayer(t, t.TempDir(), strings.Fields(line)...); r.Status != want || (r.Stdout != "") != (want == 0) || (r.Stderr != "") != (want != 0) {
+		if r := netlayer(t, t.TempDir(), strings.Fields(line)...); r.Status != want ||
+			(r.Stdout != "") != (want == 0) || (r.Stderr != "") != (want != 0) {
 			t.Errorf("%s: got %v, want status %d", line, r, want)
 		}
 	}

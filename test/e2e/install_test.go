@@ -49,7 +49,10 @@ func wantWorkingOutput(t *testing.T, out string) {
 	if runtime.GOOS != "linux" {
 		return
 	}
-	for _, binary := range []string{"multus" + device.BinDir + "/multus", "plugins" + device.BinDir + "/bridge", "node" + device.BinDir + "/" + device.ShimName} {
+	for _, binary := range []string{
+		"multus" + device.BinDir + "/multus", "plugins" + device.BinDir + "/bridge",
+		"node" + device.BinDir + "/" + device.ShimName,
+	} {
 		cmd := exec.Command(filepath.Join(out, "rootfs", binary))
 		cmd.Env, cmd.Stdin = []string{"CNI_COMMAND=VERSION"}, strings.NewReader("{}")
 		if answer := testenv.Output(t, cmd); !strings.Contains(answer, "supportedVersions") {
@@ -60,7 +63,8 @@ func wantWorkingOutput(t *testing.T, out string) {
 
 func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 	dir := copyOfCheckout(t)
-	command := strings.Fields(regexp.MustCompile(`(?m)^go run [^#\n]*`).FindString(testenv.ReadFile(t, filepath.Join(dir, "README.md"))))
+	command := strings.Fields(regexp.MustCompile(`(?m)^go run [^#\n]*`).
+		FindString(testenv.ReadFile(t, filepath.Join(dir, "README.md"))))
 	if len(command) == 0 {
 		t.Fatal("the README has no go run command")
 	}
@@ -82,7 +86,8 @@ func TestInstallFromAGitURL(t *testing.T) {
 	testenv.Output(t, commandIn(work, "sh", "-ec", `
 		git -C "$0" init --quiet
 		git -C "$0" add .
-		git -C "$0" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit --quiet --message test
+		git -C "$0" -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false \
+			commit --quiet --message test
 		git -C "$0" -c tag.gpgsign=false tag v9.8.7
 		git clone --quiet "file://$0" clone
 		GOBIN="$PWD/bin" make -C clone install
@@ -108,7 +113,8 @@ func TestRelease(t *testing.T) {
 	}
 
 	t.Run("checksums cover everything", func(t *testing.T) {
-		if checked := testenv.Output(t, commandIn(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked, ": OK") != 7 {
+		if checked := testenv.Output(t, commandIn(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked,
+			": OK") != 7 {
 			t.Errorf("want four archives, two RPMs and the bundle, got\n%s", checked)
 		}
 	})
@@ -118,11 +124,13 @@ func TestRelease(t *testing.T) {
 			linux  elf.Machine
 			darwin macho.Cpu
 		}{"amd64": {elf.EM_X86_64, macho.CpuAmd64}, "arm64": {elf.EM_AARCH64, macho.CpuArm64}} {
-			linux, err := elf.NewFile(strings.NewReader(testenv.ReadFile(t, filepath.Join(unpack(t, "linux", arch), "netlayer"))))
+			linux, err := elf.NewFile(strings.NewReader(testenv.ReadFile(t,
+				filepath.Join(unpack(t, "linux", arch), "netlayer"))))
 			if err != nil || linux.Machine != want.linux || linux.Section(".interp") != nil {
 				t.Errorf("linux/%s is not a static binary for it: %v", arch, err)
 			}
-			darwin, err := macho.NewFile(strings.NewReader(testenv.ReadFile(t, filepath.Join(unpack(t, "darwin", arch), "netlayer"))))
+			darwin, err := macho.NewFile(strings.NewReader(testenv.ReadFile(t,
+				filepath.Join(unpack(t, "darwin", arch), "netlayer"))))
 			if err != nil || darwin.Cpu != want.darwin {
 				t.Errorf("darwin/%s is not a binary for it: %v", arch, err)
 			}
@@ -131,8 +139,10 @@ func TestRelease(t *testing.T) {
 
 	t.Run("the RPM installs", func(t *testing.T) {
 		root := t.TempDir()
-		testenv.Run(t, "rpm", "--root", root, "--install", glob(t, dist, "*."+strings.TrimSpace(testenv.Run(t, "uname", "-m"))+".rpm")[0])
-		if version := testenv.Run(t, "chroot", root, "/usr/bin/netlayer", "version"); !strings.Contains(version, "v9.8.7") {
+		testenv.Run(t, "rpm", "--root", root, "--install",
+			glob(t, dist, "*."+strings.TrimSpace(testenv.Run(t, "uname", "-m"))+".rpm")[0])
+		if version := testenv.Run(t, "chroot", root, "/usr/bin/netlayer", "version"); !strings.Contains(version,
+			"v9.8.7") {
 			t.Error(version)
 		}
 		glob(t, root, "usr/share/man/man1/netlayer-build.1")
@@ -154,7 +164,8 @@ func TestRelease(t *testing.T) {
 		}
 		run("init")
 		spec := filepath.Join(root, "netlayer.toml")
-		testenv.WriteFile(t, spec, regexp.MustCompile(`(?m)^base = .*`).ReplaceAllString(testenv.ReadFile(t, spec), `base = "oci:base:1"`))
+		testenv.WriteFile(t, spec,
+			regexp.MustCompile(`(?m)^base = .*`).ReplaceAllString(testenv.ReadFile(t, spec), `base = "oci:base:1"`))
 		run("check")
 		run("build")
 		wantWorkingOutput(t, filepath.Join(root, "out"))

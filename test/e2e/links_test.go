@@ -10,7 +10,9 @@ import (
 )
 
 func TestOutputResolvesDotDotInALinkedWorkingDirectory(t *testing.T) {
-	dir := testenv.WriteFiles(t, map[string]string{"fleet/north/netlayer.toml": "name = 'north'\nbase = 'registry.example.com/os:1'\n"})
+	dir := testenv.WriteFiles(t, map[string]string{
+		"fleet/north/netlayer.toml": "name = 'north'\nbase = 'registry.example.com/os:1'\n",
+	})
 	testenv.Must(t, os.Symlink("fleet/north", filepath.Join(dir, "current")))
 	build := exec.Command(testenv.Netlayer(t), "build", "-o", "../out")
 	// This sets PWD too, as a shell does.

@@ -18,7 +18,9 @@ import (
 
 func TestOSBuildAcceptsTheBlueprint(t *testing.T) {
 	theirs := filepath.Join(t.TempDir(), "site.toml")
-	testenv.WriteFile(t, theirs, "name = \"theirs\"\n[[packages]]\nname = \"microshift\"\n[customizations.services]\nenabled = [\"microshift\"]\n")
+	testenv.WriteFile(t, theirs,
+		"name = \"theirs\"\n[[packages]]\nname = \"microshift\"\n[customizations.services]\n"+
+			"enabled = [\"microshift\"]\n")
 	for keys, others := range map[string][]string{"": nil, "blueprint = " + quote(t, theirs): {"microshift"}} {
 		out := testenv.Build(t, specHead+keys+bridgeNetwork)
 		ours := strings.TrimSuffix(filepath.Base(glob(t, out, "repo", "*.rpm")[0]), ".rpm")

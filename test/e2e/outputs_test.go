@@ -27,15 +27,18 @@ func TestPodmanBuildsTheSameFiles(t *testing.T) {
 	if diff := cmp.Diff(want, testenv.Listing(t, store.Export("localhost/whole"))); diff != "" {
 		t.Errorf("the image is not the base and rootfs/: %s", diff)
 	}
-	if label := store.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`, "localhost/whole"); label != "1" {
+	if label := store.Run("inspect", "--format", `{{index .Labels "containers.bootc"}}`,
+		"localhost/whole"); label != "1" {
 		t.Errorf("the base's label became %q", label)
 	}
-	if version := store.Run("run", "--rm", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024", "localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
+	if version := store.Run("run", "--rm", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024",
+		"localhost/whole", device.BinDir+"/multus", "--version"); !strings.Contains(version, "4.3.0") {
 		t.Errorf("Multus says %q", version)
 	}
 
 	theirs := filepath.Join(t.TempDir(), "Containerfile")
-	testenv.WriteFile(t, theirs, "FROM "+podman.Base+"\n"+testenv.ReadFile(t, filepath.Join(out, "Containerfile.fragment")))
+	testenv.WriteFile(t, theirs,
+		"FROM "+podman.Base+"\n"+testenv.ReadFile(t, filepath.Join(out, "Containerfile.fragment")))
 	store.Build(out, "localhost/fragment", "--file", theirs)
 	if diff := cmp.Diff(want, testenv.Listing(t, store.Export("localhost/fragment"))); diff != "" {
 		t.Errorf("the fragment gives other files: %s", diff)
@@ -49,7 +52,8 @@ func dnf(t *testing.T, root, out string, args ...string) testenv.Result {
 	testenv.Tools(t, "dnf", "rpm")
 	settings := testenv.WriteFiles(t, map[string]string{"dnf.conf": "[main]\n"})
 	return testenv.Try(t, commandIn(root, "dnf", append([]string{
-		"--assumeyes", "--noplugins", "--config", filepath.Join(settings, "dnf.conf"), "--installroot", root, "--releasever", "9", "--nogpgcheck",
+		"--assumeyes", "--noplugins", "--config", filepath.Join(settings, "dnf.conf"), "--installroot", root,
+		"--releasever", "9", "--nogpgcheck",
 		"--setopt", "reposdir=" + settings, "--repofrompath", "layer,file://" + filepath.Join(out, "repo"),
 	}, args...)...))
 }
@@ -99,7 +103,8 @@ func TestDNFInstallsTheSameFilesAndRemovesThem(t *testing.T) {
 	}
 }
 
-// emptyRPM stands in for one of MicroShift's packages, of which only the name and the requirements matter to the solver.
+// emptyRPM stands in for one of MicroShift's packages, of which only the name and the
+// requirements matter to the solver.
 func emptyRPM(t *testing.T, name string, requires ...*rpmpack.Relation) string {
 	t.Helper()
 	standIn, err := rpmpack.NewRPM(rpmpack.RPMMetaData{Name: name, Version: "4.21.0", Release: "1", Requires: requires})
@@ -113,7 +118,9 @@ func emptyRPM(t *testing.T, name string, requires ...*rpmpack.Relation) string {
 
 func TestDNFKeepsWhatRequiresMicroShiftsMultus(t *testing.T) {
 	out, theirs := testenv.Build(t, specHead), emptyRPM(t, "microshift-multus")
-	info := emptyRPM(t, "microshift-sriov-release-info", &rpmpack.Relation{Name: "microshift-multus", Version: "4.21.0", Sense: rpmpack.SenseEqual})
+	info := emptyRPM(t, "microshift-sriov-release-info", &rpmpack.Relation{
+		Name: "microshift-multus", Version: "4.21.0", Sense: rpmpack.SenseEqual,
+	})
 	for route, commands := range map[string][][]string{
 		"a new install": {{"install", "netlayer-site", info}},
 		"a take-over":   {{"install", theirs, info}, {"install", "--allowerasing", "netlayer-site"}},
@@ -124,8 +131,11 @@ func TestDNFKeepsWhatRequiresMicroShiftsMultus(t *testing.T) {
 				t.Fatalf("%s: %v", route, r)
 			}
 		}
-		installed := strings.Fields(testenv.Run(t, "rpm", "--root", root, "--query", "--all", "--queryformat", "%{NAME} "))
-		if slices.Sort(installed); !slices.Equal(installed, []string{"microshift-sriov-release-info", "netlayer-site"}) {
+		installed := strings.Fields(testenv.Run(t, "rpm", "--root", root, "--query", "--all", "--queryformat",
+			"%{NAME} "))
+		if slices.Sort(installed); !slices.Equal(installed, []string{
+			"microshift-sriov-release-info", "netlayer-site",
+		}) {
 			t.Errorf("%s leaves %v", route, installed)
 		}
 	}
@@ -136,16 +146,19 @@ func TestDNFRefusesASecondMultus(t *testing.T) {
 	otherLayer := glob(t, testenv.Build(t, "name = \"other\"\nbase = \"os\""), "repo", "*.rpm")[0]
 
 	for _, second := range []string{theirs, otherLayer} {
-		if r := dnf(t, t.TempDir(), out, "install", "netlayer-site", second); r.Status == 0 || !strings.Contains(r.Stderr, "conflicts with") {
+		if r := dnf(t, t.TempDir(), out, "install", "netlayer-site", second); r.Status == 0 ||
+			!strings.Contains(r.Stderr, "conflicts with") {
 			t.Errorf("%s: %v", second, r)
 		}
 	}
 }
 
 func TestAnEditChangesOnlyTheNetworksLayerAndTheRelease(t *testing.T) {
-	before, after := testenv.Build(t, specHead+bridgeNetwork), testenv.Build(t, specHead+strings.Replace(bridgeNetwork, ".50.", ".51.", 1))
+	before, after := testenv.Build(t, specHead+bridgeNetwork),
+		testenv.Build(t, specHead+strings.Replace(bridgeNetwork, ".50.", ".51.", 1))
 	for _, name := range []string{"multus", "plugins", "node", "networks"} {
-		same := maps.Equal(testenv.Listing(t, filepath.Join(before, "rootfs", name)), testenv.Listing(t, filepath.Join(after, "rootfs", name)))
+		same := maps.Equal(testenv.Listing(t, filepath.Join(before, "rootfs", name)),
+			testenv.Listing(t, filepath.Join(after, "rootfs", name)))
 		if same != (name != "networks") {
 			t.Errorf("%s is unchanged: %t", name, same)
 		}
@@ -161,7 +174,8 @@ func TestBuildsAreIdenticalToTheByte(t *testing.T) {
 	for _, script := range []string{
 		`umask 022; "$0" build`,
 		// The clock must be seen to move.
-		`umask 077; sleep 1; cd north; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f "$PWD/../netlayer.toml" -o ../out`,
+		`umask 077; sleep 1; cd north; TZ=Asia/Tokyo LC_ALL=tr_TR.UTF-8 GOMAXPROCS=1 USER=other "$0" build -f ` +
+			`"$PWD/../netlayer.toml" -o ../out`,
 	} {
 		dir := copyOfExample(t, "kustomize")
 		testenv.Output(t, commandIn(dir, "sh", "-c", script, testenv.Netlayer(t)))
@@ -183,9 +197,11 @@ func TestBuildOffersNoCommitWithoutKubernetes(t *testing.T) {
 		{named, "packages = [{ name = 'vim' }]", true, true},
 		{named, "packages = [{ name = 'microshift' }]", true, false},
 	} {
-		r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": specHead + test.keys, "site.toml": test.theirs}), "build")
+		r := netlayer(t, testenv.WriteFiles(t,
+			map[string]string{"netlayer.toml": specHead + test.keys, "site.toml": test.theirs}), "build")
 		if r.Status != 0 || strings.Contains(r.Stdout, "sudo image-builder build") != test.command ||
-			strings.Contains(r.Stdout, "Set blueprint in the spec") == test.command || strings.Contains(r.Stderr, "blueprint-no-kubernetes") != test.warns {
+			strings.Contains(r.Stdout, "Set blueprint in the spec") == test.command ||
+			strings.Contains(r.Stderr, "blueprint-no-kubernetes") != test.warns {
 			t.Errorf("%+v: %v", test, r)
 		}
 	}

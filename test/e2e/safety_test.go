@@ -27,7 +27,9 @@ func TestAFailedBuildLeavesTheEarlierOutput(t *testing.T) {
 		{bridgeNetwork, "ulimit -f 2000", "file too large"},
 	} {
 		testenv.WriteFile(t, filepath.Join(dir, "netlayer.toml"), specHead+c.keys)
-		if r := testenv.Try(t, commandIn(dir, "sh", "-c", c.script+"\nexec \"$0\" build", testenv.Netlayer(t))); r.Status != 1 || !strings.Contains(r.Stderr, c.want) {
+		if r := testenv.Try(t,
+			commandIn(dir, "sh", "-c", c.script+"\nexec \"$0\" build", testenv.Netlayer(t))); r.Status != 1 ||
+			!strings.Contains(r.Stderr, c.want) {
 			t.Errorf("want %q in %v", c.want, r)
 		}
 		if diff := cmp.Diff(before, testenv.Listing(t, out)); diff != "" {
@@ -80,13 +82,16 @@ func TestAUsersDirectoryIsNeverEmptied(t *testing.T) {
 	}
 }
 
-var awkwardTexts = []string{`a"b`, "a'b", "a\nRUN touch x", "a$(touch x)", "a`touch x`", "a${HOME}", "a\\", "a\r", "a\n"}
+var awkwardTexts = []string{
+	`a"b`, "a'b", "a\nRUN touch x", "a$(touch x)", "a`touch x`", "a${HOME}", "a\\", "a\r", "a\n",
+}
 
 func TestSpecialTextIsRefusedWhereItCouldBeCode(t *testing.T) {
 	const network = specHead + "[[network]]\n"
 	for _, template := range []string{
 		"name = %s\nbase = \"os\"", "name = \"a\"\nbase = %s", "name = \"a\"\nbase = \"os\"\nversion = %s",
-		specHead + "platform = %s", specHead + "runtime = %s", specHead + "plugins = [%s]", specHead + "manifests = [%s]",
+		specHead + "platform = %s", specHead + "runtime = %s", specHead + "plugins = [%s]",
+		specHead + "manifests = [%s]",
 		specHead + "blueprint = %s", specHead + "extends = %s", specHead + "health.required = [%s]",
 		specHead + "ovn.bridge_mappings.plant = %s", specHead + "ovn.bridge_mappings.%s = \"br0\"",
 		specHead + "assets.%s.path = \"netlayer.toml\"", specHead + "assets.mine.module = %s",
@@ -95,7 +100,8 @@ func TestSpecialTextIsRefusedWhereItCouldBeCode(t *testing.T) {
 	} {
 		for _, text := range awkwardTexts {
 			spec := fmt.Sprintf(template, quote(t, text))
-			if r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": spec}), "build"); r.Status != 1 || r.Stdout != "" {
+			if r := netlayer(t, testenv.WriteFiles(t, map[string]string{"netlayer.toml": spec}),
+				"build"); r.Status != 1 || r.Stdout != "" {
 				t.Errorf("%s\ngot %v", spec, r)
 			}
 		}
@@ -106,7 +112,8 @@ func TestSpecialTextStaysTextElsewhere(t *testing.T) {
 	text := strings.Join(awkwardTexts, " ")
 	const directory = "-it's $(touch x) \"a\" #1"
 	dir := testenv.WriteFiles(t, map[string]string{
-		"netlayer.toml": specHead + bridgeNetwork + fmt.Sprintf("annotations.note = %[1]s\nargs.note = %[1]s\n", quote(t, text)),
+		"netlayer.toml": specHead + bridgeNetwork +
+			fmt.Sprintf("annotations.note = %[1]s\nargs.note = %[1]s\n", quote(t, text)),
 	})
 	r := netlayer(t, dir, "build", "--output="+directory)
 	if r.Status != 0 {
@@ -114,7 +121,8 @@ func TestSpecialTextStaysTextElsewhere(t *testing.T) {
 	}
 	nad := bakedNADs(t, filepath.Join(dir, directory))[0]
 	var config struct{ Args struct{ Note string } }
-	if err := json.Unmarshal([]byte(nad.Spec.Config), &config); err != nil || config.Args.Note != text || nad.Metadata.Annotations["note"] != text {
+	if err := json.Unmarshal([]byte(nad.Spec.Config), &config); err != nil || config.Args.Note != text ||
+		nad.Metadata.Annotations["note"] != text {
 		t.Errorf("got %+v, %v", nad, err)
 	}
 	for path := range rootfs(t, filepath.Join(dir, directory)) {
@@ -126,7 +134,8 @@ func TestSpecialTextStaysTextElsewhere(t *testing.T) {
 	// A shell must see the printed directory as one word.
 	_, arguments, _ := strings.Cut(r.Stdout, "podman build ")
 	arguments, _, _ = strings.Cut(arguments, "\n")
-	if words := testenv.Output(t, commandIn(dir, "sh", "-c", `printf '%s\n' `+arguments)); !strings.HasSuffix(words, "\n./"+directory+"\n") {
+	if words := testenv.Output(t, commandIn(dir, "sh", "-c", `printf '%s\n' `+arguments)); !strings.HasSuffix(words,
+		"\n./"+directory+"\n") {
 		t.Errorf("a shell reads %q", words)
 	}
 }

@@ -68,7 +68,8 @@ func BenchmarkAdd(b *testing.B) {
 	// This one drops what Multus logs.
 	runtime := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
 	bare, err := libcni.NetworkConfFromBytes(fmt.Appendf(nil,
-		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,"cniDir":"/run/bare","delegates":[%s]}]}`,
+		`{"cniVersion":"1.1.0","name":"bare","plugins":[{"type":"multus","kubeconfig":%q,"binDir":%q,`+
+			`"cniDir":"/run/bare","delegates":[%s]}]}`,
 		n.platform.NodeKubeconfig, device.BinDir, primaryConfig))
 	testenv.Must(b, err)
 	info, err := os.Stat(device.NodeBinary)
@@ -117,7 +118,8 @@ func BenchmarkAddWithoutAPI(b *testing.B) {
 // privateMemory is what the layer's processes hold that they share with no other, in bytes.
 func privateMemory() (total int) {
 	for _, dir := range processes() {
-		if program, _ := os.Readlink(dir + "/exe"); program != device.NodeBinary && filepath.Dir(program) != device.BinDir {
+		if program, _ := os.Readlink(dir + "/exe"); program != device.NodeBinary &&
+			filepath.Dir(program) != device.BinDir {
 			continue
 		}
 		rollup, _ := os.ReadFile(dir + "/smaps_rollup") // Empty if it has just ended.
@@ -175,7 +177,8 @@ func BenchmarkBurst(b *testing.B) {
 				b.ReportMetric(took.Seconds()/time.Since(began).Seconds(), "x-one-by-one")
 				b.ReportMetric(float64(peak)/1e6, "peak-MB")
 				if lacking > 0 {
-					b.Errorf("%d pods lack a network or their status, and %d ADDs failed; the peak was %d MB", lacking, failed, peak/1e6)
+					b.Errorf("%d pods lack a network or their status, and %d ADDs failed; the peak was %d MB",
+						lacking, failed, peak/1e6)
 				}
 			}
 		})

@@ -54,7 +54,9 @@ func (s *dhcpServer) start(tb testing.TB, firstHost string) {
 		"--dhcp-option=option:router", "--dhcp-option=option:T1,3", "--dhcp-option=option:T2,4",
 		"--dhcp-leasefile="+s.dir+"/leases", "--log-facility="+s.dir+"/log")
 	s.dnsmasq = testenv.StartDaemon(tb, cmd)
-	testenv.WaitUntil(tb, "dnsmasq serves", func() bool { return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range") })
+	testenv.WaitUntil(tb, "dnsmasq serves", func() bool {
+		return strings.Contains(testenv.ReadFile(tb, s.dir+"/log"), "IP range")
+	})
 }
 
 func (s *dhcpServer) leases(tb testing.TB) int {
@@ -63,7 +65,8 @@ func (s *dhcpServer) leases(tb testing.TB) int {
 
 // releases counts those that fitted a lease, to which dnsmasq adds no remark.
 func (s *dhcpServer) releases(tb testing.TB) int {
-	return len(regexp.MustCompile(`(?m)DHCPRELEASE\(port\) \S+ \S+ *$`).FindAllString(testenv.ReadFile(tb, s.dir+"/log"), -1))
+	return len(regexp.MustCompile(`(?m)DHCPRELEASE\(port\) \S+ \S+ *$`).
+		FindAllString(testenv.ReadFile(tb, s.dir+"/log"), -1))
 }
 
 func (s *dhcpServer) wantReleases(tb testing.TB, want int) {
@@ -118,7 +121,8 @@ func activateDHCP(tb testing.TB) *activator {
 		// The service dies with the thread that started it.
 		runtime.LockOSThread()
 		for restart := false; ctx.Err() == nil; {
-			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket.Fd()), Events: unix.POLLIN}}, 50); ready <= 0 && !restart {
+			if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket.Fd()), Events: unix.POLLIN}}, 50); ready <= 0 &&
+				!restart {
 				continue
 			}
 			cmd := exec.CommandContext(ctx, command[0], command[1:]...)
@@ -178,7 +182,8 @@ func shortenDHCPTimeout(t *testing.T) {
 	const plugin = device.BinDir + "/dhcp"
 	dir := t.TempDir()
 	testenv.Run(t, "cp", plugin, dir+"/dhcp")
-	testenv.Must(t, os.WriteFile(dir+"/wrapper", fmt.Appendf(nil, "#!/bin/sh\nexec '%s/dhcp' \"$@\" ${1:+-resendtimeout 2s}\n", dir), 0o755))
+	testenv.Must(t, os.WriteFile(dir+"/wrapper",
+		fmt.Appendf(nil, "#!/bin/sh\nexec '%s/dhcp' \"$@\" ${1:+-resendtimeout 2s}\n", dir), 0o755))
 	testenv.Must(t, unix.Mount(dir+"/wrapper", plugin, "", unix.MS_BIND, ""))
 	t.Cleanup(func() { testenv.Must(t, unix.Unmount(plugin, unix.MNT_DETACH)) })
 }
@@ -187,7 +192,9 @@ func testClientIDs(t *testing.T, n *node, files layer) {
 	server := startDHCPServer(t, "100")
 	waitForLeases := func(t *testing.T, want int) {
 		t.Helper()
-		testenv.WaitUntil(t, fmt.Sprintf("the server has %d leases", want), func() bool { return server.leases(t) == want })
+		testenv.WaitUntil(t, fmt.Sprintf("the server has %d leases", want), func() bool {
+			return server.leases(t) == want
+		})
 	}
 	first := n.newPod(t, "leased")
 	var address string
@@ -245,7 +252,8 @@ func testClientIDs(t *testing.T, n *node, files layer) {
 		"a NAD's ID from the pod's": {`{"option":"61","fromArg":"K8S_POD_NAMESPACE"}`, "default"},
 	} {
 		t.Run(name+" wins and is released", func(t *testing.T) {
-			n.applyNAD(t, "named", `"type":"bridge","bridge":"br-leased","ipam":{"type":"dhcp","provide":[`+c.provide+`]}`)
+			n.applyNAD(t, "named",
+				`"type":"bridge","bridge":"br-leased","ipam":{"type":"dhcp","provide":[`+c.provide+`]}`)
 			p := n.newPod(t, "named").start(t, "net1")
 			waitForLeases(t, 1)
 			testenv.WantText(t, testenv.ReadFile(t, server.dir+"/leases"), " "+net.HardwareAddr(c.id).String()+"\n")

@@ -38,7 +38,8 @@ func testFullRun(t *testing.T, n *node) {
 	// This one keeps the daemon running, and makes the directories.
 	n.newPod(t, "leased,red").start(t, "net1", "net2")
 	leases := func() (count int) {
-		return len(testenv.Value(filepath.Glob("/var/lib/cni/networks/*/10.*"))) + len(testenv.Value(dhcp.Leases().List()))
+		return len(testenv.Value(filepath.Glob("/var/lib/cni/networks/*/10.*"))) +
+			len(testenv.Value(dhcp.Leases().List()))
 	}
 	for _, option := range []string{"nr_blocks", "nr_inodes"} {
 		t.Run(option, func(t *testing.T) {

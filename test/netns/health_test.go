@@ -32,7 +32,8 @@ func wantUnhealthy(t *testing.T, text ...string) {
 	testenv.WantText(t, runNode(t, 1, "health", "--timeout", "1ms"), text...)
 }
 
-// startHealth runs health in the background. One function reads its output up to a text, and the other wants an exit status.
+// startHealth runs health in the background. One function reads its output up to a text, and the
+// other wants an exit status.
 func startHealth(t *testing.T) (waitForLine func(text string), exit func(want int)) {
 	cmd := exec.CommandContext(t.Context(), device.NodeBinary, "health", "--timeout", "3m")
 	stdout, err := cmd.StdoutPipe()
@@ -82,10 +83,12 @@ func fakeSystemctl(t *testing.T, platform, runtime string) {
 }
 
 func testHealth(t *testing.T, n *node) {
-	files := built(t, "[[network]]\nname = 'lan'\ntype = 'ipvlan'\nmaster = 'absent0'\nipam = { type = 'host-local', subnet = '10.2.0.0/24' }\n")
+	files := built(t, "[[network]]\nname = 'lan'\ntype = 'ipvlan'\nmaster = 'absent0'\nipam = { type = 'host-local', "+
+		"subnet = '10.2.0.0/24' }\n")
 	kubeadm := built(t, "platform = 'kubeadm'\nruntime = 'crio'\n")
 	release := strings.TrimSpace(testenv.Run(t, "uname", "-r"))
-	multus := testenv.ReadFile(t, filepath.Join(filepath.Dir(filepath.Dir(files[0])), "multus", device.BinDir, "multus"))
+	multus := testenv.ReadFile(t,
+		filepath.Join(filepath.Dir(filepath.Dir(files[0])), "multus", device.BinDir, "multus"))
 
 	t.Run("a broken layer fails with no wait", func(t *testing.T) {
 		for want, changes := range map[string]map[string]string{
@@ -114,7 +117,8 @@ func testHealth(t *testing.T, n *node) {
 				"lib/modules/" + release + "/modules.dep":     modules,
 			})
 		}
-		lacking, having := withModules("kernel/net/not_some_link.ko.xz:\n"), withModules("kernel/net/some-link.ko.xz:\n")
+		lacking, having := withModules("kernel/net/not_some_link.ko.xz:\n"),
+			withModules("kernel/net/some-link.ko.xz:\n")
 		n.bootReady(t, lacking)
 		wantUnhealthy(t, "has no module some_link")
 		n.bootReady(t, having)
@@ -126,7 +130,8 @@ func testHealth(t *testing.T, n *node) {
 		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
 		n.startOwnPod(t)
 		// The Rust greenboot runs a check with noclobber.
-		testenv.WantText(t, testenv.Run(t, "bash", "-C", greenbootCheck), "for up to 10m0s", "[interface-missing]", "[leftover]", "healthy")
+		testenv.WantText(t, testenv.Run(t, "bash", "-C", greenbootCheck), "for up to 10m0s", "[interface-missing]",
+			"[leftover]", "healthy")
 	})
 
 	t.Run("waits for sync and the kubelet", func(t *testing.T) {
@@ -201,13 +206,16 @@ func testHealth(t *testing.T, n *node) {
 		other.bootReady(t, kubeadm)
 		waits := func(want bool) {
 			t.Helper()
-			if output := runNode(t, 0, "health", "--timeout", "1ms"); strings.Contains(output, "[no-pod-started]") != want {
+			if output := runNode(t, 0, "health", "--timeout", "1ms"); strings.Contains(output,
+				"[no-pod-started]") != want {
 				t.Errorf("want a wait: %t, got\n%s", want, output)
 			}
 		}
 		waits(false)
 		readySince := func(since time.Time) {
-			n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName, fmt.Sprintf(`{"conditions":[{"type":"Ready","status":"True","lastTransitionTime":%q}]}`, since.Format(time.RFC3339)))
+			n.cluster.ReportStatus(t, kube.Nodes+"/"+cluster.NodeName,
+				fmt.Sprintf(`{"conditions":[{"type":"Ready","status":"True","lastTransitionTime":%q}]}`,
+					since.Format(time.RFC3339)))
 		}
 		readySince(time.Now())
 		waits(true)
@@ -278,7 +286,9 @@ func testRequired(t *testing.T, n *node) {
 	n.powerOn(t, good)
 	described := testenv.ReadFile(t, device.DescriptionPath)
 	goodAs := func(version string) layer {
-		return patched(t, good, map[string]string{"lib/netlayer/layer.json": strings.Replace(described, "1.0.0", version, 1)})
+		return patched(t, good, map[string]string{
+			"lib/netlayer/layer.json": strings.Replace(described, "1.0.0", version, 1),
+		})
 	}
 	// Each boot has a new /run, and so new neighbours.
 	boot := func(name string, files layer, router string, check func(t *testing.T, lan string)) {
@@ -303,14 +313,19 @@ func testRequired(t *testing.T, n *node) {
 	boot("a good image", good, up, passes)
 	for _, attempt := range []string{"first", "second"} {
 		boot("a wrong image fails at the "+attempt+" attempt", wrong, up, func(t *testing.T, _ string) {
-			testenv.WantText(t, runNode(t, 1, "health", "--timeout", "300ms"), "default/plc worked in the previous deployment")
+			testenv.WantText(t, runNode(t, 1, "health", "--timeout", "300ms"),
+				"default/plc worked in the previous deployment")
 		})
 	}
-	boot("the image rolled back to stays, even with its gateway down", good, down, passesWithWarning("has been healthy before"))
-	boot("a gateway that stays down blocks no later update", goodAs("2.5.0"), down, passesWithWarning("did not pass this probe"))
+	boot("the image rolled back to stays, even with its gateway down",
+		good, down, passesWithWarning("has been healthy before"))
+	boot("a gateway that stays down blocks no later update",
+		goodAs("2.5.0"), down, passesWithWarning("did not pass this probe"))
 	boot("the gateway is back", good, up, passes)
 	boot("a gateway that boots late is waited for", goodAs("3.0.0"), down, func(t *testing.T, lan string) {
-		late := time.AfterFunc(time.Second, func() { _ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run() })
+		late := time.AfterFunc(time.Second, func() {
+			_ = exec.Command("ip", "-netns", lan, "address", "add", up, "dev", "port").Run()
+		})
 		defer late.Stop()
 		passes(t, lan)
 	})

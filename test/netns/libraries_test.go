@@ -22,11 +22,13 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 
 	t.Run("ocicni", func(t *testing.T) {
 		setting := func(name string) string {
-			_, rest, _ := strings.Cut(unitText(t, "crio.service.d/zz-netlayer.conf"), "Environment=CONTAINER_CNI_"+name+"=")
+			_, rest, _ := strings.Cut(unitText(t, "crio.service.d/zz-netlayer.conf"),
+				"Environment=CONTAINER_CNI_"+name+"=")
 			value, _, _ := strings.Cut(rest, "\n")
 			return value
 		}
-		crio, err := ocicni.InitCNINoInotify(setting("DEFAULT_NETWORK"), setting("CONFIG_DIR"), "", strings.Split(setting("PLUGIN_DIR"), ",")...)
+		crio, err := ocicni.InitCNINoInotify(setting("DEFAULT_NETWORK"), setting("CONFIG_DIR"), "",
+			strings.Split(setting("PLUGIN_DIR"), ",")...)
 		testenv.Must(t, err)
 		testenv.Must(t, crio.Status())
 		p := n.newPod(t, "red")
@@ -61,7 +63,9 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 		testenv.Must(t, containerd.Status())
 		p := n.newPod(t, "red")
 		options := []gocni.NamespaceOpts{
-			gocni.WithLabels(map[string]string{"IgnoreUnknown": "1", "K8S_POD_NAMESPACE": p.namespace, "K8S_POD_NAME": p.name}),
+			gocni.WithLabels(map[string]string{
+				"IgnoreUnknown": "1", "K8S_POD_NAMESPACE": p.namespace, "K8S_POD_NAME": p.name,
+			}),
 			gocni.WithCapability(annotationsCapability, annotations),
 			gocni.WithCapabilityPortMap([]gocni.PortMapping{{HostPort: 8080, ContainerPort: 80, Protocol: "tcp"}}),
 		}
@@ -84,7 +88,8 @@ func testRuntimeLibraries(t *testing.T, n *node) {
 // loadAsContainerd loads the loopback network and the first config of a directory.
 func loadAsContainerd(tb testing.TB, confDir, binDir string) gocni.CNI {
 	tb.Helper()
-	cni, err := gocni.New(gocni.WithMinNetworkCount(2), gocni.WithPluginConfDir(confDir), gocni.WithPluginMaxConfNum(1), gocni.WithPluginDir([]string{binDir}))
+	cni, err := gocni.New(gocni.WithMinNetworkCount(2), gocni.WithPluginConfDir(confDir), gocni.WithPluginMaxConfNum(1),
+		gocni.WithPluginDir([]string{binDir}))
 	testenv.Must(tb, err)
 	testenv.Must(tb, cni.Load(gocni.WithLoNetwork, gocni.WithDefaultConf))
 	return cni

@@ -79,7 +79,8 @@ func (n *node) powerOn(tb testing.TB, files layer) {
 		n.mount(tb, "usr", "/usr", "overlay", unix.MS_RDONLY, "lowerdir="+strings.Join(files, ":")+":/usr")
 	}
 	for _, dir := range []string{"/etc", "/opt"} {
-		n.mount(tb, "disk", dir, "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s-work", dir, n.disk+dir))
+		n.mount(tb, "disk", dir, "overlay", 0,
+			fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s-work", dir, n.disk+dir))
 	}
 	n.mount(tb, n.disk+"/var", "/var/lib", "", unix.MS_BIND, "")
 	n.mount(tb, "run", "/run", "tmpfs", 0, "mode=0755")
@@ -111,11 +112,13 @@ func (n *node) boot(tb testing.TB, files layer) {
 }
 
 // primaryConfig is older than the runtime's version, as most are.
-const primaryConfig = `{"cniVersion":"0.3.1","name":"cluster","plugins":[{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
+const primaryConfig = `{"cniVersion":"0.3.1","name":"cluster","plugins":[
+	{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
 	"ipam":{"type":"host-local","subnet":"10.42.0.0/24"}}]}`
 
 // probedPrimary has the probe, which only the platform's plugin directory holds.
-const probedPrimary = `{"cniVersion":"1.1.0","name":"cluster","plugins":[{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
+const probedPrimary = `{"cniVersion":"1.1.0","name":"cluster","plugins":[
+	{"type":"bridge","bridge":"cni0","isDefaultGateway":true,
 	"ipam":{"type":"host-local","subnet":"10.42.0.0/24"}},
 	{"type":"probe","own":"key","capabilities":{"portMappings":true,"dns":true,"bandwidth":false}}]}`
 
@@ -149,7 +152,8 @@ func startJournal(tb testing.TB) {
 	tb.Helper()
 	const journald = "/lib/systemd/systemd-journald"
 	testenv.Tools(tb, journald, "journalctl")
-	testenv.WriteFile(tb, "/etc/systemd/journald.conf", "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\nRateLimitBurst=0\n")
+	testenv.WriteFile(tb, "/etc/systemd/journald.conf",
+		"[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\nRateLimitBurst=0\n")
 	testenv.WriteFile(tb, "/etc/machine-id", strings.Repeat("1", 32)+"\n")
 	testenv.StartDaemon(tb, exec.Command(journald))
 	testenv.WaitUntil(tb, "journald listens", func() bool { return exists("/run/systemd/journal/socket") })
@@ -159,7 +163,8 @@ func startJournal(tb testing.TB) {
 func waitForLog(tb testing.TB, text string, fields ...string) {
 	tb.Helper()
 	testenv.Wait(tb, func() error {
-		args := append([]string{"--directory", "/run/log/journal", "--output", "cat", "--identifier", "netlayer"}, fields...)
+		args := append([]string{"--directory", "/run/log/journal", "--output", "cat", "--identifier", "netlayer"},
+			fields...)
 		log, err := exec.Command("journalctl", args...).CombinedOutput()
 		if !strings.Contains(string(log), text) {
 			return errors.Join(fmt.Errorf("want %q in the journal for %v:\n%s", text, fields, log), err)

@@ -102,9 +102,13 @@ func withKubeconfig(content func(testing.TB, *node) string) func(testing.TB, *no
 
 // overloaded is a stand-in, since the real server cannot be made to answer 503 at will.
 func overloaded(tb testing.TB, _ *node) string {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
 	tb.Cleanup(server.Close)
-	return fmt.Sprintf(`{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c","user":"u"}}],"users":[{"name":"u","user":{"token":"t"}}],
+	return fmt.Sprintf(
+		`{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c","user":"u"}}],
+		"users":[{"name":"u","user":{"token":"t"}}],
 		"clusters":[{"name":"c","cluster":{"server":%q,"insecure-skip-tls-verify":true}}]}`, server.URL)
 }
 
@@ -198,7 +202,9 @@ func testOutagesByDefault(t *testing.T, n *node) {
 		p.stop(t)
 	})
 	running, interrupted, late := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red"), n.newPod(t, "")
-	t.Run("stopped in mid-ADD", func(t *testing.T) { fails(t, interrupted, interrupted.addDuringOutage(t, n.cluster.Stop)) })
+	t.Run("stopped in mid-ADD", func(t *testing.T) {
+		fails(t, interrupted, interrupted.addDuringOutage(t, n.cluster.Stop))
+	})
 	t.Run("stopped", func(t *testing.T) {
 		n.cluster.Stop()
 		fails(t, late, late.addOnce(t))
@@ -212,7 +218,8 @@ func testOutagesIgnoringAPI(t *testing.T, n *node) {
 			running, a, b := n.newPod(t, "red").startWithAPI(t, "net1"), n.newPod(t, "red"), n.newPod(t, "red")
 			end := outage.begin(t, n)
 			a.start(t, "net1").wantWithoutAPI(t, outage.reason)
-			testenv.WantText(t, runNode(t, 1, "status", "--timeout", "100ms"), "pod default/"+a.name+" started without the API")
+			testenv.WantText(t, runNode(t, 1, "status", "--timeout", "100ms"),
+				"pod default/"+a.name+" started without the API")
 			b.start(t, "net1").wantReachable(t, "net1", a.address(t, "net1"))
 			running.stop(t)
 			a.stop(t)
@@ -252,7 +259,8 @@ func testBakedNetworks(t *testing.T, n *node) {
 	}
 	t.Run("the pod's requests hold", func(t *testing.T) {
 		p := asking(t, "default", `[{"name":"absent"},
-			{"name":"fixed","ips":["10.0.0.5/24"],"mac":"02:00:00:00:00:05","interface":"cam0","default-route":["10.0.0.1"]},
+			{"name":"fixed","ips":["10.0.0.5/24"],"mac":"02:00:00:00:00:05","interface":"cam0",
+				"default-route":["10.0.0.1"]},
 			{"name":"blue","namespace":"plant"}]`).start(t, "cam0", "net3")
 		testenv.WantText(t, p.ip(t, "address", "show", "cam0"), "10.0.0.5/24", "02:00:00:00:00:05")
 		testenv.WantText(t, p.ip(t, "route", "show", "default"), "via 10.0.0.1 dev cam0")
@@ -268,10 +276,12 @@ func testBakedNetworks(t *testing.T, n *node) {
 		waitForLog(t, "skipped default/pooled", p.journalField(), "NETLAYER_NETWORK=default/pooled", "PRIORITY=4")
 		// It exits with 1 here, as the node has other faults.
 		status, _ := exec.Command(device.NodeBinary, "status").CombinedOutput()
-		testenv.WantText(t, string(status), "pod default/"+p.name+" started without the API", "whereabouts itself needs")
+		testenv.WantText(t, string(status), "pod default/"+p.name+" started without the API",
+			"whereabouts itself needs")
 		p.stop(t)
 		asking(t, "default", "[{").start(t).wantWithoutAPI(t, "refused", "not a JSON list")
-		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).wantWithoutAPI(t, "refused", "annotation is wrong")
+		asking(t, "default", `[{"name":"fixed","mac":"wrong"}]`).start(t).
+			wantWithoutAPI(t, "refused", "annotation is wrong")
 	})
 	t.Run("a NAD in place of the primary", func(t *testing.T) {
 		p := n.newSandbox(t, "default", map[string]string{device.DefaultNetworkAnnotation: "default/red"}).start(t)

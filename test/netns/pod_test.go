@@ -56,7 +56,8 @@ func (n *node) newSandbox(tb testing.TB, namespace string, annotations map[strin
 	p.RuntimeConf = libcni.RuntimeConf{
 		ContainerID: id, NetNS: "/run/netns/cni-" + id, IfName: "eth0",
 		Args: [][2]string{
-			{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", namespace}, {"K8S_POD_NAME", p.name}, {"K8S_POD_INFRA_CONTAINER_ID", id},
+			{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", namespace}, {"K8S_POD_NAME", p.name},
+			{"K8S_POD_INFRA_CONTAINER_ID", id},
 		},
 		CapabilityArgs: map[string]any{annotationsCapability: annotations},
 	}
@@ -91,7 +92,8 @@ func runtimeCNI(tb testing.TB) (*libcni.CNIConfig, *libcni.NetworkConfigList) {
 
 // isSlow spots Multus giving up on a request after 250 ms, as it may on a loaded machine.
 func isSlow(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "deadline") || strings.Contains(strings.ToLower(err.Error()), "timeout"))
+	return err != nil &&
+		(strings.Contains(err.Error(), "deadline") || strings.Contains(strings.ToLower(err.Error()), "timeout"))
 }
 
 // add is ADD, repeated as the kubelet would if the machine was too slow for it.
@@ -245,7 +247,8 @@ func (p *pod) address(tb testing.TB, ifName string) string {
 }
 
 func (p *pod) ping(ifName, address string) error {
-	output, err := exec.Command("ip", "netns", "exec", filepath.Base(p.NetNS), "ping", "-c1", "-W1", "-I", ifName, address).CombinedOutput()
+	output, err := exec.Command("ip", "netns", "exec", filepath.Base(p.NetNS), "ping", "-c1", "-W1", "-I", ifName,
+		address).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("ping %s by %s: %w\n%s", address, ifName, err, output)
 	}

@@ -51,7 +51,8 @@ func runProbe() {
 		_, err := os.Stdout.Write(config.PrevResult)
 		return err
 	}
-	skel.PluginMainFuncs(skel.CNIFuncs{Add: handle, Del: handle, Check: handle, Status: handle, GC: handle}, version.All, "")
+	skel.PluginMainFuncs(skel.CNIFuncs{Add: handle, Del: handle, Check: handle, Status: handle, GC: handle},
+		version.All, "")
 }
 
 func installProbe(tb testing.TB, dir string) {

@@ -66,7 +66,8 @@ func testProtected(t *testing.T, n *node) {
 	// wan gives the node a default route by a new link, and returns the namespace at its other end.
 	wan := func(t *testing.T, number int) string {
 		peer := addHostLink(t, fmt.Sprintf("wan%d", number), fmt.Sprintf("10.12.%d.1/24", number))
-		ip(t, fmt.Sprintf("address add 10.12.%d.2/24 dev wan%[1]d\nroute add default via 10.12.%[1]d.1 metric 10%[1]d", number))
+		ip(t, fmt.Sprintf("address add 10.12.%d.2/24 dev wan%[1]d\nroute add default via 10.12.%[1]d.1 metric 10%[1]d",
+			number))
 		return peer
 	}
 	const (
@@ -79,7 +80,8 @@ func testProtected(t *testing.T, n *node) {
 		refused(t, `"type":"macvlan","mode":"passthru"`, only)
 
 		// The second is the route that k3s wants on a node with no other.
-		ip(t, "link add nowhere up type bridge\naddress add 10.13.0.2/24 dev nowhere\nroute add default via 10.13.0.1 metric 1000")
+		ip(t, "link add nowhere up type bridge\naddress add 10.13.0.2/24 dev nowhere\n"+
+			"route add default via 10.13.0.1 metric 1000")
 		refused(t, take0, only)
 		ip(t, "link delete nowhere\nroute delete default")
 		refused(t, take0, only)

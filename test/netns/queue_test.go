@@ -48,7 +48,8 @@ func processes() (dirs []string) {
 	own, _ := os.Readlink("/proc/self/ns/mnt")
 	all, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range all {
-		if namespace, _ := os.Readlink(dir + "/ns/mnt"); namespace == own && filepath.Base(dir) != fmt.Sprint(os.Getpid()) {
+		if namespace, _ := os.Readlink(dir + "/ns/mnt"); namespace == own &&
+			filepath.Base(dir) != fmt.Sprint(os.Getpid()) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -58,7 +59,8 @@ func processes() (dirs []string) {
 // running counts the processes that were started under that name.
 func running(name string) (count int) {
 	for _, dir := range processes() {
-		if commandLine, _ := os.ReadFile(dir + "/cmdline"); filepath.Base(strings.TrimRight(string(commandLine), "\x00")) == name {
+		if commandLine, _ := os.ReadFile(dir +
+			"/cmdline"); filepath.Base(strings.TrimRight(string(commandLine), "\x00")) == name {
 			count++
 		}
 	}
@@ -132,7 +134,9 @@ func testQueue(t *testing.T, n *node) {
 		testenv.WaitUntil(t, "pods ask for leases", func() bool { return len(asking()) == cni.SlotCount() })
 		before := asking()
 		other.start(t, "net1").stop(t)
-		if after := asking(); !slices.EqualFunc(before, after, func(a, b dhcp.Lease) bool { return a.Key() == b.Key() }) {
+		if after := asking(); !slices.EqualFunc(before, after, func(a, b dhcp.Lease) bool {
+			return a.Key() == b.Key()
+		}) {
 			t.Errorf("want the same %d pods to be asking still, got %v", len(before), after)
 		}
 		startDHCPServer(t, "100")

@@ -47,8 +47,14 @@ func TestRuntimes(t *testing.T) {
 		run        func(*testing.T, *node, layer)
 	}{
 		{"microshift", hostFeatures, platform.MicroShift, []string{"crio"}, testMicroShift},
-		{"kubeadm with CRI-O", "runtime = \"crio\"\n" + ownDataDir, platform.Kubeadm, []string{"crio"}, testLeasesOnRunningNode},
-		{"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, platform.Kubeadm, []string{"containerd"}, testContainerd},
+		{
+			"kubeadm with CRI-O", "runtime = \"crio\"\n" + ownDataDir, platform.Kubeadm, []string{"crio"},
+			testLeasesOnRunningNode,
+		},
+		{
+			"kubeadm with containerd", "runtime = \"containerd\"\n" + hostFeatures, platform.Kubeadm,
+			[]string{"containerd"}, testContainerd,
+		},
 		{"k3s", hostFeatures, platform.K3s, []string{"k3s", "k3s-agent"}, testK3s},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -61,11 +67,13 @@ func TestRuntimes(t *testing.T) {
 	}
 }
 
-// TestContainerd2 builds the runtime from its Go module, since Debian has 1.x only and 2.x lays its config out otherwise.
+// TestContainerd2 builds the runtime from its Go module, since Debian has 1.x only and 2.x lays
+// its config out otherwise.
 func TestContainerd2(t *testing.T) {
 	requireIsolation(t)
 	bin := t.TempDir()
-	install := exec.Command("go", "install", "-tags", "no_btrfs,no_devmapper,no_zfs", "-ldflags", "-s -w", "github.com/containerd/containerd/v2/cmd/containerd@v2.4.2")
+	install := exec.Command("go", "install", "-tags", "no_btrfs,no_devmapper,no_zfs", "-ldflags", "-s -w",
+		"github.com/containerd/containerd/v2/cmd/containerd@v2.4.2")
 	install.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+bin)
 	namespace.OnHostNetwork(t, func() { testenv.Output(t, install) })
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
@@ -101,23 +109,28 @@ func verifyUnits(t *testing.T, files layer, runtimes []string) {
 		}
 	}
 	// Only its complaints about our units count, and the machine has others.
-	output, _ := exec.Command("systemd-analyze", append([]string{"verify", "--man=no", "multi-user.target"}, units...)...).CombinedOutput()
+	output, _ := exec.Command("systemd-analyze",
+		append([]string{"verify", "--man=no", "multi-user.target"}, units...)...).CombinedOutput()
 	for line := range strings.Lines(string(output)) {
-		if strings.Contains(line, "netlayer") || slices.ContainsFunc(units, func(unit string) bool { return strings.Contains(line, unit) }) {
+		if strings.Contains(line, "netlayer") ||
+			slices.ContainsFunc(units, func(unit string) bool { return strings.Contains(line, unit) }) {
 			t.Error(line)
 		}
 	}
-	if !slices.Contains(units, "netlayer-dhcp.socket") || !exists(unitDir+"/sockets.target.wants/netlayer-dhcp.socket") {
+	if !slices.Contains(units, "netlayer-dhcp.socket") ||
+		!exists(unitDir+"/sockets.target.wants/netlayer-dhcp.socket") {
 		t.Errorf("the DHCP socket is not enabled, or not among %v", units)
 	}
 }
 
 // testMicroShift has the drop-ins that MicroShift's RPMs install, and the config that CRI-O's does.
 func testMicroShift(t *testing.T, n *node, _ layer) {
-	testenv.WriteFile(t, "/etc/crio/crio.conf.d/11-microshift-ovn.conf", "[crio.network]\ncni_default_network = \"ovn-kubernetes\"\n")
+	testenv.WriteFile(t, "/etc/crio/crio.conf.d/11-microshift-ovn.conf",
+		"[crio.network]\ncni_default_network = \"ovn-kubernetes\"\n")
 	testenv.WriteFile(t, "/etc/crio/crio.conf.d/12-microshift-multus.conf",
 		"[crio.network]\ncni_default_network = \"multus-cni-network\"\nplugin_dirs = [\"/run/cni/bin\"]\n")
-	testenv.WriteFile(t, "/etc/cni/net.d/100-crio-bridge.conflist", `{"cniVersion":"1.0.0","name":"crio","plugins":[{"type":"bridge"}]}`)
+	testenv.WriteFile(t, "/etc/cni/net.d/100-crio-bridge.conflist",
+		`{"cniVersion":"1.0.0","name":"crio","plugins":[{"type":"bridge"}]}`)
 	onFullRun(t, func() { testenv.Run(t, device.NodeBinary, "prepare") })
 	testenv.WantText(t, testenv.ReadFile(t, unitFile(t, "crio.service.d/zz-netlayer.conf", "EnvironmentFile")),
 		`CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/cni/bin`, `CONTAINER_CNI_DEFAULT_NETWORK="netlayer"`)
@@ -125,7 +138,8 @@ func testMicroShift(t *testing.T, n *node, _ layer) {
 	// The OVN pod writes its config and its plugin after CRI-O has started.
 	cni, list := runtimeCNI(t)
 	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, `no config named "ovn-kubernetes"`)
-	testenv.WriteFile(t, "/etc/cni/net.d/10-ovn-kubernetes.conf", `{"cniVersion":"0.4.0","name":"ovn-kubernetes","type":"probe"}`)
+	testenv.WriteFile(t, "/etc/cni/net.d/10-ovn-kubernetes.conf",
+		`{"cniVersion":"0.4.0","name":"ovn-kubernetes","type":"probe"}`)
 	wantCode(t, cni.GetStatusNetworkList(t.Context(), list), 50, "failed to find plugin")
 	installProbe(t, n.platform.Primary.PluginDirs[0])
 	testenv.Must(t, cni.GetStatusNetworkList(t.Context(), list))
@@ -194,7 +208,8 @@ func bootContainerd(t *testing.T, command ...string) string {
 }
 
 func dropInCommand(t *testing.T) []string {
-	return strings.Fields(os.Expand(unitSetting(t, "containerd.service.d/zz-netlayer.conf", "ExecStart"), func(string) string { return "" }))
+	return strings.Fields(os.Expand(unitSetting(t, "containerd.service.d/zz-netlayer.conf", "ExecStart"),
+		func(string) string { return "" }))
 }
 
 // siteSetting finds the site's value in containerd's log by its key, since a timestamp can hold the same digits.
@@ -206,9 +221,10 @@ func testContainerdConfigs(t *testing.T) {
 	// What tells one start from another: the plugins that were tried, and the site's setting.
 	markers := regexp.MustCompile(`loading plugin\W+(id=)?io\.containerd[\w.-]*\w|` + siteSetting.String())
 	for name, config := range map[string]string{
-		"no file":                    "",
-		"only a comment":             "# to do\n",
-		"version 1":                  "disabled_plugins = ['restart']\nrequired_plugins = ['bolt']\n[plugins.cri]\n" + site,
+		"no file":        "",
+		"only a comment": "# to do\n",
+		"version 1": "disabled_plugins = ['restart']\nrequired_plugins = ['bolt']\n[plugins.cri]\n" +
+			site,
 		"version 1 without CRI":      "disabled_plugins = ['cri']\n",
 		"version 1 with a long name": "disabled_plugins = ['io.containerd.internal.v1.opt']\n[plugins.cri]\n" + site,
 		"version 2 with mirrors": "version = 2\n[plugins.'io.containerd.grpc.v1.cri']\n" + site +
@@ -238,7 +254,8 @@ func onFullRun(t *testing.T, start func()) {
 		t.Fatalf("/run is not full: %v", err)
 	}
 	start()
-	if left := testenv.Run(t, "find", device.RunDir, "-name", ".tmp-*", "-o", "-name", "*.new", "-o", "-type", "f", "-empty"); left != "" {
+	if left := testenv.Run(t, "find", device.RunDir, "-name", ".tmp-*", "-o", "-name", "*.new", "-o", "-type", "f",
+		"-empty"); left != "" {
 		t.Errorf("a start with a full /run left\n%s", left)
 	}
 }
@@ -265,7 +282,9 @@ cni = { bin_dir = "/opt/site/bin", conf_dir = "/etc/site/net.d" }
 	})
 
 	effective := func(edit *strings.Replacer, flags ...string) (config map[string]any) {
-		testenv.Must(t, toml.Unmarshal([]byte(edit.Replace(testenv.Run(t, "containerd", append(flags, "config", "dump")...))), &config))
+		testenv.Must(t,
+			toml.Unmarshal([]byte(edit.Replace(testenv.Run(t, "containerd", append(flags, "config", "dump")...))),
+				&config))
 		delete(config, "imports")
 		return config
 	}
@@ -297,7 +316,8 @@ func testK3s(t *testing.T, n *node, files layer) {
 	n.powerOn(t, nil)
 	installProbe(t, binDir)
 	startK3s()
-	testenv.WriteFile(t, confDir+"/00-multus.conflist", `{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus"}]}`)
+	testenv.WriteFile(t, confDir+"/00-multus.conflist",
+		`{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus"}]}`)
 	before := testenv.Listing(t, root)
 
 	n.powerOn(t, files)
@@ -317,9 +337,12 @@ func testK3s(t *testing.T, n *node, files layer) {
 	}
 
 	const cri = "version = 3\n[plugins.'io.containerd.cri.v1.runtime'"
-	for config, warns := range map[string]bool{cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true} {
+	for config, warns := range map[string]bool{
+		cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true,
+	} {
 		testenv.WriteFile(t, root+"/agent/etc/containerd/config.toml", config)
-		if report := runNode(t, 1, "status"); strings.Contains(report, "reads its CNI config from /etc/cni/net.d") != warns {
+		if report := runNode(t, 1, "status"); strings.Contains(report,
+			"reads its CNI config from /etc/cni/net.d") != warns {
 			t.Errorf("with the config\n%s\nstatus says\n%s", config, report)
 		}
 	}
@@ -360,12 +383,14 @@ func testK3s(t *testing.T, n *node, files layer) {
 		}
 	})
 
-	// A file and a script stand in for SELinux. The kernel refuses a label that it does not know, which shows that it got it.
+	// A file and a script stand in for SELinux. The kernel refuses a label that it does not know,
+	// which shows that it got it.
 	t.Run("SELinux labels", func(t *testing.T) {
 		n.powerOn(t, files)
 		n.mount(t, "fs", "/sys/fs", "tmpfs", 0, "")
 		bin := t.TempDir()
-		testenv.Must(t, os.WriteFile(bin+"/matchpathcon", []byte("#!/bin/sh\necho \"u:r:${2##*/}_t:s0:c1,c2\"\n"), 0o755))
+		testenv.Must(t, os.WriteFile(bin+"/matchpathcon", []byte("#!/bin/sh\necho \"u:r:${2##*/}_t:s0:c1,c2\"\n"),
+			0o755))
 		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 		prepare := func() string { return testenv.Run(t, "sh", "-c", device.NodeBinary+" prepare 2>&1") }
 		if output := prepare(); output != "" {

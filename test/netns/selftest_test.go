@@ -52,8 +52,9 @@ func testSelftest(t *testing.T, n *node, files layer) {
 	server := startDHCPServer(t, "100")
 	activateDHCP(t)
 	want := map[string]string{
-		"default/lan":     "passed: gateway 10.2.0.1 answered",
-		"default/pinned":  "passed: attached without its static address; gateway 10.2.0.1 answered; gateway fd00:2::1 answered",
+		"default/lan": "passed: gateway 10.2.0.1 answered",
+		"default/pinned": "passed: attached without its static address; gateway 10.2.0.1 answered; " +
+			"gateway fd00:2::1 answered",
 		"plant/routed":    "passed: gateway 10.1.0.1 answered; gateway fd00:1::1 answered",
 		"default/single":  "passed: attached 10.4.0.9; no gateway to probe",
 		"default/leased":  "passed: a DHCP server answered",
@@ -72,7 +73,8 @@ func testSelftest(t *testing.T, n *node, files layer) {
 	t.Run("passes and leaves nothing", func(t *testing.T) {
 		wantResults(t, runNodeJSON[selftest.Report](t, 0, "selftest"), want)
 		testenv.WantText(t, testenv.Run(t, "ip", "link", "show", "nic0"), ",UP")
-		if ports := testenv.Run(t, "ip", "link", "show", "master", "br-routed"); ports != "" || selftestLeases() != nil {
+		if ports := testenv.Run(t, "ip", "link", "show", "master", "br-routed"); ports != "" ||
+			selftestLeases() != nil {
 			t.Errorf("left: %s %v", ports, selftestLeases())
 		}
 		testenv.WaitUntil(t, "the DHCP lease is released", func() bool { return server.leases(t) == 0 })
@@ -85,14 +87,16 @@ func testSelftest(t *testing.T, n *node, files layer) {
 		p := n.newPod(t, "pinned,single,leased,whole").start(t, "net1", "net2", "net3", "net4")
 		p.wantReachable(t, "net1", "10.2.0.1")
 		before := p.links(t)
-		want["default/single"], want["default/whole"] = "skipped: pods have all of its addresses", "skipped: a pod has nic0"
+		want["default/single"], want["default/whole"] = "skipped: pods have all of its addresses",
+			"skipped: a pod has nic0"
 		wantResults(t, runNodeJSON[selftest.Report](t, 0, "selftest"), want)
 		for name, after := range p.links(t) {
 			if diff := cmp.Diff(before[name].ips(), after.ips()); diff != "" {
 				t.Errorf("%s changed:\n%s", name, diff)
 			}
 		}
-		testenv.WantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"), "02:00:00:00:00:50")
+		testenv.WantText(t, testenv.Run(t, "ip", "-netns", router, "neighbour", "show", "10.2.0.50"),
+			"02:00:00:00:00:50")
 		testenv.WantText(t, testenv.ReadFile(t, server.dir+"/leases"), p.address(t, "net3")+" camera")
 		p.wantReachable(t, "net1", "10.2.0.1")
 		p.wantReachable(t, "net4", "10.3.0.1")
@@ -124,7 +128,8 @@ func testSelftest(t *testing.T, n *node, files layer) {
 			cmd := exec.Command(device.NodeBinary, "selftest", "--network", "lan")
 			testenv.Must(t, cmd.Start())
 			// libcni records the arguments. The UID is what keeps the DHCP client IDs of cloned devices apart.
-			uid := fmt.Sprintf(`["K8S_POD_UID",%q]`, strings.TrimSpace(testenv.ReadFile(t, "/proc/sys/kernel/random/boot_id")))
+			uid := fmt.Sprintf(`["K8S_POD_UID",%q]`,
+				strings.TrimSpace(testenv.ReadFile(t, "/proc/sys/kernel/random/boot_id")))
 			var record []byte
 			testenv.WaitUntil(t, "selftest is attached", func() bool {
 				results, _ := filepath.Glob(device.RunDir + "/selftest/results/lan-*")
@@ -150,13 +155,15 @@ func testSelftest(t *testing.T, n *node, files layer) {
 	t.Run("reports denials", func(t *testing.T) {
 		n.mount(t, "log", "/var/log", "tmpfs", 0, "")
 		denial := func(at time.Time, command string) string {
-			return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { execute } for  pid=1 comm=%q tclass=file permissive=0\n", at.Unix(), command)
+			return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { execute } for  pid=1 comm=%q "+
+				"tclass=file permissive=0\n", at.Unix(), command)
 		}
 		earlier := time.Now().Add(-2 * time.Second)
 		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-old")+
 			denial(earlier, "httpd")+denial(earlier, "multus")+denial(time.Now().Add(time.Hour), "bridge"))
 		text := runNode(t, 0, "selftest", "--network", "plain")
-		testenv.WantText(t, text, "passed   default/plain: attached", "SELinux denials:", `comm="multus"`, `comm="bridge"`)
+		testenv.WantText(t, text, "passed   default/plain: attached",
+			"SELinux denials:", `comm="multus"`, `comm="bridge"`)
 		if strings.Contains(text, "httpd") || strings.Contains(text, "netlayer-old") {
 			t.Errorf("unrelated denials:\n%s", text)
 		}

@@ -40,7 +40,8 @@ func testAdd(t *testing.T, n *node) {
 		p := n.newPod(t, "red")
 		p.wantRefused(t, types.ErrTryAgainLater, "the primary network is not ready", n.platform.Primary.ConfDir)
 		replace(t, n.platform.Primary.ConfDir+"/20-other.conf",
-			`{"cniVersion":"0.4.0","name":"other","type":"bridge","bridge":"cni1","ipam":{"type":"host-local","subnet":"10.44.0.0/24"}}`)
+			`{"cniVersion":"0.4.0","name":"other","type":"bridge","bridge":"cni1","ipam":{"type":"host-local",`+
+				`"subnet":"10.44.0.0/24"}}`)
 		testenv.WantText(t, p.start(t, "net1").address(t, "eth0"), "10.44.0.")
 		p.stop(t)
 	})
@@ -54,7 +55,8 @@ func testAdd(t *testing.T, n *node) {
 		for _, command := range []string{"ADD", "DEL"} {
 			input := probeInput(t, "cluster", command)
 			testenv.WantText(t, input, `"hostPort":8080`, `"servers":["10.43.0.10"]`, `"own":"key"`)
-			if strings.Contains(input, "ingressRate") || strings.Contains(probeInput(t, "probed", command), "hostPort") {
+			if strings.Contains(input, "ingressRate") ||
+				strings.Contains(probeInput(t, "probed", command), "hostPort") {
 				t.Errorf("%s gave a plugin what is not meant for it", command)
 			}
 		}
@@ -76,16 +78,19 @@ func testAdd(t *testing.T, n *node) {
 		n.newPod(t, "red,reed").wantRefused(t, types.ErrInvalidNetworkConfig, "the cluster has no network default/reed")
 		n.newPod(t, "[{").wantRefused(t, types.ErrInvalidNetworkConfig, "the pod's network annotation is wrong")
 		n.newPod(t, "pooled").wantRefused(t, types.ErrInternal, `network "pooled"`, "add the plugin to netlayer.toml")
-		n.newPod(t, "leased").wantRefused(t, types.ErrInternal, `network "leased"`, "systemctl status netlayer-dhcp.socket")
+		n.newPod(t, "leased").wantRefused(t, types.ErrInternal, `network "leased"`,
+			"systemctl status netlayer-dhcp.socket")
 		// This one's DEL fails too.
 		p := n.newPod(t, "red,unplugged")
 		p.wantRefused(t, types.ErrInternal, `network "unplugged"`, "the node lacks an interface")
-		waitForLog(t, `not attached: network "unplugged"`, p.journalField(), "NETLAYER_NETWORK=default/unplugged", "PRIORITY=3")
+		waitForLog(t, `not attached: network "unplugged"`, p.journalField(), "NETLAYER_NETWORK=default/unplugged",
+			"PRIORITY=3")
 	})
 	t.Run("journal names pod and network", func(t *testing.T) {
 		p := n.newPod(t, "red,plant/blue").start(t, "net1", "net2")
 		p.stop(t)
-		waitForLog(t, "pod default/"+p.name+": attached to the primary network, default/red, plant/blue", p.journalField(), "NETLAYER_NETWORK=plant/blue")
+		waitForLog(t, "pod default/"+p.name+": attached to the primary network, default/red, plant/blue",
+			p.journalField(), "NETLAYER_NETWORK=plant/blue")
 		waitForLog(t, "detached", p.journalField(), "NETLAYER_NETWORK=default/red")
 	})
 	t.Run("repeated ADD leaves the pod running", func(t *testing.T) {
@@ -95,9 +100,13 @@ func testAdd(t *testing.T, n *node) {
 		p.wantLinks(t, "eth0", "net1")
 	})
 	t.Run("default-route", func(t *testing.T) {
-		p := n.newPod(t, `[{"name":"six","default-route":["fd00:6::1"]},{"name":"red","default-route":["10.1.0.1"]}]`).start(t, "net1", "net2")
-		for family, want := range map[string]string{"-4": "default via 10.1.0.1 dev net2", "-6": "default via fd00:6::1 dev net1"} {
-			if routes := p.ip(t, family, "route", "show", "default"); !strings.HasPrefix(routes, want) || strings.Count(routes, "\n") != 1 {
+		p := n.newPod(t, `[{"name":"six","default-route":["fd00:6::1"]},{"name":"red","default-route":["10.1.0.1"]}]`).
+			start(t, "net1", "net2")
+		for family, want := range map[string]string{
+			"-4": "default via 10.1.0.1 dev net2", "-6": "default via fd00:6::1 dev net1",
+		} {
+			if routes := p.ip(t, family, "route", "show", "default"); !strings.HasPrefix(routes, want) ||
+				strings.Count(routes, "\n") != 1 {
 				t.Errorf("want only %q, got:\n%s", want, routes)
 			}
 		}
@@ -127,7 +136,9 @@ func testDel(t *testing.T, n *node) {
 		replace(t, n.primaryPath(), "")
 		p.stop(t)
 	})
-	for name, content := range map[string]string{"no cache": "", "cache cut short": `[{"Conf":`, "cache with no delegate": "[]"} {
+	for name, content := range map[string]string{
+		"no cache": "", "cache cut short": `[{"Conf":`, "cache with no delegate": "[]",
+	} {
 		t.Run(name, func(t *testing.T) {
 			p := n.newPod(t, "").start(t)
 			testenv.Must(t, os.Remove(cache(p)))
@@ -154,7 +165,8 @@ func testDel(t *testing.T, n *node) {
 		p := n.newPod(t, "")
 		list, err := libcni.NetworkConfFromBytes([]byte(primaryConfig))
 		testenv.Must(t, err)
-		_, err = libcni.NewCNIConfigWithCacheDir([]string{device.BinDir}, t.TempDir(), nil).AddNetworkList(context.Background(), list, &p.RuntimeConf)
+		_, err = libcni.NewCNIConfigWithCacheDir([]string{device.BinDir}, t.TempDir(), nil).
+			AddNetworkList(context.Background(), list, &p.RuntimeConf)
 		testenv.Must(t, err)
 		p.stop(t)
 	})
@@ -215,7 +227,8 @@ func testOtherCommands(t *testing.T, n *node) {
 		replace(t, device.SyncedPath, "")
 		testenv.Must(t, cni.GetStatusNetworkList(ctx, list))
 		replace(t, n.primaryPath(), "")
-		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrPluginNotAvailable, "the primary network is not ready")
+		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrPluginNotAvailable,
+			"the primary network is not ready")
 		replace(t, n.primaryPath(), probedPrimary)
 		setProbe(t, "cluster", "STATUS", "fail")
 		wantCode(t, cni.GetStatusNetworkList(ctx, list), types.ErrInternal, "told to fail")
@@ -234,7 +247,9 @@ func testOtherCommands(t *testing.T, n *node) {
 		live, stale := n.newPod(t, "red").start(t, "net1"), n.newPod(t, "red").start(t, "net1")
 		// The runtime has forgotten it, or libcni would send the DEL itself.
 		testenv.Must(t, os.Remove("/var/lib/cni/results/netlayer-"+stale.ContainerID+"-eth0"))
-		valid := []types.GCAttachment{{ContainerID: live.ContainerID, IfName: "eth0"}, {ContainerID: "older-than-the-layer", IfName: "eth0"}}
+		valid := []types.GCAttachment{
+			{ContainerID: live.ContainerID, IfName: "eth0"}, {ContainerID: "older-than-the-layer", IfName: "eth0"},
+		}
 		testenv.Must(t, cni.GCNetworkList(ctx, list, &libcni.GCArgs{ValidAttachments: valid}))
 		stale.wantLinks(t)
 		stale.wantNoStateLeft(t)
@@ -246,13 +261,21 @@ func testOtherCommands(t *testing.T, n *node) {
 func testLeftovers(t *testing.T, n *node) {
 	// Their binaries and their socket must not be what serves the pod.
 	for _, name := range []string{"multus", "multus-shim", "dhcp", "bridge"} {
-		testenv.Must(t, os.WriteFile(filepath.Join(n.platform.Primary.PluginDirs[0], name), []byte("#!/bin/sh\nexit 1\n"), 0o755))
+		testenv.Must(t, os.WriteFile(filepath.Join(n.platform.Primary.PluginDirs[0], name),
+			[]byte("#!/bin/sh\nexit 1\n"), 0o755))
 	}
 	startDHCPServer(t, "100")
 	activateDHCP(t)
 	for name, file := range map[string][2]string{
-		"thin":      {"00-multus.conf", `{"cniVersion":"0.3.1","name":"multus-cni-network","type":"multus","kubeconfig":"/gone","delegates":[` + primaryConfig + `]}`},
-		"thin list": {"00-multus.conflist", `{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus","clusterNetwork":"gone"}]}`},
+		"thin": {
+			"00-multus.conf",
+			`{"cniVersion":"0.3.1","name":"multus-cni-network","type":"multus","kubeconfig":"/gone","delegates":[` +
+				primaryConfig + `]}`,
+		},
+		"thin list": {
+			"00-multus.conflist",
+			`{"cniVersion":"1.0.0","name":"multus-cni-network","plugins":[{"type":"multus","clusterNetwork":"gone"}]}`,
+		},
 		"thick":     {"00-meta.conf", `{"cniVersion":"0.3.1","name":"multus-cni-network","type":"multus-shim"}`},
 		"cut short": {"00-multus.conf", `{"cniVers`},
 	} {

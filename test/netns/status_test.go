@@ -55,7 +55,8 @@ func testStatus(t *testing.T, n *node, files layer) {
 	n.bootReady(t, files)
 	wantFaults(t, 1, "dhcp-socket-missing", "plugin-missing default/foreign", "interface-missing default/lan",
 		"interface-missing default/pinned", "interface-missing default/greedy", "interface-missing default/whole")
-	testenv.WantText(t, runNode(t, 1, "status"), "error: network default/lan: the node has no interface lan0", "  cure: ", "acme-cni (missing)", "lan0 (missing)")
+	testenv.WantText(t, runNode(t, 1, "status"), "error: network default/lan: the node has no interface lan0",
+		"  cure: ", "acme-cni (missing)", "lan0 (missing)")
 
 	activateDHCP(t)
 	testenv.WriteFile(t, n.platform.Primary.PluginDirs[0]+"/acme-cni", "")
@@ -68,10 +69,12 @@ func testStatus(t *testing.T, n *node, files layer) {
 	t.Run("no faults", func(t *testing.T) {
 		report := wantFaults(t, 0)
 		whole := networkIn(report, "default/whole")
-		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.NADSame || !slices.Equal(whole.Pods, []string{"default/" + p.name}) {
+		if !report.Synced || !report.Server || whole.Interface.State != "in-pod" || whole.Cluster != status.NADSame ||
+			!slices.Equal(whole.Pods, []string{"default/" + p.name}) {
 			t.Errorf("got %+v in %+v", whole, report)
 		}
-		testenv.WantText(t, runNode(t, 0, "status"), "node-1 (microshift server, crio), synced", "nic0 (in-pod)", "No faults.")
+		testenv.WantText(t, runNode(t, 0, "status"), "node-1 (microshift server, crio), synced",
+			"nic0 (in-pod)", "No faults.")
 	})
 
 	t.Run("cables", func(t *testing.T) {
@@ -79,16 +82,19 @@ func testStatus(t *testing.T, n *node, files layer) {
 			testenv.Run(t, "ip", "-netns", peer, "link", "set", "port", "down")
 			defer testenv.Run(t, "ip", "-netns", peer, "link", "set", "port", "up")
 		}
-		wantFaults(t, 1, "interface-unplugged default/lan", "interface-unplugged default/pinned", "interface-unplugged default/greedy", "interface-unplugged default/single")
+		wantFaults(t, 1, "interface-unplugged default/lan", "interface-unplugged default/pinned",
+			"interface-unplugged default/greedy", "interface-unplugged default/single")
 		ip(t, "link set lan0 down")
 		defer ip(t, "link set lan0 up")
-		wantFaults(t, 1, "interface-down default/lan", "interface-down default/pinned", "interface-unplugged default/single")
+		wantFaults(t, 1, "interface-down default/lan", "interface-down default/pinned",
+			"interface-unplugged default/single")
 	})
 
 	t.Run("drift and its fix", func(t *testing.T) {
 		n.cluster.Kubectl(t, "", "patch", "net-attach-def", "lan", "--type=merge", "-p", `{"spec":{"config":"{}"}}`)
 		n.cluster.Kubectl(t, "", "label", "net-attach-def", "lan", "harmless=yes")
-		if changed := networkIn(wantFaults(t, 0, "drift default/lan"), "default/lan").Changed; changed.By != "kubectl-patch" || changed.At == "" {
+		if changed := networkIn(wantFaults(t, 0, "drift default/lan"),
+			"default/lan").Changed; changed.By != "kubectl-patch" || changed.At == "" {
 			t.Errorf("changed by %+v", changed)
 		}
 		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), kube.NADPath("default", "plain"), ""))
@@ -100,7 +106,9 @@ func testStatus(t *testing.T, n *node, files layer) {
 	t.Run("a NAD that MicroShift's manifests have too", func(t *testing.T) {
 		const dir = "/etc/microshift/manifests.d/app"
 		replace(t, dir+"/kustomization.yaml", "resources: [net.yaml]\nnamePrefix: l")
-		restore := replace(t, dir+"/net.yaml", "{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: an}, spec: {config: '{}'}}")
+		restore := replace(t, dir+"/net.yaml",
+			"{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: an}, "+
+				"spec: {config: '{}'}}")
 		wantFaults(t, 0, "nad-in-manifests default/lan")
 		// As MicroShift does at each start.
 		n.cluster.Kubectl(t, "", "apply", "--server-side", "--force-conflicts", "-k", dir)
@@ -123,7 +131,8 @@ func testStatus(t *testing.T, n *node, files layer) {
 		var run unix.Statfs_t
 		testenv.Must(t, unix.Statfs("/run", &run))
 		limit := func(blocks, files uint64) {
-			testenv.Must(t, unix.Mount("", "/run", "", unix.MS_REMOUNT, fmt.Sprintf("nr_blocks=%d,nr_inodes=%d", blocks, files)))
+			testenv.Must(t, unix.Mount("", "/run", "", unix.MS_REMOUNT,
+				fmt.Sprintf("nr_blocks=%d,nr_inodes=%d", blocks, files)))
 		}
 		defer limit(run.Blocks, run.Files)
 		replace(t, "/run/filler", strings.Repeat("x", 32<<20))
@@ -145,16 +154,26 @@ func testStatus(t *testing.T, n *node, files layer) {
 		replace(t, "/etc/cni/net.d/00-multus.conf", `{"name":"multus-cni-network","type":"multus"}`)
 		replace(t, "/etc/microshift/config.d/00-enable-multus.yaml", "network: {multus: {status: Enabled}}")
 		const sets = "/apis/apps/v1/namespaces/kube-system/daemonsets"
-		testenv.Must(t, n.cluster.Admin.Create(t.Context(), sets, json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
-			"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"registry.example.com/c"}]}}}}`), nil))
+		testenv.Must(t, n.cluster.Admin.Create(t.Context(), sets,
+			json.RawMessage(`{"metadata":{"name":"kube-multus-ds"},"spec":{"selector":{"matchLabels":{"a":"b"}},
+			"template":{"metadata":{"labels":{"a":"b"}},
+			"spec":{"containers":[{"name":"c","image":"registry.example.com/c"}]}}}}`), nil))
 		wantFaults(t, 0, "leftover", "leftover", "leftover")
-		testenv.WantText(t, runNode(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml", "kubectl delete daemonset -n kube-system kube-multus-ds", "would delete the CRD")
+		testenv.WantText(t, runNode(t, 0, "status"), "/etc/cni/net.d/00-multus.conf", "00-enable-multus.yaml",
+			"kubectl delete daemonset -n kube-system kube-multus-ds", "would delete the CRD")
 		testenv.Must(t, n.cluster.Admin.Delete(t.Context(), sets+"/kube-multus-ds", ""))
 	})
 
 	t.Run("what the shim and the DHCP daemon recorded", func(t *testing.T) {
 		attachments, pod := host.Attachments(host.AttachmentDir), host.Pod{Namespace: "shop", Name: "till"}
-		record := host.Attachment{ContainerID: "c", Pod: pod, Complete: true, FailedDels: 2, WithoutAPI: "refused", Skipped: []host.Skipped{{Network: "shop/pay", Reason: "not baked"}}}
+		record := host.Attachment{
+			ContainerID: "c",
+			Pod:         pod,
+			Complete:    true,
+			FailedDels:  2,
+			WithoutAPI:  "refused",
+			Skipped:     []host.Skipped{{Network: "shop/pay", Reason: "not baked"}},
+		}
 		lease := dhcp.Lease{ContainerID: "c", Pod: pod, Problem: "the lease is lost"}
 		testenv.Must(t, attachments.Put(record))
 		testenv.Must(t, dhcp.Leases().Put(lease))
@@ -180,7 +199,8 @@ func testDropped(t *testing.T, n *node) {
 	}
 	n.cluster.CreatePod(t, "default", "user", map[string]string{device.NetworksAnnotation: "plant/routed"})
 	n.bootReady(t, built(t, ""))
-	if dropped := wantFaults(t, 0, "dropped plant/routed").Dropped; !slices.Equal(dropped[0].Pods, []string{"default/user"}) {
+	if dropped := wantFaults(t, 0, "dropped plant/routed").Dropped; !slices.Equal(dropped[0].Pods,
+		[]string{"default/user"}) {
 		t.Errorf("got %+v", dropped)
 	}
 	n.cluster.DeletePod(t, "default", "user")

@@ -20,7 +20,8 @@ const (
 )
 
 func TestLocalnetExample(t *testing.T) {
-	testenv.Tools(t, "ovsdb-server", "ovs-vswitchd", "ovn-northd", "ovn-controller", "ping", "tcpdump", "systemd-analyze", "nsenter")
+	testenv.Tools(t, "ovsdb-server", "ovs-vswitchd", "ovn-northd", "ovn-controller", "ping", "tcpdump",
+		"systemd-analyze", "nsenter")
 	example := fmt.Sprintf("extends = %q\n", testenv.Repo(t, "examples", "localnet", "netlayer.toml"))
 	specs := []string{exampleImage: example, thirdVLANImage: example + `
 		[[network]]
@@ -50,7 +51,8 @@ func TestLocalnetExample(t *testing.T) {
 		s.serve(blue321, "pod321", 321)
 		s.expectPort("tenantblue123_ovn_localnet_port", 123)
 		s.expectPort("tenantblue321_ovn_localnet_port", 321)
-		s.expect("ovs-vsctl list-ports breth0", "nic\npatch-tenantblue123_ovn_localnet_port-to-br-int\npatch-tenantblue321_ovn_localnet_port-to-br-int")
+		s.expect("ovs-vsctl list-ports breth0",
+			"nic\npatch-tenantblue123_ovn_localnet_port-to-br-int\npatch-tenantblue321_ovn_localnet_port-to-br-int")
 
 		// With addresses in one subnet, only the VLANs can keep pods apart.
 		s.addPod(blue123, "neighbour", "192.100.200.50/24")
@@ -137,7 +139,8 @@ func (s site) bakedNetworks() map[string]localnet {
 	networks := map[string]localnet{}
 	for _, object := range objects.Items {
 		var n localnet
-		if err := json.Unmarshal([]byte(object.Spec.Config), &n); err != nil || n.NetAttachDefName != object.ID() || n.Topology != "localnet" {
+		if err := json.Unmarshal([]byte(object.Spec.Config), &n); err != nil || n.NetAttachDefName != object.ID() ||
+			n.Topology != "localnet" {
 			s.t.Fatalf("OVN-Kubernetes would refuse %s (%v): %s", object.ID(), err, object.Spec.Config)
 		}
 		networks[object.ID()] = n
@@ -151,7 +154,8 @@ func (s site) serve(n localnet, pod string, tag int) {
 	s.Sh(`ovn-nbctl ls-add %[1]s -- set logical_switch %[1]s other_config:subnet=%[2]s \
 		-- lsp-add %[1]s %[3]s -- lsp-set-type %[3]s localnet -- lsp-set-addresses %[3]s unknown \
 		-- lsp-set-options %[3]s network_name=%[4]s -- set logical_switch_port %[3]s tag_request=%[5]d`,
-		n.scoped("ovn_localnet_switch"), n.Subnets, n.scoped("ovn_localnet_port"), cmp.Or(n.PhysicalNetworkName, n.Name), n.VLANID)
+		n.scoped("ovn_localnet_switch"), n.Subnets, n.scoped("ovn_localnet_port"),
+		cmp.Or(n.PhysicalNetworkName, n.Name), n.VLANID)
 	router := netip.MustParsePrefix(n.ExcludeSubnets).Addr()
 	s.addPod(n, pod, router.Next().String()+"/24")
 	s.addHost(fmt.Sprint("router", tag), router.String()+"/24")
@@ -161,7 +165,8 @@ func (s site) serve(n localnet, pod string, tag int) {
 	stop := s.Start("ip netns exec %s ping -i0.1 %s", pod, router)
 	defer stop()
 	mac := s.Sh("ip netns exec %s cat /sys/class/net/net1/address", pod)
-	if frame := s.Sh("timeout 120 tcpdump -c1 -enl --immediate-mode -i wire ether src %s", mac); !strings.Contains(frame, fmt.Sprintf("vlan %d,", tag)) {
+	if frame := s.Sh("timeout 120 tcpdump -c1 -enl --immediate-mode -i wire ether src %s",
+		mac); !strings.Contains(frame, fmt.Sprintf("vlan %d,", tag)) {
 		s.t.Errorf("the frame lacks the tag %d: %s", tag, frame)
 	}
 }
@@ -175,7 +180,9 @@ func (s site) addHost(name, address string) {
 
 func (s site) addPod(n localnet, name, address string) {
 	s.addHost(name, address)
-	s.Sh(`ovn-nbctl lsp-add %[1]s %[2]s -- lsp-set-addresses %[2]s "$(ip netns exec %[2]s cat /sys/class/net/net1/address) %[3]s"
+	s.Sh(
+		`ovn-nbctl lsp-add %[1]s %[2]s -- \
+			lsp-set-addresses %[2]s "$(ip netns exec %[2]s cat /sys/class/net/net1/address) %[3]s"
 		ovs-vsctl add-port br-int %[2]s -- set interface %[2]s external_ids:iface-id=%[2]s`,
 		n.scoped("ovn_localnet_switch"), name, netip.MustParsePrefix(address).Addr())
 }
@@ -195,5 +202,6 @@ func (s site) expectMappings(want string) {
 // expectPort reads the port as ovn-northd has passed it on to the nodes.
 func (s site) expectPort(name string, tag int) {
 	s.t.Helper()
-	s.expect("ovn-sbctl get port_binding "+name+" type options:network_name tag", fmt.Sprintf("localnet\ntenantblue\n%d", tag))
+	s.expect("ovn-sbctl get port_binding "+name+" type options:network_name tag",
+		fmt.Sprintf("localnet\ntenantblue\n%d", tag))
 }

@@ -48,11 +48,15 @@ func randomLayer(seed string, megabytes int) (layer v1.Layer, diffID v1.Hash) {
 	archive, random := tar.NewWriter(io.MultiWriter(zipper, hash)), rand.NewChaCha8(key)
 	const size = 100_000
 	for i := range megabytes * 1_000_000 / size {
-		testenv.Value(0, archive.WriteHeader(&tar.Header{Name: fmt.Sprintf("usr/share/%s/%d", seed, i), Mode: 0o644, Size: size}))
+		testenv.Value(0, archive.WriteHeader(&tar.Header{
+			Name: fmt.Sprintf("usr/share/%s/%d", seed, i), Mode: 0o644, Size: size,
+		}))
 		testenv.Value(io.CopyN(archive, random, size))
 	}
 	testenv.Value(0, errors.Join(archive.Close(), zipper.Close()))
-	return static.NewLayer(compressed.Bytes(), types.DockerLayer), v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(hash.Sum(nil))}
+	return static.NewLayer(compressed.Bytes(), types.DockerLayer), v1.Hash{
+		Algorithm: "sha256", Hex: hex.EncodeToString(hash.Sum(nil)),
+	}
 }
 
 // sentLayer stands for a layer that the registry has, so that one is in memory at a time.
@@ -71,7 +75,9 @@ func pushBase(b *testing.B, repository string, megabytes int) string {
 	for i := range baseLayers {
 		layer, diffID := randomLayer(fmt.Sprintf("%d-%d", megabytes, i), megabytes/baseLayers)
 		testenv.Must(b, crane.Upload(layer, repository))
-		layers = append(layers, sentLayer{static.NewLayer(nil, types.DockerLayer), testenv.Value(layer.Digest()), diffID, testenv.Value(layer.Size())})
+		layers = append(layers, sentLayer{
+			static.NewLayer(nil, types.DockerLayer), testenv.Value(layer.Digest()), diffID, testenv.Value(layer.Size()),
+		})
 	}
 	return registry.Push(b, repository+":1", registry.BaseImage(runtime.GOARCH, layers...))
 }
@@ -91,14 +97,16 @@ func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
 		testenv.Output(b, cmd)
 		total.seconds += time.Since(started).Seconds()
 		total.cpuSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-		total.peakMB = max(total.peakMB, testenv.Value(strconv.ParseFloat(strings.TrimSpace(testenv.ReadFile(b, peak)), 64))*1024/1e6)
+		total.peakMB = max(total.peakMB,
+			testenv.Value(strconv.ParseFloat(strings.TrimSpace(testenv.ReadFile(b, peak)), 64))*1024/1e6)
 	}
 	return total
 }
 
 func median(costs []cost) cost {
 	middle := func(field func(cost) float64) float64 {
-		return field(slices.SortedFunc(slices.Values(costs), func(a, b cost) int { return cmp.Compare(field(a), field(b)) })[len(costs)/2])
+		return field(slices.SortedFunc(slices.Values(costs),
+			func(a, b cost) int { return cmp.Compare(field(a), field(b)) })[len(costs)/2])
 	}
 	return cost{
 		middle(func(c cost) float64 { return c.seconds }),
@@ -156,7 +164,8 @@ func (t *benchSite) timePublish(b *testing.B, destination string) cost {
 
 // timePodman leaves out netlayer build, which that route needs as well.
 func (t *benchSite) timePodman(b *testing.B, p *podman.Podman, destination string) cost {
-	return measure(b, podmanOnline(p, "build", "--tag", destination, filepath.Join(t.dir, "out")), podmanOnline(p, "push", destination))
+	return measure(b, podmanOnline(p, "build", "--tag", destination, filepath.Join(t.dir, "out")),
+		podmanOnline(p, "push", destination))
 }
 
 // Each part runs once, whatever -benchtime says, and takes the median of its own rounds.
@@ -175,11 +184,14 @@ func BenchmarkPublish(b *testing.B) {
 		install, layer := exec.Command("go", "install", craneCommand), filepath.Join(b.TempDir(), "layer.tar.gz")
 		install.Env = append(os.Environ(), "GOBIN="+filepath.Dir(layer))
 		testenv.Output(b, install)
-		testenv.Run(b, "sh", "-ec", `cd "$1/out/rootfs"; tar -czf "$2" -C multus usr -C ../plugins usr -C ../node usr -C ../networks usr`, "sh", t.dir, layer)
+		testenv.Run(b, "sh", "-ec",
+			`cd "$1/out/rootfs"; tar -czf "$2" -C multus usr -C ../plugins usr -C ../node usr -C ../networks usr`,
+			"sh", t.dir, layer)
 		ours, theirs := compare(5,
 			func() cost { return t.timePublish(b, t.newRepository()) },
 			func() cost {
-				return measure(b, exec.Command(filepath.Join(filepath.Dir(layer), "crane"), "append", "--base", t.base, "--new_layer", layer, "--new_tag", t.newRepository()))
+				return measure(b, exec.Command(filepath.Join(filepath.Dir(layer), "crane"), "append", "--base", t.base,
+					"--new_layer", layer, "--new_tag", t.newRepository()))
 			})
 		reportRatio(b, "crane", ours, theirs)
 	})

@@ -43,8 +43,11 @@ func guardTag(t *testing.T, reference string, options ...remote.Option) (wantTag
 func TestCredentialsAndCertificate(t *testing.T) {
 	t.Parallel()
 	const password, wrongPassword = "right-Pa55word", "wrong-Pa55word"
-	users := testenv.WriteFiles(t, map[string]string{"htpasswd": "ci:" + string(testenv.Value(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))})
-	host := startDockerRegistry(t, fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}", filepath.Join(users, "htpasswd")), "")
+	users := testenv.WriteFiles(t, map[string]string{
+		"htpasswd": "ci:" + string(testenv.Value(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost))),
+	})
+	host := startDockerRegistry(t,
+		fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}", filepath.Join(users, "htpasswd")), "")
 	login := remote.WithAuth(&authn.Basic{Username: "ci", Password: password})
 	registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH), login)
 	wantTagUnchanged := guardTag(t, host+"/site:1", login)
@@ -59,11 +62,13 @@ func TestCredentialsAndCertificate(t *testing.T) {
 	}
 	right, wrong := authFile(password), authFile(wrongPassword)
 
-	printed := fails(t, s.command("--authfile", right, destination), 1, "certificate signed by unknown authority", "--cert-dir") +
+	printed := fails(t, s.command("--authfile", right, destination), 1, "certificate signed by unknown authority",
+		"--cert-dir") +
 		fails(t, s.command("--authfile", right, "--layer-only", host+"/site:1"), 1, "--tls-verify=false") +
 		fails(t, s.command(trust, destination), 1, "read "+s.base, "authentication required", "podman login") +
 		fails(t, s.command(trust, "--authfile", wrong, destination), 1, "read "+s.base, "authentication required") +
-		fails(t, s.command(trust, "--authfile", wrong, "--layer-only", destination), 1, "publish "+destination, "authentication required") +
+		fails(t, s.command(trust, "--authfile", wrong, "--layer-only", destination), 1, "publish "+destination,
+			"authentication required") +
 		fails(t, s.command(trust, "ci:"+password+"@"+destination), 1, "cannot hold credentials")
 	for _, secret := range append(secrets, "Trying again") {
 		if strings.Contains(printed, secret) {
@@ -83,7 +88,8 @@ func wantCredsStoreFollowed(user *site, host, password string, args ...string) {
 	s := *user
 	config := s.write("docker/config.json", fmt.Sprintf(`{"auths": {%q: {}}, "credsStore": "test"}`, host))
 	s.env = append(slices.Clone(s.env), "DOCKER_CONFIG="+filepath.Dir(config), "PATH="+s.dir+":"+os.Getenv("PATH"))
-	fails(s, s.command(args...), 1, "warning: going on with no login", config, "docker-credential-test", "authentication required")
+	fails(s, s.command(args...), 1, "warning: going on with no login", config, "docker-credential-test",
+		"authentication required")
 
 	store := s.write("docker-credential-test", fmt.Sprintf(`#!/bin/sh
 echo "$1 $(cat)" >>"$0.asked"
@@ -96,7 +102,8 @@ echo '{"Username": "ci", "Secret": %q}'
 	}
 	// A login in a file wins.
 	fails(s, s.command(append([]string{"--authfile=" + s.write("both.json", fmt.Sprintf(
-		`{"auths": {%q: {"auth": "Y2k6b2xk"}}, "credsStore": "test"}`, host))}, args...)...), 1, "authentication required")
+		`{"auths": {%q: {"auth": "Y2k6b2xk"}}, "credsStore": "test"}`, host))}, args...)...), 1,
+		"authentication required")
 }
 
 func respondWith(status int) registry.Interceptor {
@@ -120,11 +127,18 @@ func isLargeUpload(r *http.Request) bool {
 func TestNetworkErrors(t *testing.T) {
 	s, host := onRegistry(t)
 	want := s.publish(plainHTTP, "oci:expected")
-	for name, inject := range map[string]registry.Interceptor{"429": respondWith(http.StatusTooManyRequests), "503": respondWith(http.StatusServiceUnavailable), "cut": dropConnection} {
+	for name, inject := range map[string]registry.Interceptor{
+		"429": respondWith(http.StatusTooManyRequests),
+		"503": respondWith(http.StatusServiceUnavailable),
+		"cut": dropConnection,
+	} {
 		t.Run(name+" every time", func(t *testing.T) {
 			wantTagUnchanged := guardTag(t, host+"/lasting"+name+":1")
-			p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool { return isLargeUpload(r) && inject(w, r) })
-			stderr := fails(t, s.command(plainHTTP, "--retry=1", p.Host+"/lasting"+name+":1"), 1, "Trying again", "layer: ", "attempts: 2")
+			p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
+				return isLargeUpload(r) && inject(w, r)
+			})
+			stderr := fails(t, s.command(plainHTTP, "--retry=1", p.Host+"/lasting"+name+":1"), 1, "Trying again",
+				"layer: ", "attempts: 2")
 			if strings.Contains(stderr, "_state=") {
 				t.Errorf("the upload's state token was printed:\n%s", stderr)
 			}
@@ -134,13 +148,15 @@ func TestNetworkErrors(t *testing.T) {
 			// Each kind of request fails once, the first contact and the last among them.
 			var failed sync.Map
 			p := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
-				kind := fmt.Sprint(r.Method, strings.Contains(r.URL.Path, "/manifests/"), strings.Contains(r.URL.Path, "/blobs/"), isLargeUpload(r))
+				kind := fmt.Sprint(r.Method, strings.Contains(r.URL.Path, "/manifests/"),
+					strings.Contains(r.URL.Path, "/blobs/"), isLargeUpload(r))
 				_, again := failed.LoadOrStore(kind, true)
 				return !again && inject(w, r)
 			})
 			s := newSite(t, p.Host+"/os:1")
 			// One blob may meet every fault.
-			if got := s.publish(plainHTTP, "--retry=10", p.Host+"/passing"+name+":1"); got != want || testenv.Value(crane.Digest(host+"/passing"+name+":1")) != want {
+			if got := s.publish(plainHTTP, "--retry=10", p.Host+"/passing"+name+":1"); got != want ||
+				testenv.Value(crane.Digest(host+"/passing"+name+":1")) != want {
 				t.Errorf("the digest is %s, want %s", got, want)
 			}
 		})
@@ -174,7 +190,8 @@ func TestInterrupt(t *testing.T) {
 	case err := <-ended:
 		t.Fatalf("publish ended early: %v\n%s", err, &stderr)
 	}
-	if err := <-ended; cmd.ProcessState.ExitCode() != 1 || !strings.HasSuffix(stderr.String(), "netlayer: interrupted\n") {
+	if err := <-ended; cmd.ProcessState.ExitCode() != 1 ||
+		!strings.HasSuffix(stderr.String(), "netlayer: interrupted\n") {
 		t.Errorf("publish ended with %v\n%s", err, &stderr)
 	}
 	if left := append(testenv.Value(os.ReadDir(temporary)), testenv.Value(os.ReadDir(s.dir))...); len(left) != 1 {
@@ -200,7 +217,8 @@ func TestFullDisk(t *testing.T) {
 	s.write("before/site.tar", "the old archive")
 	disk := t.TempDir()
 	// The small disk ends with the command, so it is filled before and copied after.
-	const around = `disk=$1; shift; cp -r before/. "$disk"; "$@" || status=$?; rm -rf after; cp -r "$disk" after; exit "${status:-0}"`
+	const around = `disk=$1; shift; cp -r before/. "$disk"; "$@" || status=$?; rm -rf after; cp -r "$disk" after; ` +
+		`exit "${status:-0}"`
 	for _, destination := range []string{"oci:" + disk + "/layout", "oci-archive:" + disk + "/site.tar"} {
 		cmd := testenv.Wrap(s.command(plainHTTP, destination), "sh", "-ec", around, "sh", disk)
 		fails(t, testenv.OnSmallDisk(t, disk, "4m", cmd), 1, "no space left on device")
@@ -208,7 +226,8 @@ func TestFullDisk(t *testing.T) {
 		index := testenv.Value(layout.ImageIndexFromPath(filepath.Join(s.dir, "after/layout")))
 		testenv.Must(t, validate.Image(testenv.Value(index.Image(testenv.Value(old.Digest())))))
 		left := testenv.Value(filepath.Glob(filepath.Join(s.dir, "after/*")))
-		if archive := testenv.ReadFile(t, filepath.Join(s.dir, "after/site.tar")); archive != "the old archive" || len(left) != 2 {
+		if archive := testenv.ReadFile(t, filepath.Join(s.dir, "after/site.tar")); archive != "the old archive" ||
+			len(left) != 2 {
 			t.Errorf("%s: the disk holds %v, and the archive %d bytes", destination, left, len(archive))
 		}
 	}
@@ -220,7 +239,8 @@ func TestFullDisk(t *testing.T) {
 		t.Errorf("with a full cache the digest is %s, want %s", got, want)
 	}
 	s.env = append(s.env, "TMPDIR="+cache)
-	fails(t, testenv.OnSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site")), 1, "compress the multus layer", "no space left on device")
+	fails(t, testenv.OnSmallDisk(t, cache, "64k", s.command(plainHTTP, "oci:site")), 1, "compress the multus layer",
+		"no space left on device")
 }
 
 func TestCorruptedCache(t *testing.T) {

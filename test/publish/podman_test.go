@@ -46,7 +46,14 @@ type pair struct {
 // The checks share a test, as each build by podman takes seconds.
 func TestAgainstPodman(t *testing.T) {
 	s, host := onRegistry(t)
-	p := pair{site: s, podman: podman.New(t), host: host, built: host + "/built:1", published: host + "/published:1", copied: host + "/copied:1"}
+	p := pair{
+		site:      s,
+		podman:    podman.New(t),
+		host:      host,
+		built:     host + "/built:1",
+		published: host + "/published:1",
+		copied:    host + "/copied:1",
+	}
 	p.build(p.podman, p.built)
 	testenv.Output(t, podmanOnline(p.podman, "push", p.built))
 	p.files = testenv.Listing(t, p.podman.Export(p.built))
@@ -73,7 +80,8 @@ func TestAgainstPodman(t *testing.T) {
 func (p pair) wantDistinctVersions(tags ...string) {
 	seen := map[string]bool{}
 	for _, tag := range tags {
-		version := p.podman.Run("image", "inspect", `--format={{index .Labels "org.opencontainers.image.version"}}`, tag)
+		version := p.podman.Run("image", "inspect", `--format={{index .Labels "org.opencontainers.image.version"}}`,
+			tag)
 		if !strings.HasPrefix(version, "1.0.0+") || seen[version] {
 			p.Errorf("%s has the version %q, and the others %v", tag, version, seen)
 		}
@@ -85,10 +93,13 @@ func (p pair) wantDistinctVersions(tags ...string) {
 func (p pair) wantSealedBaseRefused() {
 	uki, sealed := make([]byte, 2<<20), p.host+"/sealed:1"
 	testenv.Value(rand.Read(uki))
-	dir := testenv.WriteFiles(p, map[string]string{"uki": string(uki), "Containerfile": "FROM " + p.base + "\nCOPY uki /boot/EFI/Linux/6.12.0.efi\n"})
+	dir := testenv.WriteFiles(p, map[string]string{
+		"uki": string(uki), "Containerfile": "FROM " + p.base + "\nCOPY uki /boot/EFI/Linux/6.12.0.efi\n",
+	})
 	testenv.Output(p, podmanOnline(p.podman, "build", "--tag", sealed, dir))
 	testenv.Output(p, podmanOnline(p.podman, "push", sealed))
-	fails(p, newSite(p, sealed).command(plainHTTP, "oci:site"), 1, "netlayer.toml:3", "/boot/EFI/Linux/6.12.0.efi", "seal the result")
+	fails(p, newSite(p, sealed).command(plainHTTP, "oci:site"), 1, "netlayer.toml:3", "/boot/EFI/Linux/6.12.0.efi",
+		"seal the result")
 }
 
 func (p pair) wantSameFiles(tag string) {
@@ -109,14 +120,17 @@ func (p pair) wantMultusToRun() {
 
 func (p pair) wantLayerOnlyToBeCopied() {
 	p.publish(plainHTTP, "--layer-only", p.host+"/layer:1")
-	dir := testenv.WriteFiles(p, map[string]string{"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.host + "/layer:1 /usr/ /usr/\n"})
+	dir := testenv.WriteFiles(p, map[string]string{
+		"Containerfile": "FROM " + p.base + "\nCOPY --from=" + p.host + "/layer:1 /usr/ /usr/\n",
+	})
 	testenv.Output(p, podmanOnline(p.podman, "build", "--tag", p.copied, dir))
 	testenv.Output(p, podmanOnline(p.podman, "push", p.copied))
 	p.wantSameFiles(p.copied)
 }
 
 func (p pair) wantContainersStorage() {
-	store := "containers-storage:" + p.podman.Run("info", "--format", "[{{.Store.GraphDriverName}}@{{.Store.GraphRoot}}+{{.Store.RunRoot}}]")
+	store := "containers-storage:" +
+		p.podman.Run("info", "--format", "[{{.Store.GraphDriverName}}@{{.Store.GraphRoot}}+{{.Store.RunRoot}}]")
 	publish := func(base string, vlan int, destination string, env ...string) string {
 		s := newSite(p, base)
 		s.editNetwork(vlan)
@@ -135,7 +149,8 @@ func (p pair) wantContainersStorage() {
 	p.wantSameFiles("localhost/stored:2")
 
 	// The store holds this base unpacked, and the registry as it was pulled.
-	if got, want := publish(store+p.base, 10, p.host+"/published:2"), testenv.Value(crane.Digest(p.published)); got != want {
+	if got, want := publish(store+p.base, 10, p.host+"/published:2"),
+		testenv.Value(crane.Digest(p.published)); got != want {
 		p.Errorf("on the pulled base the digest is %s, and on the registry's %s", got, want)
 	}
 	// No registry has seen this one.
@@ -146,8 +161,10 @@ func (p pair) wantContainersStorage() {
 	late := startDockerRegistry(p, "", "") + "/site"
 	first := publish(store+p.base, 10, late+":1")
 	testenv.Must(p, crane.Copy(p.base, late+":base"))
-	if again, fresh := publish(store+p.base, 10, late+":1"), publish(store+p.base, 10, late+":2"); again != first || fresh == first {
-		p.Errorf("once the base's blobs are there, the tag goes from %s to %s, and a new tag is at %s", first, again, fresh)
+	if again, fresh := publish(store+p.base, 10, late+":1"),
+		publish(store+p.base, 10, late+":2"); again != first || fresh == first {
+		p.Errorf("once the base's blobs are there, the tag goes from %s to %s, and a new tag is at %s",
+			first, again, fresh)
 	}
 }
 
@@ -166,7 +183,9 @@ func (p pair) wantBuiltLayerRemoved() {
 			p.Errorf("files (-on the base +on %s):\n%s", earlier, diff)
 		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutDirectories(p.files))), func(path string) bool { return clean[path] == "" }) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(withoutDirectories(p.files))), func(path string) bool {
+		return clean[path] == ""
+	}) {
 		p.Error("the new layer replaces every file of the old, so no removal was shown")
 	}
 }

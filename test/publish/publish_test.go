@@ -27,7 +27,8 @@ import (
 func TestSameInputSameDigest(t *testing.T) {
 	first, host := onRegistry(t)
 	want := first.publish(plainHTTP, "--digestfile=digest", host+"/site:1")
-	if written, tagged := testenv.ReadFile(t, filepath.Join(first.dir, "digest")), testenv.Value(crane.Digest(host+"/site:1")); written != want || tagged != want {
+	if written, tagged := testenv.ReadFile(t, filepath.Join(first.dir, "digest")),
+		testenv.Value(crane.Digest(host+"/site:1")); written != want || tagged != want {
 		t.Errorf("publish printed %s, wrote %q and tagged %s", want, written, tagged)
 	}
 
@@ -38,7 +39,8 @@ func TestSameInputSameDigest(t *testing.T) {
 	other.useOwnCache()
 	other.env = append(other.env, "TZ=Pacific/Chatham", "LC_ALL=tr_TR.UTF-8", "GOMAXPROCS=7")
 	for _, destination := range []string{host + "/other:2", "oci:layout:2", "oci-archive:site.tar"} {
-		cmd := testenv.Wrap(other.command(plainHTTP, "-f", "elsewhere/spec.toml", destination), "sh", "-c", `umask 077; exec "$@"`, "sh")
+		cmd := testenv.Wrap(other.command(plainHTTP, "-f", "elsewhere/spec.toml", destination), "sh", "-c",
+			`umask 077; exec "$@"`, "sh")
 		if got := other.digestFrom(cmd); got != want {
 			t.Errorf("%s got %s, want %s", destination, got, want)
 		}
@@ -46,7 +48,8 @@ func TestSameInputSameDigest(t *testing.T) {
 
 	first.env = append(first.env, "SOURCE_DATE_EPOCH=1760000000")
 	first.publish(plainHTTP, host+"/site:2")
-	if created := testenv.Value(testenv.Value(crane.Pull(host + "/site:2")).ConfigFile()).Created; created.Unix() != 1760000000 {
+	if created := testenv.Value(testenv.Value(crane.Pull(host + "/site:2")).
+		ConfigFile()).Created; created.Unix() != 1760000000 {
 		t.Errorf("with SOURCE_DATE_EPOCH the image is from %s", created)
 	}
 }
@@ -60,7 +63,8 @@ func TestOnlyWhatIsMissingIsSent(t *testing.T) {
 
 	s.publish(plainHTTP, p.Host+"/site:1")
 	requests := p.TakeRequests()
-	if count(requests, "^GET .*"+baseLayer) != 0 || count(requests, "mount=.*"+baseLayer) != 1 || count(requests, "^PATCH") != 5 {
+	if count(requests, "^GET .*"+baseLayer) != 0 || count(requests, "mount=.*"+baseLayer) != 1 ||
+		count(requests, "^PATCH") != 5 {
 		t.Errorf("want the base's layer mounted, and four layers and a config sent:\n%s", strings.Join(requests, "\n"))
 	}
 	if last := requests[len(requests)-1]; last != "PUT /v2/site/manifests/1" {
@@ -106,12 +110,14 @@ func TestExamplesHaveASmallNetworksLayer(t *testing.T) {
 func TestManySpecs(t *testing.T) {
 	s, host := onRegistry(t)
 	p := startProxy(t, host, nil)
-	north, south := s.write("north.toml", specText("north", s.base, 10)), s.write("south.toml", specText("south", s.base, 20))
+	north, south := s.write("north.toml", specText("north", s.base, 10)),
+		s.write("south.toml", specText("south", s.base, 20))
 	destination := p.Host + "/edge/{name}:{version}"
 
 	s.write("empty.toml", "")
 	s.write("typo.toml", "names = 1\n"+specText("typo", s.base, 10))
-	fails(t, s.command(plainHTTP, "-f", north, "-f", "empty.toml", "-f", "typo.toml", destination), 1, "empty.toml", "typo.toml:1")
+	fails(t, s.command(plainHTTP, "-f", north, "-f", "empty.toml", "-f", "typo.toml", destination), 1, "empty.toml",
+		"typo.toml:1")
 	s.write("baseless.toml", specText("baseless", host+"/absent:1", 10))
 	fails(t, s.command(plainHTTP, "-f", north, "baseless.toml", destination), 1, "baseless.toml", "absent:1")
 	fails(t, s.command(plainHTTP, "-f", north, south, p.Host+"/edge/site:{version}"), 2, "would both be written")
@@ -121,7 +127,8 @@ func TestManySpecs(t *testing.T) {
 		t.Errorf("a refused command reached the destination: %v", requests)
 	}
 
-	got := testenv.Output(t, s.command(plainHTTP, "-f", north, south, "--digestfile={name}.digest", "--sbom={name}.json", destination))
+	got := testenv.Output(t,
+		s.command(plainHTTP, "-f", north, south, "--digestfile={name}.digest", "--sbom={name}.json", destination))
 	want := ""
 	for _, name := range []string{"north", "south"} {
 		digest := testenv.Value(crane.Digest(host + "/edge/" + name + ":1.0.0"))
@@ -149,7 +156,8 @@ func TestTwoArchitectures(t *testing.T) {
 	registry.Push(t, s.base, registry.BaseIndex())
 	s.publish(plainHTTP, "--arch=amd64,arm64", host+"/site:1")
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-		stream, binaries := mutate.Extract(testenv.Value(crane.Pull(host+"/site:1", crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch})))), 0
+		stream, binaries := mutate.Extract(testenv.Value(crane.Pull(host+"/site:1",
+			crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: arch})))), 0
 		for archive := tar.NewReader(stream); ; {
 			header, err := archive.Next()
 			if err == io.EOF {
@@ -176,7 +184,8 @@ func TestLockPinsTheBase(t *testing.T) {
 	s, host := onRegistry(t)
 	testenv.Output(t, s.netlayer("lock", plainHTTP, "--arch="+runtime.GOARCH))
 	want := s.publish(plainHTTP, "--locked", host+"/site:1")
-	registry.Push(t, s.base, registry.BaseImage(runtime.GOARCH, testenv.Value(crane.Layer(map[string][]byte{"usr/new": nil}))))
+	registry.Push(t, s.base,
+		registry.BaseImage(runtime.GOARCH, testenv.Value(crane.Layer(map[string][]byte{"usr/new": nil}))))
 	if got := s.publish(plainHTTP, "--locked", host+"/site:1"); got != want {
 		t.Errorf("after the base's tag moved the digest is %s, want %s", got, want)
 	}
@@ -190,7 +199,8 @@ func TestWithoutRootOrPolicy(t *testing.T) {
 	s, host := onRegistry(t)
 	testenv.Tools(t, "podman") // Its package makes /etc/containers.
 	plainUser := func(args ...string) *exec.Cmd {
-		return testenv.OnSmallDisk(t, "/etc/containers", "1m", testenv.Wrap(s.command(args...), "unshare", "--map-user=1000", "--map-group=1000"))
+		return testenv.OnSmallDisk(t, "/etc/containers", "1m",
+			testenv.Wrap(s.command(args...), "unshare", "--map-user=1000", "--map-group=1000"))
 	}
 	s.digestFrom(plainUser(plainHTTP, host+"/site:1"))
 	fails(t, plainUser(plainHTTP, "containers-storage:localhost/site:1"), 1, "podman unshare")

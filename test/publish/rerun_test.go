@@ -21,12 +21,14 @@ import (
 func immutable() registry.Interceptor {
 	var written sync.Map
 	return func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/manifests/") || strings.Contains(r.URL.Path, "sha256:") {
+		if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/manifests/") ||
+			strings.Contains(r.URL.Path, "sha256:") {
 			return false
 		}
 		_, again := written.LoadOrStore(r.URL.Path, true)
 		if again {
-			http.Error(w, `{"errors": [{"code": "PRECONDITION", "message": "the tag is immutable"}]}`, http.StatusPreconditionFailed)
+			http.Error(w, `{"errors": [{"code": "PRECONDITION", "message": "the tag is immutable"}]}`,
+				http.StatusPreconditionFailed)
 		}
 		return again
 	}
@@ -36,14 +38,17 @@ func TestRerunWithImmutableTags(t *testing.T) {
 	s, host := onRegistry(t)
 	registry.Push(t, s.base, registry.BaseIndex())
 	p, key := startProxy(t, host, immutable()), newKey(t)
-	sign, device := "--sign-by-sigstore-private-key="+filepath.Join(key, "cosign.key"), newVerifier(t, p.Host, "mirror.example.com", key)
+	sign, device := "--sign-by-sigstore-private-key="+filepath.Join(key, "cosign.key"),
+		newVerifier(t, p.Host, "mirror.example.com", key)
 	s.env = append(s.env, "COSIGN_PASSWORD="+passphrase)
 	for _, architectures := range []string{"amd64", "amd64,arm64"} {
 		destination := p.Host + "/edge/" + strings.ReplaceAll(architectures, ",", "-") + ":1"
 		merge := func(epoch string, flags ...string) string {
 			s.env = append(s.env, "SOURCE_DATE_EPOCH="+epoch)
-			digest := s.publish(append(flags, plainHTTP, "--arch="+architectures, "--digestfile=digest", destination)...)
-			if written, tagged := testenv.ReadFile(t, filepath.Join(s.dir, "digest")), testenv.Value(crane.Digest(destination)); written != digest || tagged != digest {
+			digest := s.publish(append(flags, plainHTTP, "--arch="+architectures, "--digestfile=digest",
+				destination)...)
+			if written, tagged := testenv.ReadFile(t, filepath.Join(s.dir, "digest")),
+				testenv.Value(crane.Digest(destination)); written != digest || tagged != digest {
 				t.Errorf("publish printed %s, wrote %q and tagged %s", digest, written, tagged)
 			}
 			testenv.Must(t, os.Remove(filepath.Join(s.dir, "digest")))
@@ -74,7 +79,8 @@ func TestLostResponseWithImmutableTags(t *testing.T) {
 		httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: host}).ServeHTTP(httptest.NewRecorder(), r)
 		return respondWith(http.StatusBadGateway)(w, r)
 	})
-	if got, tagged := s.publish(plainHTTP, p.Host+"/site:1"), testenv.Value(crane.Digest(host+"/site:1")); got != tagged {
+	if got, tagged := s.publish(plainHTTP, p.Host+"/site:1"),
+		testenv.Value(crane.Digest(host+"/site:1")); got != tagged {
 		t.Errorf("publish printed %s, and tagged %s", got, tagged)
 	}
 }

@@ -52,7 +52,8 @@ func findSkopeo(t *testing.T) string {
 func newVerifier(t *testing.T, host, mirror, key string) verifier {
 	t.Helper()
 	page := strings.NewReplacer(
-		"registry.example.com", host, "mirror.example.com", mirror, "/usr/share/pki/edge.pub", filepath.Join(key, "cosign.pub"),
+		"registry.example.com", host, "mirror.example.com", mirror, "/usr/share/pki/edge.pub",
+		filepath.Join(key, "cosign.pub"),
 	).Replace(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))
 	block := func(language string) string {
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)[1]
@@ -65,7 +66,8 @@ func newVerifier(t *testing.T, host, mirror, key string) verifier {
 }
 
 func (v verifier) copy(args ...string) *exec.Cmd {
-	cmd := exec.Command(v.skopeo, append([]string{"copy", "--quiet", "--src-tls-verify=false", "--dest-tls-verify=false"}, args...)...)
+	cmd := exec.Command(v.skopeo,
+		append([]string{"copy", "--quiet", "--src-tls-verify=false", "--dest-tls-verify=false"}, args...)...)
 	cmd.Env = append(os.Environ(), "HOME="+v.home, "XDG_CONFIG_HOME=", "CONTAINERS_POLICY_JSON=")
 	return cmd
 }
@@ -89,14 +91,17 @@ func TestSignature(t *testing.T) {
 	sign := "--sign-by-sigstore-private-key=" + filepath.Join(key, "cosign.key")
 	signed, mirrored := origin+"/edge/factory:1", mirror+"/edge/factory:1"
 
-	stderr := fails(t, s.command(plainHTTP, sign, "--sign-passphrase-file", s.write("wrong", "not-"+passphrase), signed), 1, "load the key")
+	stderr := fails(t,
+		s.command(plainHTTP, sign, "--sign-passphrase-file", s.write("wrong", "not-"+passphrase), signed), 1,
+		"load the key")
 	if strings.Contains(stderr, passphrase) {
 		t.Errorf("the passphrase was printed:\n%s", stderr)
 	}
 	unsigned := s.publish(plainHTTP, signed)
 	fails(t, device.pull(signed), 1, "A signature was required")
 
-	if got := s.publish(plainHTTP, sign, "--sign-passphrase-file", s.write("right", passphrase+"\r\n"), signed); got != unsigned {
+	if got := s.publish(plainHTTP, sign, "--sign-passphrase-file", s.write("right", passphrase+"\r\n"),
+		signed); got != unsigned {
 		t.Errorf("signing changed the digest from %s to %s", unsigned, got)
 	}
 	testenv.Output(t, device.pull(signed))
@@ -119,7 +124,8 @@ func TestSignature(t *testing.T) {
 	unreachable.Store(true)
 	testenv.Output(t, device.pull(mirrored))
 	fails(t, newVerifier(t, origin, mirror, wrongKey).pull(mirrored), 1, "invalid signature")
-	testenv.Must(t, os.Rename(filepath.Join(device.home, "mirror.conf"), filepath.Join(device.home, ".config/containers/registries.conf")))
+	testenv.Must(t, os.Rename(filepath.Join(device.home, "mirror.conf"),
+		filepath.Join(device.home, ".config/containers/registries.conf")))
 	testenv.Output(t, device.pull(signed))
 }
 
@@ -132,7 +138,8 @@ func TestSignedIndex(t *testing.T) {
 
 	wantTagUnchanged := guardTag(t, signed)
 	refusing := startProxy(t, host, func(w http.ResponseWriter, r *http.Request) bool {
-		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".sig") && respondWith(http.StatusForbidden)(w, r)
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".sig") &&
+			respondWith(http.StatusForbidden)(w, r)
 	}).Host
 	fails(t, s.command(plainHTTP, sign, refusing+"/edge/factory:1"), 1, "sign: ")
 	wantTagUnchanged()
@@ -183,10 +190,12 @@ func TestSigningWithCosign(t *testing.T) {
 
 	// By default cosign would contact Sigstore's services. Go takes no proxy to loopback.
 	outside := startProxy(t, host, respondWith(http.StatusForbidden))
-	documented := regexp.MustCompile("(?s)```sh\n(cosign sign .*?)```").FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))[1]
+	documented := regexp.MustCompile("(?s)```sh\n(cosign sign .*?)```").
+		FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "signing.md")))[1]
 	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(documented, "registry.example.com", host))
 	cmd.Dir, cmd.Env = key, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + key, "COSIGN_PASSWORD=" + passphrase, "HTTPS_PROXY=http://" + outside.Host, "HTTP_PROXY=http://" + outside.Host,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + key, "COSIGN_PASSWORD=" + passphrase,
+		"HTTPS_PROXY=http://" + outside.Host, "HTTP_PROXY=http://" + outside.Host,
 	}
 	testenv.Output(t, cmd)
 	testenv.Output(t, device.pull(signed, "--all"))
@@ -205,8 +214,10 @@ func TestWhereThePolicyIsFound(t *testing.T) {
 	system := "/etc/containers /usr/share/containers"
 	wantPolicy := func(file string, flags ...string) {
 		t.Helper()
-		cmd := testenv.Wrap(s.command(append(flags, plainHTTP, "oci:site")...), "sh", "-ec", `for dir in $0; do cp flag.json "$dir/policy.json"; done; exec "$@"`, system)
-		fails(t, testenv.OnSmallDisk(t, "/etc/containers", "1m", testenv.OnSmallDisk(t, "/usr/share/containers", "1m", cmd)), 1, file)
+		cmd := testenv.Wrap(s.command(append(flags, plainHTTP, "oci:site")...), "sh", "-ec",
+			`for dir in $0; do cp flag.json "$dir/policy.json"; done; exec "$@"`, system)
+		fails(t, testenv.OnSmallDisk(t, "/etc/containers", "1m",
+			testenv.OnSmallDisk(t, "/usr/share/containers", "1m", cmd)), 1, file)
 	}
 	wantPolicy(flag, "--signature-policy="+flag)
 	wantPolicy(variable)
@@ -243,11 +254,13 @@ func TestBuildWithoutTags(t *testing.T) {
 
 	policy := func(requirement string) string {
 		return "--signature-policy=" + s.write("policy.json", fmt.Sprintf(
-			`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"docker": {%q: [%s]}}}`, host, requirement))
+			`{"default": [{"type": "insecureAcceptAnything"}], "transports": {"docker": {%q: [%s]}}}`,
+			host, requirement))
 	}
 	if got := s.publish(plainHTTP, policy(`{"type": "insecureAcceptAnything"}`), host+"/site:1"); got != want {
 		t.Errorf("the digest is %s, want %s", got, want)
 	}
-	fails(t, s.command(plainHTTP, policy(`{"type": "sigstoreSigned", "keyPath": "/key"}`), "oci:site"), 1, "policy.json", testenv.BuildTags)
+	fails(t, s.command(plainHTTP, policy(`{"type": "sigstoreSigned", "keyPath": "/key"}`), "oci:site"), 1,
+		"policy.json", testenv.BuildTags)
 	fails(t, s.command(plainHTTP, "containers-storage:localhost/site:1"), 1, testenv.BuildTags)
 }

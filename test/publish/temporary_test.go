@@ -24,9 +24,11 @@ import (
 
 // temporaryFiles lists what in dir is no part of a finished layout or archive: all of it, or only files with content.
 func temporaryFiles(dir string, withEmpty bool) (found []string) {
-	finished := regexp.MustCompile(`^(|/tmp|/site\.tar|/layout(/index\.json|/oci-layout|/blobs(/sha256(/[0-9a-f]{64})?)?)?)$`)
+	finished := regexp.MustCompile(
+		`^(|/tmp|/site\.tar|/layout(/index\.json|/oci-layout|/blobs(/sha256(/[0-9a-f]{64})?)?)?)$`)
 	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		if err == nil && !finished.MatchString(strings.TrimPrefix(path, dir)) && (withEmpty || info.Mode().IsRegular() && info.Size() > 0) {
+		if err == nil && !finished.MatchString(strings.TrimPrefix(path, dir)) &&
+			(withEmpty || info.Mode().IsRegular() && info.Size() > 0) {
 			found = append(found, path)
 		}
 		return nil // A running netlayer may have just removed it.

@@ -43,7 +43,8 @@ func TestReplacedExecStart(t *testing.T) {
 		m.Boot(0)
 		m.Sh("mount -t tmpfs tmpfs /usr/local/sbin; rm -rf /etc/containerd; touch /run/site.toml '/run/a site.toml'")
 		testenv.Must(t, os.WriteFile("/usr/local/sbin/containerd", []byte(fakeContainerd), 0o755))
-		const unit, dropIn = machine.UnitDir + "/containerd.service", "/usr/lib/systemd/system/containerd.service.d/zz-netlayer.conf"
+		const unit, dropIn = machine.UnitDir +
+			"/containerd.service", "/usr/lib/systemd/system/containerd.service.d/zz-netlayer.conf"
 		start := func() (arguments []string, printed string) {
 			printed = m.Systemctl("start containerd")
 			arguments = strings.Split(testenv.ReadFile(t, "/var/log/arguments"), "\x00")
@@ -59,17 +60,47 @@ func TestReplacedExecStart(t *testing.T) {
 			words  int
 		}{
 			{name: "no flags", service: "ExecStartPre=-/bin/false\nExecStart=/usr/local/sbin/containerd"},
-			{name: "quotes", service: `ExecStart=containerd -c "/run/a site.toml" --root='/a  b'"/c" "" "it's" '"'`, config: "/run/a site.toml", words: 2},
-			{name: "escapes", service: `ExecStart=containerd a\sb \t\n \\ \" '\'' \x41\101\u00e9\xc3\xa9 \q a\ b \; \x00 c\\`},
-			{name: "variables", service: "ExecStart=containerd --config=${CONFIG} $FLAGS ${SPACED} $SPACED a${SPACED}b a$SPACED ${ODD} " +
-				"$EMPTY ${EMPTY} $UNSET $$SPACED $${SPACED} ${SPACED:-x} ${SPACED `id`", config: "/run/site.toml", words: 1},
+			{
+				name:    "quotes",
+				service: `ExecStart=containerd -c "/run/a site.toml" --root='/a  b'"/c" "" "it's" '"'`,
+				config:  "/run/a site.toml",
+				words:   2,
+			},
+			{
+				name:    "escapes",
+				service: `ExecStart=containerd a\sb \t\n \\ \" '\'' \x41\101\u00e9\xc3\xa9 \q a\ b \; \x00 c\\`,
+			},
+			{
+				name: "variables",
+				service: "ExecStart=containerd --config=${CONFIG} $FLAGS ${SPACED} $SPACED a${SPACED}b " +
+					"a$SPACED ${ODD} " +
+					"$EMPTY ${EMPTY} $UNSET $$SPACED $${SPACED} ${SPACED:-x} ${SPACED `id`",
+				config: "/run/site.toml",
+				words:  1,
+			},
 			{name: "specifiers", service: "ExecStart=containerd --c %t/site.toml 100% %% %%t %/ " +
-				"%a %A %b %B %C %d %E %f %g %G %h %H %i %I %j %J %l %L %m %M %n %N %o %p %P %q %s %S %T %u %U %v %V %w %W %y %Y", config: "/run/site.toml", words: 2},
+				"%a %A %b %B %C %d %E %f %g %G %h %H %i %I %j %J %l %L %m %M %n %N %o %p %P %q %s %S %T %u %U " +
+				"%v %V %w %W %y %Y", config: "/run/site.toml", words: 2},
 			{name: "prefixes", service: "ExecStart=-:@/usr/local/sbin/containerd its-name $FLAGS ${SPACED} %t"},
-			{name: "lines", service: "ExecStart = containerd \\\r\n# --root /no \\\n  ; nor this\n  --root /yes\\\n-l debug\n#ExecStart=containerd -l no\n[X-Notes]\nExecStart=containerd -l no"},
-			{name: "a drop-in", service: "ExecStart=containerd -l no", dropIn: "\ufeff[Service]\nExecStart=\nExecStart=containerd -l yes \\"},
-			{name: "a drop-in with no section", service: "ExecStart=containerd -l yes", dropIn: "ExecStart=\nExecStart=containerd -l no\n"},
-			{name: "through env", service: "ExecStart=/usr/bin/env HOME=/usr/bin/containerd containerd --root /var/lib/containerd"},
+			{
+				name: "lines",
+				service: "ExecStart = containerd \\\r\n# --root /no \\\n  ; nor this\n  --root /yes\\\n-l debug\n" +
+					"#ExecStart=containerd -l no\n[X-Notes]\nExecStart=containerd -l no",
+			},
+			{
+				name:    "a drop-in",
+				service: "ExecStart=containerd -l no",
+				dropIn:  "\ufeff[Service]\nExecStart=\nExecStart=containerd -l yes \\",
+			},
+			{
+				name:    "a drop-in with no section",
+				service: "ExecStart=containerd -l yes",
+				dropIn:  "ExecStart=\nExecStart=containerd -l no\n",
+			},
+			{
+				name:    "through env",
+				service: "ExecStart=/usr/bin/env HOME=/usr/bin/containerd containerd --root /var/lib/containerd",
+			},
 		} {
 			testenv.WriteFile(t, unit, serviceHeader+c.service+"\n")
 			testenv.WriteFile(t, unit+".d/site override.conf", c.dropIn)
@@ -108,7 +139,8 @@ func TestReplacedExecStart(t *testing.T) {
 		testenv.WriteFile(t, unit, serviceHeader+"ExecStart=/bin/sh -c 'exec containerd --root /var/lib/containerd'\n")
 		wantDefaults("does not run containerd itself")
 		testenv.WriteFile(t, unit, serviceHeader+"ExecStart=containerd -l debug\n")
-		testenv.Must(t, os.WriteFile("/usr/local/sbin/systemctl", []byte("#!/bin/sh\ntest $1 = show || exec /bin/systemctl \"$@\"\necho timed out >&2; exit 1\n"), 0o755))
+		testenv.Must(t, os.WriteFile("/usr/local/sbin/systemctl",
+			[]byte("#!/bin/sh\ntest $1 = show || exec /bin/systemctl \"$@\"\necho timed out >&2; exit 1\n"), 0o755))
 		wantDefaults("timed out")
 
 		t.Log("sync can say from its sandbox why it waits.")

@@ -23,8 +23,11 @@ func TestSandboxes(t *testing.T) {
 	}
 	const plain = "name = \"site\"\nbase = \"registry.example.com/os:1\"\n"
 	units := map[string]string{}
-	for _, spec := range []string{plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n"} {
-		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) + "/rootfs/*/usr/lib/systemd/system/*.service")) {
+	for _, spec := range []string{
+		plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
+	} {
+		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) +
+			"/rootfs/*/usr/lib/systemd/system/*.service")) {
 			units[filepath.Base(path)] = path
 		}
 	}

@@ -46,15 +46,20 @@ ipam = { type = "static", addresses = [{ address = "10.7.0.7/24" }] }
 `
 
 func TestPodsReachTheSite(t *testing.T) {
-	testenv.Tools(t, "NetworkManager", "nmcli", "firewalld", "firewall-cmd", "nft", "dbus-daemon", "busctl", "dnsmasq", "ping", "ss", "systemd-analyze", "nsenter", "shellcheck")
+	testenv.Tools(t, "NetworkManager", "nmcli", "firewalld", "firewall-cmd", "nft", "dbus-daemon", "busctl", "dnsmasq",
+		"ping", "ss", "systemd-analyze", "nsenter", "shellcheck")
 	machine.Run(t, []string{spec}, func(m *machine.Machine) {
 		m.Boot(0)
-		m.Sh("shellcheck /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks; test -x /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks")
-		if warnings := m.Sh("systemd-analyze verify /usr/lib/systemd/system/netlayer-uplinks* 2>&1 | grep netlayer-uplinks || true"); warnings != "" {
+		m.Sh("shellcheck /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks; " +
+			"test -x /usr/lib/NetworkManager/dispatcher.d/90-netlayer-uplinks")
+		if warnings := m.Sh(
+			"systemd-analyze verify /usr/lib/systemd/system/netlayer-uplinks* 2>&1 | " +
+				"grep netlayer-uplinks || true"); warnings != "" {
 			t.Error(warnings)
 		}
 		// As k3s and kubeadm have it.
-		m.Sh("echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables; echo 1 >/proc/sys/net/bridge/bridge-nf-call-ip6tables")
+		m.Sh("echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables; " +
+			"echo 1 >/proc/sys/net/bridge/bridge-nf-call-ip6tables")
 		m.Plug("mgmt", "02:00:00:00:00:00", "office")
 		m.Plug("eth7", "02:00:00:00:00:02", "lab")
 		m.Plug("usb0", "02:00:00:00:00:03", "probe")
@@ -71,7 +76,8 @@ func TestPodsReachTheSite(t *testing.T) {
 		t.Log("A pod starts on the bridge before the interface is there.")
 		attach(t, m, "ADD", "plant")
 		const status = "netlayer-node status --timeout 60s | grep -i uplink || true"
-		if output := m.Sh(status); !strings.Contains(output, "error: uplink plant: no interface matches; pods on default/leased, default/plant") {
+		if output := m.Sh(status); !strings.Contains(output,
+			"error: uplink plant: no interface matches; pods on default/leased, default/plant") {
 			t.Errorf("with no interface, status says %q", output)
 		}
 		m.Plug("enp2s0", "02:00:00:00:00:01", "plant")
@@ -79,7 +85,8 @@ func TestPodsReachTheSite(t *testing.T) {
 		m.Sh("ip -n plant address add 2001:db8:1::1/64 dev wire nodad")
 		m.Await("ip address show enp2s0 | grep 'inet 198.51.100'")
 		m.Systemctl("start netlayer-uplinks-refresh")
-		const ping4, ping6 = "ip netns exec pod-plant ping -c1 -W1 198.51.100.1", "ip netns exec pod-plant ping -c1 -W1 2001:db8:1::1"
+		const ping4, ping6 = "ip netns exec pod-plant ping -c1 -W1 198.51.100.1", "ip netns exec pod-plant ping -c1 " +
+			"-W1 2001:db8:1::1"
 		m.Await(ping4)
 		m.Await(ping6)
 		m.Await("ip netns exec plant ping -c1 -W1 2001:db8:1::7")
@@ -117,7 +124,8 @@ func TestPodsReachTheSite(t *testing.T) {
 			// NetworkManager takes it for a new interface.
 			m.Await("ip address show probe | grep 'inet 10.7.0'")
 			m.Systemctl("start netlayer-uplinks-refresh")
-			if link := m.Sh("ip address show probe"); strings.Contains(link, "inet") || !strings.Contains(link, "usb0") {
+			if link := m.Sh("ip address show probe"); strings.Contains(link, "inet") ||
+				!strings.Contains(link, "usb0") {
 				t.Errorf("back from the pod, the interface is %s", link)
 			}
 		}
@@ -137,11 +145,13 @@ func attach(t *testing.T, m *machine.Machine, command, network string) {
 	t.Helper()
 	objects, err := device.ReadObjects(device.ObjectsPath)
 	testenv.Must(t, err)
-	config := objects.Items[slices.IndexFunc(objects.Items, func(o device.Object) bool { return o.Metadata.Name == network })].Spec.Config
+	config := objects.Items[slices.IndexFunc(objects.Items,
+		func(o device.Object) bool { return o.Metadata.Name == network })].Spec.Config
 	var plugin struct{ Type string }
 	testenv.Must(t, json.Unmarshal([]byte(config), &plugin))
 	testenv.WriteFile(t, "/run/config.json", config)
 	m.Sh(`test -e /run/netns/%[2]s || ip netns add %[2]s
-		CNI_COMMAND=%[1]s CNI_CONTAINERID=%[2]s CNI_NETNS=/run/netns/%[2]s CNI_IFNAME=net1 CNI_PATH=%[5]s:%[3]s %[3]s/%[4]s </run/config.json`,
+		CNI_COMMAND=%[1]s CNI_CONTAINERID=%[2]s CNI_NETNS=/run/netns/%[2]s CNI_IFNAME=net1 \
+			CNI_PATH=%[5]s:%[3]s %[3]s/%[4]s </run/config.json`,
 		command, "pod-"+network, device.BinDir, plugin.Type, device.IPAMDir)
 }

@@ -50,10 +50,13 @@ func testRuntimeRestart(t *testing.T, n *node) {
 	n.ensureImage(t, first)
 	n.waitForPods(t, "sensor")
 	// containerd needs no config file, and the kubelet is kept from making pods on the defaults.
-	n.sh(t, `cd /etc/containerd; mv config.toml aside; systemctl kill --signal=STOP kubelet.service; systemctl restart containerd.service
+	n.sh(t,
+		`cd /etc/containerd; mv config.toml aside
+		systemctl kill --signal=STOP kubelet.service; systemctl restart containerd.service
 		grep -q `+device.ConfDir+` /run/netlayer/containerd.toml; ctr plugins list | grep -E ' cri .* ok'
 		mv aside config.toml; systemctl restart containerd.service; systemctl kill --signal=CONT kubelet.service`)
-	if journal := n.sh(t, "journalctl -b -u containerd.service -o cat"); strings.Contains(journal, "its own ExecStart") {
+	if journal := n.sh(t,
+		"journalctl -b -u containerd.service -o cat"); strings.Contains(journal, "its own ExecStart") {
 		t.Errorf("prepare could not read containerd's unit:\n%s", journal)
 	}
 	n.createPod(t, "restarted", "pool")
@@ -111,7 +114,8 @@ func testRemove(t *testing.T, n *node) {
 	if nads := n.cluster.list(t, nadsPath); len(nads) > 0 {
 		t.Errorf("the clean-up command left %v", slices.Sorted(maps.Keys(nads)))
 	}
-	if roles := n.cluster.kubectl(t, "get", "clusterroles,clusterrolebindings", "-o", "name"); strings.Contains(roles, "netlayer") {
+	if roles := n.cluster.kubectl(t, "get", "clusterroles,clusterrolebindings",
+		"-o", "name"); strings.Contains(roles, "netlayer") {
 		t.Errorf("the clean-up command left some of\n%s", roles)
 	}
 }
@@ -120,7 +124,8 @@ func testRemove(t *testing.T, n *node) {
 func documentedCleanUp(t *testing.T) []string {
 	t.Helper()
 	page := testenv.Repo(t, "docs", "operations.md")
-	match := regexp.MustCompile(`(?m)^kubectl (delete net-attach-def,.*)$`).FindStringSubmatch(testenv.ReadFile(t, page))
+	match := regexp.MustCompile(`(?m)^kubectl (delete net-attach-def,.*)$`).
+		FindStringSubmatch(testenv.ReadFile(t, page))
 	if match == nil {
 		t.Fatalf("%s has no clean-up command", page)
 	}

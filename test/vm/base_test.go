@@ -67,7 +67,8 @@ func (b base) build(t *testing.T) {
 		testenv.Must(t, os.RemoveAll(filepath.Join(filepath.Dir(b.dir), entry.Name())))
 	}
 	testenv.WriteFile(t, b.path("storage.conf"), fmt.Sprintf(
-		"[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n[storage.options.overlay]\nskip_mount_home = \"true\"\n",
+		"[storage]\ndriver = \"overlay\"\ngraphroot = %q\nrunroot = %q\n[storage.options.overlay]\n"+
+			"skip_mount_home = \"true\"\n",
 		b.path("store"), filepath.Join("/run/netlayer-test-vm", filepath.Base(b.dir)[:8])))
 	kubelet, err := exec.LookPath("kubelet")
 	testenv.Must(t, err)

@@ -78,7 +78,10 @@ func (c *cluster) path(name string) string { return filepath.Join(c.dir, name) }
 
 func (c *cluster) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
-	flags := []string{"--kubeconfig=" + c.path("super-admin.conf"), "--server=https://" + apiAddress, "--cache-dir=" + c.path("kubectl")}
+	flags := []string{
+		"--kubeconfig=" + c.path("super-admin.conf"), "--server=https://" + apiAddress,
+		"--cache-dir=" + c.path("kubectl"),
+	}
 	return testenv.Output(t, c.site.command("kubectl", append(flags, args...)...))
 }
 
@@ -109,7 +112,8 @@ apiServer: {certSANs: [127.0.0.1]}
 `, siteAddress, nodeName, strings.TrimSpace(testenv.Run(t, "kubeadm", "version", "-o", "short")), c.path("pki")))
 	phase := func(args ...string) {
 		t.Helper()
-		testenv.Output(t, c.site.command("kubeadm", append([]string{"init", "phase", "--config=" + c.path("kubeadm.yaml")}, args...)...))
+		testenv.Output(t, c.site.command("kubeadm",
+			append([]string{"init", "phase", "--config=" + c.path("kubeadm.yaml")}, args...)...))
 	}
 	phase("certs", "all")
 	phase("kubeconfig", "admin", "--kubeconfig-dir="+c.dir)
@@ -150,7 +154,8 @@ func (c *cluster) distrustFirstKubelet(t *testing.T) {
 	testenv.WriteFile(t, c.path("clients.new"), testenv.ReadFile(t, c.path("pki/ca.crt")))
 	testenv.Must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
 	waitFor(t, "the first certificate is refused", func() error {
-		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName, ""); status != http.StatusUnauthorized {
+		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName,
+			""); status != http.StatusUnauthorized {
 			return errors.Join(fmt.Errorf("the status is %d", status), err)
 		}
 		return nil

@@ -48,7 +48,8 @@ func (n *node) runScenario(t *testing.T, scenario func(*testing.T, *node)) {
 // install starts the first pod, with no Multus.
 func install(t *testing.T, n *node) {
 	n.boot(t)
-	n.shWithInput(t, "systemctl start containerd.service; ctr -n k8s.io images import -", testenv.ReadFile(t, n.base.path("busybox.tar")))
+	n.shWithInput(t, "systemctl start containerd.service; ctr -n k8s.io images import -",
+		testenv.ReadFile(t, n.base.path("busybox.tar")))
 	n.createPod(t, "sensor", "pool")
 	n.waitForPods(t, "sensor")
 	if got := n.startedWith(t, "sensor"); len(got) != 1 {

@@ -52,7 +52,8 @@ func (b base) make(t *testing.T, i image) {
 	case first, localnet:
 		b.podman(t, "build", "--tag", i.tag(), buildSpec(t, string(i)))
 	case second:
-		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"), "containers-storage:"+i.tag()))
+		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"),
+			"containers-storage:"+i.tag()))
 	case broken:
 		out := buildSpec(t, "small")
 		testenv.Must(t, os.Truncate(filepath.Join(out, "rootfs/multus", device.BinDir, "multus"), 1<<20))
@@ -64,7 +65,8 @@ func (b base) make(t *testing.T, i image) {
 func (b base) layers(t *testing.T, i image) []string {
 	t.Helper()
 	directories := strings.FieldsFunc(
-		b.podman(t, "image", "inspect", "--format", `{{with .GraphDriver.Data}}{{.UpperDir}}:{{index . "LowerDir"}}{{end}}`, i.tag()),
+		b.podman(t, "image", "inspect", "--format",
+			`{{with .GraphDriver.Data}}{{.UpperDir}}:{{index . "LowerDir"}}{{end}}`, i.tag()),
 		func(r rune) bool { return r == ':' || r == '\n' })
 	slices.Reverse(directories)
 	return directories

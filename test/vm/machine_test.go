@@ -61,14 +61,18 @@ func accelerator(t *testing.T) []string {
 
 // nic is a card in a PCI slot, which udev names ensSLOT.
 func nic(netdev string, slot int) []string {
-	return []string{"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%x,mac=52:54:00:00:00:%02x,romfile=", netdev, slot, slot-2)}
+	return []string{
+		"-device",
+		fmt.Sprintf("virtio-net-pci,netdev=%s,addr=%x,mac=52:54:00:00:00:%02x,romfile=", netdev, slot, slot-2),
+	}
 }
 
 // powerOn starts qemu with the given disk and further hardware. The management
 // card is ens3, followed by lan, aux, spare and office.
 func (m *machine) powerOn(t *testing.T, hardware []string) {
 	t.Helper()
-	args := append(accelerator(t), "-smp", "2", "-m", "3072", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+	args := append(accelerator(t), "-smp", "2", "-m", "3072", "-nodefaults", "-display", "none", "-serial", "stdio",
+		"-no-reboot",
 		"-device", "virtio-rng-pci,addr=1e")
 	for i, segment := range []string{"management", "lan", "aux", "spare", "office"} {
 		args = append(args, "-netdev", fmt.Sprintf("tap,id=%s,ifname=%[1]s,script=no,downscript=no", segment))
@@ -94,7 +98,8 @@ func (m *machine) shutDown(t *testing.T) {
 		return
 	}
 	// In any other job mode a unit's start cancels the shutdown, so one is always tried, as a timer might.
-	const script = "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target; systemctl start --no-block kubelet.service"
+	const script = "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target; " +
+		"systemctl start --no-block kubelet.service"
 	// The answer may never come.
 	client := m.client
 	go func() { _, _ = runSSH(client, script, "") }()
@@ -111,7 +116,9 @@ func (m *machine) shutDown(t *testing.T) {
 func (m *machine) logIn(t *testing.T) {
 	t.Helper()
 	// Only the guest can answer on this segment, and a user's disk has its own host key.
-	config := &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(m.key)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()}
+	config := &ssh.ClientConfig{
+		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(m.key)}, HostKeyCallback: ssh.InsecureIgnoreHostKey(),
+	}
 	waitFor(t, "SSH answers", func() error {
 		m.qemu.WantRunning(t)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -188,7 +195,8 @@ func (m *machine) logFailure(t *testing.T) {
 	}
 	if os.Getenv("NETLAYER_VM_HOLD") != "" {
 		fmt.Printf("The device is held until you interrupt the test:\n%s\n",
-			m.site.command("ssh", "-i", m.site.path("key"), "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "root@"+nodeAddress))
+			m.site.command("ssh", "-i", m.site.path("key"), "-oStrictHostKeyChecking=no",
+				"-oUserKnownHostsFile=/dev/null", "root@"+nodeAddress))
 		<-m.qemu.Exited()
 	}
 }

@@ -20,7 +20,8 @@ func attach(networks ...string) string {
 		if more != "" {
 			more = ", " + more
 		}
-		entries = append(entries, fmt.Sprintf(`{"name": %q, "interface": %q%s}`, name, strings.ReplaceAll(name, "-", "_"), more))
+		entries = append(entries,
+			fmt.Sprintf(`{"name": %q, "interface": %q%s}`, name, strings.ReplaceAll(name, "-", "_"), more))
 	}
 	return "[" + strings.Join(entries, ", ") + "]"
 }
@@ -28,14 +29,16 @@ func attach(networks ...string) string {
 func testNetworks(t *testing.T, n *node) {
 	const mac = "02:00:00:00:21:0a"
 	n.ensureImage(t, first)
-	n.createPod(t, "left", attach(`fixed "ips": ["10.21.0.10/24"], "mac": "`+mac+`"`, "dual", "tuned", "vlan100", "lan", "aux-static"))
+	n.createPod(t, "left",
+		attach(`fixed "ips": ["10.21.0.10/24"], "mac": "`+mac+`"`, "dual", "tuned", "vlan100", "lan", "aux-static"))
 	n.createPod(t, "right", attach(`fixed "ips": ["10.21.0.20/24"]`, "dual", "tuned", "vlan100", "aux"))
 	n.createPod(t, "other", attach("apart", "vlan200", "office", "spare"))
 	n.waitForPods(t, "left", "right", "other")
 	left, right, other := n.startedWith(t, "left"), n.startedWith(t, "right"), n.startedWith(t, "other")
 
 	t.Run("FixedMACAndIP", func(t *testing.T) {
-		testenv.WantText(t, n.sh(t, ping("right", "fixed", "10.21.0.10")+inPod("right")+"ip neighbour show 10.21.0.10"), mac)
+		testenv.WantText(t, n.sh(t, ping("right", "fixed", "10.21.0.10")+inPod("right")+"ip neighbour show 10.21.0.10"),
+			mac)
 	})
 	t.Run("TwoBridges", func(t *testing.T) {
 		n.sh(t, ping("other", "apart", "10.21.0.1")+pingFails("other", "apart", "10.21.0.10"))
@@ -68,11 +71,14 @@ func testNetworks(t *testing.T, n *node) {
 		n.sh(t, ping("other", "spare", "10.3.0.1")+"test ! -e /sys/class/net/ens6")
 	})
 	t.Run("Selftest", func(t *testing.T) {
-		report := n.sh(t, "for name in aux aux-static vlan100 lan spare; do netlayer-node selftest --network $name; done")
-		testenv.WantText(t, report, "passed   default/aux:", "passed   default/aux-static:", "gateway 10.2.0.1 answered",
+		report := n.sh(t, "for name in aux aux-static vlan100 lan spare; "+
+			"do netlayer-node selftest --network $name; done")
+		testenv.WantText(t, report, "passed   default/aux:", "passed   default/aux-static:",
+			"gateway 10.2.0.1 answered",
 			"passed   default/vlan100:", "passed   default/lan:", "skipped  default/spare:")
 		// The pods keep their addresses and devices.
-		n.sh(t, ping("other", "spare", "10.3.0.1")+ping("left", "aux_static", "10.2.0.1")+ping("right", "aux", "10.2.0.1"))
+		n.sh(t, ping("other", "spare", "10.3.0.1")+ping("left", "aux_static", "10.2.0.1")+
+			ping("right", "aux", "10.2.0.1"))
 	})
 	if t.Failed() {
 		return
@@ -107,7 +113,8 @@ func testDHCPDaemon(t *testing.T, n *node) {
 		})
 	}
 	n.sh(t, ping("tenant", "office", "10.4.0.1"))
-	testenv.WantText(t, n.sh(t, "cat /proc/$(pgrep -xo dhcp)/status"), "NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t0000000000283400")
+	testenv.WantText(t, n.sh(t, "cat /proc/$(pgrep -xo dhcp)/status"), "NoNewPrivs:\t1", "Seccomp:\t2",
+		"CapBnd:\t0000000000283400")
 	n.deletePods(t, "tenant")
 	testenv.WantText(t, n.site.dhcp.Log(), "DHCPRELEASE(office) "+address+" ")
 }
@@ -129,8 +136,11 @@ func testUplink(slot int) func(*testing.T, *node) {
 		}
 
 		card := fmt.Sprint("ens", slot)
-		testenv.WantText(t, n.sh(t, "systemctl is-active NetworkManager.service; ip link show plant"), card+":", "master br-plant")
-		if own := n.sh(t, "ip -o address show scope global"); regexp.MustCompile(` (10\.(5|4[234])\.0\.|fd(05|4[234]):)`).MatchString(own) {
+		testenv.WantText(t, n.sh(t, "systemctl is-active NetworkManager.service; ip link show plant"), card+":",
+			"master br-plant")
+		if own := n.sh(t,
+			"ip -o address show scope global"); regexp.MustCompile(` (10\.(5|4[234])\.0\.|fd(05|4[234]):)`).
+			MatchString(own) {
 			t.Errorf("the node itself is on the plant's networks:\n%s", own)
 		}
 		n.deletePods(t, "plc")

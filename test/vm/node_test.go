@@ -35,7 +35,9 @@ const (
 func newNode(t *testing.T) *node {
 	t.Helper()
 	s, b := newSite(t), newBase(t)
-	n := &node{machine: newMachine(t, s, b.path("qemu/qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine}
+	n := &node{
+		machine: newMachine(t, s, b.path("qemu/qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine,
+	}
 	n.cluster = newCluster(t, s)
 	testenv.Run(t, "cp", "--sparse=always", n.base.path("disk.raw"), s.path("disk.raw"))
 	n.deploy(t, plain)
@@ -83,7 +85,8 @@ func (n *node) loadBootEntry(t *testing.T) {
 }
 
 // emulatorOptions save an emulated CPU work, and keep the kernel from distrusting its uneven clock.
-const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr randomize_kstack_offset=0 " +
+const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr " +
+	"randomize_kstack_offset=0 " +
 	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
 
 // oneCPUAtFirst leaves the second CPU to the initramfs. Probing PCI changes the memory map, and
@@ -119,7 +122,8 @@ func (n *node) switchOn(t *testing.T) {
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
 	n.powerOn(t, append(nic("plant", n.plantSlot),
 		"-netdev", "stream,id=plant,server=off,addr.type=unix,addr.path="+n.site.path("trunk"),
-		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device", "virtio-blk-pci,drive=disk,addr=2",
+		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device",
+		"virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
 		"-append", options+" rw console=ttyS0 quiet panic=-1 "+oneCPUAtFirst+" "+emulatorOptions))
 }

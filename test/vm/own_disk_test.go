@@ -33,7 +33,8 @@ func TestOwnDisk(t *testing.T) {
 		base64.StdEncoding.EncodeToString([]byte(m.authorizedKey())) + "\n"
 	hardware := []string{
 		"-drive", "if=none,id=disk,format=qcow2,file=" + overlay, "-device", "virtio-blk-pci,drive=disk,addr=2",
-		"-smbios", "type=11,value=io.systemd.credential.binary:tmpfiles.extra=" + base64.StdEncoding.EncodeToString([]byte(login)),
+		"-smbios",
+		"type=11,value=io.systemd.credential.binary:tmpfiles.extra=" + base64.StdEncoding.EncodeToString([]byte(login)),
 		// RHEL needs a newer processor than the other scenarios emulate.
 		"-cpu", "max", "-m", "4096",
 	}

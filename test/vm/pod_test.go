@@ -87,7 +87,8 @@ func (n *node) waitForEvent(t *testing.T, pod, text string) {
 	t.Helper()
 	waitFor(t, fmt.Sprintf("%s is told %q", pod, text), func() error {
 		var others []string
-		for _, event := range n.cluster.list(t, "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name="+pod) {
+		for _, event := range n.cluster.list(t,
+			"/api/v1/namespaces/default/events?fieldSelector=involvedObject.name="+pod) {
 			if event.LastTimestamp.After(n.poweredOn) && strings.Contains(event.Message, text) {
 				return nil
 			}
@@ -110,7 +111,8 @@ type addresses map[string][]netip.Addr
 
 func parseAddresses(listing string) addresses {
 	found := addresses{}
-	for _, match := range regexp.MustCompile(`(?m)^\d+: (\w+) +inet6? (\S+)/.* scope global`).FindAllStringSubmatch(listing, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^\d+: (\w+) +inet6? (\S+)/.* scope global`).
+		FindAllStringSubmatch(listing, -1) {
 		found[match[1]] = append(found[match[1]], netip.MustParseAddr(match[2]))
 	}
 	return found
@@ -129,7 +131,8 @@ func (a addresses) in(t *testing.T, ifName, subnet string) string {
 // startedWith returns the addresses that a pod's first container of this boot had at its first instruction.
 func (n *node) startedWith(t *testing.T, pod string) addresses {
 	t.Helper()
-	seen := n.sh(t, fmt.Sprintf("until grep -qs '^end' /run/observed/%s; do sleep 1; done; cat /run/observed/%[1]s", pod))
+	seen := n.sh(t, fmt.Sprintf("until grep -qs '^end' /run/observed/%s; do sleep 1; done; cat /run/observed/%[1]s",
+		pod))
 	firstStart, _, _ := strings.Cut(seen, "\nend\n")
 	return parseAddresses(firstStart)
 }
@@ -141,7 +144,8 @@ func ping(pod, ifName, address string, flags ...string) string {
 
 // pingFails is a line of script that fails if the pod gets an answer.
 func pingFails(pod, ifName, address string) string {
-	return fmt.Sprintf("test \"$(%sping -c 1 -w 3 -I %s %s | grep -c ' 0 received')\" = 1\n", inPod(pod), ifName, address)
+	return fmt.Sprintf("test \"$(%sping -c 1 -w 3 -I %s %s | grep -c ' 0 received')\" = 1\n",
+		inPod(pod), ifName, address)
 }
 
 // inPod is the start of a command that runs in a pod's network namespace.

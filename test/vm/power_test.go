@@ -40,7 +40,8 @@ func testPowerCuts(t *testing.T, n *node) {
 		moment := moments[cut%len(moments)]
 		moment.reach(t, n, random)
 		n.cutPower()
-		t.Logf("cut %d, during %s, came %s into the boot", cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
+		t.Logf("cut %d, during %s, came %s into the boot",
+			cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
 		n.boot(t)
 		n.waitForPods(t, "sensor", "transient")
 		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "sensor", "transient")

@@ -73,7 +73,8 @@ func newSite(t *testing.T) *site {
 		"--dhcp-range=10.1.0.100,10.1.0.199", "--dhcp-range=set:office,10.4.0.100,10.4.0.199",
 		"--dhcp-range=10.5.0.100,10.5.0.199", "--dhcp-range=10.42.0.100,10.42.0.199",
 		"--dhcp-range=10.43.0.100,10.43.0.199", "--dhcp-range=10.44.0.100,10.44.0.199",
-		"--dhcp-range=fd05::,ra-only", "--dhcp-range=fd42::,ra-only", "--dhcp-range=fd43::,ra-only", "--dhcp-range=fd44::,ra-only",
+		"--dhcp-range=fd05::,ra-only", "--dhcp-range=fd42::,ra-only", "--dhcp-range=fd43::,ra-only",
+		"--dhcp-range=fd44::,ra-only",
 		"--quiet-ra",
 		// Renewals on the office segment come soon enough to watch.
 		"--dhcp-option=tag:office,option:T1,10")

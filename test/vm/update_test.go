@@ -101,7 +101,8 @@ func testBootRace(t *testing.T, n *node) {
 	// Any machine will do, and this saves the next scenario a boot.
 	n.plantSlot = secondMachine
 	n.boot(t)
-	n.waitForScript(t, "the kubelet runs with no API", "journalctl -b -u kubelet.service --grep 'connection refused' -n 1")
+	n.waitForScript(t, "the kubelet runs with no API",
+		"journalctl -b -u kubelet.service --grep 'connection refused' -n 1")
 
 	n.cluster.proxy.start(t)
 	n.waitForEvent(t, "sensor", "primary network")
@@ -111,7 +112,8 @@ func testBootRace(t *testing.T, n *node) {
 	// The kubelet knows the pod and the primary network is ready, but Multus cannot read the pod.
 	n.cluster.proxy.stop()
 	n.sh(t, "mv /var/late.conflist "+primary)
-	n.waitForScript(t, "sensor is refused because the API is down", "journalctl -b -t netlayer --grep 'default/sensor.*cannot read the pod'")
+	n.waitForScript(t, "sensor is refused because the API is down",
+		"journalctl -b -t netlayer --grep 'default/sensor.*cannot read the pod'")
 	n.wantNotStarted(t, "sensor")
 
 	n.cluster.proxy.start(t)

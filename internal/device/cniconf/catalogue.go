@@ -21,7 +21,8 @@ type Kind struct {
 	// OldestVersion is the first cniVersion that it takes, if it does not take all.
 	OldestVersion string
 	NeedsIPAM     bool
-	// NeedsAPI, if set, is a clause that says how it depends on the Kubernetes API. Offline is what to use in its place.
+	// NeedsAPI, if set, is a clause that says how it depends on the Kubernetes API.
+	// Offline is what to use in its place.
 	NeedsAPI, Offline string
 	// Guarded plugins can give a pod a whole interface, so netlayer-node runs in front of them.
 	Guarded bool
@@ -89,11 +90,13 @@ var catalogue = map[string]Kind{
 	"host-local": {Role: Addresses, Reference: true, Default: true, Probed: true},
 	"static":     {Role: Addresses, Reference: true, Default: true},
 
-	"whereabouts": {Role: Addresses, NeedsAPI: "whereabouts keeps its leases in the API", Offline: "host-local, static or dhcp"},
-	"bond":        {},
-	"ovs":         {},
-	"sriov":       {},
-	OVNOverlay:    {NeedsAPI: "OVN-Kubernetes needs the API itself", Offline: "bridge or macvlan"},
+	"whereabouts": {
+		Role: Addresses, NeedsAPI: "whereabouts keeps its leases in the API", Offline: "host-local, static or dhcp",
+	},
+	"bond":     {},
+	"ovs":      {},
+	"sriov":    {},
+	OVNOverlay: {NeedsAPI: "OVN-Kubernetes needs the API itself", Offline: "bridge or macvlan"},
 }
 
 func bandwidthModules(p Plugin) []string {
@@ -133,8 +136,13 @@ func LinkKey(name string) string { return cmp.Or(Lookup(name).LinkKey, MasterKey
 
 // Names lists, sorted, the plugins for which wanted is true.
 func Names(wanted func(Kind) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(catalogue)), func(name string) bool { return !wanted(catalogue[name]) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(catalogue)), func(name string) bool {
+		return !wanted(catalogue[name])
+	})
 }
+
+// MultusTypes are the types in the config of a thin and of a thick Multus.
+func MultusTypes() []string { return []string{"multus", "multus-shim"} }
 
 // Guarded lists the plugins that netlayer-node runs in front of.
 func Guarded() []string { return Names(func(k Kind) bool { return k.Guarded }) }

@@ -39,6 +39,7 @@ type Plugin struct {
 	DisableContainerInterface   bool
 
 	Device, HWAddr, KernelPath, PCIBusID string
+	DeviceID                             string
 	RuntimeConfig                        struct{ DeviceID string }
 
 	IngressRate, EgressRate Int

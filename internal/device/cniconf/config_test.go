@@ -17,16 +17,23 @@ func TestWhatAConfigNeeds(t *testing.T) {
 		{`{"type":"macvlan","master":"net1","linkInContainer":true}`, "macvlan", "macvlan", "", ""},
 		{`{"type":"host-device","device":"eth1","linkInContainer":true}`, "host-device", "", "eth1", ""},
 		{`{"type":"vlan","master":"eth0","plugins":[{"type":"tap"}]}`, "vlan", "8021q", "eth0", ""},
-		{`{"plugins":[{"type":"ptp"},{"type":"bandwidth","ingressRate":1e6}]}`, "ptp bandwidth", "sch_tbf veth", "", ""},
+		{
+			`{"plugins":[{"type":"ptp"},{"type":"bandwidth","ingressRate":1e6}]}`, "ptp bandwidth", "sch_tbf veth", "",
+			"",
+		},
 		{`{"plugins":[{"type":"sriov"},{"type":"tuning"},{"type":"tuning"}]}`, "sriov tuning", "", "", ""},
-		{`{"type":"acme","vlan":"a","mode":1,"master":"e","ipam":{"type":"whereabouts"}}`, "acme whereabouts", "", "e", "whereabouts"},
+		{
+			`{"type":"acme","vlan":"a","mode":1,"master":"e","ipam":{"type":"whereabouts"}}`, "acme whereabouts", "",
+			"e", "whereabouts",
+		},
 		{`{"plugins":[{"type":"ovn-k8s-cni-overlay"}]}`, cniconf.OVNOverlay, "", "", cniconf.OVNOverlay},
 		{`{"plugins":[null,3]}`, "", "", "", ""},
 		{`[]`, "", "", "", ""},
 	} {
 		config := testenv.Value(cniconf.Parse(test.config))
 		got := []string{
-			strings.Join(config.Binaries(), " "), strings.Join(config.Modules(), " "), config.Main().Link(), config.NeedsAPI(),
+			strings.Join(config.Binaries(), " "), strings.Join(config.Modules(), " "), config.Main().Link(),
+			config.NeedsAPI(),
 		}
 		if want := []string{test.binaries, test.modules, test.link, test.needsAPI}; !slices.Equal(got, want) {
 			t.Errorf("%s needs %q, want %q", test.config, got, want)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// IPAM has the keys in which the IPAM plugins name routers and folders.
+// IPAM has the keys in which the IPAM plugins name routers and directories.
 type IPAM struct {
 	Type      string
 	DataDir   string
@@ -34,7 +34,8 @@ func (i IPAM) Gateways() []netip.Addr {
 func addresses(texts []string) []netip.Addr {
 	var found []netip.Addr
 	for _, text := range texts {
-		if address, err := netip.ParseAddr(text); err == nil && !address.IsUnspecified() && !slices.Contains(found, address) {
+		if address, err := netip.ParseAddr(text); err == nil && !address.IsUnspecified() &&
+			!slices.Contains(found, address) {
 			found = append(found, address)
 		}
 	}

@@ -55,7 +55,7 @@ func (r Runtime) Unit() string { return string(r) + ".service" }
 type EmbeddedContainerd struct {
 	// ConfigPath is that config.
 	ConfigPath string
-	// StateDir holds all of the platform's folders, and DataDir exists once it has run.
+	// StateDir holds all of the platform's directories, and DataDir exists once it has run.
 	StateDir, DataDir string
 	// ConfDirCure says how to make that containerd read the primary network's ConfDir.
 	ConfDirCure string
@@ -82,14 +82,14 @@ type PrimaryNetwork struct {
 	WithoutOVN string
 }
 
-// Config is a file and a folder of drop-ins, which outrank it in the order of their names.
+// Config is a file and a directory of drop-ins, which outrank it in the order of their names.
 type Config struct{ File, DropInDir string }
 
 // Manifests are what a platform applies to the cluster at each start.
 type Manifests struct {
 	// Dir holds plain files. The platform deletes an object that leaves them.
 	Dir string
-	// Kustomizations are patterns of folders, which manifests.kustomizePaths in its Config replaces.
+	// Kustomizations are patterns of directories, which manifests.kustomizePaths in its Config replaces.
 	Kustomizations []string
 }
 

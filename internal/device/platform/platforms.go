@@ -51,7 +51,7 @@ var K3s = &Platform{
 	Embedded: &EmbeddedContainerd{
 		ConfigPath: "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
 		StateDir:   "/var/lib/rancher", DataDir: "/var/lib/rancher/k3s/data",
-		// k3s names its own folder only while it runs flannel.
+		// k3s names its own directory only while it runs flannel.
 		ConfDirCure: "use k3s's own flannel, with no conf_dir of your own in containerd's template",
 	},
 	ServerUnit: "k3s.service", AgentUnit: "k3s-agent.service",

@@ -76,7 +76,7 @@ func isMultus(path string, network *libcni.NetworkConfigList) bool {
 		return strings.Contains(filepath.Base(path), "multus")
 	}
 	return slices.ContainsFunc(network.Plugins, func(plugin *libcni.PluginConfig) bool {
-		return plugin.Network.Type == "multus" || plugin.Network.Type == "multus-shim"
+		return slices.Contains(cniconf.MultusTypes(), plugin.Network.Type)
 	})
 }
 

@@ -29,25 +29,49 @@ func TestPrimaryNetwork(t *testing.T) {
 		skipBroken bool
 		want       string
 	}{
-		"first by name":      {files: map[string]string{"20-b.conflist": list("b", "flannel"), "10-a.conflist": good}, want: "cbr0"},
-		"single config":      {files: map[string]string{"10-a.json": `{"name":"one","type":"flannel"}`}, want: "one"},
-		"other suffix":       {files: map[string]string{"10-a.conflist.bak": good}, want: "has no config for it"},
-		"never itself":       {files: map[string]string{"00-a.conflist": list("copy", "netlayer"), "10-a.conflist": good}, want: "cbr0"},
-		"never Multus":       {files: map[string]string{"00-a.conflist": list("m", "multus-shim"), "10-a.conflist": good}, want: "cbr0"},
-		"empty Multus file":  {files: map[string]string{"00-multus.conf": "", "10-a.conflist": good}, want: "cbr0"},
-		"never loopback":     {files: map[string]string{"99-lo.conflist": list("lo", "loopback")}, want: "has no config for it"},
-		"half written":       {files: map[string]string{"05-a.conflist": `{"na`, "10-a.conflist": good}, want: "05-a.conflist: "},
-		"no plugins":         {files: map[string]string{"05-a.conflist": `{"name":"a","plugins":[]}`}, want: "no plugins in list"},
-		"binary not yet in":  {files: map[string]string{"05-a.conflist": list("a", "late"), "10-a.conflist": good}, want: `failed to find plugin "late"`},
-		"CRI-O skips broken": {files: map[string]string{"05-a.conflist": `{"na`, "10-a.conflist": good}, skipBroken: true, want: "cbr0"},
-		"named":              {files: map[string]string{"05-a.conflist": list("a", "flannel"), "10-a.conflist": good}, network: "cbr0", want: "cbr0"},
-		"named and absent":   {files: map[string]string{"10-a.conflist": good}, network: "ovn", want: `no config named "ovn"`},
+		"first by name": {
+			files: map[string]string{"20-b.conflist": list("b", "flannel"), "10-a.conflist": good}, want: "cbr0",
+		},
+		"single config": {files: map[string]string{"10-a.json": `{"name":"one","type":"flannel"}`}, want: "one"},
+		"other suffix":  {files: map[string]string{"10-a.conflist.bak": good}, want: "has no config for it"},
+		"never itself": {
+			files: map[string]string{"00-a.conflist": list("copy", "netlayer"), "10-a.conflist": good}, want: "cbr0",
+		},
+		"never Multus": {
+			files: map[string]string{"00-a.conflist": list("m", "multus-shim"), "10-a.conflist": good}, want: "cbr0",
+		},
+		"empty Multus file": {files: map[string]string{"00-multus.conf": "", "10-a.conflist": good}, want: "cbr0"},
+		"never loopback": {
+			files: map[string]string{"99-lo.conflist": list("lo", "loopback")}, want: "has no config for it",
+		},
+		"half written": {
+			files: map[string]string{"05-a.conflist": `{"na`, "10-a.conflist": good}, want: "05-a.conflist: ",
+		},
+		"no plugins": {
+			files: map[string]string{"05-a.conflist": `{"name":"a","plugins":[]}`}, want: "no plugins in list",
+		},
+		"binary not yet in": {
+			files: map[string]string{"05-a.conflist": list("a", "late"), "10-a.conflist": good},
+			want:  `failed to find plugin "late"`,
+		},
+		"CRI-O skips broken": {
+			files: map[string]string{"05-a.conflist": `{"na`, "10-a.conflist": good}, skipBroken: true, want: "cbr0",
+		},
+		"named": {
+			files:   map[string]string{"05-a.conflist": list("a", "flannel"), "10-a.conflist": good},
+			network: "cbr0",
+			want:    "cbr0",
+		},
+		"named and absent": {
+			files: map[string]string{"10-a.conflist": good}, network: "ovn", want: `no config named "ovn"`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			settings := newSettings(t, c.files)
 			settings.Network, settings.SkipBroken = c.network, c.skipBroken
 			network, err := settings.PrimaryNetwork()
-			if err == nil && network.Name != c.want || err != nil && (!strings.Contains(c.want, " ") || !strings.Contains(err.Error(), c.want)) {
+			if err == nil && network.Name != c.want ||
+				err != nil && (!strings.Contains(c.want, " ") || !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("got %+v, %v; want %q", network, err, c.want)
 			}
 		})
@@ -61,11 +85,13 @@ func TestInlineConfig(t *testing.T) {
 	}{
 		"drop-ins and the highest version": {
 			map[string]string{
-				"10-a.conflist":   `{"cniVersions":["0.4.0","1.1.0","9.0.0"],"name":"cbr0","plugins":[{"type":"flannel","delegate":{"mtu":1400}}]}`,
+				"10-a.conflist": `{"cniVersions":["0.4.0","1.1.0","9.0.0"],"name":"cbr0",` +
+					`"plugins":[{"type":"flannel","delegate":{"mtu":1400}}]}`,
 				"cbr0/ports.conf": `{"type":"portmap","capabilities":{"portMappings":true,"dns":false}}`,
 			},
 			`{"cniVersion":"1.1.0","name":"cbr0","plugins":[{"delegate":{"mtu":1400},"type":"flannel"},` +
-				`{"capabilities":{"portMappings":true,"dns":false},"runtimeConfig":{"portMappings":[1]},"type":"portmap"}]}`,
+				`{"capabilities":{"portMappings":true,"dns":false},"runtimeConfig":{"portMappings":[1]},` +
+				`"type":"portmap"}]}`,
 		},
 		"no version": {
 			map[string]string{"10-a.conf": `{"name":"old","type":"flannel"}`},
@@ -77,7 +103,9 @@ func TestInlineConfig(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := InlineConfig(network, map[string]json.RawMessage{"portMappings": []byte("[1]"), "dns": []byte("{}")})
+			got, err := InlineConfig(network, map[string]json.RawMessage{
+				"portMappings": []byte("[1]"), "dns": []byte("{}"),
+			})
 			if err != nil || string(got) != c.want {
 				t.Fatalf("got %s, %v\nwant %s", got, err, c.want)
 			}

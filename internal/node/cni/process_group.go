@@ -24,7 +24,8 @@ func runAsGroup(cmd *exec.Cmd) error {
 		unix.Close(pipe[0])
 		unix.Close(pipe[1])
 	}()
-	if err := errors.Join(setOnBothEnds(pipe, unix.F_SETSIG, int(unix.SIGKILL)), setOnBothEnds(pipe, unix.F_SETFL, unix.O_ASYNC)); err != nil {
+	if err := errors.Join(setOnBothEnds(pipe, unix.F_SETSIG, int(unix.SIGKILL)),
+		setOnBothEnds(pipe, unix.F_SETFL, unix.O_ASYNC)); err != nil {
 		return err
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}

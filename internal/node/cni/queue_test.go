@@ -18,7 +18,8 @@ func TestNoMoreCallsWorkAtOnceThanThereAreSlots(t *testing.T) {
 	var inGroup [5]atomic.Int64
 	var callers sync.WaitGroup
 	for range 100 {
-		group, yields, work := random.IntN(len(inGroup)), random.IntN(2) == 0, time.Duration(random.IntN(5))*time.Millisecond
+		group, yields, work := random.IntN(len(inGroup)), random.IntN(2) == 0,
+			time.Duration(random.IntN(5))*time.Millisecond
 		callers.Go(func() {
 			slot := testenv.Value(AcquireSlot(path, fmt.Sprint(group)))
 			defer slot.Release()

@@ -51,7 +51,9 @@ func parseShort(item string) Selection {
 		namespace, rest = "", item
 	}
 	name, ifName, _ := strings.Cut(rest, "@")
-	return Selection{Namespace: strings.TrimSpace(namespace), Name: strings.TrimSpace(name), Interface: strings.TrimSpace(ifName)}
+	return Selection{
+		Namespace: strings.TrimSpace(namespace), Name: strings.TrimSpace(name), Interface: strings.TrimSpace(ifName),
+	}
 }
 
 func parseJSON(text string) ([]Selection, error) {

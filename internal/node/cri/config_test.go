@@ -14,8 +14,9 @@ import (
 
 func TestRedirectCNI(t *testing.T) {
 	const (
-		old     = "[plugins.\"io.containerd.grpc.v1.cri\".cni]\n"
-		split   = "[plugins.'io.containerd.grpc.v1.cri']\nstream_server_port = '0'\n[plugins.'io.containerd.cri.v1.runtime'.cni]\n"
+		old   = "[plugins.\"io.containerd.grpc.v1.cri\".cni]\n"
+		split = "[plugins.'io.containerd.grpc.v1.cri']\nstream_server_port = '0'\n" +
+			"[plugins.'io.containerd.cri.v1.runtime'.cni]\n"
 		ourConf = "conf_dir = '" + device.ConfDir + "'\n"
 		ourBin  = "bin_dir = '" + device.BinDir + "'\n"
 		ourBins = "bin_dirs = ['" + device.BinDir + "']\n"
@@ -24,19 +25,26 @@ func TestRedirectCNI(t *testing.T) {
 		dump, want string
 		dirs       []string
 	}{
-		"1.7":              {"imports = ['/etc/containerd/config.toml']\n" + old + "bin_dir = '/a'", old + ourBin + ourConf, []string{"/a", "/usual"}},
-		"2.0":              {split + "bin_dir = '/usual'", split + ourBin + ourConf, []string{"/usual"}},
-		"2.1":              {split + "bin_dir = ''\nbin_dirs = ['/a', '/b/']", split + ourBins + ourConf, []string{"/a", "/b", "/usual"}},
-		"2.1 with bin_dir": {split + "bin_dir = '/a'\nbin_dirs = ['/opt/cni/bin']", split + ourBins + ourConf, []string{"/a", "/usual"}},
-		"no CRI plugin":    {"version = 2", "version = 2", []string{"/usual"}},
+		"1.7": {
+			"imports = ['/etc/containerd/config.toml']\n" + old + "bin_dir = '/a'", old + ourBin + ourConf,
+			[]string{"/a", "/usual"},
+		},
+		"2.0": {split + "bin_dir = '/usual'", split + ourBin + ourConf, []string{"/usual"}},
+		"2.1": {
+			split + "bin_dir = ''\nbin_dirs = ['/a', '/b/']", split + ourBins + ourConf, []string{"/a", "/b", "/usual"},
+		},
+		"2.1 with bin_dir": {
+			split + "bin_dir = '/a'\nbin_dirs = ['/opt/cni/bin']", split + ourBins + ourConf, []string{"/a", "/usual"},
+		},
+		"no CRI plugin": {"version = 2", "version = 2", []string{"/usual"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			changed, source, err := redirectCNI([]byte(c.dump), cni.Settings{PluginDirs: []string{"/usual"}})
+			changed, settings, err := redirectCNI([]byte(c.dump), cni.Settings{PluginDirs: []string{"/usual"}})
 			var got, want table
 			if err != nil || toml.Unmarshal(changed, &got) != nil || toml.Unmarshal([]byte(c.want), &want) != nil {
 				t.Fatalf("%v\n%s", err, changed)
 			}
-			if changes := cmp.Diff(want, got) + cmp.Diff(c.dirs, source.PluginDirs); changes != "" {
+			if changes := cmp.Diff(want, got) + cmp.Diff(c.dirs, settings.PluginDirs); changes != "" {
 				t.Error(changes)
 			}
 		})
@@ -45,18 +53,25 @@ func TestRedirectCNI(t *testing.T) {
 
 func TestReadCRIOConfig(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{
-		"crio.conf":                  "[crio.network]\nnetwork_dir = '/site/net.d'\nplugin_dirs = ['/a']\ncni_default_network = 'first'",
+		"crio.conf": "[crio.network]\nnetwork_dir = '/site/net.d'\nplugin_dirs = ['/a']\n" +
+			"cni_default_network = 'first'",
 		"crio.conf.d/11-ovn.conf":    "[crio.network]\ncni_default_network = 'ovn-kubernetes'",
 		"crio.conf.d/12-multus.conf": "[crio.network]\ncni_default_network = 'multus-cni-network'",
 		"crio.conf.d/20-any-suffix":  "[crio.network]\nplugin_dirs = ['/run/b/', '/absent']",
 		"crio.conf.d/30-other.conf":  "[crio.runtime]\nselinux = true",
 	})
-	source := readCRIOConfig(dir, cni.Settings{ConfDir: "/usual", PluginDirs: []string{dir}})
-	want := cni.Settings{ConfDir: "/site/net.d", PluginDirs: []string{"/run/b", "/absent", dir}, Network: "ovn-kubernetes", SkipBroken: true, NoDelRetry: true}
+	settings := readCRIOConfig(dir, cni.Settings{ConfDir: "/usual", PluginDirs: []string{dir}})
+	want := cni.Settings{
+		ConfDir:    "/site/net.d",
+		PluginDirs: []string{"/run/b", "/absent", dir},
+		Network:    "ovn-kubernetes",
+		SkipBroken: true,
+		NoDelRetry: true,
+	}
 	wantEnvironment := `CONTAINER_CNI_CONFIG_DIR="/usr/lib/netlayer/net.d"
 CONTAINER_CNI_DEFAULT_NETWORK="netlayer"
 CONTAINER_CNI_PLUGIN_DIR="/usr/libexec/netlayer/cni,/run/b,` + dir + "\"\n"
-	if changes := cmp.Diff(want, source) + cmp.Diff(wantEnvironment, crioEnvironment(source)); changes != "" {
+	if changes := cmp.Diff(want, settings) + cmp.Diff(wantEnvironment, crioEnvironment(settings)); changes != "" {
 		t.Error(changes)
 	}
 }

@@ -24,27 +24,29 @@ const (
 	containerdEnvPath    = device.RunDir + "/containerd.env"
 )
 
-// prepareContainerd writes containerd's effective config with the CNI folders changed.
+// prepareContainerd writes containerd's effective config with the CNI directories changed.
 // An import could not do that: in 1.7 it replaces the whole table of the CRI plugin.
 func prepareContainerd(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
 	args, err := ownArguments(ctx)
 	if err != nil {
-		fmt.Fprintf(warnings, "containerd starts with its default config file and no flags, as its own ExecStart is unknown: %v\n", err)
+		fmt.Fprintf(warnings,
+			"containerd starts with its default config file and no flags, as its own ExecStart is unknown: %v\n", err)
 	}
 	configPath, flags := cutConfigFlag(args)
 	dump, err := effectiveConfig(ctx, configPath)
 	if err != nil {
 		return err
 	}
-	config, source, err := redirectCNI(dump, cni.DefaultSettings(on))
+	config, settings, err := redirectCNI(dump, cni.DefaultSettings(on))
 	if err != nil {
 		return fmt.Errorf("read containerd's config: %w", err)
 	}
 	return errors.Join(
-		saveSource(ctx, source, warnings),
+		saveSettings(ctx, settings, warnings),
 		// The config may hold a registry's password.
 		save(ctx, containerdConfigPath, config, 0o600, warnings),
-		save(ctx, containerdEnvPath, []byte(environmentLine("NETLAYER_CONTAINERD_FLAGS", joinWords(flags))), 0o644, warnings),
+		save(ctx, containerdEnvPath, []byte(environmentLine("NETLAYER_CONTAINERD_FLAGS", joinWords(flags))), 0o644,
+			warnings),
 	)
 }
 
@@ -118,10 +120,10 @@ func effectiveConfig(ctx context.Context, namedPath string) ([]byte, error) {
 type table = map[string]any
 
 // redirectCNI changes the output of containerd config dump, and returns the settings that it replaced.
-func redirectCNI(dump []byte, source cni.Settings) ([]byte, cni.Settings, error) {
+func redirectCNI(dump []byte, settings cni.Settings) ([]byte, cni.Settings, error) {
 	var config table
 	if err := toml.Unmarshal(dump, &config); err != nil {
-		return nil, source, err
+		return nil, settings, err
 	}
 	// The dump holds them already, and loading them again would undo the change.
 	delete(config, "imports")
@@ -129,8 +131,8 @@ func redirectCNI(dump []byte, source cni.Settings) ([]byte, cni.Settings, error)
 	// There is no table while the CRI plugin is disabled, and no pod either.
 	if cni := cniTable(config); cni != nil {
 		confDir, _ := cni["conf_dir"].(string)
-		source.ConfDir = cmp.Or(confDir, source.ConfDir)
-		source.PluginDirs = mergeDirs(binDirs(cni), source.PluginDirs)
+		settings.ConfDir = cmp.Or(confDir, settings.ConfDir)
+		settings.PluginDirs = mergeDirs(binDirs(cni), settings.PluginDirs)
 		cni["conf_dir"], cni["bin_dir"] = device.ConfDir, device.BinDir
 		// From 2.1 on, which refuses to have both.
 		if _, ok := cni["bin_dirs"]; ok {
@@ -140,7 +142,7 @@ func redirectCNI(dump []byte, source cni.Settings) ([]byte, cni.Settings, error)
 	}
 	restoreVersion1(config)
 	changed, err := toml.Marshal(config)
-	return changed, source, err
+	return changed, settings, err
 }
 
 // restoreVersion1 mends the dump of containerd 1.x, which calls every config version 2 but leaves its lists of
@@ -148,7 +150,9 @@ func redirectCNI(dump []byte, source cni.Settings) ([]byte, cni.Settings, error)
 func restoreVersion1(config table) {
 	plugins, _ := config["plugins"].(table)
 	disabled, required := stringsOf(config["disabled_plugins"]), stringsOf(config["required_plugins"])
-	hasShort := slices.ContainsFunc(slices.Concat(disabled, required), func(name string) bool { return !strings.HasPrefix(name, "io.containerd.") })
+	hasShort := slices.ContainsFunc(slices.Concat(disabled, required), func(name string) bool {
+		return !strings.HasPrefix(name, "io.containerd.")
+	})
 	hasIgnored := slices.ContainsFunc(disabled, func(name string) bool { return plugins[name] != nil })
 	if config["version"] != int64(2) || !hasShort && !hasIgnored {
 		return

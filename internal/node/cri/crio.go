@@ -20,15 +20,15 @@ import (
 const crioEnvPath = device.RunDir + "/crio.env"
 
 func prepareCRIO(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
-	source := readCRIOConfig("/etc/crio", cni.DefaultSettings(on))
-	if err := saveSource(ctx, source, warnings); err != nil {
+	settings := readCRIOConfig("/etc/crio", cni.DefaultSettings(on))
+	if err := saveSettings(ctx, settings, warnings); err != nil {
 		return err
 	}
-	return save(ctx, crioEnvPath, []byte(crioEnvironment(source)), 0o644, warnings)
+	return save(ctx, crioEnvPath, []byte(crioEnvironment(settings)), 0o644, warnings)
 }
 
 // readCRIOConfig applies CRI-O's files in its order. A broken one is for CRI-O to report.
-func readCRIOConfig(dir string, source cni.Settings) cni.Settings {
+func readCRIOConfig(dir string, settings cni.Settings) cni.Settings {
 	paths := []string{filepath.Join(dir, "crio.conf")}
 	_ = filepath.WalkDir(filepath.Join(dir, "crio.conf.d"), func(path string, _ fs.DirEntry, _ error) error {
 		paths = append(paths, path)
@@ -49,25 +49,26 @@ func readCRIOConfig(dir string, source cni.Settings) cni.Settings {
 			continue
 		}
 		network := file.Crio.Network
-		source.ConfDir = cmp.Or(network.Dir, source.ConfDir)
+		settings.ConfDir = cmp.Or(network.Dir, settings.ConfDir)
 		if network.PluginDirs != nil {
 			configured = network.PluginDirs
 		}
 		// A drop-in left by microshift-multus hides the primary network's name.
-		if network.Default != nil && *network.Default != "multus-cni-network" && *network.Default != device.NetworkName {
-			source.Network = *network.Default
+		if network.Default != nil && *network.Default != "multus-cni-network" &&
+			*network.Default != device.NetworkName {
+			settings.Network = *network.Default
 		}
 	}
-	source.PluginDirs = mergeDirs(configured, source.PluginDirs)
-	source.SkipBroken, source.NoDelRetry = true, true
-	return source
+	settings.PluginDirs = mergeDirs(configured, settings.PluginDirs)
+	settings.SkipBroken, settings.NoDelRetry = true, true
+	return settings
 }
 
-// crioEnvironment keeps the platform's plugin folders, for pods that are older than the layer.
-func crioEnvironment(source cni.Settings) string {
+// crioEnvironment keeps the platform's plugin directories, for pods that are older than the layer.
+func crioEnvironment(settings cni.Settings) string {
 	dirs := []string{device.BinDir}
-	for _, dir := range source.PluginDirs {
-		// CRI-O creates a missing folder, and dies if the file system is read-only.
+	for _, dir := range settings.PluginDirs {
+		// CRI-O creates a missing directory, and dies if the file system is read-only.
 		if _, err := os.Stat(dir); err == nil || strings.HasPrefix(dir, "/run/") {
 			dirs = append(dirs, dir)
 		}
@@ -82,7 +83,7 @@ func environmentLine(name, value string) string {
 	return name + "=" + quote(value) + "\n"
 }
 
-// mergeDirs lists the runtime's own folders, then the platform's usual ones, each once.
+// mergeDirs lists the runtime's own directories, then the platform's usual ones, each once.
 func mergeDirs(configured, usual []string) []string {
 	var dirs []string
 	for _, dir := range slices.Concat(configured, usual) {

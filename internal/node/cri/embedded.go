@@ -20,10 +20,10 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-// prepareEmbedded puts our config first in the folder that the platform gives its own containerd.
-// That folder is in /var, so an overlay keeps the file from outliving the boot.
+// prepareEmbedded puts our config first in the directory that the platform gives its own containerd.
+// That directory is in /var, so an overlay keeps the file from outliving the boot.
 func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
-	if err := makePlatformFolders(ctx, on); err != nil {
+	if err := makePlatformDirs(ctx, on); err != nil {
 		return err
 	}
 	if err := linkShim(on.Primary.PluginDirs[0]); err != nil {
@@ -39,14 +39,15 @@ func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Wri
 	return host.WriteFile(filepath.Join(on.Primary.ConfDir, device.ConfName), config, 0o644)
 }
 
-// makePlatformFolders may come before the platform's first start. SELinux labels a folder by who
+// makePlatformDirs may come before the platform's first start. SELinux labels a directory by who
 // makes it, and under our label pods could not write the volumes that the platform puts there.
-func makePlatformFolders(ctx context.Context, on *platform.Platform) error {
+func makePlatformDirs(ctx context.Context, on *platform.Platform) error {
 	root := on.Embedded.StateDir
 	_, err := os.Stat(on.Primary.ConfDir)
 	_, dataErr := os.Stat(on.Embedded.DataDir)
 	neverRan := errors.Is(err, fs.ErrNotExist) && errors.Is(dataErr, fs.ErrNotExist)
-	if err := errors.Join(os.MkdirAll(on.Primary.PluginDirs[0], 0o755), os.MkdirAll(on.Primary.ConfDir, 0o700)); err != nil || !neverRan {
+	if err := errors.Join(os.MkdirAll(on.Primary.PluginDirs[0], 0o755),
+		os.MkdirAll(on.Primary.ConfDir, 0o700)); err != nil || !neverRan {
 		return err
 	}
 	if _, err := output(ctx, "restorecon", "-R", root); err != nil && !errors.Is(err, exec.ErrNotFound) {
@@ -83,7 +84,7 @@ func mountOverlay(ctx context.Context, dir, overlayDir string, warnings io.Write
 	return mountOver(ctx, dir, "overlay", 0, options, warnings)
 }
 
-// StrayConfDir returns the folder that an embedded containerd takes its CNI config from, if ours is not in it.
+// StrayConfDir returns the directory that an embedded containerd takes its CNI config from, if ours is not in it.
 // Until the platform has written that containerd's config, this is empty.
 func StrayConfDir(embedded *platform.EmbeddedContainerd) string {
 	generated := strings.TrimSuffix(embedded.ConfigPath, ".toml")

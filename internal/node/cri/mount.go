@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mountOver mounts a file system over dir, under dir's SELinux label. Its files would otherwise be labelled as temporary ones.
+// mountOver mounts a file system over dir, under dir's SELinux label.
+// Its files would otherwise be labelled as temporary ones.
 func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
 	if label := selinuxLabel(ctx, dir); label != "" {
 		// The quotes keep a comma among the label's categories from ending the option.
@@ -28,7 +29,8 @@ func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options s
 	return nil
 }
 
-// selinuxLabel is empty where SELinux is off. The policy's word comes first, as a folder that we made has only its parent's label.
+// selinuxLabel is empty where SELinux is off. The policy's word comes first, as a directory that we made
+// has only its parent's label.
 func selinuxLabel(ctx context.Context, dir string) string {
 	if _, err := os.Stat("/sys/fs/selinux/enforce"); err != nil {
 		return ""

@@ -29,18 +29,18 @@ func save(ctx context.Context, path string, content []byte, mode fs.FileMode, wa
 	return saveElsewhere(ctx, path, content, mode, warnings)
 }
 
-func saveSource(ctx context.Context, source cni.Settings, warnings io.Writer) error {
-	if err := source.Save(); !errors.Is(err, unix.ENOSPC) {
+func saveSettings(ctx context.Context, settings cni.Settings, warnings io.Writer) error {
+	if err := settings.Save(); !errors.Is(err, unix.ENOSPC) {
 		return err
 	}
-	content, err := json.Marshal(source)
+	content, err := json.Marshal(settings)
 	if err != nil {
 		return err
 	}
 	return saveElsewhere(ctx, cni.SettingsPath, content, 0o644, warnings)
 }
 
-// saveElsewhere keeps the content elsewhere, since a full tmpfs still takes a folder and a short link.
+// saveElsewhere keeps the content elsewhere, since a full tmpfs still takes a directory and a short link.
 func saveElsewhere(ctx context.Context, path string, content []byte, mode fs.FileMode, warnings io.Writer) error {
 	spare, link := filepath.Join(spareDir, filepath.Base(path)), path+".new"
 	fmt.Fprintf(warnings, "/run is full, so %s leads to %s\n", path, spare)
@@ -56,7 +56,7 @@ func saveElsewhere(ctx context.Context, path string, content []byte, mode fs.Fil
 	return os.Rename(link, path)
 }
 
-// mountTmpfs gives a folder in /run a small tmpfs of its own.
+// mountTmpfs gives a directory in /run a small tmpfs of its own.
 func mountTmpfs(ctx context.Context, dir string, warnings io.Writer) error {
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil || isMounted(mounts, dir, "tmpfs") {

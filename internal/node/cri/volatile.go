@@ -48,7 +48,8 @@ func makeVolatile(ctx context.Context, nads []device.Object, warnings io.Writer)
 				dropLeases(network)
 			}
 		}
-		if err := mountOver(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0700", warnings); err != nil {
+		if err := mountOver(ctx, dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0700",
+			warnings); err != nil {
 			return err
 		}
 	}
@@ -77,16 +78,19 @@ func isPodNetns(mount *mountinfo.Info) bool {
 }
 
 func entriesOf(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // A folder that is not there has no leases.
+	entries, _ := os.ReadDir(dir) // A directory that is not there has no leases.
 	for _, entry := range entries {
 		paths = append(paths, filepath.Join(dir, entry.Name()))
 	}
 	return paths
 }
 
-// ownLeaseDirs are the folders of the networks that name a dataDir, but for those that other nodes may share.
+// ownLeaseDirs are the directories of the networks that name a dataDir, but for those that other nodes may share.
 func ownLeaseDirs(nads []device.Object) (dirs []string) {
-	remote := []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
+	remote := []uint32{
+		unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC,
+		unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC,
+	}
 	for _, nad := range nads {
 		config, _ := cniconf.ParseNAD(nad) // A NAD with no config has no plugins.
 		for _, plugin := range config.Plugins {

@@ -50,7 +50,8 @@ func (c *ackCapture) listen(mac net.HardwareAddr) {
 		if err != nil {
 			return
 		}
-		if answer, err := dhcpv4.FromBytes(buffer[:size]); err == nil && answer.MessageType() == dhcpv4.MessageTypeAck && bytes.Equal(answer.ClientHWAddr, mac) {
+		if answer, err := dhcpv4.FromBytes(buffer[:size]); err == nil &&
+			answer.MessageType() == dhcpv4.MessageTypeAck && bytes.Equal(answer.ClientHWAddr, mac) {
 			c.server <- answer.ServerIdentifier()
 			return
 		}

@@ -14,7 +14,9 @@ import (
 const clientIDOption = "dhcp-client-identifier"
 
 // deviceIDPaths tell devices apart. The firmware's do so even where a disk was cloned with its machine ID.
-var deviceIDPaths = []string{"/etc/machine-id", "/sys/class/dmi/id/product_uuid", "/sys/firmware/devicetree/base/serial-number"}
+var deviceIDPaths = []string{
+	"/etc/machine-id", "/sys/class/dmi/id/product_uuid", "/sys/firmware/devicetree/base/serial-number",
+}
 
 // providedOption is an entry of the plugin's provide list.
 type providedOption struct {
@@ -26,7 +28,8 @@ type providedOption struct {
 // providedClientID is the ID that the plugin would take from the list, if any.
 func providedClientID(list []providedOption, cniArgs string) (id string) {
 	for _, entry := range list {
-		if code, _ := strconv.Atoi(entry.Option); entry.Option != clientIDOption && code != int(dhcpv4.OptionClientIdentifier) {
+		if code, _ := strconv.Atoi(entry.Option); entry.Option != clientIDOption &&
+			code != int(dhcpv4.OptionClientIdentifier) {
 			continue
 		}
 		if entry.Value != "" {

@@ -117,17 +117,23 @@ func problem(lease Lease, offered string, err error) string {
 	case err != nil:
 		return fmt.Sprintf("the lease of %s on %s is not being renewed: %v", lease.Address, lease.IfName, explain(err))
 	case offered != lease.Address.String():
-		return fmt.Sprintf("the lease of %s on %s is lost, as the DHCP server now gives %s; delete the pod", lease.Address, lease.IfName, offered)
+		return fmt.Sprintf("the lease of %s on %s is lost, as the DHCP server now gives %s; delete the pod",
+			lease.Address, lease.IfName, offered)
 	}
 	return ""
 }
 
 func report(lease Lease, recordErr error, log host.Journal) {
 	entry := host.JournalEntry{
-		Priority: host.PriorityError, Pod: lease.Pod.String(), Networks: []string{lease.Network}, ContainerID: lease.ContainerID, Message: lease.Problem,
+		Priority:    host.PriorityError,
+		Pod:         lease.Pod.String(),
+		Networks:    []string{lease.Network},
+		ContainerID: lease.ContainerID,
+		Message:     lease.Problem,
 	}
 	if lease.Problem == "" {
-		entry.Priority, entry.Message = host.PriorityInfo, fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
+		entry.Priority, entry.Message = host.PriorityInfo,
+			fmt.Sprintf("the lease of %s on %s is being renewed again", lease.Address, lease.IfName)
 	}
 	if recordErr != nil {
 		entry.Priority, entry.Message = host.PriorityError, entry.Message+"; "+recordErr.Error()

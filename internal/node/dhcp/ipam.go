@@ -13,6 +13,7 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 	"golang.org/x/sys/unix"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
@@ -67,7 +68,8 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 		}
 	}
 	if err := errors.Join(
-		json.Unmarshal(call.StdinData, &config), json.Unmarshal(call.StdinData, &parts), json.Unmarshal(call.StdinData, &known),
+		json.Unmarshal(call.StdinData, &config), json.Unmarshal(call.StdinData, &parts),
+		json.Unmarshal(call.StdinData, &known),
 	); err != nil {
 		return lease, false, fmt.Errorf("read the config: %w", err)
 	}
@@ -84,7 +86,8 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 	// Without a pod there is nothing stable to hash, and the plugin's own ID serves.
 	if lease.ClientID == "" && lease.Pod.Name != "" {
 		lease.ClientID = lease.stableClientID()
-		if parts.IPAM["provide"], err = json.Marshal(append(known.IPAM.Provide, providedOption{Option: clientIDOption, Value: lease.ClientID})); err != nil {
+		if parts.IPAM["provide"], err = json.Marshal(append(known.IPAM.Provide,
+			providedOption{Option: clientIDOption, Value: lease.ClientID})); err != nil {
 			return lease, false, err
 		}
 	}
@@ -138,9 +141,12 @@ func (l Lease) acquireWithBreaker(ctx context.Context) (Lease, types.Result, err
 
 // breaker is one for each name and link, since NADs of two namespaces may share a name.
 func (l Lease) breaker() cni.Breaker {
-	var link struct{ Name, Bridge, Master, Device, VLAN, VLANID, DeviceID json.RawMessage }
-	_ = json.Unmarshal(l.Config, &link) // newLease wrote it.
-	return cni.Breaker(fmt.Sprintf("%s/dhcp-%x", cni.BreakerDir, crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", link))))
+	config, _ := cniconf.Parse(string(l.Config)) // newLease wrote it.
+	link := fmt.Appendf(nil, "%q", config.Name)
+	for _, p := range config.Plugins {
+		link = fmt.Appendf(link, " %q %q %d %d", p.Link(), p.DeviceID, p.VLAN, p.VlanID)
+	}
+	return cni.Breaker(fmt.Sprintf("%s/dhcp-%x", cni.BreakerDir, crc32.ChecksumIEEE(link)))
 }
 
 func check(lease Lease) error {

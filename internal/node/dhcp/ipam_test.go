@@ -33,7 +33,9 @@ func TestWhichDaemon(t *testing.T) {
 func TestClientID(t *testing.T) {
 	paths := deviceIDPaths
 	t.Cleanup(func() { deviceIDPaths = paths })
-	deviceIDPaths = []string{filepath.Join(testenv.WriteFiles(t, map[string]string{"id": "1\n"}), "id"), "absent", "absent"}
+	deviceIDPaths = []string{
+		filepath.Join(testenv.WriteFiles(t, map[string]string{"id": "1\n"}), "id"), "absent", "absent",
+	}
 	const (
 		web = "K8S_POD_NAMESPACE=shop;K8S_POD_NAME=web;K8S_POD_UID=7"
 		// A release that changes this value gives every pod a new address.
@@ -46,7 +48,9 @@ func TestClientID(t *testing.T) {
 		`{"Option":"61","value":"own","fromArg":"K8S_POD_NAME"}`: "web",
 	} {
 		config := `{"name":"lan","ipam":{"type":"dhcp","provide":[` + provide + `]}}`
-		lease, _, err := newLease(&skel.CmdArgs{ContainerID: rand.Text(), IfName: "net1", Args: web, StdinData: []byte(config)})
+		lease, _, err := newLease(&skel.CmdArgs{
+			ContainerID: rand.Text(), IfName: "net1", Args: web, StdinData: []byte(config),
+		})
 		if err != nil || lease.ClientID != want {
 			t.Errorf("%s gives %q, %v", provide, lease.ClientID, err)
 		}
@@ -54,7 +58,8 @@ func TestClientID(t *testing.T) {
 }
 
 func TestDHCPAsMainPlugin(t *testing.T) {
-	if _, _, err := newLease(&skel.CmdArgs{StdinData: []byte(`{"type":"dhcp"}`)}); err == nil || !strings.Contains(err.Error(), "IPAM plugin") {
+	if _, _, err := newLease(&skel.CmdArgs{StdinData: []byte(`{"type":"dhcp"}`)}); err == nil ||
+		!strings.Contains(err.Error(), "IPAM plugin") {
 		t.Errorf("got %v", err)
 	}
 }

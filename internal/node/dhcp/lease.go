@@ -66,7 +66,12 @@ func IsWaiting(containerID string) bool {
 // call passes a command about the lease to the daemon, through the upstream plugin.
 func (l Lease) call(ctx context.Context, command string) ([]byte, error) {
 	return cni.RunPlugin(ctx, upstreamBinary, command, skel.CmdArgs{
-		ContainerID: l.ContainerID, Netns: l.Netns, IfName: l.IfName, Args: l.Args, Path: device.BinDir, StdinData: l.Config,
+		ContainerID: l.ContainerID,
+		Netns:       l.Netns,
+		IfName:      l.IfName,
+		Args:        l.Args,
+		Path:        device.BinDir,
+		StdinData:   l.Config,
 	})
 }
 

@@ -56,7 +56,8 @@ func (l Lease) stopRenewing(ctx context.Context) error {
 func (l Lease) isShared() bool {
 	others, _ := Leases().List() // One that cannot be read is not renewed either.
 	return slices.ContainsFunc(others, func(other Lease) bool {
-		return other.ClientID == l.ClientID && (other.Address.Equal(l.Address) || other.Address == nil && other.Network == l.Network)
+		return other.ClientID == l.ClientID &&
+			(other.Address.Equal(l.Address) || other.Address == nil && other.Network == l.Network)
 	})
 }
 
@@ -68,8 +69,10 @@ func (l Lease) sendRelease() error {
 			return err
 		}
 		message, err := dhcpv4.New(
-			dhcpv4.WithMessageType(dhcpv4.MessageTypeRelease), dhcpv4.WithClientIP(l.Address), dhcpv4.WithHwAddr(link.HardwareAddr),
-			dhcpv4.WithOption(dhcpv4.OptServerIdentifier(l.Server)), dhcpv4.WithOption(dhcpv4.OptClientIdentifier([]byte(l.ClientID))),
+			dhcpv4.WithMessageType(dhcpv4.MessageTypeRelease), dhcpv4.WithClientIP(l.Address),
+			dhcpv4.WithHwAddr(link.HardwareAddr),
+			dhcpv4.WithOption(dhcpv4.OptServerIdentifier(l.Server)),
+			dhcpv4.WithOption(dhcpv4.OptClientIdentifier([]byte(l.ClientID))),
 		)
 		if err != nil {
 			return err

@@ -28,7 +28,8 @@ var noPodStarted = fault.NoPodStarted.New(
 // Command is netlayer-node health.
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	flags := flag.NewFlagSet("health", flag.ContinueOnError)
-	timeout := flags.Duration("timeout", 0, "the most time to wait for the cluster (default as long as MicroShift's own check)")
+	timeout := flags.Duration("timeout", 0,
+		"the most time to wait for the cluster (default as long as MicroShift's own check)")
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
@@ -98,7 +99,8 @@ func (c *check) awaitPod(ctx context.Context, inspect func() *status.Report) (*s
 		if err != nil || !report.AwaitsPod || slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
 			return report, err
 		}
-		if slices.ContainsFunc(report.Faults, fault.Fault.IsTransient) || !since.IsZero() && time.Since(since) >= c.timeout {
+		if slices.ContainsFunc(report.Faults, fault.Fault.IsTransient) ||
+			!since.IsZero() && time.Since(since) >= c.timeout {
 			report.Faults = append(report.Faults, noPodStarted)
 			return report, nil
 		}

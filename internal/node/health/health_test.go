@@ -56,7 +56,8 @@ func TestHistory(t *testing.T) {
 		{"b", "new", nil, "did not pass"},
 		{"a", "plc", nil, "healthy before"},
 	} {
-		if got := past.noRollbackReason(test.id, test.network, test.unplugged); !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
+		if got := past.noRollbackReason(test.id, test.network, test.unplugged); !strings.Contains(got, test.want) ||
+			(got == "") != (test.want == "") {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}

@@ -80,7 +80,9 @@ func (h history) with(boot deployment) history {
 	if i := h.index(boot.ID); i >= 0 {
 		boot.Passed, boot.Plugged = union(boot.Passed, h[i].Passed), union(boot.Plugged, h[i].Plugged)
 		// Otherwise a gateway that has died since would roll back every later update.
-		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool { return slices.Contains(boot.regressed, network) })
+		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool {
+			return slices.Contains(boot.regressed, network)
+		})
 		rest = slices.Delete(rest, i, i+1)
 	}
 	return append(history{boot}, rest[:min(len(rest), historyLength-1)]...)

@@ -54,7 +54,8 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 	if slices.ContainsFunc(faults, fault.Fault.FailsHealth) || len(past) == 0 && len(boot.Passed) == 0 {
 		return faults, nil
 	}
-	if err := c.retry(ctx, func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
+	if err := c.retry(ctx,
+		func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
 		faults = append(faults, historyFault("the next update will not be compared with this boot", err))
 	}
 	return faults, ctx.Err()

@@ -17,9 +17,11 @@ func TestTheWaitForAPodRollsNoHealthyDeviceBack(t *testing.T) {
 		podAt, downFrom, downUntil time.Duration
 		want                       []string
 	}{
-		"a late pod":                   {9 * time.Minute, never, never, nil},
-		"no pod":                       {never, never, never, []string{"no-pod-started"}},
-		"a restart as the wait ends":   {never, timeout - time.Minute, timeout + time.Minute, []string{"no-pod-started"}},
+		"a late pod": {9 * time.Minute, never, never, nil},
+		"no pod":     {never, never, never, []string{"no-pod-started"}},
+		"a restart as the wait ends": {
+			never, timeout - time.Minute, timeout + time.Minute, []string{"no-pod-started"},
+		},
 		"a slow start and a late pod":  {18 * time.Minute, 0, 9 * time.Minute, nil},
 		"a runtime that stays stopped": {never, time.Minute, never, []string{"runtime-down"}},
 	} {

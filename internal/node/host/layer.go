@@ -120,5 +120,6 @@ func (l *Layer) PlatformConfigs() []string {
 
 // IsServer reports whether the node runs the control plane, even before it has an admin's kubeconfig.
 func (l *Layer) IsServer() bool {
-	return l.Platform.SingleNode || l.Has(l.Platform.AdminKubeconfig) || slices.ContainsFunc(l.Platform.ServerSigns, l.Has)
+	return l.Platform.SingleNode || l.Has(l.Platform.AdminKubeconfig) ||
+		slices.ContainsFunc(l.Platform.ServerSigns, l.Has)
 }

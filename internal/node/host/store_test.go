@@ -14,7 +14,8 @@ func TestStore(t *testing.T) {
 		t.Fatalf("before the first record: %v, %v", records, err)
 	}
 	odd, plain := Attachment{ContainerID: "../a", IfName: "eth0"}, Attachment{ContainerID: "b", IfName: "eth0"}
-	if err := errors.Join(store.Put(odd), store.Put(plain), os.WriteFile(filepath.Join(store.Dir, "cut.json"), []byte("{"), 0o600)); err != nil {
+	if err := errors.Join(store.Put(odd), store.Put(plain),
+		os.WriteFile(filepath.Join(store.Dir, "cut.json"), []byte("{"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	if records, err := store.List(); len(records) != 2 || err == nil {

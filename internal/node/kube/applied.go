@@ -20,7 +20,8 @@ func (m Metadata) HasApplied(want device.Metadata) bool {
 			} `json:"f:metadata"`
 		}
 		return json.Unmarshal(entry.Fields, &owned) == nil &&
-			isApplied(want.Labels, m.Labels, owned.Metadata.Labels) && isApplied(want.Annotations, m.Annotations, owned.Metadata.Annotations)
+			isApplied(want.Labels, m.Labels, owned.Metadata.Labels) &&
+			isApplied(want.Annotations, m.Annotations, owned.Metadata.Annotations)
 	}
 	return len(want.Labels)+len(want.Annotations) == 0
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -26,8 +25,6 @@ const requestTimeout = 30 * time.Second
 // Objects are anything that encoding/json takes. A nil result is discarded.
 type Client struct {
 	Kubeconfig string
-	// Dial, if set, makes the connections.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mutex     sync.Mutex
 	current   credentials
@@ -68,7 +65,8 @@ func (c *Client) Create(ctx context.Context, path string, object, result any) er
 
 // Apply creates or updates the object at path by a server-side apply that wins conflicts.
 func (c *Client) Apply(ctx context.Context, path string, object, result any) error {
-	return c.do(ctx, http.MethodPatch, path+"?force=true&fieldManager="+FieldManager, "application/apply-patch+yaml", object, result)
+	return c.do(ctx, http.MethodPatch, path+"?force=true&fieldManager="+FieldManager, "application/apply-patch+yaml",
+		object, result)
 }
 
 // Patch changes the object at path by a JSON merge patch.
@@ -175,7 +173,7 @@ func (c *Client) connect() (credentials, *http.Transport, error) {
 		if c.transport != nil {
 			c.transport.CloseIdleConnections()
 		}
-		c.current, c.transport = creds, &http.Transport{TLSClientConfig: config, DialContext: c.Dial, IdleConnTimeout: time.Minute}
+		c.current, c.transport = creds, &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute}
 	}
 	return creds, c.transport, nil
 }

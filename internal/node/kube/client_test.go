@@ -73,7 +73,8 @@ func TestClient(t *testing.T) {
 		}
 		seen := all[0].Metadata
 		testenv.Must(t, c.Admin.Patch(t.Context(), maps+"/"+seen.Name, json.RawMessage(`{"data":{"a":"b"}}`), nil))
-		if err := c.Admin.Delete(t.Context(), maps+"/"+seen.Name, seen.ResourceVersion); kube.Code(err) != http.StatusConflict {
+		if err := c.Admin.Delete(t.Context(), maps+"/"+seen.Name,
+			seen.ResourceVersion); kube.Code(err) != http.StatusConflict {
 			t.Errorf("deleting a changed object: %v", err)
 		}
 	})
@@ -94,7 +95,8 @@ func TestClient(t *testing.T) {
 }
 
 func TestBadKubeconfig(t *testing.T) {
-	const head = "current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u}}]\nclusters: [{name: k, cluster: {server: 'https://api.example.com'}}]\n"
+	const head = "current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u}}]\n" +
+		"clusters: [{name: k, cluster: {server: 'https://api.example.com'}}]\n"
 	for content, want := range map[string]string{
 		"":         "names no server",
 		"users: [": "yaml:",
@@ -104,7 +106,8 @@ func TestBadKubeconfig(t *testing.T) {
 		head + "users: [{name: u, user: {client-certificate-data: aGk=}}]": "PEM",
 	} {
 		path := filepath.Join(testenv.WriteFiles(t, map[string]string{"kubeconfig": content}), "kubeconfig")
-		if err := kube.New(path).Ready(t.Context()); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
+		if err := kube.New(path).Ready(t.Context()); err == nil || !strings.Contains(err.Error(), want) ||
+			!strings.Contains(err.Error(), path) {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
 	}

@@ -23,7 +23,8 @@ const (
 
 // NADPath is the path of one NAD.
 func NADPath(namespace, name string) string {
-	return "/apis/k8s.cni.cncf.io/v1/namespaces/" + url.PathEscape(namespace) + "/network-attachment-definitions/" + url.PathEscape(name)
+	return "/apis/k8s.cni.cncf.io/v1/namespaces/" + url.PathEscape(namespace) + "/network-attachment-definitions/" +
+		url.PathEscape(name)
 }
 
 // PodPath is the path of one pod.

@@ -61,8 +61,11 @@ func (s *syncer) apply(ctx context.Context, node string) (written []device.Objec
 		listed[live.Metadata.ID()] = live
 	}
 	for _, nad := range s.layer.NADs {
-		missingElsewhere := slices.ContainsFunc(others, func(other record) bool { return !slices.Contains(other.Networks, nad.ID()) })
-		if live := listed[nad.ID()]; Matches(nad, live) && live.Metadata.HasApplied(s.withMarkers(nad, live, node, missingElsewhere)) {
+		missingElsewhere := slices.ContainsFunc(others, func(other record) bool {
+			return !slices.Contains(other.Networks, nad.ID())
+		})
+		if live := listed[nad.ID()]; Matches(nad, live) &&
+			live.Metadata.HasApplied(s.withMarkers(nad, live, node, missingElsewhere)) {
 			continue
 		}
 		written = append(written, nad)
@@ -176,14 +179,19 @@ func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string,
 		return err
 	}
 
-	metadata := kube.Metadata{Metadata: s.withMarkers(baked, live, node, missingElsewhere), ResourceVersion: live.Metadata.ResourceVersion}
+	metadata := kube.Metadata{
+		Metadata: s.withMarkers(baked, live, node, missingElsewhere), ResourceVersion: live.Metadata.ResourceVersion,
+	}
 	if err := s.writeNAD(ctx, metadata, baked.Spec.Config); err != nil {
 		return err
 	}
 	// An apply leaves a key that someone else added, and with this one the NAD would never match.
 	// An adopted NAD keeps it, as it could not be given back.
-	if origin(live) == originImage && baked.Metadata.Annotations[device.ResourceNameAnnotation] == "" && live.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
-		if err := s.admin.Patch(ctx, path, json.RawMessage(`{"metadata":{"annotations":{"`+device.ResourceNameAnnotation+`":null}}}`), nil); err != nil {
+	if origin(live) == originImage && baked.Metadata.Annotations[device.ResourceNameAnnotation] == "" &&
+		live.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
+		if err := s.admin.Patch(ctx, path,
+			json.RawMessage(`{"metadata":{"annotations":{"`+device.ResourceNameAnnotation+`":null}}}`),
+			nil); err != nil {
 			return err
 		}
 	}

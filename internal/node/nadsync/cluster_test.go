@@ -124,7 +124,9 @@ func (s testCluster) createByHand(t *testing.T, nad device.Object) {
 func (s testCluster) createDaemonSet(t *testing.T, namespace, name, image string) {
 	t.Helper()
 	s.CreateNamespace(t, namespace)
-	testenv.Must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets", json.RawMessage(fmt.Sprintf(
-		`{"metadata":{"name":%q},"spec":{"selector":{"matchLabels":{"a":"b"}},
-		"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":%q}]}}}}`, name, image)), nil))
+	testenv.Must(t, s.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+namespace+"/daemonsets",
+		json.RawMessage(fmt.Sprintf(
+			`{"metadata":{"name":%q},"spec":{"selector":{"matchLabels":{"a":"b"}},
+		"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":%q}]}}}}`,
+			name, image)), nil))
 }

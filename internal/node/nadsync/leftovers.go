@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -95,7 +96,9 @@ func isGenerated(file string) bool {
 		return false
 	}
 	// A power cut can leave the file empty or truncated.
-	return !json.Valid(data) || strings.Contains(string(data), `"multus"`) || strings.Contains(string(data), `"multus-shim"`)
+	return !json.Valid(data) || slices.ContainsFunc(cniconf.MultusTypes(), func(name string) bool {
+		return strings.Contains(string(data), `"`+name+`"`)
+	})
 }
 
 // MultusInstallers lists the files that make the platform deploy its own Multus at each start.

@@ -14,7 +14,8 @@ func (s *syncer) removeLeftovers(ctx context.Context, node string, server bool) 
 		return nil
 	}
 	if sources := MultusInstallers(s.layer); len(sources) > 0 {
-		s.logf("kept the earlier Multus, as %s still wants it: see %s", s.layer.Platform.Title, strings.Join(sources, ", "))
+		s.logf("kept the earlier Multus, as %s still wants it: see %s",
+			s.layer.Platform.Title, strings.Join(sources, ", "))
 		return nil
 	}
 	if server {
@@ -58,7 +59,8 @@ func (s *syncer) removeDaemonSets(ctx context.Context) (gone bool, err error) {
 		}
 	}
 	for _, set := range sets {
-		if err := s.admin.Delete(ctx, "/apis/apps/v1/namespaces/"+set.Namespace+"/daemonsets/"+set.Name, ""); err != nil {
+		if err := s.admin.Delete(ctx, "/apis/apps/v1/namespaces/"+set.Namespace+"/daemonsets/"+set.Name,
+			""); err != nil {
 			return false, fmt.Errorf("delete DaemonSet %s: %w", set.ID(), err)
 		}
 		s.logf("deleted DaemonSet %s", set.ID())

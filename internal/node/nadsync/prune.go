@@ -73,7 +73,9 @@ func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]
 	var dropped []Dropped
 	for _, nad := range nads {
 		id := nad.Metadata.ID()
-		dropped = append(dropped, Dropped{Network: id, Pods: append([]string{}, users[id]...), Servers: append([]string{}, servers[id]...), live: nad})
+		dropped = append(dropped, Dropped{
+			Network: id, Pods: append([]string{}, users[id]...), Servers: append([]string{}, servers[id]...), live: nad,
+		})
 	}
 	return dropped, nil
 }
@@ -98,7 +100,10 @@ func (s *syncer) remove(ctx context.Context, nad kube.NAD) error {
 	action := "deleted"
 	if origin(nad) == originAdopted {
 		action = "gave back"
-		bare := kube.Metadata{Metadata: device.Metadata{Namespace: live.Namespace, Name: live.Name}, ResourceVersion: live.ResourceVersion}
+		bare := kube.Metadata{
+			Metadata:        device.Metadata{Namespace: live.Namespace, Name: live.Name},
+			ResourceVersion: live.ResourceVersion,
+		}
 		err = s.writeNAD(ctx, bare, live.Annotations[replacedKey])
 	} else {
 		err = s.admin.Delete(ctx, kube.NADPath(live.Namespace, live.Name), live.ResourceVersion)

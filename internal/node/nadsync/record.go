@@ -26,7 +26,11 @@ type record struct {
 func (s *syncer) record(ctx context.Context, name string, server bool) error {
 	node, err := s.node.Node(ctx, name)
 	if err == nil {
-		own := record{Layer: s.layer.Title(), Server: server, BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID})}
+		own := record{
+			Layer:   s.layer.Title(),
+			Server:  server,
+			BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID}),
+		}
 		if server {
 			for _, nad := range s.layer.NADs {
 				own.Networks = append(own.Networks, nad.ID())

@@ -20,7 +20,8 @@ import (
 func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	flags := flag.NewFlagSet("sync", flag.ContinueOnError)
 	timeout := flags.Duration("timeout", 0, "give up after this long (default never)")
-	grace := flags.Duration("grace", 2*time.Minute, "how long a worker waits for a server to apply the NADs of the worker's own image")
+	grace := flags.Duration("grace", 2*time.Minute,
+		"how long a worker waits for a server to apply the NADs of the worker's own image")
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
@@ -58,7 +59,14 @@ func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Wri
 		return err
 	}
 	adminKubeconfig, _ := layer.AdminKubeconfig()
-	s := &syncer{layer: layer, node: kube.New(layer.NodeKubeconfig()), admin: kube.New(adminKubeconfig), bootID: bootID, grace: grace, log: log}
+	s := &syncer{
+		layer:  layer,
+		node:   kube.New(layer.NodeKubeconfig()),
+		admin:  kube.New(adminKubeconfig),
+		bootID: bootID,
+		grace:  grace,
+		log:    log,
+	}
 	defer s.node.Close()
 	defer s.admin.Close()
 

@@ -52,7 +52,11 @@ func (s testCluster) firstBoot(t *testing.T) {
 		t.Errorf("a node that lists NADs: %v", err)
 	}
 
-	namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: "first", Labels: map[string]string{"team": "video"}}}
+	namespace := device.Object{
+		APIVersion: "v1",
+		Kind:       device.KindNamespace,
+		Metadata:   device.Metadata{Name: "first", Labels: map[string]string{"team": "video"}},
+	}
 	nad := devicedir.NAD("first/cameras", "{\n  \"type\": \"bridge\", \"note\": \"<é \\\" \U0001F3A5>\"\n}")
 	nad.Metadata.Annotations = map[string]string{device.ResourceNameAnnotation: "example.com/nic"}
 	layer := s.server(t).Boot(t, device.Description{Name: "plant"}, namespace, nad)
@@ -83,14 +87,19 @@ func (s testCluster) updateAndRollback(t *testing.T) {
 	mine, same := s.nad(t, "update", "mine"), s.nad(t, "update", "same")
 
 	sync(t, boot(t, m, "2", configs{"update/same": "s", "update/changed": "new", "update/added": "a"}))
-	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "new", "update/added": "a", "update/mine": "m", "update/copy": "c"})
+	s.wantNADs(t, "update", configs{
+		"update/same": "s", "update/changed": "new", "update/added": "a", "update/mine": "m", "update/copy": "c",
+	})
 	if diff := cmp.Diff(same, s.nad(t, "update", "same")); diff != "" {
 		t.Errorf("a NAD that did not change was written:\n%s", diff)
 	}
 
-	testenv.Must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit", json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
+	testenv.Must(t, s.Admin.Patch(t.Context(), kube.NADPath("update", "same")+"?fieldManager=kubectl-edit",
+		json.RawMessage(`{"spec":{"config":"edited"}}`), nil))
 	sync(t, boot(t, m, "1", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d"}))
-	s.wantNADs(t, "update", configs{"update/same": "s", "update/changed": "old", "update/dropped": "d", "update/mine": "m", "update/copy": "c"})
+	s.wantNADs(t, "update", configs{
+		"update/same": "s", "update/changed": "old", "update/dropped": "d", "update/mine": "m", "update/copy": "c",
+	})
 
 	sync(t, boot(t, m, "3", nil))
 	s.wantNADs(t, "update", configs{"update/mine": "m", "update/copy": "c"})
@@ -124,7 +133,8 @@ func (s testCluster) droppedInUse(t *testing.T) {
 		s.ReportStatus(t, kube.PodPath(pod.namespace, pod.name), pod.status)
 	}
 	sync(t, boot(t, m, "1", all))
-	testenv.WantText(t, sync(t, boot(t, m, "2", nil)), "kept NAD use/far, which this image does not have: used by pod default/far")
+	testenv.WantText(t, sync(t, boot(t, m, "2", nil)),
+		"kept NAD use/far, which this image does not have: used by pod default/far")
 	s.wantNADs(t, "use", kept)
 	for _, pod := range pods {
 		s.DeletePod(t, pod.namespace, pod.name)
@@ -163,7 +173,8 @@ func (s testCluster) twoServers(t *testing.T) {
 		t.Fatalf("another server's delete, decided before this boot: %v", err)
 	}
 	s.wantNADs(t, "two", old)
-	if change := nadsync.LastChange(devicedir.NAD("two/lan", "new"), s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
+	if change := nadsync.LastChange(devicedir.NAD("two/lan", "new"),
+		s.nad(t, "two", "lan")); change.By != "netlayer, from plant 1 on node-2" {
 		t.Errorf("changed by %+v", change)
 	}
 	bootID, err := layer.BootID()
@@ -187,7 +198,8 @@ func (s testCluster) workerOnAnotherImage(t *testing.T) {
 	sync(t, boot(t, server, "2", configs{"work/lan": "new"}))
 	finish()
 
-	testenv.WantText(t, sync(t, boot(t, worker, "1", configs{"work/lan": "old", "work/own": "o"})), "pods get the cluster's NADs")
+	testenv.WantText(t, sync(t, boot(t, worker, "1", configs{"work/lan": "old", "work/own": "o"})),
+		"pods get the cluster's NADs")
 	s.wantNADs(t, "work", configs{"work/lan": "new"})
 }
 
@@ -266,7 +278,8 @@ func (s testCluster) leftovers(t *testing.T) {
 	s.createDaemonSet(t, "kube-system", "multus-whereabouts", "registry.example.com/multus-cni/whereabouts")
 	s.CreatePod(t, "openshift-multus", "multus-abcde", nil)
 	testenv.Must(t, s.Admin.Patch(t.Context(), kube.PodPath("openshift-multus", "multus-abcde"), json.RawMessage(
-		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`), nil))
+		`{"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"DaemonSet","name":"multus","uid":"1"}]}}`),
+		nil))
 	m := devicedir.New(t, platform.MicroShift, s.NodeKubeconfig, s.AdminKubeconfig)
 	m.Write(t, "/etc/cni/net.d/00-multus.conf", `{"type":"multus"}`)
 	m.Write(t, "/etc/cni/net.d/multus.d/multus.kubeconfig", "")
@@ -300,7 +313,8 @@ func (s testCluster) leftovers(t *testing.T) {
 	if len(sets) != 1 || sets[0].Metadata.Name != "multus-whereabouts" {
 		t.Errorf("DaemonSets left: %v, %v", sets, err)
 	}
-	if layer.Has("/etc/cni/net.d/00-multus.conf") || layer.Has("/etc/cni/net.d/multus.d") || !layer.Has("/etc/cni/net.d/10-ovn-kubernetes.conf") {
+	if layer.Has("/etc/cni/net.d/00-multus.conf") || layer.Has("/etc/cni/net.d/multus.d") ||
+		!layer.Has("/etc/cni/net.d/10-ovn-kubernetes.conf") {
 		t.Error("the wrong files are left")
 	}
 }
@@ -320,7 +334,8 @@ func (s testCluster) cleanUp(t *testing.T) {
 	nads := configs{"clean/baked": "b", "clean/adopted": "a"}
 	sync(t, boot(t, s.server(t), "1", nads))
 
-	documented := regexp.MustCompile(`(?m)^kubectl (delete .*origin=image.*)$`).FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "operations.md")))
+	documented := regexp.MustCompile(`(?m)^kubectl (delete .*origin=image.*)$`).
+		FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "operations.md")))
 	if documented == nil {
 		t.Fatal("docs/operations.md lacks the command")
 	}

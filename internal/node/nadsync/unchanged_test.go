@@ -33,14 +33,17 @@ func requests(t *testing.T, layer *host.Layer) int32 {
 }
 
 func namespace(name string, labels map[string]string) device.Object {
-	return device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: name, Labels: labels}}
+	return device.Object{
+		APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: name, Labels: labels},
+	}
 }
 
 func (s testCluster) unchanged(t *testing.T) {
 	image := func(size int) (objects []device.Object) {
 		for i := range size {
 			name := fmt.Sprint("count-", i)
-			objects = append(objects, namespace(name, map[string]string{"team": "video"}), devicedir.NAD(name+"/lan", "c"))
+			objects = append(objects, namespace(name, map[string]string{"team": "video"}),
+				devicedir.NAD(name+"/lan", "c"))
 		}
 		return objects
 	}
@@ -70,7 +73,9 @@ func (s testCluster) earlierRelease(t *testing.T) {
 	withMarkers := devicedir.NAD("marks/lan", "c")
 	withMarkers.Metadata.Labels = map[string]string{"netlayer.github.io/origin": "adopted"}
 	withMarkers.Metadata.Annotations = map[string]string{
-		"netlayer.github.io/network": "marks/lan", "netlayer.github.io/replaced-config": "theirs", "netlayer.github.io/applied-by": "plant 0 on node-1, boot b",
+		"netlayer.github.io/network":         "marks/lan",
+		"netlayer.github.io/replaced-config": "theirs",
+		"netlayer.github.io/applied-by":      "plant 0 on node-1, boot b",
 	}
 	testenv.Must(t, s.Admin.Apply(t.Context(), kube.NADPath("marks", "lan"), withMarkers, nil))
 	before := s.nad(t, "marks", "lan")
@@ -94,7 +99,9 @@ func (s testCluster) repair(t *testing.T) {
 		var space kube.Object
 		testenv.Must(t, s.Admin.Get(t.Context(), namespacePath, &space))
 		nad := s.nad(t, "repair", "lan")
-		maps.DeleteFunc(nad.Metadata.Annotations, func(key, _ string) bool { return key == "netlayer.github.io/applied-by" })
+		maps.DeleteFunc(nad.Metadata.Annotations, func(key, _ string) bool {
+			return key == "netlayer.github.io/applied-by"
+		})
 		return map[string]string{
 			"namespace": fmt.Sprint(space.Metadata.Labels), "config": nad.Spec.Config,
 			"labels": fmt.Sprint(nad.Metadata.Labels), "annotations": fmt.Sprint(nad.Metadata.Annotations),

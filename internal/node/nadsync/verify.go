@@ -20,7 +20,8 @@ var errDiffers = errors.New("the cluster does not have this image's version of")
 // Matches reports whether a pod gets the same from both NADs.
 func Matches(baked device.Object, live kube.NAD) bool {
 	return baked.Spec.Config == live.Spec.Config &&
-		baked.Metadata.Annotations[device.ResourceNameAnnotation] == live.Metadata.Annotations[device.ResourceNameAnnotation]
+		baked.Metadata.Annotations[device.ResourceNameAnnotation] ==
+			live.Metadata.Annotations[device.ResourceNameAnnotation]
 }
 
 // Read returns the cluster's copies of the baked NADs, by namespace/name. It

@@ -23,7 +23,10 @@ func TestMerge(t *testing.T) {
 	}{
 		{"first", "", "", blue, "blue:br0", "blue:br0"},
 		{"beside another", "physnet:br0", "", blue, "physnet:br0,blue:br0", "blue:br0"},
-		{"after OVN-Kubernetes has moved its own last", "blue:br0,physnet:br0", "blue:br0", blue, "physnet:br0,blue:br0", "blue:br0"},
+		{
+			"after OVN-Kubernetes has moved its own last", "blue:br0,physnet:br0", "blue:br0", blue,
+			"physnet:br0,blue:br0", "blue:br0",
+		},
 		{"key deleted", "", "blue:br0", blue, "blue:br0", "blue:br0"},
 		{"bridge changed", "blue:old,physnet:br0", "blue:old", blue, "physnet:br0,blue:br0", "blue:br0"},
 		{"left the image", "red:br1,blue:br0", "blue:br0,red:br1", blue, "blue:br0", "blue:br0"},
@@ -75,7 +78,8 @@ func (s *server) set(value string) {
 
 func (s *server) expect(externalIDs string) {
 	s.t.Helper()
-	if got := strings.TrimSpace(testenv.Output(s.t, s.command("get", "open", ".", "external_ids"))); got != externalIDs {
+	if got := strings.TrimSpace(testenv.Output(s.t,
+		s.command("get", "open", ".", "external_ids"))); got != externalIDs {
 		s.t.Errorf("external_ids is %s, want %s", got, externalIDs)
 	}
 }
@@ -143,7 +147,8 @@ func TestAnotherWriterLosesNothing(t *testing.T) {
 	for i := range 30 {
 		theirs := fmt.Sprint("physnet:br", i)
 		s.set(theirs)
-		if current, err := readOnce(t.Context(), s.socket); err != nil || !slices.Contains(entries(current.externalIDs[mappingsKey]), theirs) {
+		if current, err := readOnce(t.Context(), s.socket); err != nil ||
+			!slices.Contains(entries(current.externalIDs[mappingsKey]), theirs) {
 			t.Errorf("%s was lost: %v, %v", theirs, current.externalIDs, err)
 		}
 	}
@@ -183,7 +188,8 @@ func TestFaults(t *testing.T) {
 func TestRunWaitsForOpenVSwitch(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{"layer.json": `{"bridgeMappings":{"blue":"br0"}}`})
 	var out strings.Builder
-	err := Run(t.Context(), []string{"--socket", filepath.Join(dir, "s"), "--description", filepath.Join(dir, "layer.json")}, &out, &out)
+	err := Run(t.Context(),
+		[]string{"--socket", filepath.Join(dir, "s"), "--description", filepath.Join(dir, "layer.json")}, &out, &out)
 	if err != nil || !strings.Contains(out.String(), "not listening") {
 		t.Errorf("got %v and %q", err, &out)
 	}

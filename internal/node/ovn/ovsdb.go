@@ -114,7 +114,15 @@ func (db *database) write(before snapshot, values map[string]string) error {
 		}
 	}
 	_, err := db.transact(
-		operation{Op: "wait", Table: rootTable, Where: []byte(everyRow), Columns: []string{"external_ids"}, Until: "==", Rows: []json.RawMessage{before.row}, Timeout: new(0)},
+		operation{
+			Op:      "wait",
+			Table:   rootTable,
+			Where:   []byte(everyRow),
+			Columns: []string{"external_ids"},
+			Until:   "==",
+			Rows:    []json.RawMessage{before.row},
+			Timeout: new(0),
+		},
 		operation{Op: "mutate", Table: rootTable, Where: []byte(everyRow), Mutations: [][3]any{
 			{"external_ids", "delete", [2]any{"set", keys}},
 			{"external_ids", "insert", [2]any{"map", pairs}},
@@ -129,7 +137,9 @@ func (db *database) transact(operations ...operation) ([]result, error) {
 	for _, op := range operations {
 		params = append(params, op)
 	}
-	if err := json.NewEncoder(db.conn).Encode(map[string]any{"id": 0, "method": "transact", "params": params}); err != nil {
+	if err := json.NewEncoder(db.conn).Encode(map[string]any{
+		"id": 0, "method": "transact", "params": params,
+	}); err != nil {
 		return nil, err
 	}
 	var reply struct {

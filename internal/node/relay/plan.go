@@ -45,7 +45,9 @@ func (p *plan) add(annotation string, annotations map[string]string, namespace s
 		case !ok:
 			p.skipped = append(p.skipped, host.Skipped{Network: selection.ID(), Reason: "it is not in the image"})
 		case plugin != "":
-			p.skipped = append(p.skipped, host.Skipped{Network: selection.ID(), Reason: plugin + " itself needs the Kubernetes API"})
+			p.skipped = append(p.skipped, host.Skipped{
+				Network: selection.ID(), Reason: plugin + " itself needs the Kubernetes API",
+			})
 		default:
 			p.networks = append(p.networks, plannedNetwork{selection, annotation, cmp.Or(config.Name, selection.Name)})
 		}

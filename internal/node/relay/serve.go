@@ -30,11 +30,14 @@ func (r *Relay) Serve(dir string) (kubeconfig string, stop func(), err error) {
 	}
 	secret := "/" + rand.Text()
 	kubeconfig = filepath.Join(dir, fmt.Sprint(os.Getpid()))
-	if err := host.WriteFile(kubeconfig, fmt.Appendf(nil, kubeconfigFormat, "http://"+listener.Addr().String()+secret), 0o600); err != nil {
+	if err := host.WriteFile(kubeconfig, fmt.Appendf(nil, kubeconfigFormat, "http://"+listener.Addr().String()+secret),
+		0o600); err != nil {
 		listener.Close()
 		return "", nil, err
 	}
-	server := &http.Server{Handler: http.StripPrefix(secret, http.HandlerFunc(r.handle)), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{
+		Handler: http.StripPrefix(secret, http.HandlerFunc(r.handle)), ReadHeaderTimeout: time.Minute,
+	}
 	go func() { _ = server.Serve(listener) }()
 	return kubeconfig, func() {
 		server.Close()
@@ -74,7 +77,9 @@ func (r *Relay) answer(request *http.Request) ([]byte, error) {
 	case request.Method == http.MethodGet && r.nads[path] != nil:
 		return r.nads[path], nil
 	}
-	return nil, &kube.StatusError{Code: http.StatusNotFound, Message: fmt.Sprintf("%q not found", path[strings.LastIndex(path, "/")+1:])}
+	return nil, &kube.StatusError{
+		Code: http.StatusNotFound, Message: fmt.Sprintf("%q not found", path[strings.LastIndex(path, "/")+1:]),
+	}
 }
 
 func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
@@ -103,7 +108,8 @@ func (r *Relay) forward(request *http.Request) ([]byte, error) {
 	// That Multus hangs up says nothing about the API.
 	var answer []byte
 	err = r.options.WithTimeout(context.WithoutCancel(request.Context()), func(ctx context.Context) (err error) {
-		answer, err = r.options.API.Send(ctx, request.Method, request.URL.EscapedPath(), request.Header.Get("Content-Type"), body)
+		answer, err = r.options.API.Send(ctx, request.Method, request.URL.EscapedPath(),
+			request.Header.Get("Content-Type"), body)
 		return err
 	})
 	return answer, err

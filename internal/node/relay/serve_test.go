@@ -18,7 +18,11 @@ import (
 func TestServesOnlyThePodsOwnCalls(t *testing.T) {
 	dir := t.TempDir()
 	noTimeout := func(ctx context.Context, requests func(context.Context) error) error { return requests(ctx) }
-	r, err := New(t.Context(), Options{API: kube.New(filepath.Join(dir, "absent")), WithTimeout: noTimeout, Pod: host.Pod{Namespace: "default", Name: "web"}})
+	r, err := New(t.Context(), Options{
+		API:         kube.New(filepath.Join(dir, "absent")),
+		WithTimeout: noTimeout,
+		Pod:         host.Pod{Namespace: "default", Name: "web"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

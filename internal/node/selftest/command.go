@@ -74,7 +74,8 @@ func selectNADs(layer *host.Layer, id string) ([]device.Object, error) {
 	}
 	nad, ok := layer.NAD(id)
 	if !ok {
-		return nil, fmt.Errorf("%w: the image has no network %s; netlayer-node status lists those it has", command.ErrUsage, id)
+		return nil, fmt.Errorf("%w: the image has no network %s; netlayer-node status lists those it has",
+			command.ErrUsage, id)
 	}
 	return []device.Object{nad}, nil
 }

@@ -100,8 +100,11 @@ func (p *plan) checkInterface(all []device.Object) error {
 	if err != nil {
 		return err
 	}
-	if attrs.MasterIndex != 0 || slices.ContainsFunc(addresses, func(a netlink.Addr) bool { return a.IP.IsGlobalUnicast() }) ||
-		slices.ContainsFunc(links, func(l netlink.Link) bool { return l.Type() != "veth" && l.Attrs().ParentIndex == attrs.Index }) {
+	if attrs.MasterIndex != 0 ||
+		slices.ContainsFunc(addresses, func(a netlink.Addr) bool { return a.IP.IsGlobalUnicast() }) ||
+		slices.ContainsFunc(links, func(l netlink.Link) bool {
+			return l.Type() != "veth" && l.Attrs().ParentIndex == attrs.Index
+		}) {
 		return fmt.Errorf("the node uses %s", p.host.Name)
 	}
 	for _, other := range all {
@@ -109,7 +112,8 @@ func (p *plan) checkInterface(all []device.Object) error {
 		if err != nil || config.Main().Type == "host-device" {
 			continue
 		}
-		if shared := host.InterfaceOf(config.Main()); shared != nil && shared.Link != nil && shared.Link.Attrs().Index == attrs.Index {
+		if shared := host.InterfaceOf(config.Main()); shared != nil && shared.Link != nil &&
+			shared.Link.Attrs().Index == attrs.Index {
 			return fmt.Errorf("%s also carries network %s", p.host.Name, other.ID())
 		}
 	}
@@ -164,7 +168,8 @@ func dropDHCPIdentity(plugin map[string]json.RawMessage) error {
 		}
 		kept := slices.DeleteFunc(options.Provide, func(text json.RawMessage) bool {
 			var provided struct{ Option string }
-			return json.Unmarshal(text, &provided) != nil || slices.Contains([]string{"dhcp-client-identifier", "61", "host-name", "12"}, provided.Option)
+			return json.Unmarshal(text, &provided) != nil ||
+				slices.Contains([]string{"dhcp-client-identifier", "61", "host-name", "12"}, provided.Option)
 		})
 		var provideErr, ipamErr error
 		ipam = without(ipam, "provide")

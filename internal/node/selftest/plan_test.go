@@ -9,13 +9,24 @@ import (
 )
 
 func TestPlanLeavesOutPodIdentity(t *testing.T) {
-	for config, want := range map[string]string{
-		`{"type":"macvlan","master":"m","MAC":"02:00:00:00:00:01","args":{"cni":{"ips":["10.0.0.9"]}},"runtimeConfig":{}}`: `{"master":"m","type":"macvlan"}`,
-		`{"type":"bridge","forceAddress":true,"IPAM":{"type":"static","addresses":[{"address":"10.0.0.9/24"}]}}`:           `{"type":"bridge"}`,
-		`{"type":"bridge","ipam":{"type":"whereabouts","range":"10.0.0.0/24"}}`:                                            `{"type":"bridge"}`,
-		`{"type":"ipvlan","master":"m","ipam":{"type":"static"}}`:                                                          `{"ipam":` + placeholderIPAM + `,"master":"m","type":"ipvlan"}`,
-		`{"type":"bridge","ipam":{"type":"dhcp","provide":[{"option":"61","value":"a"},{"option":"60","value":"b"}]}}`:     `{"ipam":{"provide":[{"option":"60","value":"b"}],"type":"dhcp"},"type":"bridge"}`,
-	} {
+	for _, test := range [][2]string{{
+		`{"type":"macvlan","master":"m","MAC":"02:00:00:00:00:01",
+			"args":{"cni":{"ips":["10.0.0.9"]}},"runtimeConfig":{}}`,
+		`{"master":"m","type":"macvlan"}`,
+	}, {
+		`{"type":"bridge","forceAddress":true,"IPAM":{"type":"static","addresses":[{"address":"10.0.0.9/24"}]}}`,
+		`{"type":"bridge"}`,
+	}, {
+		`{"type":"bridge","ipam":{"type":"whereabouts","range":"10.0.0.0/24"}}`,
+		`{"type":"bridge"}`,
+	}, {
+		`{"type":"ipvlan","master":"m","ipam":{"type":"static"}}`,
+		`{"ipam":` + placeholderIPAM + `,"master":"m","type":"ipvlan"}`,
+	}, {
+		`{"type":"bridge","ipam":{"type":"dhcp","provide":[{"option":"61","value":"a"},{"option":"60","value":"b"}]}}`,
+		`{"ipam":{"provide":[{"option":"60","value":"b"}],"type":"dhcp"},"type":"bridge"}`,
+	}} {
+		config, want := test[0], test[1]
 		p, err := newPlan(devicedir.NAD("default/lan", config), nil)
 		if err != nil {
 			t.Fatalf("%s: %v", config, err)

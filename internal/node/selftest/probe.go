@@ -31,14 +31,19 @@ func arpSocket() (int, error) {
 // probeARP asks for the gateway until it answers. From 0.0.0.0 that is RFC 5227's probe, which claims no address.
 func probeARP(ctx context.Context, socket int, link netlink.Link, from, gateway netip.Addr) error {
 	broadcast := &unix.SockaddrLinklayer{
-		Protocol: arpProtocol(), Ifindex: link.Attrs().Index, Halen: 6, Addr: [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
+		Protocol: arpProtocol(),
+		Ifindex:  link.Attrs().Index,
+		Halen:    6,
+		Addr:     [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff},
 	}
 	timeout := unix.NsecToTimeval(probeInterval.Nanoseconds())
-	if err := errors.Join(unix.Bind(socket, broadcast), unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout)); err != nil {
+	if err := errors.Join(unix.Bind(socket, broadcast),
+		unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout)); err != nil {
 		return err
 	}
 	ethernetIPv4Request := []byte{0, 1, 8, 0, 6, 4, 0, 1}
-	request := slices.Concat(ethernetIPv4Request, link.Attrs().HardwareAddr, from.AsSlice(), make([]byte, 6), gateway.AsSlice())
+	request := slices.Concat(ethernetIPv4Request, link.Attrs().HardwareAddr, from.AsSlice(), make([]byte, 6),
+		gateway.AsSlice())
 	const senderAddress = 14
 	packet := make([]byte, 28)
 	for sent := (time.Time{}); ctx.Err() == nil; {
@@ -47,7 +52,8 @@ func probeARP(ctx context.Context, socket int, link netlink.Link, from, gateway 
 			_ = unix.Sendto(socket, request, 0, broadcast) // A link may still be coming up.
 		}
 		// Any ARP from the gateway shows that we share its segment.
-		if n, _, err := unix.Recvfrom(socket, packet, 0); err == nil && n == len(packet) && [4]byte(packet[senderAddress:]) == gateway.As4() {
+		if n, _, err := unix.Recvfrom(socket, packet, 0); err == nil && n == len(packet) &&
+			[4]byte(packet[senderAddress:]) == gateway.As4() {
 			return nil
 		}
 	}
@@ -56,7 +62,9 @@ func probeARP(ctx context.Context, socket int, link netlink.Link, from, gateway 
 
 // probeNeighbour has the kernel solicit an IPv6 gateway, which it can do from the link-local address.
 func probeNeighbour(ctx context.Context, handle netlinksafe.Handle, link netlink.Link, gateway netip.Addr) error {
-	wanted := netlink.Neigh{LinkIndex: link.Attrs().Index, Family: netlink.FAMILY_V6, IP: gateway.AsSlice(), Flags: netlink.NTF_USE}
+	wanted := netlink.Neigh{
+		LinkIndex: link.Attrs().Index, Family: netlink.FAMILY_V6, IP: gateway.AsSlice(), Flags: netlink.NTF_USE,
+	}
 	for {
 		if err := handle.NeighSet(&wanted); err != nil {
 			return err
@@ -70,7 +78,9 @@ func probeNeighbour(ctx context.Context, handle netlinksafe.Handle, link netlink
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(neighbours, func(n netlink.Neigh) bool { return n.IP.Equal(wanted.IP) && n.State == netlink.NUD_REACHABLE }) {
+		if slices.ContainsFunc(neighbours, func(n netlink.Neigh) bool {
+			return n.IP.Equal(wanted.IP) && n.State == netlink.NUD_REACHABLE
+		}) {
 			return nil
 		}
 	}

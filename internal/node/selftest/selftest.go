@@ -77,11 +77,15 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 	t := tester{
 		plan: plan, scratch: scratch,
 		// The default would pass the plugins' logs on to our stderr.
-		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Platform).PluginPath(), runDir, &invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
+		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Platform).PluginPath(), runDir,
+			&invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
 		// The DHCP client's ID comes from the pod's UID, and must differ even between clones with one machine ID.
-		runtime: &libcni.RuntimeConf{ContainerID: "selftest-" + bootID, NetNS: scratch.path(), IfName: plan.ifName, Args: [][2]string{
-			{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", nad.Metadata.Namespace}, {"K8S_POD_NAME", "netlayer-selftest"}, {"K8S_POD_UID", bootID},
-		}},
+		runtime: &libcni.RuntimeConf{
+			ContainerID: "selftest-" + bootID, NetNS: scratch.path(), IfName: plan.ifName, Args: [][2]string{
+				{"IgnoreUnknown", "1"}, {"K8S_POD_NAMESPACE", nad.Metadata.Namespace},
+				{"K8S_POD_NAME", "netlayer-selftest"}, {"K8S_POD_UID", bootID},
+			},
+		},
 	}
 	result := t.run(ctx, timeout)
 	result.Network = nad.ID()

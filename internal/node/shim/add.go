@@ -20,7 +20,12 @@ import (
 
 func (c *call) add(ctx context.Context) error {
 	record := host.Attachment{
-		ContainerID: c.ContainerID, IfName: c.IfName, Netns: c.Netns, Args: c.Args, Pod: c.pod, Created: time.Now().UTC(),
+		ContainerID: c.ContainerID,
+		IfName:      c.IfName,
+		Netns:       c.Netns,
+		Args:        c.Args,
+		Pod:         c.pod,
+		Created:     time.Now().UTC(),
 	}
 	result, err := c.attach(ctx, &record)
 	if err != nil {
@@ -37,7 +42,8 @@ func (c *call) add(ctx context.Context) error {
 
 func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Result, error) {
 	if c.pod.Name == "" || c.pod.Namespace == "" {
-		return nil, types.NewError(types.ErrInvalidEnvironmentVariables, "CNI_ARGS names no pod: it needs K8S_POD_NAMESPACE and K8S_POD_NAME", "")
+		return nil, types.NewError(types.ErrInvalidEnvironmentVariables,
+			"CNI_ARGS names no pod: it needs K8S_POD_NAMESPACE and K8S_POD_NAME", "")
 	}
 	// Multus would answer a repeated ADD by tearing down the running pod's networks.
 	if earlier, err := c.records.Get(c.key()); err == nil && earlier.Complete {
@@ -159,7 +165,8 @@ func (c *call) logAttached(record host.Attachment) {
 		c.log(host.PriorityInfo, record.Networks, "attached to %s", attached)
 		return
 	}
-	c.log(host.PriorityWarning, record.Networks, "attached to %s without the Kubernetes API: %s", attached, record.WithoutAPI)
+	c.log(host.PriorityWarning, record.Networks, "attached to %s without the Kubernetes API: %s",
+		attached, record.WithoutAPI)
 	for _, skipped := range record.Skipped {
 		c.log(host.PriorityWarning, []string{skipped.Network}, "skipped %s: %s", skipped.Network, skipped.Reason)
 	}

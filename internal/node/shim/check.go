@@ -12,7 +12,8 @@ import (
 // check covers each of the pod's networks that is new enough. Multus would check only the primary.
 func (c *call) check(ctx context.Context) error {
 	if record, err := c.records.Get(c.key()); err != nil || !record.Complete {
-		return types.NewError(types.ErrUnknownContainer, fmt.Sprintf("container %s has no %s", c.ContainerID, c.IfName), "")
+		return types.NewError(types.ErrUnknownContainer, fmt.Sprintf("container %s has no %s", c.ContainerID, c.IfName),
+			"")
 	}
 	plugins := c.libcni(multusDir)
 	attachments, err := plugins.GetCachedAttachments(c.ContainerID)
@@ -21,7 +22,8 @@ func (c *call) check(ctx context.Context) error {
 	}
 	for _, attachment := range attachments {
 		if err := checkAttachment(ctx, plugins, attachment); err != nil && !errors.Is(err, libcni.ErrorCheckNotSupp) {
-			return types.NewError(types.ErrInternal, fmt.Sprintf("network %q on %s: %v", attachment.Network, attachment.IfName, err), "")
+			return types.NewError(types.ErrInternal,
+				fmt.Sprintf("network %q on %s: %v", attachment.Network, attachment.IfName, err), "")
 		}
 	}
 	return nil

@@ -49,7 +49,8 @@ func (c *call) detach(ctx context.Context, record host.Attachment) error {
 		if record.Complete && !c.settings.NoDelRetry && record.FailedDels+1 < delAttempts {
 			return err
 		}
-		c.log(host.PriorityWarning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v", err)
+		c.log(host.PriorityWarning, record.Networks, "leaving the extra networks to end with the pod's namespace: %v",
+			err)
 	}
 	if err := os.Remove(c.cachePath()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -87,7 +88,9 @@ func (c *call) delUncached(ctx context.Context, record host.Attachment) error {
 	if err != nil {
 		return err
 	}
-	runtime := &libcni.RuntimeConf{ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.ParseArgs(c.Args)}
+	runtime := &libcni.RuntimeConf{
+		ContainerID: c.ContainerID, NetNS: c.Netns, IfName: c.IfName, Args: cni.ParseArgs(c.Args),
+	}
 	if err := c.libcni(multusDir).DelNetworkList(ctx, network, runtime); err != nil {
 		return fmt.Errorf("primary network %q: %w", network.Name, err)
 	}
@@ -104,7 +107,8 @@ func (c *call) delByAnnotation(ctx context.Context, primary json.RawMessage) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if _, err := c.multus(ctx, "DEL", primary, c.kubeconfig()); err != nil {
-		c.log(host.PriorityWarning, c.requested(), "could not detach the extra networks of a pod with no cache: %v", err)
+		c.log(host.PriorityWarning, c.requested(), "could not detach the extra networks of a pod with no cache: %v",
+			err)
 	}
 }
 

@@ -51,7 +51,8 @@ func hint(cause string) string {
 func unreadableNetwork(id, cause string) error {
 	if upstream.IsNotFound(cause) {
 		return types.NewError(types.ErrInvalidNetworkConfig,
-			fmt.Sprintf("the cluster has no network %s; kubectl get network-attachment-definitions -A lists those that it has", id), "")
+			fmt.Sprintf("the cluster has no network %s; kubectl get network-attachment-definitions -A lists "+
+				"those that it has", id), "")
 	}
 	return tryAgain("cannot read network %s from the Kubernetes API: %s", id, cause)
 }
@@ -64,5 +65,6 @@ func unreadablePod(cause string) error {
 }
 
 func unknownPod() error {
-	return tryAgain("the Kubernetes API does not know this pod on this node; it may be deleted, or a static pod that has no mirror yet")
+	return tryAgain("the Kubernetes API does not know this pod on this node; " +
+		"it may be deleted, or a static pod that has no mirror yet")
 }

@@ -26,7 +26,8 @@ func (c *call) gc(ctx context.Context) error {
 	for _, record := range records {
 		if !slices.Contains(valid, types.GCAttachment{ContainerID: record.ContainerID, IfName: record.IfName}) {
 			stale := *c
-			stale.ContainerID, stale.IfName, stale.Netns, stale.Args, stale.pod = record.ContainerID, record.IfName, record.Netns, record.Args, record.Pod
+			stale.ContainerID, stale.IfName, stale.Netns, stale.Args, stale.pod = record.ContainerID, record.IfName,
+				record.Netns, record.Args, record.Pod
 			err = errors.Join(err, stale.del(ctx))
 		}
 	}

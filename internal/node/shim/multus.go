@@ -67,7 +67,8 @@ func (c *call) cachedDelegates() []delegate {
 	return delegates
 }
 
-// dropDamagedResults removes what a full /run or a kill cut short. Multus fails a network's DEL on that, and frees nothing.
+// dropDamagedResults removes what a full /run or a kill cut short.
+// Multus fails a network's DEL on that, and frees nothing.
 func (c *call) dropDamagedResults() {
 	// A container's ID holds no wildcard.
 	paths, _ := filepath.Glob(filepath.Join(c.path(multusDir), "results", "*-"+c.ContainerID+"-*"))

@@ -47,7 +47,8 @@ func (c *call) queueGroup() string {
 	if c.annotations == nil {
 		return c.ContainerID
 	}
-	return c.annotations[device.DefaultNetworkAnnotation] + " " + strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
+	return c.annotations[device.DefaultNetworkAnnotation] + " " +
+		strings.Join(slices.Sorted(slices.Values(c.requested())), ",")
 }
 
 func (c *call) yieldWhenWaiting(ctx context.Context) {

@@ -124,7 +124,9 @@ func (c *call) libcni(cacheDir string) *libcni.CNIConfig {
 }
 
 func (c *call) log(priority host.Priority, networks []string, format string, args ...any) {
-	entry := host.JournalEntry{Priority: priority, Networks: networks, ContainerID: c.ContainerID, Message: fmt.Sprintf(format, args...)}
+	entry := host.JournalEntry{
+		Priority: priority, Networks: networks, ContainerID: c.ContainerID, Message: fmt.Sprintf(format, args...),
+	}
 	if c.pod.Name != "" {
 		entry.Pod = c.pod.String()
 	}

@@ -32,7 +32,9 @@ func (c *call) addEvenIfSlow(ctx context.Context, primary json.RawMessage, kubec
 			return nil, err
 		}
 	}
-	api, err := relay.New(ctx, relay.Options{API: kube.New(kubeconfig), WithTimeout: c.withAPITimeout, Pod: c.pod, Synced: true, RequireAPI: true})
+	api, err := relay.New(ctx, relay.Options{
+		API: kube.New(kubeconfig), WithTimeout: c.withAPITimeout, Pod: c.pod, Synced: true, RequireAPI: true,
+	})
 	if err != nil {
 		return nil, unreadablePod(err.Error())
 	}

@@ -73,7 +73,9 @@ func (r *inspection) inspectSync(layer *host.Layer) {
 	}
 }
 
-func (r *inspection) inspectNode(ctx context.Context, layer *host.Layer, client *kube.Client) (readySince time.Time, ready bool) {
+func (r *inspection) inspectNode(
+	ctx context.Context, layer *host.Layer, client *kube.Client,
+) (readySince time.Time, ready bool) {
 	blamesImage, message := false, "the kubelet has not reported in this boot"
 	node, err := client.Node(ctx, r.Node)
 	bootID, bootErr := layer.BootID()
@@ -136,7 +138,8 @@ func (r *inspection) inspectPods(ctx context.Context, layer *host.Layer, node *k
 	// Read second, so that a pod that is running above has its record here.
 	attachments, listErr := host.Attachments(layer.Path(host.AttachmentDir)).List()
 	// In a larger cluster a node may have none, which shows only after a while.
-	due := layer.Platform.SingleNode || err != nil || time.Since(readySince) < schedulingTime || slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
+	due := layer.Platform.SingleNode || err != nil || time.Since(readySince) < schedulingTime ||
+		slices.ContainsFunc(pods, kube.Pod.NeedsNetwork)
 	r.AwaitsPod = due && !slices.ContainsFunc(attachments, func(a host.Attachment) bool { return a.Complete })
 	if err != nil || listErr != nil {
 		r.addIncomplete(err)

@@ -66,7 +66,9 @@ func (r *Report) writeText(w io.Writer, title string) error {
 			if network.Interface != nil {
 				host = fmt.Sprintf("%s (%s)", network.Interface.Name, network.Interface.State)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n", network.ID, formatDependencies(network.Plugins), formatDependencies(network.Modules), host, network.Cluster, len(network.Pods))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n",
+				network.ID, formatDependencies(network.Plugins), formatDependencies(network.Modules), host,
+				network.Cluster, len(network.Pods))
 		}
 		fmt.Fprintln(table)
 	}

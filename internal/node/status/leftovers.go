@@ -45,6 +45,8 @@ func (r *inspection) inspectLeftoverWorkloads(ctx context.Context, layer *host.L
 	sets, err := nadsync.LeftoverDaemonSets(ctx, admin)
 	r.addIncomplete(err)
 	for _, set := range sets {
-		r.addLeftover(layer, "DaemonSet "+set.ID(), fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer; %s", set.Namespace, set.Name, keepCRD))
+		r.addLeftover(layer, "DaemonSet "+set.ID(),
+			fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer; %s",
+				set.Namespace, set.Name, keepCRD))
 	}
 }

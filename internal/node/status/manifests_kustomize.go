@@ -81,7 +81,8 @@ func readKustomization(layer *host.Layer, dir string, parents []string) []manife
 			resource = path.Join(dir, resource)
 		}
 		// It is a file or a directory, and the other reading finds nothing.
-		for _, object := range append(readManifest(layer, resource), readKustomization(layer, resource, append(parents, dir))...) {
+		for _, object := range append(readManifest(layer, resource),
+			readKustomization(layer, resource, append(parents, dir))...) {
 			object.Namespace = cmp.Or(kustomization.Namespace, object.Namespace)
 			object.Name = kustomization.Prefix + object.Name + kustomization.Suffix
 			found = append(found, object)

@@ -52,7 +52,8 @@ func readManifestDir(layer *host.Layer, dir string, followLinks bool) []manifest
 		case err != nil:
 		case entry.IsDir() || info.IsDir() && followLinks:
 			found = append(found, readManifestDir(layer, file, followLinks && entry.IsDir())...)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) && entry.Name()[0] != '.' && !layer.Has(file+".skip"):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) &&
+			entry.Name()[0] != '.' && !layer.Has(file+".skip"):
 			found = append(found, readManifest(layer, file)...)
 		}
 	}
@@ -80,7 +81,9 @@ func readManifest(layer *host.Layer, file string) []manifestObject {
 		for _, item := range append(next.Items, next) {
 			isCRD := item.Kind == "CustomResourceDefinition" && item.Metadata.Name == crdName
 			if isCRD || item.Kind == device.KindNAD {
-				found = append(found, manifestObject{File: file, Namespace: item.Metadata.Namespace, Name: item.Metadata.Name, IsCRD: isCRD})
+				found = append(found, manifestObject{
+					File: file, Namespace: item.Metadata.Namespace, Name: item.Metadata.Name, IsCRD: isCRD,
+				})
 			}
 		}
 	}

@@ -17,7 +17,14 @@ import (
 )
 
 func (r *inspection) addNetwork(layer *host.Layer, image image, described device.Network) {
-	network := Network{ID: described.ID(), Required: described.Required, Plugins: []Dependency{}, Modules: []Dependency{}, Cluster: NADUnknown, Pods: []string{}}
+	network := Network{
+		ID:       described.ID(),
+		Required: described.Required,
+		Plugins:  []Dependency{},
+		Modules:  []Dependency{},
+		Cluster:  NADUnknown,
+		Pods:     []string{},
+	}
 	for _, name := range described.Plugins {
 		presence, baked := image.binaries[name]
 		if !baked {

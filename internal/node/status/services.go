@@ -40,7 +40,10 @@ func Idle(ctx context.Context, layer *host.Layer) string {
 	}
 	units := layer.Platform.Units()
 	properties := systemctl(ctx, append([]string{"show", "--property=ActiveState,WantedBy,RequiredBy"}, units...)...)
-	if len(properties) == 0 || slices.ContainsFunc(properties, func(p string) bool { return p != "ActiveState=inactive" && !strings.HasSuffix(p, "=") }) {
+	if len(properties) == 0 ||
+		slices.ContainsFunc(properties, func(p string) bool {
+			return p != "ActiveState=inactive" && !strings.HasSuffix(p, "=")
+		}) {
 		return ""
 	}
 	return strings.Join(units, " or ") + " is not enabled"
@@ -60,7 +63,9 @@ func (r *inspection) inspectServices(ctx context.Context, layer *host.Layer) {
 		))
 	}
 
-	usesDHCP := slices.ContainsFunc(layer.Networks, func(n device.Network) bool { return slices.Contains(n.Plugins, "dhcp") })
+	usesDHCP := slices.ContainsFunc(layer.Networks, func(n device.Network) bool {
+		return slices.Contains(n.Plugins, "dhcp")
+	})
 	// Connecting would start the daemon.
 	if usesDHCP && !layer.Has(dhcp.SocketPath) {
 		r.add(fault.DHCPSocketMissing.New(

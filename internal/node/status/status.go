@@ -107,9 +107,16 @@ type inspection struct {
 func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	layer := i.layer
 	r := &inspection{system: i.system, Report: &Report{
-		Name: layer.Name, Version: layer.Version, Platform: layer.Platform.Name, Runtime: layer.Runtime, Components: layer.Components,
-		Server: layer.IsServer(), Synced: layer.Has(device.SyncedPath),
-		Networks: []Network{}, Dropped: []nadsync.Dropped{}, Faults: append([]fault.Fault{}, i.ImageFaults()...),
+		Name:       layer.Name,
+		Version:    layer.Version,
+		Platform:   layer.Platform.Name,
+		Runtime:    layer.Runtime,
+		Components: layer.Components,
+		Server:     layer.IsServer(),
+		Synced:     layer.Has(device.SyncedPath),
+		Networks:   []Network{},
+		Dropped:    []nadsync.Dropped{},
+		Faults:     append([]fault.Fault{}, i.ImageFaults()...),
 	}}
 	for _, network := range layer.Networks {
 		r.addNetwork(layer, i.image(), network)

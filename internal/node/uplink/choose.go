@@ -36,14 +36,18 @@ type planner struct {
 
 func (p planner) choose(u device.Uplink) choice {
 	c := choice{held: p.heldLink(u)}
-	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.Lent, u.Name) && (r.Sysfs == "" || exists(r.Sysfs)) {
+	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.Lent, u.Name) &&
+		(r.Sysfs == "" || exists(r.Sysfs)) {
 		return choice{inPod: true}
 	}
 	nic, mismatch := p.match(u)
 	if c.held != nil {
 		// A second match that comes late must not take the network from running pods.
 		if nic = c.held; len(p.matches(u)) > 1 {
-			c.problem = problem{fault.UplinkAmbiguous.When(false), fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.message, nic.name), mismatch.cure}
+			c.problem = problem{
+				fault.UplinkAmbiguous.When(false),
+				fmt.Sprintf("%s; it stays on %s only until the next boot", mismatch.message, nic.name), mismatch.cure,
+			}
 		}
 	} else if nic == nil {
 		return choice{problem: mismatch}
@@ -77,24 +81,39 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 	matches := p.matches(u)
 	if len(matches) == 0 {
 		if l := p.find(func(l *link) bool { return p.isProtected(l) && u.Match.Selects(l.identities) }); l != nil {
-			return nil, problem{fault.UplinkNoMatch, fmt.Sprintf("no interface matches but %s, which is protected", l.name), "plug the interface in, or correct the spec"}
+			return nil, problem{
+				fault.UplinkNoMatch, fmt.Sprintf("no interface matches but %s, which is protected", l.name),
+				"plug the interface in, or correct the spec",
+			}
 		}
-		return nil, problem{fault.UplinkNoMatch, "no interface matches", fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory())}
+		return nil, problem{
+			fault.UplinkNoMatch, "no interface matches",
+			fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory()),
+		}
 	}
 	if len(matches) > 1 {
 		var names []string
 		for _, l := range matches {
 			names = append(names, l.name)
 		}
-		return nil, problem{ambiguous, fmt.Sprintf("%d interfaces match: %s", len(names), strings.Join(names, ", ")), narrow}
+		return nil, problem{
+			ambiguous, fmt.Sprintf("%d interfaces match: %s", len(names), strings.Join(names, ", ")), narrow,
+		}
 	}
 	nic := matches[0]
 	if other := p.named(u.Name); other != nil && other != nic {
-		return nil, problem{ambiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name), "give the uplink another name"}
+		return nil, problem{
+			ambiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name),
+			"give the uplink another name",
+		}
 	}
 	for _, other := range p.host.Uplinks {
-		if held := p.heldLink(other); other.Name != u.Name && (held == nic || held == nil && slices.Equal(p.matches(other), matches)) {
-			return nil, problem{ambiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, other.Name), "give each uplink an interface of its own"}
+		if held := p.heldLink(other); other.Name != u.Name &&
+			(held == nic || held == nil && slices.Equal(p.matches(other), matches)) {
+			return nil, problem{
+				ambiguous, fmt.Sprintf("%s matches the uplink %s too", nic.name, other.Name),
+				"give each uplink an interface of its own",
+			}
 		}
 	}
 	return nic, problem{}
@@ -104,7 +123,8 @@ func (p planner) inventory() string {
 	var found []string
 	for _, l := range p.links {
 		if ids := l.identities; l.isPort() && l.kind != "veth" {
-			found = append(found, fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Concat(ids.MACs, ids.Paths, ids.Drivers), " ")))
+			found = append(found,
+				fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Concat(ids.MACs, ids.Paths, ids.Drivers), " ")))
 		}
 	}
 	if len(found) == 0 {
@@ -116,10 +136,17 @@ func (p planner) inventory() string {
 // checkInUse says why the interface must be left to the node.
 func (p planner) checkInUse(u device.Uplink, nic *link, held bool) problem {
 	if master := p.find(func(l *link) bool { return l.index == nic.master }); master != nil && !p.isOurs(master.name) {
-		return problem{fault.UplinkInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name), "match another interface, or the bond or bridge itself with if_in_use = \"share\""}
+		return problem{
+			fault.UplinkInUse, fmt.Sprintf("%s is a port of %s", nic.name, master.name),
+			"match another interface, or the bond or bridge itself with if_in_use = \"share\"",
+		}
 	}
-	if upper := p.find(func(l *link) bool { return l.lower == nic.index && p.isProtected(l) }); upper != nil && u.IfInUse != device.Share {
-		return problem{fault.UplinkInUse, fmt.Sprintf("%s carries %s, which is protected", nic.name, upper.name), "match another interface, or set if_in_use = \"share\""}
+	if upper := p.find(func(l *link) bool { return l.lower == nic.index && p.isProtected(l) }); upper != nil &&
+		u.IfInUse != device.Share {
+		return problem{
+			fault.UplinkInUse, fmt.Sprintf("%s carries %s, which is protected", nic.name, upper.name),
+			"match another interface, or set if_in_use = \"share\"",
+		}
 	}
 	if u.IfInUse == device.Share || u.IfInUse == device.Take {
 		return problem{}
@@ -128,19 +155,24 @@ func (p planner) checkInUse(u device.Uplink, nic *link, held bool) problem {
 		if held {
 			return problem{}
 		}
-		return problem{fault.UplinkInUse, fmt.Sprintf("cannot tell whether NetworkManager claims %s: %v", nic.name, p.managerErr), "start NetworkManager"}
+		return problem{
+			fault.UplinkInUse, fmt.Sprintf("cannot tell whether NetworkManager claims %s: %v", nic.name, p.managerErr),
+			"start NetworkManager",
+		}
 	}
 	explicit := fmt.Sprintf(`set uplinks.%s.if_in_use to "share" or "take"`, u.Name)
 	if use := p.use(nic); use != "" {
 		return problem{fault.UplinkInUse, nic.name + " " + use, "free it, match another interface, or " + explicit}
 	}
 	// Only a link that NetworkManager manages and has no profile for is sure to get no address.
-	mayGetAddress := !nic.managed || slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.appliesTo(nic) })
+	mayGetAddress := !nic.managed ||
+		slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr.appliesTo(nic) })
 	if !held && mayGetAddress && p.find(func(l *link) bool { return l != nic && p.isManagementLink(l) }) == nil {
 		return problem{
 			fault.UplinkInUse,
 			nic.name + " may be the way to this node, since no other interface is known to be",
-			"list the interface that has the default route under [protected], or give it a saved profile, or " + explicit,
+			"list the interface that has the default route under [protected], or give it a saved profile, or " +
+				explicit,
 		}
 	}
 	return problem{}
@@ -149,7 +181,8 @@ func (p planner) checkInUse(u device.Uplink, nic *link, held bool) problem {
 // use says how the node uses an interface, or means to. An automatic profile's idle lease does not count.
 func (p planner) use(nic *link) string {
 	for _, pr := range p.profiles {
-		if !pr.automatic() && pr.appliesTo(nic) && !p.isOurs(pr["connection.interface-name"]) && !p.isActiveElsewhere(pr, nic) {
+		if !pr.automatic() && pr.appliesTo(nic) && !p.isOurs(pr["connection.interface-name"]) &&
+			!p.isActiveElsewhere(pr, nic) {
 			return fmt.Sprintf("is claimed by the NetworkManager profile %q", pr["connection.id"])
 		}
 	}
@@ -167,13 +200,16 @@ func (p planner) use(nic *link) string {
 
 // isActiveElsewhere reports whether a profile that applies to one link at a time is active on another.
 func (p planner) isActiveElsewhere(pr profile, nic *link) bool {
-	single := strings.HasPrefix(pr["connection.multi-connect"], "0") || strings.HasPrefix(pr["connection.multi-connect"], "1")
+	single := strings.HasPrefix(pr["connection.multi-connect"], "0") ||
+		strings.HasPrefix(pr["connection.multi-connect"], "1")
 	return single && pr["connection.type"] == "802-3-ethernet" &&
 		p.find(func(l *link) bool { return l != nic && l.profile == pr["connection.uuid"] }) != nil
 }
 
 func (p planner) runsAutomaticProfile(l *link) bool {
-	return slices.ContainsFunc(p.profiles, func(pr profile) bool { return pr.automatic() && pr["connection.uuid"] == l.profile })
+	return slices.ContainsFunc(p.profiles, func(pr profile) bool {
+		return pr.automatic() && pr["connection.uuid"] == l.profile
+	})
 }
 
 // isManagementLink reports whether the link is configured as the way to the node,

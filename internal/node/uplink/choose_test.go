@@ -10,11 +10,25 @@ import (
 // These are the kinds of hardware that a namespace cannot have.
 func TestChoiceOnOtherHardware(t *testing.T) {
 	nic := func(name string, change func(*link)) *link {
-		l := &link{index: len(name), name: name, kind: "device", identities: names(name), wired: true, carrier: true, known: true, managed: true}
+		l := &link{
+			index:      len(name),
+			name:       name,
+			kind:       "device",
+			identities: names(name),
+			wired:      true,
+			carrier:    true,
+			known:      true,
+			managed:    true,
+		}
 		change(l)
 		return l
 	}
-	automatic := profile{"connection.type": "802-3-ethernet", "connection.interface-name": "eth1", "connection.autoconnect-priority": "-999", "connection.uuid": "a"}
+	automatic := profile{
+		"connection.type":                 "802-3-ethernet",
+		"connection.interface-name":       "eth1",
+		"connection.autoconnect-priority": "-999",
+		"connection.uuid":                 "a",
+	}
 	eth1 := nic("eth1", func(*link) {})
 	modem := nic("wwan0", func(l *link) { l.wired, l.defaultRoutes = false, []defaultRoute{{Family: "IPv4"}} })
 	for name, tc := range map[string]struct {
@@ -23,19 +37,33 @@ func TestChoiceOnOtherHardware(t *testing.T) {
 		want      string
 	}{
 		"no automatic profiles": {node: node{links: []*link{eth1}}},
-		"udev may rename it":    {node: node{links: []*link{nic("eth1", func(l *link) { l.renaming = true })}}, want: "no interface matches"},
-		"modem as a fallback":   {node: node{links: []*link{eth1, modem}, profiles: []profile{automatic}}, want: "may be the way"},
-		"modem as the way":      {node: node{links: []*link{eth1, modem}, profiles: []profile{automatic}}, protected: names("wwan*")},
+		"udev may rename it": {
+			node: node{links: []*link{nic("eth1", func(l *link) { l.renaming = true })}}, want: "no interface matches",
+		},
+		"modem as a fallback": {
+			node: node{links: []*link{eth1, modem}, profiles: []profile{automatic}}, want: "may be the way",
+		},
+		"modem as the way": {
+			node: node{links: []*link{eth1, modem}, profiles: []profile{automatic}}, protected: names("wwan*"),
+		},
 		"Wi-Fi that joins late": {
-			node: node{links: []*link{nic("eth1", func(l *link) { l.wired = false })}, profiles: []profile{{"connection.type": "802-11-wireless", "connection.id": "hall"}}},
+			node: node{
+				links:    []*link{nic("eth1", func(l *link) { l.wired = false })},
+				profiles: []profile{{"connection.type": "802-11-wireless", "connection.id": "hall"}},
+			},
 			want: `"hall"`,
 		},
 		"port of a board's switch": {
-			node: node{links: []*link{nic("eth1", func(l *link) { l.kind = "dsa" })}, profiles: []profile{{"connection.type": "802-3-ethernet", "connection.id": "wan"}}},
+			node: node{
+				links:    []*link{nic("eth1", func(l *link) { l.kind = "dsa" })},
+				profiles: []profile{{"connection.type": "802-3-ethernet", "connection.id": "wan"}},
+			},
 			want: `"wan"`,
 		},
 		"VLAN that is protected": {
-			node:      node{links: []*link{eth1, nic("vlan10", func(l *link) { l.kind, l.lower = "vlan", eth1.index })}},
+			node: node{
+				links: []*link{eth1, nic("vlan10", func(l *link) { l.kind, l.lower = "vlan", eth1.index })},
+			},
 			protected: names("vlan10"), want: "vlan10, which is protected",
 		},
 	} {

@@ -45,7 +45,11 @@ func firewalldRuns(ctx context.Context) bool {
 // callZones uses busctl, as firewall-cmd takes too long for a timer.
 func callZones(ctx context.Context, method, signature string, args ...string) (string, error) {
 	const service = "org.fedoraproject.FirewallD1"
-	return runTool(ctx, "", "busctl", append([]string{"--auto-start=no", "--", "call", service, "/org/fedoraproject/FirewallD1", service + ".zone", method, signature}, args...)...)
+	return runTool(ctx, "", "busctl",
+		append([]string{
+			"--auto-start=no", "--", "call", service, "/org/fedoraproject/FirewallD1", service + ".zone", method,
+			signature,
+		}, args...)...)
 }
 
 func zoneOf(ctx context.Context, name string) (string, error) {

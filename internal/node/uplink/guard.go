@@ -71,7 +71,8 @@ func refuse(name string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	return admit(description.Host, request{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"}, lockUntilPluginEnds)
+	return admit(description.Host, request{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"},
+		lockUntilPluginEnds)
 }
 
 // lockUntilPluginEnds leaves its descriptor open, for the plugin to inherit.

@@ -71,7 +71,8 @@ func admit(host device.Host, req request, lock func() error) error {
 				past.Needed = append(past.Needed, route)
 				_ = requestRecords.Put(past) // The refusal stands without it.
 			}
-			return fmt.Errorf(`no pod may take %s: the node's %s %s default route leaves by it, or did in this boot; give the network another interface, or make this one an uplink with if_in_use = "take"`,
+			return fmt.Errorf(`no pod may take %s: the node's %s %s default route leaves by it, or did in this boot; `+
+				`give the network another interface, or make this one an uplink with if_in_use = "take"`,
 				nic.name, why, route.Family)
 		}
 	}
@@ -86,16 +87,20 @@ func (p planner) refuseBySpec(nic *link) error {
 		}
 		switch {
 		case p.isProtected(l):
-			return fmt.Errorf("no pod may take %s: %s is listed under [protected]; give the network another interface", nic.name, subject)
+			return fmt.Errorf("no pod may take %s: %s is listed under [protected]; give the network another interface",
+				nic.name, subject)
 		case p.isUplinkIf(l, device.Share):
-			return fmt.Errorf("no pod may take %s: %s is an uplink that the node shares; give the network another interface, or a VLAN", nic.name, subject)
+			return fmt.Errorf("no pod may take %s: %s is an uplink that the node shares; "+
+				"give the network another interface, or a VLAN", nic.name, subject)
 		}
 	}
 	return nil
 }
 
 func (p planner) isUplinkIf(l *link, inUse device.IfInUse) bool {
-	return slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool { return u.IfInUse == inUse && u.Match.Selects(l.identities) })
+	return slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
+		return u.IfInUse == inUse && u.Match.Selects(l.identities)
+	})
 }
 
 // needs says in what way the node depends on a route by nic, or "". Only a route by another cable or

@@ -62,10 +62,16 @@ func (p planner) checkSetup(ctx context.Context, u device.Uplink, c choice) prob
 	for _, b := range u.Bridges {
 		bridge, port := p.named(b.Name), p.named(device.VLANLink(u.Name, b.VLAN))
 		if bridge == nil || port == nil || port.master != bridge.index || !bridge.up || !port.up {
-			return problem{fault.UplinkIncomplete, fmt.Sprintf("the bridge %s is down or is not joined to %s", b.Name, c.nic.name), refreshCure}
+			return problem{
+				fault.UplinkIncomplete, fmt.Sprintf("the bridge %s is down or is not joined to %s", b.Name, c.nic.name),
+				refreshCure,
+			}
 		}
 		if zone, err := zoneOf(ctx, b.Name); err == nil && zone == "" {
-			return problem{fault.UplinkIncomplete, fmt.Sprintf("the bridge %s is in no zone, so firewalld may reject its traffic", b.Name), refreshCure}
+			return problem{
+				fault.UplinkIncomplete,
+				fmt.Sprintf("the bridge %s is in no zone, so firewalld may reject its traffic", b.Name), refreshCure,
+			}
 		}
 	}
 	if !c.nic.carrier {

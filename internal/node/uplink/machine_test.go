@@ -26,7 +26,9 @@ type testNode struct {
 
 func newTestNode(t *testing.T, m *machine.Machine, match device.Interfaces) *testNode {
 	b := &testNode{Machine: m, t: t, runDir: t.TempDir()}
-	b.host.Uplinks = []device.Uplink{{Name: "plant", Match: match, Bridges: []device.Bridge{{Name: "br-plant"}}, Networks: []string{"default/plant"}}}
+	b.host.Uplinks = []device.Uplink{{
+		Name: "plant", Match: match, Bridges: []device.Bridge{{Name: "br-plant"}}, Networks: []string{"default/plant"},
+	}}
 	b.plant = &b.host.Uplinks[0]
 	return b
 }
@@ -51,7 +53,8 @@ func (b *testNode) apply() string {
 func (b *testNode) expectFault(kind, text string) {
 	b.t.Helper()
 	faults := Faults(b.t.Context(), b.host, b.runDir)
-	if len(faults) == 0 || faults[0].Name() != kind || !strings.Contains(faults[0].Message(), text) || faults[0].Cure() == "" {
+	if len(faults) == 0 || faults[0].Name() != kind || !strings.Contains(faults[0].Message(), text) ||
+		faults[0].Cure() == "" {
 		b.t.Fatalf("got the faults %+v, want %s with %q", faults, kind, text)
 	}
 }
@@ -68,7 +71,8 @@ func (b *testNode) expectRefused(kind, text string) {
 func (b *testNode) expectJoined(name string) {
 	b.t.Helper()
 	output := b.apply()
-	if got := b.Sh("ip address show plant || true"); !strings.Contains(got, name+"@") || !strings.Contains(got, "master br-plant") || strings.Contains(got, "inet") {
+	if got := b.Sh("ip address show plant || true"); !strings.Contains(got, name+"@") ||
+		!strings.Contains(got, "master br-plant") || strings.Contains(got, "inet") {
 		b.t.Fatalf("want %s in br-plant with no address; the run printed %q and left\n%s", name, output, got)
 	}
 	b.expectNoFaults()
@@ -139,13 +143,16 @@ func TestMatchKinds(t *testing.T) {
 			b.plant.Match = match
 			b.Plug("nic", plantMAC, "site")
 			b.Sh(`ip link property add dev nic altname other
-				mkdir -p /run/udev/data; echo E:ID_PATH=pci-0000:03:00.1 >/run/udev/data/n$(cat /sys/class/net/nic/ifindex)`)
+				mkdir -p /run/udev/data
+				echo E:ID_PATH=pci-0000:03:00.1 >/run/udev/data/n$(cat /sys/class/net/nic/ifindex)`)
 			b.expectJoined("nic")
 			b.Sh("ip link delete nic; ip netns delete site")
 		}
 
 		b.Plug("other", plantMAC, "site")
-		b.host.Uplinks = append(b.host.Uplinks, device.Uplink{Name: "lab", Match: device.Interfaces{MACs: []string{plantMAC}}})
+		b.host.Uplinks = append(b.host.Uplinks, device.Uplink{
+			Name: "lab", Match: device.Interfaces{MACs: []string{plantMAC}},
+		})
 		b.expectRefused("uplink-ambiguous", "the uplink lab too")
 	})
 }
@@ -161,7 +168,8 @@ func TestInterfaceInUse(t *testing.T) {
 		b.expectRefused("uplink-in-use", "a port of br0")
 		b.Sh("ip link delete br0; ip link add upper link nic type macvlan")
 		b.expectRefused("uplink-in-use", "carries the interface upper")
-		b.Sh("ip link delete upper; mkdir -p /run/systemd/netif/links; echo NETWORK_FILE=/etc/a.network >/run/systemd/netif/links/$(cat /sys/class/net/nic/ifindex)")
+		b.Sh("ip link delete upper; mkdir -p /run/systemd/netif/links; " +
+			"echo NETWORK_FILE=/etc/a.network >/run/systemd/netif/links/$(cat /sys/class/net/nic/ifindex)")
 		b.expectRefused("uplink-in-use", "/etc/a.network")
 		b.Sh("rm -r /run/systemd/netif; ip link set nic up; ip address add 2001:db8::7/64 dev nic nodad")
 		b.expectRefused("uplink-in-use", "2001:db8::7")
@@ -226,7 +234,8 @@ func TestAutomaticProfiles(t *testing.T) {
 		b.StartNetworkManager()
 		b.awaitLease("mgmt")
 		b.expectJoined("nic")
-		if files := b.Sh("find /etc/NetworkManager/system-connections /var/lib/NetworkManager -name '*.nmconnection' -o -name no-auto-default.state"); files != "" {
+		if files := b.Sh("find /etc/NetworkManager/system-connections /var/lib/NetworkManager -name '*.nmconnection' " +
+			"-o -name no-auto-default.state"); files != "" {
 			t.Errorf("these would outlive the layer: %s", files)
 		}
 
@@ -246,7 +255,9 @@ func TestSavedProfiles(t *testing.T) {
 		b.Sh("ip -n site link set wire down")
 		b.StartBus()
 		stop := b.StartNetworkManager()
-		b.Sh(`nmcli connection add type ethernet con-name mgmt ifname mgmt ip4 192.0.2.10/24 gw4 192.0.2.1 ipv6.method disabled
+		b.Sh(
+			`nmcli connection add type ethernet con-name mgmt ifname mgmt \
+				ip4 192.0.2.10/24 gw4 192.0.2.1 ipv6.method disabled
 			nmcli connection up mgmt`)
 
 		// With no carrier, none of these has given it an address yet.
@@ -261,7 +272,8 @@ func TestSavedProfiles(t *testing.T) {
 			b.expectRefused("uplink-in-use", `profile "the: one"`)
 			b.Sh("nmcli connection delete 'the: one'")
 		}
-		b.Sh("nmcli connection add type ethernet con-name others match.interface-name '!nic' autoconnect no; ip -n site link set wire up")
+		b.Sh("nmcli connection add type ethernet con-name others match.interface-name '!nic' autoconnect no; " +
+			"ip -n site link set wire up")
 		b.expectJoined("nic")
 
 		stop()

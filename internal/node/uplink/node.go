@@ -141,7 +141,8 @@ func isDefaultVia(route netlink.Route, index int) bool {
 			return false
 		}
 	}
-	return route.LinkIndex == index || slices.ContainsFunc(route.MultiPath, func(hop *netlink.NexthopInfo) bool { return hop.LinkIndex == index })
+	return route.LinkIndex == index ||
+		slices.ContainsFunc(route.MultiPath, func(hop *netlink.NexthopInfo) bool { return hop.LinkIndex == index })
 }
 
 func describe(raw netlink.Link) *link {
@@ -187,7 +188,8 @@ func (l *link) identifyHardware(attrs *netlink.LinkAttrs, udevPath string) {
 	if info, err := unix.IoctlGetEthtoolDrvinfo(socket, l.name); err == nil {
 		ids.Drivers = []string{unix.ByteSliceToString(info.Driver[:])}
 		// Older udevs give a virtio NIC another path.
-		if bus := unix.ByteSliceToString(info.Bus_info[:]); bus != "" && exists("/sys/bus/pci/devices/"+bus) && "pci-"+bus != udevPath {
+		if bus := unix.ByteSliceToString(info.Bus_info[:]); bus != "" && exists("/sys/bus/pci/devices/"+bus) &&
+			"pci-"+bus != udevPath {
 			ids.Paths = append(ids.Paths, "pci-"+bus)
 		}
 	}

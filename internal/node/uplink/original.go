@@ -61,7 +61,9 @@ func readOriginal(u device.Uplink, nic *link) (original, error) {
 	}
 	for _, r := range routes {
 		if len(o.Addresses) > 0 && (r.Protocol == unix.RTPROT_BOOT || r.Protocol == unix.RTPROT_STATIC) {
-			o.Routes = append(o.Routes, route{r.Dst, r.Src, r.Gw, r.Scope, r.Protocol, r.Table, r.Priority, r.Flags & unix.RTNH_F_ONLINK, r.MTU})
+			o.Routes = append(o.Routes, route{
+				r.Dst, r.Src, r.Gw, r.Scope, r.Protocol, r.Table, r.Priority, r.Flags & unix.RTNH_F_ONLINK, r.MTU,
+			})
 		}
 	}
 	// A gateway may lie behind one of the others.

@@ -21,7 +21,8 @@ func TestReleaseRestoresTheInterface(t *testing.T) {
 			"IPv6 on":  "",
 			"IPv6 off": "echo 1 >/proc/sys/net/ipv6/conf/nic/disable_ipv6",
 			"the name": "ip link property add dev nic altname plant",
-			"addresses and routes": `ip address add 198.51.100.7/24 broadcast + dev nic; ip address add 198.51.100.8/24 dev nic label nic:1
+			"addresses and routes": `ip address add 198.51.100.7/24 broadcast + dev nic
+				ip address add 198.51.100.8/24 dev nic label nic:1
 				ip address add 2001:db8::7/64 dev nic nodad; ip route add 2001:db8:5::/64 via 2001:db8::1
 				ip route add 203.0.113.1 dev nic; ip route add default via 203.0.113.1 metric 50 src 198.51.100.8
 				ip route add 10.0.0.0/8 via 198.51.100.1 table 7 proto static mtu 1400`,

@@ -62,7 +62,9 @@ func Start(tb testing.TB) *Cluster {
 		IPAddresses: []net.IP{c.address.Addr().AsSlice()},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, c.ca)
-	for name, content := range map[string]string{"ca.crt": c.ca.certPEM, "server.crt": server.certPEM, "server.key": server.keyPEM} {
+	for name, content := range map[string]string{
+		"ca.crt": c.ca.certPEM, "server.crt": server.certPEM, "server.key": server.keyPEM,
+	} {
 		testenv.WriteFile(tb, filepath.Join(dir, name), content)
 	}
 	c.AdminKubeconfig = c.Kubeconfig(tb, "admin", "system:masters")
@@ -105,7 +107,8 @@ func (c *Cluster) Restart(tb testing.TB) {
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+strconv.Itoa(int(c.address.Port())),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.43.0.0/24",
 		"--client-ca-file=ca.crt", "--tls-cert-file=server.crt", "--tls-private-key-file=server.key",
-		"--service-account-issuer=https://"+host, "--service-account-key-file=server.key", "--service-account-signing-key-file=server.key",
+		"--service-account-issuer=https://"+host, "--service-account-key-file=server.key",
+		"--service-account-signing-key-file=server.key",
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
 		// No controller makes the default service account.
 		"--disable-admission-plugins=ServiceAccount",

@@ -19,7 +19,8 @@ import (
 func (c *Cluster) AddNode(tb testing.TB, name string) string {
 	tb.Helper()
 	c.RotateCertificate(tb, name)
-	kubeconfig := c.writeKubeconfig(tb, fmt.Sprintf("client-certificate: %[1]q, client-key: %[1]q", c.certificatePath(name)))
+	kubeconfig := c.writeKubeconfig(tb,
+		fmt.Sprintf("client-certificate: %[1]q, client-key: %[1]q", c.certificatePath(name)))
 	node := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
 	testenv.Must(tb, c.Client(tb, kubeconfig).Create(context.Background(), kube.Nodes, node, nil))
 	return kubeconfig
@@ -29,7 +30,8 @@ func (c *Cluster) AddNode(tb testing.TB, name string) string {
 func (c *Cluster) CreateNamespace(tb testing.TB, name string) {
 	tb.Helper()
 	namespace := json.RawMessage(fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
-	if err := c.Admin.Create(context.Background(), kube.Namespaces, namespace, nil); kube.Code(err) != http.StatusConflict {
+	if err := c.Admin.Create(context.Background(), kube.Namespaces, namespace,
+		nil); kube.Code(err) != http.StatusConflict {
 		testenv.Must(tb, err)
 	}
 }
@@ -41,7 +43,8 @@ func (c *Cluster) CreatePod(tb testing.TB, namespace, name string, annotations m
 	metadata, err := json.Marshal(device.Metadata{Name: name, Annotations: annotations})
 	testenv.Must(tb, err)
 	object := json.RawMessage(fmt.Sprintf(
-		`{"metadata":%s,"spec":{"nodeName":%q,"containers":[{"name":"app","image":"registry.example.com/app"}]}}`, metadata, NodeName))
+		`{"metadata":%s,"spec":{"nodeName":%q,"containers":[{"name":"app","image":"registry.example.com/app"}]}}`,
+		metadata, NodeName))
 	testenv.Must(tb, c.Admin.Create(context.Background(), kube.Namespaces+"/"+namespace+"/pods", object, nil))
 
 	// The Node authorizer learns of a pod a moment after it is made.
@@ -71,7 +74,8 @@ func (c *Cluster) DeletePod(tb testing.TB, namespace, name string) {
 func (c *Cluster) Kubectl(tb testing.TB, stdin string, args ...string) string {
 	tb.Helper()
 	testenv.Tools(tb, "kubectl")
-	cmd := exec.Command("kubectl", append([]string{"--kubeconfig", c.AdminKubeconfig, "--cache-dir", filepath.Join(c.dir, "kubectl")}, args...)...)
+	cmd := exec.Command("kubectl",
+		append([]string{"--kubeconfig", c.AdminKubeconfig, "--cache-dir", filepath.Join(c.dir, "kubectl")}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	return testenv.Output(tb, cmd)
 }

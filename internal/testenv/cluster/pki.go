@@ -59,7 +59,8 @@ func (c *Cluster) issueClient(tb testing.TB, user string, groups ...string) *ide
 func (c *Cluster) Kubeconfig(tb testing.TB, user string, groups ...string) string {
 	tb.Helper()
 	client := c.issueClient(tb, user, groups...)
-	return c.writeKubeconfig(tb, fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", encode(client.certPEM), encode(client.keyPEM)))
+	return c.writeKubeconfig(tb,
+		fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", encode(client.certPEM), encode(client.keyPEM)))
 }
 
 // TokenKubeconfig writes a kubeconfig that holds a bearer token, and returns its path.

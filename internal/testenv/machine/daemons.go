@@ -41,6 +41,7 @@ func (m *Machine) Plug(name, mac, site string) {
 func (m *Machine) ServeDHCP(site, prefix string) {
 	m.t.Helper()
 	m.Sh("ip -n %s address add %s.1/24 dev wire", site, prefix)
-	m.Start("ip netns exec %[1]s dnsmasq --no-daemon --conf-file=/dev/null --port=0 --no-ping --dhcp-authoritative --dhcp-leasefile=/run/%[1]s.leases --dhcp-range=%[2]s.100,%[2]s.200", site, prefix)
+	m.Start("ip netns exec %[1]s dnsmasq --no-daemon --conf-file=/dev/null --port=0 --no-ping --dhcp-authoritative "+
+		"--dhcp-leasefile=/run/%[1]s.leases --dhcp-range=%[2]s.100,%[2]s.200", site, prefix)
 	m.Await("ip netns exec %s ss -Hlun sport = :67 | grep -q .", site)
 }

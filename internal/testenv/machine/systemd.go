@@ -35,12 +35,16 @@ func (m *Machine) startSystemd() {
 		cp -a /dev/null /dev/zero /dev/random /dev/urandom /dev/fd /dev/std* /run/dev; mount --bind /run/dev /dev
 		touch /var/log/systemd /dev/console; mount --bind /var/log/systemd /dev/console
 		echo 0 >"$0/cgroup.procs"
-		exec unshare --cgroup sh -ec 'mount -t cgroup2 cgroup2 /sys/fs/cgroup; exec /lib/systemd/systemd --log-target=console'`, cgroup)
+		exec unshare --cgroup sh -ec 'mount -t cgroup2 cgroup2 /sys/fs/cgroup
+			exec /lib/systemd/systemd --log-target=console'`, cgroup)
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "container=test",
-		"SYSTEMD_UNIT_PATH=" + UnitDir, "SYSTEMD_GENERATOR_PATH=/run/none", "SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/run/none",
+		"SYSTEMD_UNIT_PATH=" + UnitDir, "SYSTEMD_GENERATOR_PATH=/run/none",
+		"SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/run/none",
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS,
+	}
 	systemd := testenv.StartDaemon(m.t, cmd)
 	m.systemd = systemd.Process().Pid
 	m.t.Cleanup(func() {

@@ -42,7 +42,8 @@ func New(tb testing.TB) *Podman {
 func (p *Podman) Command(args ...string) *exec.Cmd {
 	return exec.Command("unshare", append([]string{
 		"--net", "--mount", "podman", "--runtime", "runc", "--events-backend", "none",
-		"--root", filepath.Join(p.dir, "root"), "--runroot", filepath.Join(p.dir, "run"), "--tmpdir", filepath.Join(p.dir, "tmp"),
+		"--root", filepath.Join(p.dir, "root"), "--runroot", filepath.Join(p.dir, "run"), "--tmpdir",
+		filepath.Join(p.dir, "tmp"),
 	}, args...)...)
 }
 

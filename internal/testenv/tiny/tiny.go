@@ -32,11 +32,24 @@ func Executable(arch string, status byte) string {
 		elf.Prog64
 	}{
 		elf.Header64{
-			Ident: [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
-			Type:  uint16(elf.ET_EXEC), Machine: uint16(machine), Version: uint32(elf.EV_CURRENT),
-			Entry: address + headerSize + progSize, Phoff: headerSize, Ehsize: headerSize, Phentsize: progSize, Phnum: 1,
+			Ident:     [16]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
+			Type:      uint16(elf.ET_EXEC),
+			Machine:   uint16(machine),
+			Version:   uint32(elf.EV_CURRENT),
+			Entry:     address + headerSize + progSize,
+			Phoff:     headerSize,
+			Ehsize:    headerSize,
+			Phentsize: progSize,
+			Phnum:     1,
 		},
-		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: address, Filesz: size, Memsz: size, Align: 0x10000},
+		elf.Prog64{
+			Type:   uint32(elf.PT_LOAD),
+			Flags:  uint32(elf.PF_R | elf.PF_X),
+			Vaddr:  address,
+			Filesz: size,
+			Memsz:  size,
+			Align:  0x10000,
+		},
 	}
 	program, _ := binary.Append(nil, binary.LittleEndian, headers) // its size is fixed
 	return string(append(program, code...))

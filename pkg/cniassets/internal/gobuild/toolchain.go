@@ -60,7 +60,9 @@ func Find(ctx context.Context, options Options) (*Toolchain, error) {
 	locked, minimum := options.Locked, options.Minimum
 	program, err := exec.LookPath("go")
 	if err != nil {
-		return nil, fmt.Errorf("netlayer builds its binaries with Go, and there is no go on PATH; install %s from https://go.dev/dl/, %s", cmp.Or(locked, minimum+" or later"), orBundle)
+		return nil, fmt.Errorf(
+			"netlayer builds its binaries with Go, and there is no go on PATH; install %s from https://go.dev/dl/, %s",
+			cmp.Or(locked, minimum+" or later"), orBundle)
 	}
 	probe := Toolchain{program: program, diskError: options.DiskError}
 	settings, err := probe.goEnv(ctx)
@@ -68,9 +70,12 @@ func Find(ctx context.Context, options Options) (*Toolchain, error) {
 		return nil, err
 	}
 	have, want := settings["GOVERSION"], locked
-	problem := fmt.Sprintf("the lock pins %s, and %s is %s; install that version, move the pin with netlayer lock", locked, program, have)
+	problem := fmt.Sprintf("the lock pins %s, and %s is %s; install that version, move the pin with netlayer lock",
+		locked, program, have)
 	if locked == "" {
-		want, problem = have, fmt.Sprintf("%s is %s, which is too old; install %s or later from https://go.dev/dl/", program, have, minimum)
+		want, problem = have,
+			fmt.Sprintf("%s is %s, which is too old; install %s or later from https://go.dev/dl/",
+				program, have, minimum)
 		if IsOlder(have, minimum) {
 			want = minimum
 		}

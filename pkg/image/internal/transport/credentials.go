@@ -37,7 +37,8 @@ func (c *CredsStore) Login(repository reference.Named) *types.DockerAuthConfig {
 	if data, _ := os.ReadFile(file); json.Unmarshal(data, &docker) != nil || docker.CredsStore == "" {
 		return nil
 	}
-	if login, err := config.GetCredentialsForRef(c.system, repository); err != nil || login != (types.DockerAuthConfig{}) {
+	if login, err := config.GetCredentialsForRef(c.system, repository); err != nil ||
+		login != (types.DockerAuthConfig{}) {
 		return nil
 	}
 	host := reference.Domain(repository)
@@ -46,7 +47,8 @@ func (c *CredsStore) Login(repository reference.Named) *types.DockerAuthConfig {
 		var err error
 		// A public image needs no login, so a broken store is no reason to stop.
 		if c.logins[host], err = askStore(docker.CredsStore, host); err != nil {
-			c.progress.Printf("warning: going on with no login for %s, as the credsStore in %s failed: %q", host, file, err)
+			c.progress.Printf("warning: going on with no login for %s, as the credsStore in %s failed: %q",
+				host, file, err)
 		}
 	}
 	return c.logins[host]

@@ -130,7 +130,8 @@ func (w *watchdog) check(tick time.Duration) error {
 	}
 	// A connection that is still being made has a timeout of its own.
 	for _, connection := range w.connections {
-		_ = connection.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) }) // It may be closed already.
+		// It may be closed already.
+		_ = connection.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) })
 	}
 	w.idle, w.firstStall = 0, cmp.Or(w.firstStall, stall)
 	return nil
