@@ -34,8 +34,8 @@ type Uplink struct {
 	// VLANs get a link each, named by VLANLink.
 	VLANs   []int    `json:"vlans,omitempty"`
 	Bridges []Bridge `json:"bridges,omitempty"`
-	// Lent names the links, its own or its VLANs', that host-device moves into pods.
-	Lent []string `json:"lent,omitempty"`
+	// MovedToPods names the links, its own or its VLANs', that host-device moves into pods.
+	MovedToPods []string `json:"lent,omitempty"`
 	// Networks are the namespace/name of those that depend on it.
 	Networks []string `json:"networks,omitempty"`
 }

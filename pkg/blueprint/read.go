@@ -105,7 +105,7 @@ func unreadable(tree *source.Node, err error) source.Finding {
 
 // installsMultus follows dnf, for which a name may be a pattern or carry a version or architecture.
 func installsMultus(name string) bool {
-	const conflicting = "microshift-multus"
+	const conflicting = platform.MicroShiftMultus
 	matches := func(pattern, text string) bool {
 		matched, err := path.Match(pattern, text)
 		return matched && err == nil

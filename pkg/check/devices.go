@@ -110,7 +110,7 @@ func (n *network) soleDevice() string {
 		return p.str("deviceID")
 	case p.is("vlan") && p.str("master") != "":
 		return fmt.Sprintf("VLAN %d of %s", p.integer("vlanId"), p.str("master"))
-	case p.is("macvlan") && p.str("mode") == "passthru":
+	case p.isPassthru():
 		return cmp.Or(p.str("master"), defaultLink)
 	}
 	return ""

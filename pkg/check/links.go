@@ -61,7 +61,7 @@ func (c *checker) claimMaster(n *network, p plugin) {
 	switch {
 	case p.isTrue("linkInContainer"):
 		return
-	case p.is("macvlan") && p.str("mode") == "passthru":
+	case p.isPassthru():
 		use = "macvlan in passthru mode"
 	case p.is("macvlan"):
 	case p.is("ipvlan"):

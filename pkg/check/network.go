@@ -40,6 +40,8 @@ func (p plugin) referenceType() string { return cniconf.Canonical(p.typ) }
 
 func (p plugin) is(typ string) bool { return p.referenceType() == typ }
 
+func (p plugin) isPassthru() bool { return cniconf.IsPassthru(p.referenceType(), p.str("mode")) }
+
 // declares reports whether p asks for a capability, whose name is case-sensitive.
 func (p plugin) declares(capability string) bool {
 	value := p.value("capabilities").Get(capability)
@@ -57,7 +59,7 @@ func newNetwork(n *nad.Network) *network {
 	if name := top.Get("name").Str(); name != "" {
 		result.cniName = name
 	}
-	// A type at the top makes Multus ignore any list.
+	// Rules need the positions that cniconf.Parse drops. A test holds both to the same plugins.
 	result.isList = top.str("type") == "" && top.Get("plugins") != nil
 	if result.isList {
 		for _, item := range top.Get("plugins").Elements() {

@@ -27,7 +27,7 @@ func checkProtected(c *checker) {
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
 			switch selectors := p.selectors(); {
-			case p.is("macvlan") && p.str("mode") == "passthru" && !p.isTrue("linkInContainer"):
+			case p.isPassthru() && !p.isTrue("linkInContainer"):
 				c.checkPassthru(p)
 			// Multus overwrites that key with the resource's device.
 			case p.is("host-device") && len(selectors) > 0 && (selectors[0] != "pciBusID" || n.resource() == ""):

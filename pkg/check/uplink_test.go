@@ -83,7 +83,7 @@ func TestUplinkRules(t *testing.T) {
 		"trunk and link": plant +
 			joined("br0", "", "vlanTrunk = [{minID = 4, maxID = 6}] #! error uplink-conflict plant.5") +
 			joined("br1", "\nvlan = 5"),
-		"lent and used": plant + network("host-device", "device = 'plant'") +
+		"moved and used": plant + network("host-device", "device = 'plant'") +
 			macvlan("'plant.5' #! error uplink-conflict into a pod"),
 		"shared and joined": plant + "if_in_use = 'share'\nmtu = 1400 #! error uplink-conflict\n" +
 			joined("br0", "#! error uplink-conflict cut off"),

@@ -161,16 +161,16 @@ func (c *checker) usesOfBridge(p plugin, name, by string) []linkUse {
 }
 
 func (c *checker) checkUplinkConflicts(uses []linkUse) {
-	firstOnLink, lent := map[string]linkUse{}, map[string]linkUse{}
+	firstOnLink, moved := map[string]linkUse{}, map[string]linkUse{}
 	for _, use := range uses {
 		if use.kind == asDevice && use.vlan == 0 {
-			lent[use.uplink] = use
+			moved[use.uplink] = use
 		}
 	}
 	for _, use := range uses {
 		link := device.VLANLink(use.uplink, use.vlan)
 		first, taken := firstOnLink[link]
-		borrower, isLent := lent[use.uplink]
+		mover, isMoved := moved[use.uplink]
 		switch {
 		case use.vlan < 0 || use.vlan > maxVLANID:
 			c.errorf(ruleUplinkVLAN, use.pos, "there is no VLAN %d; use 1 to 4094", use.vlan)
@@ -183,10 +183,10 @@ func (c *checker) checkUplinkConflicts(uses []linkUse) {
 			c.errorf(ruleUplinkConflict, use.pos,
 				"%s needs all of %q, which would cut off the addresses that the node shares it with; "+
 					"use a VLAN, macvlan or ipvlan", use.by, link)
-		case isLent && (use.vlan != 0 || use.kind != asDevice):
+		case isMoved && (use.vlan != 0 || use.kind != asDevice):
 			c.errorf(ruleUplinkConflict, use.pos,
 				"%s (at %s) moves %q into a pod, and %s then loses it; give one of them another uplink",
-				borrower.by, borrower.pos, use.uplink, use.by)
+				mover.by, mover.pos, use.uplink, use.by)
 		case !taken:
 			firstOnLink[link] = use
 		case use.kind != first.kind || use.kind == asPort:

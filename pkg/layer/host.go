@@ -52,7 +52,7 @@ func describeUplink(s *spec.Spec, name string, networks []nad.Network) device.Up
 		}
 	}
 	u.VLANs = slices.DeleteFunc(sortedSet(u.VLANs), func(vlan int) bool { return vlan == 0 })
-	u.Lent, u.Networks = sortedSet(u.Lent), sortedSet(u.Networks)
+	u.MovedToPods, u.Networks = sortedSet(u.MovedToPods), sortedSet(u.Networks)
 	return u
 }
 
@@ -75,7 +75,7 @@ func addNeeds(u *device.Uplink, plugin cniconf.Plugin) bool {
 	}
 	u.VLANs = append(u.VLANs, vlan)
 	if key == cniconf.DeviceKey {
-		u.Lent = append(u.Lent, link)
+		u.MovedToPods = append(u.MovedToPods, link)
 	}
 	return true
 }

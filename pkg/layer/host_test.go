@@ -40,12 +40,12 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 	host := describeHost(s, set.Networks)
 	want := []device.Uplink{
 		{
-			Name:     "lab",
-			Match:    device.Interfaces{Drivers: []string{"igb"}},
-			IfInUse:  device.Take,
-			Lent:     []string{"lab"},
-			VLANs:    []int{},
-			Networks: []string{"default/c"},
+			Name:        "lab",
+			Match:       device.Interfaces{Drivers: []string{"igb"}},
+			IfInUse:     device.Take,
+			MovedToPods: []string{"lab"},
+			VLANs:       []int{},
+			Networks:    []string{"default/c"},
 		},
 		{
 			Name:     "plant",

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/rpmpack"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -73,7 +74,7 @@ func metadata(p Package, built time.Time) rpmpack.RPMMetaData {
 	// Every layer provides this and conflicts with it, so dnf refuses a second one by name.
 	const anyLayer = "netlayer(layer)"
 	// microshift-sriov-release-info requires this at MicroShift's version, which a provide with no version meets.
-	const theirMultus = "microshift-multus"
+	const theirMultus = platform.MicroShiftMultus
 	return rpmpack.RPMMetaData{
 		Name:        p.Name,
 		Version:     p.Version,

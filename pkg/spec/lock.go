@@ -58,7 +58,7 @@ type LockedBase struct {
 
 // LockedAsset pins one asset.
 type LockedAsset struct {
-	// Source is what the spec asked for. The pin lapses when that changes.
+	// Source is what the spec asked for. The pin no longer applies once that changes.
 	Source  string `toml:"source"`
 	Module  string `toml:"module,omitempty"`
 	Version string `toml:"version,omitempty"`

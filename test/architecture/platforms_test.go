@@ -29,11 +29,14 @@ func TestCodeSinglesOutNoPlatform(t *testing.T) {
 	files, facts := productFiles(t), platformFacts()
 	var variables []string
 	ast.Inspect(files[home+"/platforms.go"], func(node ast.Node) bool {
-		if declared, ok := node.(*ast.ValueSpec); ok && declared.Names[0].Name != "All" {
+		if declared, ok := node.(*ast.ValueSpec); ok && isPointer(declared.Values[0]) {
 			variables = append(variables, declared.Names[0].Name)
 		}
 		return true
 	})
+	if len(variables) != len(platform.All) {
+		t.Fatalf("platforms.go declares %q, and All lists %q", variables, platform.Names())
+	}
 	for name, file := range files {
 		if path.Dir(name) == home {
 			continue
@@ -72,4 +75,9 @@ func TestStaticFilesNameNoPlatformsUnit(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func isPointer(value ast.Expr) bool {
+	unary, ok := value.(*ast.UnaryExpr)
+	return ok && unary.Op == token.AND
 }

@@ -141,6 +141,9 @@ func Names(wanted func(Kind) bool) []string {
 	})
 }
 
+// IsPassthru reports whether a plugin in that mode gives one pod all the frames of its master.
+func IsPassthru(plugin, mode string) bool { return plugin == "macvlan" && mode == "passthru" }
+
 // MultusTypes are the types in the config of a thin and of a thick Multus.
 func MultusTypes() []string { return []string{"multus", "multus-shim"} }
 

@@ -65,3 +65,12 @@ func TestABinaryIsItselfWhateverItsInputSays(t *testing.T) {
 		t.Errorf("got %+v", plugin)
 	}
 }
+
+// The guard stands in front of a plugin's own name, and finds its interface by its key.
+func TestAGuardedPluginHasALinkKeyAndNoAlias(t *testing.T) {
+	for _, name := range cniconf.Guarded() {
+		if kind := cniconf.Lookup(name); kind.LinkKey == "" || len(kind.Aliases) > 0 {
+			t.Errorf("the guard would miss %s: %+v", name, kind)
+		}
+	}
+}

@@ -16,6 +16,9 @@ func TestEachPlatformIsComplete(t *testing.T) {
 		if p.Embedded != nil {
 			paths = append(paths, p.Embedded.ConfigPath, p.Embedded.StateDir, p.Embedded.DataDir)
 		}
+		if p.Config != (Config{}) {
+			paths = append(paths, p.Config.File, p.Config.DropInDir)
+		}
 		for _, file := range slices.Concat(paths, p.Primary.PluginDirs, p.ServerSigns) {
 			if !path.IsAbs(file) {
 				t.Errorf("%s has the path %q", p, file)

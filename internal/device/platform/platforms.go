@@ -8,6 +8,9 @@ import (
 // All lists the platforms, the default first.
 var All = []*Platform{MicroShift, K3s, Kubeadm}
 
+// MicroShiftMultus is the RPM of MicroShift's own Multus. No layer can be installed beside it, on any platform.
+const MicroShiftMultus = "microshift-multus"
+
 // MicroShift is OpenShift's distribution for one device.
 var MicroShift = &Platform{
 	Name: "microshift", Title: "MicroShift",
@@ -40,7 +43,7 @@ var MicroShift = &Platform{
 	OwnMultus: &OwnMultus{
 		Manifests: "/usr/lib/microshift/manifests.d/000-microshift-multus",
 		Setting:   []string{"network", "multus", "status"}, Enabled: "Enabled",
-		Cure: "take microshift-multus out of the base image, and set network.multus.status to Disabled",
+		Cure: "take " + MicroShiftMultus + " out of the base image, and set network.multus.status to Disabled",
 	},
 }
 

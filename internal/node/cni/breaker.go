@@ -12,7 +12,7 @@ import (
 )
 
 // BreakerDir holds the files of the circuit breakers.
-const BreakerDir = device.RunDir + "/silent"
+const BreakerDir = device.RunDir + "/breakers"
 
 // arrivalVariable carries the time of a call's arrival through Multus to our wrappers of plugins.
 const arrivalVariable = "NETLAYER_ARRIVAL"

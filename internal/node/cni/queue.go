@@ -22,7 +22,7 @@ import (
 // another.
 
 // QueuePath is the file that a device's calls lock.
-const QueuePath = device.RunDir + "/turns"
+const QueuePath = device.RunDir + "/queue"
 
 const (
 	// maxSlots keeps the memory down: a call at work takes about 20 MB.

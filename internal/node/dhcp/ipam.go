@@ -144,7 +144,7 @@ func (l Lease) breaker() cni.Breaker {
 	config, _ := cniconf.Parse(string(l.Config)) // newLease wrote it.
 	link := fmt.Appendf(nil, "%q", config.Name)
 	for _, p := range config.Plugins {
-		link = fmt.Appendf(link, " %q %q %d %d", p.Link(), p.DeviceID, p.VLAN, p.VlanID)
+		link = fmt.Appendf(link, " %q %q %q %q %d %d", p.Bridge, p.Master, p.Device, p.DeviceID, p.VLAN, p.VlanID)
 	}
 	return cni.Breaker(fmt.Sprintf("%s/dhcp-%x", cni.BreakerDir, crc32.ChecksumIEEE(link)))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/skel"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -61,5 +62,23 @@ func TestDHCPAsMainPlugin(t *testing.T) {
 	if _, _, err := newLease(&skel.CmdArgs{StdinData: []byte(`{"type":"dhcp"}`)}); err == nil ||
 		!strings.Contains(err.Error(), "IPAM plugin") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestNetworksShareABreakerOnlyOnOneLink(t *testing.T) {
+	seen := map[cni.Breaker]string{}
+	for _, keys := range []string{
+		`"type":"ovs","bridge":"a"`, `"type":"ovs","bridge":"b"`, `"type":"ovs","bridge":"b","vlan":2`,
+		`"type":"macvlan","master":"a"`, `"type":"vlan","master":"a","vlanId":2`, `"type":"host-device","device":"a"`,
+		`"type":"sriov","deviceID":"a"`, `"type":"sriov","deviceID":"b"`,
+	} {
+		breaker := Lease{Config: []byte(`{"name":"lan",` + keys + `}`)}.breaker()
+		if other, taken := seen[breaker]; taken {
+			t.Errorf("%s shares the breaker of %s", keys, other)
+		}
+		seen[breaker] = keys
+		if (Lease{Config: []byte(`{"name":"lan","mtu":9000,` + keys + `}`)}).breaker() != breaker {
+			t.Errorf("the MTU gives %s another breaker", keys)
+		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/containernetworking/cni/libcni"
-	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/vishvananda/netlink"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -74,7 +73,7 @@ func (p *plan) checkConfig(config cniconf.Config) error {
 	switch main := p.main; {
 	case main.LinkInContainer:
 		return errors.New("its master is inside a pod")
-	case main.Type == "macvlan" && main.Mode == "passthru":
+	case cniconf.IsPassthru(main.Type, main.Mode):
 		return errors.New("passthru mode would take the whole interface")
 	case main.Type == "host-device" && p.host == nil:
 		return errors.New("its device is chosen by the pod")
@@ -92,11 +91,12 @@ func (p *plan) checkInterface(all []device.Object) error {
 		return nil
 	}
 	attrs := p.host.Link.Attrs()
-	addresses, err := netlinksafe.AddrList(p.host.Link, netlink.FAMILY_ALL)
+	// Not netlinksafe: an interrupted dump must be an error, as it may lack the address that shows the node's use.
+	addresses, err := netlink.AddrList(p.host.Link, netlink.FAMILY_ALL)
 	if err != nil {
 		return err
 	}
-	links, err := netlinksafe.LinkList()
+	links, err := netlink.LinkList()
 	if err != nil {
 		return err
 	}

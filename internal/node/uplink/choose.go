@@ -36,7 +36,7 @@ type planner struct {
 
 func (p planner) choose(u device.Uplink) choice {
 	c := choice{held: p.heldLink(u)}
-	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.Lent, u.Name) &&
+	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.MovedToPods, u.Name) &&
 		(r.Sysfs == "" || exists(r.Sysfs)) {
 		return choice{inPod: true}
 	}

@@ -57,7 +57,7 @@ func peekStdin() ([]byte, error) {
 
 func refuse(name string, text []byte) error {
 	plugin := cniconf.ParseInput(name, text)
-	if name == "macvlan" && plugin.Mode != "passthru" {
+	if name == "macvlan" && !cniconf.IsPassthru(name, plugin.Mode) {
 		return nil
 	}
 	if name == "host-device" {

@@ -22,13 +22,13 @@ type requestRecord struct {
 	// Needed are the default routes for which it was refused. The kubelet retries
 	// forever, and so also while a cable is out or a lease has expired.
 	Needed []defaultRoute `json:"needed,omitempty"`
-	// Lent means that a pod has it in place, so that its routes may lead nowhere.
-	Lent bool `json:"lent,omitempty"`
+	// InPlace means that a pod has it in place, so that its routes may lead nowhere.
+	InPlace bool `json:"inPlace,omitempty"`
 }
 
 func (r requestRecord) Key() string { return strconv.Itoa(r.Index) }
 
-var requestRecords = host.Store[requestRecord]{Dir: device.RunDir + "/loans"}
+var requestRecords = host.Store[requestRecord]{Dir: device.RunDir + "/requests"}
 
 func requestRecordOf(l *link) requestRecord {
 	past, _ := requestRecords.Get(requestRecord{Index: l.index}.Key()) // Most have none.
@@ -76,7 +76,7 @@ func admit(host device.Host, req request, lock func() error) error {
 				nic.name, why, route.Family)
 		}
 	}
-	return requestRecords.Put(requestRecord{Index: nic.index, Lent: req.InPlace})
+	return requestRecords.Put(requestRecord{Index: nic.index, InPlace: req.InPlace})
 }
 
 func (p planner) refuseBySpec(nic *link) error {
@@ -113,7 +113,7 @@ func (n *node) needs(nic *link, route defaultRoute, staysInPlace bool) (why stri
 			continue
 		}
 		for _, l := range n.lostWith(port) {
-			if !l.carrier || slices.Contains(lost, l) || requestRecordOf(port).Lent || requestRecordOf(l).Lent {
+			if !l.carrier || slices.Contains(lost, l) || requestRecordOf(port).InPlace || requestRecordOf(l).InPlace {
 				continue
 			}
 			for _, other := range l.defaultRoutes {

@@ -55,7 +55,7 @@ func (p planner) checkSetup(ctx context.Context, u device.Uplink, c choice) prob
 		return problem{fault.UplinkIncomplete, c.nic.name + " is not set up yet", refreshCure}
 	}
 	for _, vlan := range u.VLANs {
-		if name := device.VLANLink(u.Name, vlan); p.named(name) == nil && !slices.Contains(u.Lent, name) {
+		if name := device.VLANLink(u.Name, vlan); p.named(name) == nil && !slices.Contains(u.MovedToPods, name) {
 			return problem{fault.UplinkIncomplete, name + " is missing", refreshCure}
 		}
 	}

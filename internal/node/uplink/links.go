@@ -144,7 +144,7 @@ func addVLAN(u device.Uplink, parent netlink.Link, id int) error {
 		attrs.Name, attrs.ParentIndex = name, parent.Attrs().Index
 		raw = &netlink.Vlan{LinkAttrs: attrs, VlanId: id}
 		if err = netlink.LinkAdd(raw); errors.Is(err, unix.EEXIST) {
-			if slices.Contains(u.Lent, name) {
+			if slices.Contains(u.MovedToPods, name) {
 				return nil // a pod has it
 			}
 			err = fmt.Errorf("%s has another link for that VLAN", parent.Attrs().Name)
