@@ -36,7 +36,7 @@ func Main(argv []string, stdout, stderr io.Writer) int {
 	case "dhcp":
 		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
 	}
-	if name := filepath.Base(argv[0]); slices.Contains(cniconf.Guarded(), name) {
+	if name := filepath.Base(argv[0]); cniconf.Lookup(name).Guarded {
 		return report(uplink.Guard(name), stdout)
 	}
 	return runCommand(argv, stdout, stderr)

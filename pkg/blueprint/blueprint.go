@@ -19,7 +19,6 @@ type Blueprint struct {
 	text string
 	// packagesAt is the place of the key "packages", if there is one.
 	packagesAt  source.Position
-	start       source.Position
 	installsRPM bool
 	// tree is nil for a new blueprint. A slice of its packages would take == away from callers.
 	tree *source.Node

@@ -31,7 +31,7 @@ func Read(files *source.Files, file, rpmName string) (*Blueprint, source.Finding
 	if findings.Count(source.Error) > 0 {
 		return nil, findings
 	}
-	b := &Blueprint{text: strings.Join(files.Lines(file), "\n"), start: tree.Pos, tree: tree}
+	b := &Blueprint{text: strings.Join(files.Lines(file), "\n"), tree: tree}
 	if _, err := decode(b.text); err != nil {
 		return nil, source.Findings{unreadable(tree, err)}
 	}
@@ -79,7 +79,7 @@ func (b *Blueprint) CheckPlatform(s *spec.Spec) source.Findings {
 	if wanted == nil || slices.ContainsFunc(b.packages(), wanted.InstalledBy) {
 		return nil
 	}
-	return source.Findings{blueprintrule.NoKubernetes.Warnf(cmp.Or(b.packagesAt, b.start),
+	return source.Findings{blueprintrule.NoKubernetes.Warnf(cmp.Or(b.packagesAt, b.tree.At()),
 		"the platform is %s, and this blueprint lists no %s; add that package and enable its service, "+
 			"or the commit has no Kubernetes", s.Platform, wanted.Name)}
 }

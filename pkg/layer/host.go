@@ -8,7 +8,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
-	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -21,7 +20,7 @@ const bridgeZone = `<?xml version="1.0" encoding="utf-8"?>
 </zone>
 `
 
-func describeHost(s *spec.Spec, networks []nad.Network) device.Host {
+func describeHost(s *spec.Spec, networks []network) device.Host {
 	host := device.Host{BridgeMappings: s.OVN.BridgeMappings, Protected: device.Interfaces(s.Protected)}
 	for _, name := range slices.Sorted(maps.Keys(s.Uplinks)) {
 		host.Uplinks = append(host.Uplinks, describeUplink(s, name, networks))
@@ -29,7 +28,7 @@ func describeHost(s *spec.Spec, networks []nad.Network) device.Host {
 	return host
 }
 
-func describeUplink(s *spec.Spec, name string, networks []nad.Network) device.Uplink {
+func describeUplink(s *spec.Spec, name string, networks []network) device.Uplink {
 	written := s.Uplinks[name]
 	u := device.Uplink{
 		Name: name, Match: device.Interfaces(written.Match), MTU: written.MTU, IfInUse: device.IfInUse(written.IfInUse),
@@ -44,8 +43,7 @@ func describeUplink(s *spec.Spec, name string, networks []nad.Network) device.Up
 		}
 	}
 	for _, n := range networks {
-		config, _ := cniconf.Parse(n.Config) // A NAD with no config has no plugins.
-		for _, plugin := range config.Plugins {
+		for _, plugin := range n.config.Plugins {
 			if addNeeds(&u, plugin) {
 				u.Networks = append(u.Networks, n.ID())
 			}

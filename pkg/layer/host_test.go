@@ -37,7 +37,7 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 		t.Fatal(findings)
 	}
 	set, _ := nad.FromSpec(t.Context(), files, s)
-	host := describeHost(s, set.Networks)
+	host := describeHost(s, readNetworks(set.Networks))
 	want := []device.Uplink{
 		{
 			Name:        "lab",

@@ -3,7 +3,6 @@
 package layer
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -37,9 +36,7 @@ type Group struct {
 
 // New assembles the layer for networks that have passed the check.
 func New(s *spec.Spec, set *nad.Set, assets *cniassets.Set) (*Layer, error) {
-	// Sorted, so that moving a NAD between files changes nothing on a device.
-	byID := func(a, b nad.Network) int { return cmp.Compare(a.ID(), b.ID()) }
-	sorted := slices.SortedFunc(slices.Values(set.Networks), byID)
+	sorted := readNetworks(set.Networks)
 	description := describe(s, sorted, assets)
 	node, err := nodeFiles(description, assets.Node)
 	if err != nil {

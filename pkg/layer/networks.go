@@ -18,6 +18,23 @@ import (
 
 const modulesPath = "/usr/lib/modules-load.d/netlayer.conf"
 
+// network is a NAD with its config read.
+type network struct {
+	nad.Network
+	config cniconf.Config
+}
+
+// readNetworks sorts them, so that moving a NAD between files changes nothing on a device.
+func readNetworks(nads []nad.Network) []network {
+	networks := make([]network, len(nads))
+	for i, n := range nads {
+		networks[i].Network = n
+		networks[i].config, _ = cniconf.Parse(n.Config) // A NAD with no config has no plugins.
+	}
+	slices.SortFunc(networks, func(a, b network) int { return cmp.Compare(a.ID(), b.ID()) })
+	return networks
+}
+
 // networkFiles are all the files that an edit to a NAD or a setting changes.
 func networkFiles(description *device.Description, list device.ObjectList) ([]File, error) {
 	descriptionFile, err := jsonFile(device.DescriptionPath, *description)
@@ -39,7 +56,7 @@ func networkFiles(description *device.Description, list device.ObjectList) ([]Fi
 	return files, nil
 }
 
-func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) *device.Description {
+func describe(s *spec.Spec, networks []network, assets *cniassets.Set) *device.Description {
 	description := &device.Description{
 		Format:          device.DescriptionFormat,
 		Name:            s.Name,
@@ -57,15 +74,14 @@ func describe(s *spec.Spec, networks []nad.Network, assets *cniassets.Set) *devi
 		})
 	}
 	for _, n := range networks {
-		config, _ := cniconf.Parse(n.Config) // A NAD with no config has no plugins.
 		description.Networks = append(description.Networks, device.Network{
-			Namespace: n.Namespace, Name: n.Name, Required: n.Required, Plugins: n.Plugins, Modules: config.Modules(),
+			Namespace: n.Namespace, Name: n.Name, Required: n.Required, Plugins: n.Plugins, Modules: n.config.Modules(),
 		})
 	}
 	return description
 }
 
-func objects(namespaces []nad.Object, networks []nad.Network) device.ObjectList {
+func objects(namespaces []nad.Object, networks []network) device.ObjectList {
 	list := device.ObjectList{APIVersion: "v1", Kind: "List", Items: []device.Object{}}
 	for _, namespace := range slices.SortedStableFunc(slices.Values(namespaces), func(a, b nad.Object) int {
 		return cmp.Compare(a.Name, b.Name)

@@ -55,7 +55,7 @@ func (s *Spec) validateRuntime() source.Findings {
 	if runs(on) {
 		return nil
 	}
-	// A platform that leaves the choice to the user is the closestDocument to have been meant.
+	// A platform that leaves the choice to the user is the likeliest to have been meant.
 	other := slices.IndexFunc(platform.All, func(p *platform.Platform) bool { return runs(p) && len(p.Runtimes) > 1 })
 	return source.Findings{ruleValue.Errorf(s.Tree.At("runtime"),
 		"%s runs on %s, so a layer for %s would never be used; remove this key, or set platform = %q",

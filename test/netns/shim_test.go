@@ -210,7 +210,7 @@ func testDel(t *testing.T, n *node) {
 
 // asUnderContainerd has the shim count on the runtime to repeat a failed DEL.
 func asUnderContainerd(t *testing.T) {
-	crio := cni.LoadSettings(platform.MicroShift)
+	crio := cni.LoadSettings("/", platform.MicroShift)
 	t.Cleanup(func() { testenv.Must(t, crio.Save()) })
 	testenv.Must(t, cni.DefaultSettings(platform.MicroShift).Save())
 }

@@ -127,7 +127,7 @@ func (p *Platform) RuntimeUnit(runtime Runtime, server bool) string {
 
 // Named returns the platform of that name, and for any other name the default.
 func Named(name string) *Platform {
-	return All[max(0, slices.Index(Names(), name))]
+	return All[max(0, slices.IndexFunc(All, func(p *Platform) bool { return p.Name == name }))]
 }
 
 // Names lists the platforms' names, the default first.

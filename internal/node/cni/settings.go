@@ -34,10 +34,8 @@ func DefaultSettings(on *platform.Platform) Settings {
 }
 
 // LoadSettings returns the settings saved when the runtime started, or else the defaults.
-func LoadSettings(on *platform.Platform) Settings { return LoadSettingsUnder("", on) }
-
-// LoadSettingsUnder is LoadSettings for the device whose files are under root.
-func LoadSettingsUnder(root string, on *platform.Platform) Settings {
+// The device's files are under root.
+func LoadSettings(root string, on *platform.Platform) Settings {
 	root = strings.TrimSuffix(root, "/")
 	var s Settings
 	if data, err := os.ReadFile(root + SettingsPath); err != nil || json.Unmarshal(data, &s) != nil {

@@ -74,7 +74,7 @@ func LeftoverPods(ctx context.Context, client *kube.Client, node string) ([]stri
 
 // LeftoverFiles lists the CNI configs and the credentials that Multus's pods wrote, as paths of the device.
 func LeftoverFiles(layer *host.Layer) []string {
-	dir := cni.LoadSettingsUnder(layer.Root, layer.Platform).ConfDir
+	dir := cni.LoadSettings(layer.Root, layer.Platform).ConfDir
 	entries, _ := os.ReadDir(layer.Path(dir)) // Without the directory there are none.
 	var found []string
 	for _, entry := range entries {

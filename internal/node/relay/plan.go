@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -49,7 +48,7 @@ func (p *plan) add(annotation string, annotations map[string]string, namespace s
 				Network: selection.ID(), Reason: plugin + " itself needs the Kubernetes API",
 			})
 		default:
-			p.networks = append(p.networks, plannedNetwork{selection, annotation, cmp.Or(config.Name, selection.Name)})
+			p.networks = append(p.networks, plannedNetwork{selection, annotation, config.Name})
 		}
 	}
 }

@@ -77,7 +77,7 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 	t := tester{
 		plan: plan, scratch: scratch,
 		// The default would pass the plugins' logs on to our stderr.
-		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Platform).PluginPath(), runDir,
+		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Root, layer.Platform).PluginPath(), runDir,
 			&invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
 		// The DHCP client's ID comes from the pod's UID, and must differ even between clones with one machine ID.
 		runtime: &libcni.RuntimeConf{

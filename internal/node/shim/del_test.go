@@ -68,7 +68,7 @@ func TestAnExtraNetworkFailsDelOnlyTwice(t *testing.T) {
 
 func TestAnExtraNetworkDoesNotFailADelThatIsNotRetried(t *testing.T) {
 	n := attachedNode(t)
-	settings := cni.LoadSettingsUnder(n.root, platform.MicroShift)
+	settings := cni.LoadSettings(n.root, platform.MicroShift)
 	settings.NoDelRetry = true
 	testenv.Must(t, settings.Save())
 	n.fail("DEL red net1", 123, "busy")

@@ -96,7 +96,7 @@ func (c *call) readConfig() error {
 		return err
 	}
 	c.platform = platform.Named(c.Platform)
-	c.settings = cni.LoadSettingsUnder(c.root, c.platform)
+	c.settings = cni.LoadSettings(c.root, c.platform)
 	// The runtime's own path was changed to find us.
 	c.Path = strings.Join(c.settings.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {

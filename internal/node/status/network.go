@@ -47,7 +47,7 @@ func (r *inspection) addNetwork(layer *host.Layer, image image, described device
 
 // findExternalPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
 func (r *inspection) findExternalPlugin(layer *host.Layer, network, name string) Presence {
-	settings := cni.LoadSettingsUnder(layer.Root, layer.Platform)
+	settings := cni.LoadSettings(layer.Root, layer.Platform)
 	if _, err := invoke.FindInPath(name, settings.PluginPath()); err == nil {
 		return Present
 	}
@@ -80,7 +80,7 @@ func (r *inspection) inspectInterface(network, pluginType string, found *host.In
 }
 
 func (r *inspection) inspectPrimary(layer *host.Layer) {
-	settings := cni.LoadSettingsUnder(layer.Root, layer.Platform)
+	settings := cni.LoadSettings(layer.Root, layer.Platform)
 	if embedded := layer.Platform.Embedded; embedded != nil && r.runtimePrepared(layer.Description) {
 		if dir := r.strayConfDir(embedded); dir != "" {
 			const format = "%s's containerd reads its CNI config from %s, so pods get no extra networks"
