@@ -151,22 +151,41 @@ func testSelftest(t *testing.T, n *node, files layer) {
 		}
 	})
 
-	// There is no SELinux here, so the log is written in auditd's form.
-	t.Run("reports denials", func(t *testing.T) {
-		n.mount(t, "log", "/var/log", "tmpfs", 0, "")
-		denial := func(at time.Time, command string) string {
-			return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { execute } for  pid=1 comm=%q "+
-				"tclass=file permissive=0\n", at.Unix(), command)
-		}
-		earlier := time.Now().Add(-2 * time.Second)
-		testenv.WriteFile(t, "/var/log/audit/audit.log", denial(time.Unix(1, 0), "netlayer-old")+
-			denial(earlier, "httpd")+denial(earlier, "multus")+denial(time.Now().Add(time.Hour), "bridge"))
-		text := runNode(t, 0, "selftest", "--network", "plain")
-		testenv.WantText(t, text, "passed   default/plain: attached",
-			"SELinux denials:", `comm="multus"`, `comm="bridge"`)
-		if strings.Contains(text, "httpd") || strings.Contains(text, "netlayer-old") {
-			t.Errorf("unrelated denials:\n%s", text)
-		}
-	})
+	t.Run("reports denials", func(t *testing.T) { testDenials(t, n) })
 	runNode(t, 2, "selftest", "--network", "nonesuch")
+}
+
+// There is no SELinux here, so the logs are written in auditd's form.
+func testDenials(t *testing.T, n *node) {
+	const log = "/var/log/audit/audit.log"
+	n.mount(t, "log", "/var/log", "tmpfs", 0, "")
+	n.mount(t, "fs", "/sys/fs", "tmpfs", 0, "")
+	testenv.WriteFile(t, "/sys/fs/selinux/enforce", "1")
+	run := func() string { return runNode(t, 0, "selftest", "--network", "plain") }
+	denial := func(at time.Time, fields string) string {
+		return fmt.Sprintf("type=AVC msg=audit(%d.000:1): avc:  denied  { read } for  pid=1 %s "+
+			"tclass=file permissive=0\n", at.Unix(), fields)
+	}
+	earlier := time.Now().Add(-2 * time.Second)
+
+	testenv.WriteFile(t, log, denial(time.Unix(1, 0), `comm="netlayer-old"`))
+	testenv.WantText(t, run(), "auditd has logged nothing since boot")
+	testenv.WriteFile(t, log, denial(earlier, `comm="httpd"`))
+	testenv.WantText(t, run(), "SELinux denied nothing.")
+
+	var synced syscall.Stat_t
+	testenv.Must(t, syscall.Stat(device.SyncedPath, &synced))
+	file := func(inode uint64) string {
+		return fmt.Sprintf(`comm="systemd" name="synced" dev="tmpfs" ino=%d`, inode)
+	}
+	testenv.WriteFile(t, log+".1", denial(time.Unix(1, 0), `comm="netlayer-old"`)+denial(earlier, `comm="multus"`))
+	testenv.WriteFile(t, log, denial(earlier, `comm="httpd"`)+denial(earlier, `comm="host-local"`)+
+		denial(earlier, file(synced.Ino))+denial(earlier, file(synced.Ino*10))+
+		denial(time.Now().Add(time.Hour), `comm="nft"`))
+	text := run()
+	testenv.WantText(t, text, "passed   default/plain: attached", "SELinux denials:",
+		`comm="multus"`, `comm="host-local"`, file(synced.Ino), `comm="nft"`)
+	if strings.Count(text, "avc:") != 4 {
+		t.Errorf("unrelated denials:\n%s", text)
+	}
 }

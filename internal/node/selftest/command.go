@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -53,11 +52,12 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 			fmt.Fprintf(stdout, "%-8s %s: %s\n", result.Outcome, result.Network, result.Detail)
 		}
 	}
-	report.Denials = denials(start, host.BootTime())
+	audit := readAudit(layer, start)
+	report.Denials = audit.denials
 	if *format == command.JSON {
 		err = command.WriteJSON(stdout, report)
 	} else {
-		printDenials(stdout, report.Denials)
+		audit.print(stdout)
 	}
 	if failed > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of %d networks failed", failed, len(nads)))
@@ -78,16 +78,4 @@ func selectNADs(layer *host.Layer, id string) ([]device.Object, error) {
 			command.ErrUsage, id)
 	}
 	return []device.Object{nad}, nil
-}
-
-func printDenials(w io.Writer, denials []string) {
-	_, err := os.Stat("/sys/fs/selinux/enforce")
-	switch {
-	case len(denials) > 0:
-		fmt.Fprintf(w, "SELinux denials:\n  %s\n", strings.Join(denials, "\n  "))
-	case err == nil:
-		fmt.Fprintln(w, "SELinux denied nothing.")
-	default:
-		fmt.Fprintln(w, "SELinux is off.")
-	}
 }
