@@ -391,6 +391,9 @@ func testK3s(t *testing.T, n *node, files layer) {
 		bin := t.TempDir()
 		testenv.Must(t, os.WriteFile(bin+"/matchpathcon", []byte("#!/bin/sh\necho \"u:r:${2##*/}_t:s0:c1,c2\"\n"),
 			0o755))
+		// It notes only directories that are there and not yet hidden, as no other can be labelled.
+		testenv.Must(t, os.WriteFile(bin+"/restorecon", []byte("#!/bin/sh\nfor dir; do\n"+
+			"[ ! -d \"$dir\" ] || mountpoint -q \"$dir\" || echo \"<$dir>\"; done >>\"$0.log\"\n"), 0o755))
 		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 		prepare := func() string { return testenv.Run(t, "sh", "-c", device.NodeBinary+" prepare 2>&1") }
 		if output := prepare(); output != "" {
@@ -404,6 +407,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 		for _, dir := range []string{"/var/lib/cni/networks", "/var/lib/cni/results", confDir} {
 			testenv.WantText(t, output, dir+` is mounted without context="u:r:`+filepath.Base(dir)+`_t:s0:c1,c2"`)
 			testenv.Run(t, "mountpoint", dir)
+			testenv.WantText(t, testenv.ReadFile(t, bin+"/restorecon.log"), "<"+dir+">", "<"+filepath.Dir(dir)+">")
 		}
 	})
 }

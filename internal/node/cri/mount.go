@@ -2,9 +2,12 @@ package cri
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +17,14 @@ import (
 // Its files would otherwise be labelled as temporary ones.
 func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
 	if label := selinuxLabel(ctx, dir); label != "" {
+		// We may have made these, under their parent's label, and those in /var outlive the layer.
+		_, err := output(ctx, "restorecon", filepath.Dir(dir), dir)
+		if err != nil && !errors.Is(err, exec.ErrNotFound) {
+			fmt.Fprintf(warnings, "label %s: %v\n", dir, err)
+		}
 		// The quotes keep a comma among the label's categories from ending the option.
 		option := `context="` + label + `"`
-		err := unix.Mount("netlayer", dir, fsType, flags, options+","+option)
+		err = unix.Mount("netlayer", dir, fsType, flags, options+","+option)
 		if err == nil {
 			return nil
 		}
