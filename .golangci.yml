@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [containers_image_openpgp, exclude_graphdriver_btrfs]
+  build-tags: [containers_image_openpgp, exclude_graphdriver_btrfs, device, owndisk]
 linters:
   default: standard
   enable:

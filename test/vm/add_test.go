@@ -3,9 +3,7 @@
 package vm
 
 import (
-	"errors"
 	"maps"
-	"net/http"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -13,109 +11,50 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/crypto/ssh"
-
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
-const greenbootCheck = "bash /usr/lib/greenboot/check/required.d/30-netlayer.sh"
-
-func testAdd(t *testing.T, n *node) {
-	n.ensureImage(t, plain)
-	n.createPod(t, "workload", "")
-	n.waitForPods(t, "workload")
-
-	n.ensureImage(t, first)
-	n.waitForPods(t, "workload")
-	n.waitForSensor(t)
-	n.sh(t, ping("workload", "eth0", n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24")))
-	n.deletePods(t, "workload")
-
-	testenv.WantText(t, n.cluster.list(t, podsPath)["sensor"].Metadata.Annotations["k8s.v1.cni.cncf.io/network-status"],
-		`"default/pool"`, `"net1"`, `"`+n.startedWith(t, "sensor").in(t, "net1", "10.20.0.0/24")+`"`)
-	testenv.WantText(t, n.sh(t, "journalctl -b -t netlayer -o cat"), "default/sensor", "default/pool")
-	testenv.WantText(t, n.sh(t, "findmnt -no OPTIONS /usr"), "ro,")
-	if found, err := n.try("journalctl -b -u containerd.service --grep PullImage"); err == nil {
+func addWithNothingPulled(t *testing.T, n *node, play func()) {
+	play()
+	testenv.WantText(t, n.Sh(t, "findmnt -no OPTIONS /usr"), "ro,")
+	if found, err := n.Try("journalctl -b -u containerd.service --grep PullImage"); err == nil {
 		t.Errorf("an image was pulled:\n%s", found)
 	}
-	if failed := n.sh(t, "systemctl --failed --no-legend"); failed != "" {
+	if failed := n.Sh(t, "systemctl --failed --no-legend"); failed != "" {
 		t.Errorf("units have failed:\n%s", failed)
 	}
-	n.waitForScript(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp)'")
-	n.sh(t, greenbootCheck)
+	n.WaitForScript(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp)'")
 }
 
-func testRuntimeRestart(t *testing.T, n *node) {
-	n.ensureImage(t, first)
-	n.waitForPods(t, "sensor")
-	// containerd needs no config file, and the kubelet is kept from making pods on the defaults.
-	n.sh(t,
-		`cd /etc/containerd; mv config.toml aside
-		systemctl kill --signal=STOP kubelet.service; systemctl restart containerd.service
-		grep -q `+device.ConfDir+` /run/netlayer/containerd.toml; ctr plugins list | grep -E ' cri .* ok'
-		mv aside config.toml; systemctl restart containerd.service; systemctl kill --signal=CONT kubelet.service`)
-	if journal := n.sh(t,
-		"journalctl -b -u containerd.service -o cat"); strings.Contains(journal, "its own ExecStart") {
-		t.Errorf("prepare could not read containerd's unit:\n%s", journal)
-	}
-	n.createPod(t, "restarted", "pool")
-	n.waitForPods(t, "restarted")
-	n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "restarted")
-	n.deletePods(t, "restarted")
-}
-
-func testCertificateRotation(t *testing.T, n *node) {
-	n.ensureImage(t, first)
-	n.waitForPods(t, "sensor")
-	waitFor(t, "the kubelet has a new certificate", func() error {
-		for request := range n.cluster.list(t, "/apis/certificates.k8s.io/v1/certificatesigningrequests") {
-			n.cluster.kubectl(t, "certificate", "approve", request)
-		}
-		_, err := n.try("readlink /var/lib/kubelet/pki/kubelet-client-current.pem | grep -v first")
-		return err
-	})
-	n.cluster.distrustFirstKubelet(t)
-
-	n.createPod(t, "rotated", "pool")
-	n.waitForPods(t, "rotated")
-	n.startedWith(t, "rotated").in(t, "net1", "10.20.0.0/24")
-	n.deletePods(t, "rotated")
-}
-
-func testRemove(t *testing.T, n *node) {
+func removeWithPodLeaving(t *testing.T, n *node, play func()) {
 	n.ensureImage(t, first)
 	n.createPod(t, "leaving", "office")
-	n.waitForPods(t, "sensor", "leaving")
-	n.deploy(t, plain)
-	// Its sandbox was made by the layer, and must be torn down without it.
-	n.cluster.do(t, http.MethodDelete, podsPath+"/leaving", "")
-	n.boot(t)
-	n.createPod(t, "after", "")
-	n.waitForPods(t, "sensor", "after")
-	sensor := n.startedWith(t, "sensor")
-	if len(sensor) != 1 {
-		t.Errorf("with the layer gone, sensor has %v", sensor)
+	n.WaitForPods(t, "leaving")
+	n.nextBoot = func() {
+		// Its sandbox was made by the layer, and must be torn down without it.
+		n.Cluster.Delete(t, suite.PodsPath+"/leaving")
+		n.boot(t)
 	}
-	n.sh(t, ping("after", "eth0", sensor.in(t, "eth0", "10.244.0.0/24")))
-	n.deletePods(t, "after")
-	n.waitUntilGone(t, "leaving")
+	play()
+	n.DeletePods(t, "leaving")
 
+	// No user has files here, so the search can be wider than the suite's.
 	// Logs, and containerd's database of old sandboxes, are history rather than config.
-	if left := n.sh(t, `find /etc /var /run /usr/bin /usr/lib* -iname '*netlayer*' -o -iname '*multus*'
+	if left := n.Sh(t, `find /etc /var /run /usr/bin /usr/lib* -iname '*netlayer*' -o -iname '*multus*'
 		grep -rIilE 'netlayer|multus' /etc /var --exclude-dir=log -D skip || test $? = 1`); left != "" {
 		t.Errorf("left on the device:\n%s", left)
 	}
-	if links := n.sh(t, "ip -o link"); regexp.MustCompile(`plant|br-cameras|br-pool`).MatchString(links) {
+	if links := n.Sh(t, "ip -o link"); regexp.MustCompile(`plant|br-pool`).MatchString(links) {
 		t.Errorf("links of the layer are left:\n%s", links)
 	}
 
-	n.cluster.kubectl(t, documentedCleanUp(t)...)
-	if nads := n.cluster.list(t, nadsPath); len(nads) > 0 {
+	n.controlPlane.kubectl(t, documentedCleanUp(t)...)
+	if nads := n.Cluster.List(t, suite.NADsPath); len(nads) > 0 {
 		t.Errorf("the clean-up command left %v", slices.Sorted(maps.Keys(nads)))
 	}
-	if roles := n.cluster.kubectl(t, "get", "clusterroles,clusterrolebindings",
-		"-o", "name"); strings.Contains(roles, "netlayer") {
+	roles := n.controlPlane.kubectl(t, "get", "clusterroles,clusterrolebindings", "-o", "name")
+	if strings.Contains(roles, "netlayer") {
 		t.Errorf("the clean-up command left some of\n%s", roles)
 	}
 }
@@ -142,35 +81,25 @@ const thinMultusConfig = `{
 func testRPMOverThinMultus(t *testing.T, n *node) {
 	testenv.Tools(t, "rpm2archive")
 	n.ensureImage(t, plain)
-	n.waitForPods(t, "sensor")
+	n.WaitForPods(t, witness)
 	packages, err := filepath.Glob(filepath.Join(buildSpec(t, "small"), "repo", "*.rpm"))
 	if len(packages) != 1 {
 		t.Fatalf("the repository has %v: %v", packages, err)
 	}
 	unpack := exec.Command("rpm2archive", "-n", "-")
 	unpack.Stdin = strings.NewReader(testenv.ReadFile(t, packages[0]))
-	n.shWithInput(t, "mount -o remount,rw /usr; tar -xC /; systemctl daemon-reload", testenv.Output(t, unpack))
+	n.ShWithInput(t, "mount -o remount,rw /usr; tar -xC /; systemctl daemon-reload", testenv.Output(t, unpack))
 
 	// Until the reboot, a restart of the runtime must not hide the running pods' leases.
-	n.sh(t, "systemctl restart containerd.service")
-	n.sh(t, "test -e /var/lib/cni/networks/primary/"+n.startedWith(t, "sensor").in(t, "eth0", "10.244.0.0/24"))
+	n.Sh(t, "systemctl restart containerd.service")
+	n.Sh(t, "test -e /var/lib/cni/networks/primary/"+in(t, n.Primary(t, witness), "10.244.0.0/24").String())
 
 	const leftover = "/etc/cni/net.d/00-multus.conf"
-	n.shWithInput(t, "cat >"+leftover, thinMultusConfig)
-	n.shutDown(t)
-	n.boot(t)
-	n.waitForSensor(t)
-	n.sh(t, greenbootCheck)
-	status, _ := n.try("netlayer-node status")
+	n.ShWithInput(t, "cat >"+leftover, thinMultusConfig)
+	n.Reboot(t)
+	n.WaitForWitness(t)
+	n.Sh(t, suite.HealthCheck)
+	status, _ := n.Try("netlayer-node status")
 	testenv.WantText(t, status, leftover)
-	n.sh(t, "rm "+leftover)
-}
-
-func testBrokenLayer(t *testing.T, n *node) {
-	n.ensureImage(t, broken)
-	out, err := n.try(greenbootCheck + " 2>&1")
-	if _, exited := errors.AsType[*ssh.ExitError](err); !exited {
-		t.Fatalf("the health check did not fail (%v):\n%s", err, out)
-	}
-	testenv.WantText(t, out, device.BinDir+"/multus")
+	n.Sh(t, "rm "+leftover)
 }

@@ -3,47 +3,55 @@
 package vm
 
 import (
-	"bytes"
 	"context"
-	"crypto/ed25519"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
 // machine is the qemu guest, reached over SSH as a device would be.
 type machine struct {
+	*suite.Shell
 	site     *site
-	key      ssh.Signer
 	emulator string
-	// qemu and client are nil while the power is off.
+	// qemu is nil while the power is off.
 	qemu      *testenv.Daemon
-	client    *ssh.Client
 	poweredOn time.Time
 }
 
 func newMachine(t *testing.T, s *site, emulator string) *machine {
 	t.Helper()
-	_, private, err := ed25519.GenerateKey(nil)
-	testenv.Must(t, err)
-	block, err := ssh.MarshalPrivateKey(private, "")
-	testenv.Must(t, err)
-	testenv.Must(t, os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600))
+	testenv.Tools(t, "ssh", "ssh-keygen")
+	testenv.Run(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", s.path("key"))
+	testenv.WriteFile(t, s.path("ssh_config"), fmt.Sprintf(sshConfig, s.path("key")))
 	m := &machine{site: s, emulator: emulator}
-	m.key, err = ssh.NewSignerFromKey(private)
-	testenv.Must(t, err)
+	m.Shell = suite.NewShell(t, m.ssh(), "root@"+nodeAddress, timeout)
 	t.Cleanup(m.cutPower)
 	return m
 }
 
-func (m *machine) authorizedKey() string { return string(ssh.MarshalAuthorizedKey(m.key.PublicKey())) }
+// sshConfig takes any host key, as only the guest can answer on this segment. The newer key exchanges are slow
+// to emulate.
+const sshConfig = `IdentityFile %q
+IdentitiesOnly yes
+StrictHostKeyChecking no
+UserKnownHostsFile /dev/null
+LogLevel error
+KexAlgorithms curve25519-sha256
+`
+
+func (m *machine) ssh() []string { return m.site.commandLine("ssh", "-F", m.site.path("ssh_config")) }
+
+func (m *machine) authorizedKey(t *testing.T) string {
+	t.Helper()
+	return testenv.ReadFile(t, m.site.path("key.pub"))
+}
 
 // accelerator picks KVM only with hardware support: some hosts offer a /dev/kvm
 // that interprets an ordinary kernel far more slowly than qemu does.
@@ -85,10 +93,8 @@ func (m *machine) powerOn(t *testing.T, hardware []string) {
 
 func (m *machine) cutPower() {
 	m.qemu.Stop()
-	if m.client != nil {
-		_ = m.client.Close()
-	}
-	m.qemu, m.client = nil, nil
+	m.Disconnect()
+	m.qemu = nil
 }
 
 // shutDown powers off cleanly, with whatever pods it has still running.
@@ -101,8 +107,7 @@ func (m *machine) shutDown(t *testing.T) {
 	const script = "systemctl start --no-block --job-mode=replace-irreversibly poweroff.target; " +
 		"systemctl start --no-block kubelet.service"
 	// The answer may never come.
-	client := m.client
-	go func() { _, _ = runSSH(client, script, "") }()
+	go func() { _, _ = m.Try(script) }()
 	start := time.Now()
 	select {
 	case <-m.qemu.Exited():
@@ -115,68 +120,19 @@ func (m *machine) shutDown(t *testing.T) {
 
 func (m *machine) logIn(t *testing.T) {
 	t.Helper()
-	// Only the guest can answer on this segment, and a user's disk has its own host key.
-	config := &ssh.ClientConfig{
-		User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(m.key)}, HostKeyCallback: ssh.InsecureIgnoreHostKey(),
-	}
 	waitFor(t, "SSH answers", func() error {
 		m.qemu.WantRunning(t)
+		// ssh itself would wait ever longer between its tries.
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		conn, err := m.site.dial(ctx, "tcp4", nodeAddress+":22")
 		if err != nil {
 			return err
 		}
-		defer time.AfterFunc(timeout/4, func() { _ = conn.Close() }).Stop()
-		session, channels, requests, err := ssh.NewClientConn(conn, nodeAddress, config)
-		if err == nil {
-			m.client = ssh.NewClient(session, channels, requests)
-		}
+		_ = conn.Close()
+		_, err = m.Try("true")
 		return err
 	})
-}
-
-func runSSH(client *ssh.Client, script, input string) (string, error) {
-	defer time.AfterFunc(timeout, func() { _ = client.Close() }).Stop()
-	session, err := client.NewSession()
-	if err != nil {
-		return "", err
-	}
-	defer session.Close()
-	var stdout, stderr bytes.Buffer
-	session.Stdin, session.Stdout, session.Stderr = bytes.NewBufferString(input), &stdout, &stderr
-	if err := session.Run("set -e\n" + script); err != nil {
-		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", script, err, &stdout, &stderr)
-	}
-	return stdout.String(), nil
-}
-
-// try runs a shell script on the device.
-func (m *machine) try(script string) (string, error) { return runSSH(m.client, script, "") }
-
-// sh runs a script that must succeed.
-func (m *machine) sh(t *testing.T, script string) string {
-	t.Helper()
-	return m.shWithInput(t, script, "")
-}
-
-// shWithInput is sh with standard input.
-func (m *machine) shWithInput(t *testing.T, script, input string) string {
-	t.Helper()
-	out, err := runSSH(m.client, script, input)
-	testenv.Must(t, err)
-	return out
-}
-
-// waitForScript repeats a script until it succeeds.
-func (m *machine) waitForScript(t *testing.T, what, script string) (out string) {
-	t.Helper()
-	waitFor(t, what, func() (err error) {
-		m.qemu.WantRunning(t)
-		out, err = m.try(script)
-		return err
-	})
-	return out
 }
 
 // logFailure logs the console and the journal of a failed test. With NETLAYER_VM_HOLD
@@ -187,16 +143,10 @@ func (m *machine) logFailure(t *testing.T) {
 		return
 	}
 	t.Logf("console:\n%s", m.qemu.Tail())
-	if m.client != nil {
-		out, err := m.try(`set +e; exec 2>&1; systemctl --failed; ip -br address; netlayer-node status
-			journalctl -b -o short-monotonic | grep -E " netlayer[a-z-]*\[|: netlayer-" | tail -n 40 | cut -c -400
-			journalctl -b -o short-monotonic -n 30 | cut -c -400`)
-		t.Logf("device (%v):\n%s", err, out)
-	}
+	m.LogState(t)
 	if os.Getenv("NETLAYER_VM_HOLD") != "" {
-		fmt.Printf("The device is held until you interrupt the test:\n%s\n",
-			m.site.command("ssh", "-i", m.site.path("key"), "-oStrictHostKeyChecking=no",
-				"-oUserKnownHostsFile=/dev/null", "root@"+nodeAddress))
+		fmt.Printf("The device is held until you interrupt the test:\n%s root@%s\n",
+			strings.Join(m.ssh(), " "), nodeAddress)
 		<-m.qemu.Exited()
 	}
 }

@@ -18,26 +18,26 @@ func testBridgeMappings(t *testing.T, n *node) {
 		mappings  = "ovs-vsctl get open . external_ids:ovn-bridge-mappings | xargs"
 	)
 	n.ensureImage(t, plain)
-	n.sh(t, "systemctl enable --now openvswitch-switch.service; ovs-vsctl add-br breth0; "+overwrite)
+	n.Sh(t, "systemctl enable --now openvswitch-switch.service; ovs-vsctl add-br breth0; "+overwrite)
 
 	n.ensureImage(t, localnet)
-	n.waitForScript(t, "containerd runs", "systemctl is-active containerd.service")
+	n.WaitForScript(t, "containerd runs", "systemctl is-active containerd.service")
 	// The journal shows that the unit wrote them, not its timer, and when.
-	journal := n.sh(t, "journalctl -b -o cat -u netlayer-ovn.service -u containerd.service")
+	journal := n.Sh(t, "journalctl -b -o cat -u netlayer-ovn.service -u containerd.service")
 	beforeRuntime, _, _ := strings.Cut(journal, "Starting containerd.service")
 	testenv.WantText(t, beforeRuntime, `"`+both+`"`)
 
 	// OVN-Kubernetes may write what it read before our change.
-	n.sh(t, overwrite)
-	n.waitForScript(t, "the timer has restored the mapping", mappings+" | grep -x "+both)
+	n.Sh(t, overwrite)
+	n.WaitForScript(t, "the timer has restored the mapping", mappings+" | grep -x "+both)
 
 	n.ensureImage(t, plain)
-	n.sh(t, "systemctl start openvswitch-switch.service")
-	if got := strings.TrimSpace(n.sh(t, mappings)); got != theirs {
+	n.Sh(t, "systemctl start openvswitch-switch.service")
+	if got := strings.TrimSpace(n.Sh(t, mappings)); got != theirs {
 		t.Errorf("with the layer gone, the mappings are %q", got)
 	}
-	if keys := n.sh(t, "ovs-vsctl get open . external_ids"); strings.Contains(keys, "netlayer") {
+	if keys := n.Sh(t, "ovs-vsctl get open . external_ids"); strings.Contains(keys, "netlayer") {
 		t.Errorf("a key of the layer is left: %s", keys)
 	}
-	n.sh(t, "systemctl disable --now openvswitch-switch.service")
+	n.Sh(t, "systemctl disable --now openvswitch-switch.service")
 }

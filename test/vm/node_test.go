@@ -11,18 +11,24 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
 // node is the device under test, and the cluster that it belongs to.
 type node struct {
 	*machine
-	cluster *cluster
-	base    base
-	// image is the default deployment's, and layers has the directories of each image made so far.
-	image  image
+	*suite.Suite
+	controlPlane *controlPlane
+	base         base
+	// image is the default deployment's, and rollback the other one's.
+	image, rollback image
+	// layers has the directories of each image made so far.
 	layers map[image][]string
 	// plantSlot holds the card whose name differs between machines.
 	plantSlot int
+	// beforeShutdown and nextBoot let a scenario step into the suite's next reboot: a script, and what replaces the boot.
+	beforeShutdown string
+	nextBoot       func()
 }
 
 // The two machines differ in the slot, and so the name, of their card to the plant.
@@ -38,7 +44,14 @@ func newNode(t *testing.T) *node {
 	n := &node{
 		machine: newMachine(t, s, b.path("qemu/qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine,
 	}
-	n.cluster = newCluster(t, s)
+	n.controlPlane = newControlPlane(t, s)
+	n.Suite = &suite.Suite{
+		Pods: suite.NewPods(n.Shell, n.controlPlane.api, podImage), Deployer: n,
+		Images: suite.Images{
+			Base: string(plain), Previous: string(first), Current: string(second), Broken: string(broken),
+		},
+		Network: "default/pool", Disrupt: true,
+	}
 	testenv.Run(t, "cp", "--sparse=always", n.base.path("disk.raw"), s.path("disk.raw"))
 	n.deploy(t, plain)
 	n.onDisk(t, "install_files", n.joinFiles(t))
@@ -50,10 +63,10 @@ func (n *node) joinFiles(t *testing.T) string {
 	t.Helper()
 	const firstCertificate = "kubelet-client-first.pem"
 	dir := testenv.WriteFiles(t, map[string]string{
-		"etc/ssh/authorized_keys":                 n.authorizedKey(),
-		"etc/kubernetes/admin.conf":               testenv.ReadFile(t, n.cluster.path("admin.conf")),
-		"etc/kubernetes/pki/ca.crt":               testenv.ReadFile(t, n.cluster.path("pki/ca.crt")),
-		"var/lib/kubelet/pki/" + firstCertificate: testenv.ReadFile(t, n.cluster.path("kubelet.pem")),
+		"etc/ssh/authorized_keys":                 n.authorizedKey(t),
+		"etc/kubernetes/admin.conf":               testenv.ReadFile(t, n.controlPlane.path("admin.conf")),
+		"etc/kubernetes/pki/ca.crt":               testenv.ReadFile(t, n.controlPlane.path("pki/ca.crt")),
+		"var/lib/kubelet/pki/" + firstCertificate: testenv.ReadFile(t, n.controlPlane.path("kubelet.pem")),
 	})
 	testenv.Must(t, os.Symlink(firstCertificate, filepath.Join(dir, "var/lib/kubelet/pki/kubelet-client-current.pem")))
 	testenv.Must(t, os.CopyFS(dir, os.DirFS("testdata/node")))
@@ -73,7 +86,7 @@ func (n *node) deploy(t *testing.T, i image) {
 	}
 	n.shutDown(t)
 	n.onDisk(t, "deploy", n.layers[i]...)
-	n.image = i
+	n.image, n.rollback = i, n.image
 	n.loadBootEntry(t)
 }
 

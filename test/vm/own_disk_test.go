@@ -30,7 +30,7 @@ func TestOwnDisk(t *testing.T) {
 
 	// systemd reads this credential from the firmware's tables.
 	login := "d /var/roothome/.ssh 0700 root root\nf+~ /var/roothome/.ssh/authorized_keys 0600 root root - " +
-		base64.StdEncoding.EncodeToString([]byte(m.authorizedKey())) + "\n"
+		base64.StdEncoding.EncodeToString([]byte(m.authorizedKey(t))) + "\n"
 	hardware := []string{
 		"-drive", "if=none,id=disk,format=qcow2,file=" + overlay, "-device", "virtio-blk-pci,drive=disk,addr=2",
 		"-smbios",
@@ -41,11 +41,11 @@ func TestOwnDisk(t *testing.T) {
 	for _, boot := range []string{"the first boot", "the boot after a power cut"} {
 		m.powerOn(t, hardware)
 		m.logIn(t)
-		m.waitForScript(t, "health passes in "+boot, "netlayer-node health --timeout 60s")
+		m.WaitForScript(t, "health passes in "+boot, "netlayer-node health --timeout 60s")
 		// These two depend on the site, which the harness's networks do not resemble.
-		report, _ := m.try("set +e; netlayer-node status; netlayer-node selftest")
+		report, _ := m.Try("set +e; netlayer-node status; netlayer-node selftest")
 		t.Log(report)
-		m.sh(t, "sync")
+		m.Sh(t, "sync")
 		m.cutPower()
 	}
 }

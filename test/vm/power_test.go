@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
 func envNumber(t *testing.T, name, fallback string) uint64 {
@@ -34,8 +34,8 @@ func testPowerCuts(t *testing.T, n *node) {
 		reach func(*testing.T, *node, *rand.Rand)
 	}{{"pod creation", reachPodCreation}, {"boot", reachBoot}, {"sync", reachSync}}
 
-	n.ensureImage(t, first)
-	n.waitForPods(t, "sensor")
+	n.ensureImage(t, second)
+	n.WaitForPods(t, witness)
 	for cut := range int(envNumber(t, "NETLAYER_VM_POWER_CUTS", "3")) {
 		moment := moments[cut%len(moments)]
 		moment.reach(t, n, random)
@@ -43,20 +43,19 @@ func testPowerCuts(t *testing.T, n *node) {
 		t.Logf("cut %d, during %s, came %s into the boot",
 			cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
 		n.boot(t)
-		n.waitForPods(t, "sensor", "transient")
-		n.wantExactLeases(t, "primary", "eth0", "10.244.0.0/24", "sensor", "transient")
-		n.wantExactLeases(t, "pool", "net1", "10.20.0.0/24", "sensor", "transient")
+		n.WaitForPods(t, witness, "transient")
+		n.wantExactLeases(t, witness, "transient")
 	}
-	n.waitForSensor(t)
-	n.deletePods(t, "transient")
+	n.WaitForWitness(t)
+	n.DeletePods(t, "transient")
 }
 
 func reachPodCreation(t *testing.T, n *node, random *rand.Rand) {
-	if _, ok := n.cluster.list(t, podsPath)["transient"]; ok {
-		n.deletePods(t, "transient")
+	if n.HasPod("transient") {
+		n.DeletePods(t, "transient")
 	}
 	n.createPod(t, "transient", "pool")
-	n.sh(t, "until grep -qs transient /run/netlayer/attachments/*; do sleep 0.1; done")
+	n.Sh(t, "until grep -qs transient /run/netlayer/attachments/*; do sleep 0.1; done")
 	time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second))))
 }
 
@@ -70,28 +69,31 @@ func reachBoot(t *testing.T, n *node, random *rand.Rand) {
 // reachSync returns when sync has put back some, but most likely not all, of the NADs.
 func reachSync(t *testing.T, n *node, random *rand.Rand) {
 	n.cutPower()
-	some := 1 + random.IntN(len(n.cluster.list(t, nadsPath))/2)
-	n.cluster.do(t, http.MethodDelete, nadsPath, "")
+	some := 1 + random.IntN(len(n.Cluster.List(t, suite.NADsPath))/2)
+	n.Cluster.Delete(t, "/apis/k8s.cni.cncf.io/v1/namespaces/default/network-attachment-definitions")
 	n.start(t)
 	testenv.Must(t, testenv.Poll(timeout, 25*time.Millisecond, func() error {
-		if made := len(n.cluster.list(t, nadsPath)); made < some {
+		if made := len(n.Cluster.List(t, suite.NADsPath)); made < some {
 			return fmt.Errorf("sync has made %d of %d NADs", made, some)
 		}
 		return nil
 	}))
 }
 
-// wantExactLeases checks that each pod has an address of its own, and that host-local holds no other.
-func (n *node) wantExactLeases(t *testing.T, network, ifName, subnet string, pods ...string) {
+// wantExactLeases checks that each pod has addresses of its own, on the primary network and on pool, and that
+// host-local holds no other.
+func (n *node) wantExactLeases(t *testing.T, pods ...string) {
 	t.Helper()
 	var used []string
 	for _, pod := range pods {
-		used = append(used, n.startedWith(t, pod).in(t, ifName, subnet))
+		links := n.Links(t, pod)
+		used = append(used, "primary/"+in(t, links["eth0"], "10.244.0.0/24").String(),
+			"pool/"+in(t, links["net1"], "10.20.0.0/24").String())
 	}
 	slices.Sort(used)
-	leased := strings.Fields(n.sh(t, fmt.Sprintf("cd /var/lib/cni/networks/%s; echo 10.*", network)))
+	leased := strings.Fields(n.Sh(t, "cd /var/lib/cni/networks; echo primary/10.* pool/10.*"))
 	slices.Sort(leased)
 	if !slices.Equal(used, leased) {
-		t.Fatalf("on %s the pods have %v, and the leases are %v", network, used, leased)
+		t.Fatalf("the pods have %v, and the leases are %v", used, leased)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,8 +97,12 @@ func (s *site) dial(ctx context.Context, network, address string) (conn net.Conn
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) command(name string, args ...string) *exec.Cmd {
-	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), s.ns.Fd())
-	return exec.Command("nsenter", append([]string{namespace, name}, args...)...)
+	line := s.commandLine(name, args...)
+	return exec.Command(line[0], line[1:]...)
+}
+
+func (s *site) commandLine(name string, args ...string) []string {
+	return append([]string{"nsenter", fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), s.ns.Fd()), name}, args...)
 }
 
 func (s *site) start(t *testing.T, name string, args ...string) *testenv.Daemon {
@@ -109,6 +114,6 @@ func (s *site) start(t *testing.T, name string, args ...string) *testenv.Daemon 
 }
 
 // acks counts the times that the DHCP server granted or renewed address.
-func (s *site) acks(segment, address string) int {
+func (s *site) acks(segment string, address netip.Addr) int {
 	return strings.Count(s.dhcp.Log(), fmt.Sprintf("DHCPACK(%s) %s ", segment, address))
 }

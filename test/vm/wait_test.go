@@ -6,18 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
 // timeout bounds every wait. It is many times what an idle emulator needs.
 const timeout = 5 * time.Minute
 
-// waitFor polls slowly, to spare the emulated CPU, and logs how long the wait took.
 func waitFor(t *testing.T, what string, try func() error) {
 	t.Helper()
-	start := time.Now()
-	if err := testenv.Poll(timeout, time.Second, try); err != nil {
-		t.Fatalf("waiting until %s: %v", what, err)
-	}
-	t.Logf("%s after %s", what, time.Since(start).Round(time.Second))
+	suite.WaitFor(t, timeout, what, try)
 }

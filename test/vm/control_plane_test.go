@@ -6,10 +6,10 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	suite "github.com/netlayer/netlayer/test/device"
 )
 
 const (
@@ -27,23 +28,21 @@ const (
 	apiAddress = "127.0.0.1:6443"
 )
 
-// cluster is a kubeadm control plane. It runs in the site, at native speed.
+// controlPlane is kubeadm's. It runs in the site, at native speed.
 // Pods name their node, so it needs no scheduler.
-type cluster struct {
+type controlPlane struct {
 	dir   string
 	site  *site
 	proxy apiProxy
-	// admin and firstKubelet call the API as its owner, and with the node's first certificate.
-	admin, firstKubelet *http.Client
+	api   *suite.Cluster
 }
 
-func newCluster(t *testing.T, s *site) *cluster {
+func newControlPlane(t *testing.T, s *site) *controlPlane {
 	t.Helper()
 	testenv.Tools(t, "etcd", "kubeadm", "kubectl", "kube-apiserver", "kube-controller-manager")
-	c := &cluster{dir: t.TempDir(), site: s, proxy: apiProxy{site: s}}
+	c := &controlPlane{dir: t.TempDir(), site: s, proxy: apiProxy{site: s}}
 	c.makeCredentials(t)
-	c.admin = c.client(t, "admin.pem")
-	c.firstKubelet = c.client(t, "kubelet.pem")
+	c.api = suite.NewCluster(t, c.kubectlLine(), timeout)
 
 	s.start(t, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379")
@@ -58,7 +57,7 @@ func newCluster(t *testing.T, s *site) *cluster {
 	t.Cleanup(c.proxy.stop)
 	waitFor(t, "the API server is ready", func() error {
 		server.WantRunning(t)
-		_, _, err := call(c.admin, http.MethodGet, "/readyz", "")
+		_, _, err := c.api.Try(http.MethodGet, "/readyz", "")
 		return err
 	})
 
@@ -68,35 +67,37 @@ func newCluster(t *testing.T, s *site) *cluster {
 		"--controllers=serviceaccount-controller,certificatesigningrequest-signing-controller",
 		"--cluster-signing-cert-file="+c.path("pki/ca.crt"), "--cluster-signing-key-file="+c.path("pki/ca.key"))
 	waitFor(t, "the default service account exists", func() error {
-		_, _, err := call(c.admin, http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/default", "")
+		_, _, err := c.api.Try(http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/default", "")
 		return err
 	})
 	return c
 }
 
-func (c *cluster) path(name string) string { return filepath.Join(c.dir, name) }
+func (c *controlPlane) path(name string) string { return filepath.Join(c.dir, name) }
 
-func (c *cluster) kubectl(t *testing.T, args ...string) string {
+func (c *controlPlane) kubectlLine(args ...string) []string {
+	return append(c.site.commandLine("kubectl", "--kubeconfig="+c.path("super-admin.conf"),
+		"--server=https://"+apiAddress, "--cache-dir="+c.path("kubectl")), args...)
+}
+
+func (c *controlPlane) kubectl(t *testing.T, args ...string) string {
 	t.Helper()
-	flags := []string{
-		"--kubeconfig=" + c.path("super-admin.conf"), "--server=https://" + apiAddress,
-		"--cache-dir=" + c.path("kubectl"),
-	}
-	return testenv.Output(t, c.site.command("kubectl", append(flags, args...)...))
+	line := c.kubectlLine(args...)
+	return testenv.Run(t, line[0], line[1:]...)
 }
 
 // grantAdmin gives the node's admin.conf its rights, and revokeAdmin takes them away.
-func (c *cluster) grantAdmin(t *testing.T) {
+func (c *controlPlane) grantAdmin(t *testing.T) {
 	t.Helper()
 	c.kubectl(t, "create", "clusterrolebinding", adminGroup, "--clusterrole=cluster-admin", "--group="+adminGroup)
 }
 
-func (c *cluster) revokeAdmin(t *testing.T) {
+func (c *controlPlane) revokeAdmin(t *testing.T) {
 	t.Helper()
 	c.kubectl(t, "delete", "clusterrolebinding", adminGroup)
 }
 
-func (c *cluster) makeCredentials(t *testing.T) {
+func (c *controlPlane) makeCredentials(t *testing.T) {
 	t.Helper()
 	testenv.WriteFile(t, c.path("kubeadm.yaml"), fmt.Sprintf(`apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -118,9 +119,6 @@ apiServer: {certSANs: [127.0.0.1]}
 	phase("certs", "all")
 	phase("kubeconfig", "admin", "--kubeconfig-dir="+c.dir)
 	phase("kubeconfig", "super-admin", "--kubeconfig-dir="+c.dir)
-
-	testenv.WriteFile(t, c.path("admin.pem"), c.kubectl(t, "config", "view", "--raw", "-o",
-		`go-template={{range .users}}{{range .user}}{{base64decode .}}{{end}}{{end}}`))
 
 	certificate, key := expiringKubeletCertificate(t)
 	testenv.WriteFile(t, c.path("kubelet.pem"), certificate+key)
@@ -149,14 +147,30 @@ func expiringKubeletCertificate(t *testing.T) (certificate, key string) {
 }
 
 // distrustFirstKubelet does to the node's first certificate what its expiry would.
-func (c *cluster) distrustFirstKubelet(t *testing.T) {
+func (c *controlPlane) distrustFirstKubelet(t *testing.T) {
 	t.Helper()
 	testenv.WriteFile(t, c.path("clients.new"), testenv.ReadFile(t, c.path("pki/ca.crt")))
 	testenv.Must(t, os.Rename(c.path("clients.new"), c.path("clients.crt")))
+	pair, err := tls.LoadX509KeyPair(c.path("kubelet.pem"), c.path("kubelet.pem"))
+	testenv.Must(t, err)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(testenv.ReadFile(t, c.path("pki/ca.crt"))))
+	client := &http.Client{Timeout: timeout, Transport: &http.Transport{
+		DialContext: c.site.dial,
+		TLSClientConfig: &tls.Config{
+			RootCAs: roots,
+			// Offer the certificate even once the server has stopped asking for its signer.
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
+		},
+	}}
 	waitFor(t, "the first certificate is refused", func() error {
-		if status, _, err := call(c.firstKubelet, http.MethodGet, "/api/v1/nodes/"+nodeName,
-			""); status != http.StatusUnauthorized {
-			return errors.Join(fmt.Errorf("the status is %d", status), err)
+		response, err := client.Get("https://" + apiAddress + "/api/v1/nodes/" + nodeName)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusUnauthorized {
+			return fmt.Errorf("the status is %s", response.Status)
 		}
 		return nil
 	})

@@ -1,0 +1,57 @@
+package device
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	baked "github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// HealthCheck runs the layer's greenboot check as greenboot does.
+const HealthCheck = "bash -C /usr/lib/greenboot/check/required.d/30-netlayer.sh"
+
+// layer is what the booted image says of itself.
+type layer struct {
+	baked.Description
+	nads []baked.Object
+}
+
+func (s *Shell) readLayer(t *testing.T) (l layer) {
+	t.Helper()
+	out, err := s.Try("cat " + baked.DescriptionPath + " " + baked.ObjectsPath)
+	if err != nil {
+		t.Fatalf("the device runs no layer of netlayer's: %v", err)
+	}
+	var objects baked.ObjectList
+	decoder := json.NewDecoder(strings.NewReader(out))
+	testenv.Must(t, errors.Join(decoder.Decode(&l.Description), decoder.Decode(&objects)))
+	for _, object := range objects.Items {
+		if object.Kind == baked.KindNAD {
+			l.nads = append(l.nads, object)
+		}
+	}
+	return l
+}
+
+func (l layer) networks() (networks []network) {
+	for _, nad := range l.nads {
+		networks = append(networks, readNetwork(nad))
+	}
+	return networks
+}
+
+// status has the keys of netlayer-node's report that the scenarios read.
+type status struct {
+	Server  bool
+	Dropped []struct{ Network string }
+}
+
+// wantStatus fails if netlayer-node finds an error.
+func (s *Shell) wantStatus(t *testing.T) (report status) {
+	t.Helper()
+	testenv.Must(t, json.Unmarshal([]byte(s.Sh(t, "netlayer-node status --format json")), &report))
+	return report
+}
