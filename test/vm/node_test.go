@@ -4,6 +4,7 @@ package vm
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -102,6 +103,18 @@ const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off 
 	"randomize_kstack_offset=0 " +
 	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
 
+// clockOption gives the guest the rate of the time stamp counter, which qemu passes through. On a busy host the
+// guest's own measurement can be wrong tenfold, and so its clock. BogoMIPS are twice that rate in MHz.
+func clockOption(t *testing.T) string {
+	t.Helper()
+	var bogoMIPS float64
+	_, rest, _ := strings.Cut(testenv.ReadFile(t, "/proc/cpuinfo"), "bogomips")
+	if _, err := fmt.Sscanf(rest, " : %f", &bogoMIPS); err != nil {
+		t.Fatalf("/proc/cpuinfo: bogomips: %v", err)
+	}
+	return fmt.Sprintf("tsc_early_khz=%.0f", bogoMIPS*1000/2)
+}
+
 // oneCPUAtFirst leaves the second CPU to the initramfs. Probing PCI changes the memory map, and
 // qemu can then crash, or send another CPU's write to the wrong device.
 const oneCPUAtFirst = "maxcpus=1"
@@ -138,7 +151,8 @@ func (n *node) switchOn(t *testing.T) {
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device",
 		"virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
-		"-append", options+" rw console=ttyS0 quiet panic=-1 "+oneCPUAtFirst+" "+emulatorOptions))
+		"-append", strings.Join(
+			[]string{options, "rw console=ttyS0 quiet panic=-1", oneCPUAtFirst, clockOption(t), emulatorOptions}, " ")))
 }
 
 func (n *node) boot(t *testing.T) {
