@@ -27,7 +27,7 @@ type node struct {
 	layers map[image][]string
 	// plantSlot holds the card whose name differs between machines.
 	plantSlot int
-	// beforeShutdown and nextBoot let a scenario step into the suite's next reboot: a script, and what replaces the boot.
+	// In the suite's next reboot, the script beforeShutdown runs first, and nextBoot replaces the boot.
 	beforeShutdown string
 	nextBoot       func()
 }
