@@ -46,13 +46,20 @@ func (b *Bootc) Deployments() (booted, rollback string, err error) {
 		return "", "", err
 	}
 	var host struct {
-		Status struct{ Booted, Rollback bootEntry }
+		Status struct {
+			Booted, Rollback bootEntry
+			RollbackQueued   bool
+		}
 	}
 	if err := json.Unmarshal([]byte(out), &host); err != nil {
 		return "", "", err
 	}
 	if host.Status.Booted.name() == "" {
 		return "", "", errors.New("bootc knows no booted image, so it cannot switch this device")
+	}
+	// So it is when the boot loader never tried a new image, which would pass for greenboot's rollback.
+	if host.Status.RollbackQueued {
+		return "", "", errors.New("the device did not boot its default image, " + host.Status.Rollback.name())
 	}
 	b.enforcesPolicy = b.enforcesPolicy || string(host.Status.Booted.Image.Image.Signature) == `"containerPolicy"`
 	return host.Status.Booted.name(), host.Status.Rollback.name(), nil

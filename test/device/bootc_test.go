@@ -53,10 +53,16 @@ func TestBootcKeepsTheSignaturePolicyAndTheTransport(t *testing.T) {
 	}
 }
 
-func TestBootcOnADeviceWithNoImage(t *testing.T) {
-	b, _ := newFakeBootc(t, `{"status": {"booted": {"image": null}, "rollback": null}}`)
-	_, _, err := b.Deployments()
-	testenv.WantError(t, err, "no booted image")
+func TestBootcRefusesADeviceThatItCannotSwitch(t *testing.T) {
+	for status, want := range map[string]string{
+		`{"booted": {"image": null}, "rollback": null}`: "no booted image",
+		`{"booted": {"image": {"image": {"image": "edge:1"}}}, "rollback": {"image": {"image": {"image": "edge:2"}}},
+			"rollbackQueued": true}`: "did not boot its default image, edge:2",
+	} {
+		b, _ := newFakeBootc(t, `{"status": `+status+`}`)
+		_, _, err := b.Deployments()
+		testenv.WantError(t, err, want)
+	}
 }
 
 func TestAFailedScriptIsNoLostConnection(t *testing.T) {
