@@ -1,6 +1,7 @@
 package node
 
 import (
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
@@ -27,6 +28,7 @@ func commands() []entry {
 		{"health", "decide whether this boot is good, for greenboot", health.Command},
 
 		// For units.
+		{"boot", "drop the state that a soft reboot has kept", boot.Command},
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
 		{"uplinks", "find the uplinks' interfaces, and join them to their VLANs and bridges", uplink.Run},
 		{"prepare", "lead the container runtime to netlayer's CNI config", cri.Prepare},

@@ -39,7 +39,7 @@ var programs = map[string][]string{
 		"internal/device/cniconf",
 		"internal/node/command internal/node/fault internal/node/host internal/node/kube internal/node/upstream",
 		"internal/node/cni internal/node/ovn internal/node/uplink",
-		"internal/node/cri internal/node/dhcp internal/node/relay",
+		"internal/node/boot internal/node/cri internal/node/dhcp internal/node/relay",
 		"internal/node/nadsync internal/node/selftest internal/node/shim",
 		"internal/node/status",
 		"internal/node/health",

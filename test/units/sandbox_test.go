@@ -13,6 +13,7 @@ import (
 func TestSandboxes(t *testing.T) {
 	testenv.Tools(t, "systemd-analyze")
 	limits := map[string]float64{
+		"netlayer-boot.service":            2.0,
 		"netlayer-dhcp.service":            2.6,
 		"netlayer-ovn.service":             1.2,
 		"netlayer-ovn-refresh.service":     1.2,

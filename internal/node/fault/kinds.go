@@ -29,6 +29,10 @@ var (
 		name: "runtime-bypasses", severity: severityError, transient: true, failsHealth: true,
 		meaning: "the runtime started without netlayer's drop-in, or k3s gave it another CNI directory",
 	})
+	RebootNeeded = declare(declaration{
+		name: "reboot-needed", severity: severityError, failsHealth: true,
+		meaning: "a [soft reboot](device.md#soft-reboot) has kept an uplink or bridge that this image changes or drops",
+	})
 	DHCPSocketMissing = declare(declaration{
 		name: "dhcp-socket-missing", severity: severityError, transient: true, failsHealth: true,
 		meaning: "a network uses DHCP, and the daemon's socket is missing",

@@ -5,9 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -102,18 +100,6 @@ func deploymentID(layer *host.Layer) (string, error) {
 		}
 		sum.Write(content)
 	}
-	cmdline, _ := os.ReadFile(layer.Path("/proc/cmdline"))
-	for argument := range strings.FieldsSeq(string(cmdline)) {
-		if link, ok := strings.CutPrefix(argument, "ostree="); ok {
-			// It leads to a directory named COMMIT.SERIAL.
-			target, _ := os.Readlink(layer.Path(link))
-			commit, _, _ := strings.Cut(filepath.Base(target), ".")
-			sum.Write([]byte(commit))
-		}
-		if key, digest, _ := strings.Cut(argument, "="); key == "composefs" || key == "composefs.digest" {
-			// A question mark only says that fs-verity is optional.
-			sum.Write([]byte(strings.TrimPrefix(digest, "?")))
-		}
-	}
+	sum.Write([]byte(bootedImage(layer)))
 	return hex.EncodeToString(sum.Sum(nil)[:8]), nil
 }

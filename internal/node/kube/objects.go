@@ -126,10 +126,11 @@ type Node struct {
 			BootID string `json:"bootID"`
 		} `json:"nodeInfo"`
 		Conditions []struct {
-			Type    string    `json:"type"`
-			Status  string    `json:"status"`
-			Message string    `json:"message"`
-			Since   time.Time `json:"lastTransitionTime"`
+			Type     string    `json:"type"`
+			Status   string    `json:"status"`
+			Reported time.Time `json:"lastHeartbeatTime"`
+			Message  string    `json:"message"`
+			Since    time.Time `json:"lastTransitionTime"`
 		} `json:"conditions"`
 	} `json:"status"`
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -82,8 +83,11 @@ func (r *inspection) inspectNode(
 	if err := errors.Join(err, bootErr); err != nil {
 		message = err.Error()
 	}
+	started, soft := boot.Time(layer)
 	for _, condition := range node.Status.Conditions {
-		if condition.Type != "Ready" || node.Status.NodeInfo.BootID != bootID {
+		// A soft reboot keeps the ID. After a full one the clock may have been set since the kubelet's report.
+		earlier := node.Status.NodeInfo.BootID != bootID || soft && condition.Reported.Before(started)
+		if condition.Type != "Ready" || earlier {
 			continue
 		}
 		if condition.Status == "True" {
@@ -150,10 +154,10 @@ func (r *inspection) inspectPods(ctx context.Context, layer *host.Layer, node *k
 	for _, attachment := range attachments {
 		attached[attachment.Pod.String()] = true
 	}
-	boot := host.BootTime()
+	started, _ := boot.Time(layer)
 	var bypassed []string
 	for _, pod := range pods {
-		if pod.NeedsNetwork() && pod.RunsSince().After(boot) && !attached[pod.Metadata.ID()] {
+		if pod.NeedsNetwork() && pod.RunsSince().After(started) && !attached[pod.Metadata.ID()] {
 			bypassed = append(bypassed, pod.Metadata.ID())
 		}
 	}

@@ -21,7 +21,7 @@ func nad(metadata string) string {
 	return "{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {" + metadata + "}}\n"
 }
 
-func boot(t *testing.T, platform *platform.Platform, files map[string]string) *host.Layer {
+func bootWith(t *testing.T, platform *platform.Platform, files map[string]string) *host.Layer {
 	m := devicedir.New(t, platform, "", "")
 	layer := m.Boot(t, device.Description{})
 	for file, content := range files {
@@ -66,22 +66,22 @@ func TestWhereMicroShiftLooks(t *testing.T) {
 		"default/lan in /etc/microshift/manifests.d/b/n.yaml",
 		"deleted default/lan in /etc/microshift/manifests.d/delete/c/n.yaml",
 	}
-	wantFound(t, boot(t, platform.MicroShift, files), usual...)
-	wantFound(t, boot(t, platform.Kubeadm, files))
+	wantFound(t, bootWith(t, platform.MicroShift, files), usual...)
+	wantFound(t, bootWith(t, platform.Kubeadm, files))
 
 	files["/etc/microshift/config.yaml"] = "manifests: {kustomizePaths: [/opt/apps/*]}"
 	files["/etc/microshift/config.d/10-other.yaml"] = "dns: {baseDomain: example.com}"
-	wantFound(t, boot(t, platform.MicroShift, files), "default/lan in /opt/apps/d/n.yaml")
+	wantFound(t, bootWith(t, platform.MicroShift, files), "default/lan in /opt/apps/d/n.yaml")
 	files["/etc/microshift/config.d/20/off.yaml"] = "manifests: {kustomizePaths: []}"
-	wantFound(t, boot(t, platform.MicroShift, files))
+	wantFound(t, bootWith(t, platform.MicroShift, files))
 	files["/etc/microshift/config.d/30-reset.yaml"] = "manifests: {kustomizePaths: null}"
-	wantFound(t, boot(t, platform.MicroShift, files), usual...)
+	wantFound(t, bootWith(t, platform.MicroShift, files), usual...)
 }
 
 func TestNamesAreThoseThatKustomizeGives(t *testing.T) {
 	const dir = "/etc/microshift/manifests"
 	for _, top := range []string{"", "namespace: outer\nnamePrefix: site-\n"} {
-		layer := boot(t, platform.MicroShift, map[string]string{
+		layer := bootWith(t, platform.MicroShift, map[string]string{
 			dir + "/kustomization.yaml": top +
 				"resources: [list.json, many.yaml]\nbases: [../base]\ncomponents: [part]",
 			dir + "/list.json": `{"apiVersion":"v1","kind":"List",` +
@@ -125,7 +125,7 @@ func TestWhereK3sLooks(t *testing.T) {
 	for _, name := range []string{"a.yaml", "deep/b.yml", "skipped.yaml", ".hidden.yaml", "a.yaml.bak"} {
 		files[dir+"/"+name] = nad("name: lan, namespace: plant")
 	}
-	layer := boot(t, platform.K3s, files)
+	layer := bootWith(t, platform.K3s, files)
 	testenv.Must(t, os.Symlink(layer.Path("/opt/site"), layer.Path(dir, "site")))
 	testenv.Must(t, os.Symlink(".", layer.Path("/opt/site/loop")))
 	wantFound(t, layer, "plant/lan in "+dir+"/a.yaml", "plant/lan in "+dir+"/deep/b.yml",

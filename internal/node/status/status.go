@@ -9,6 +9,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
@@ -121,6 +122,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	for _, network := range layer.Networks {
 		r.addNetwork(layer, i.image(), network)
 	}
+	r.add(boot.Faults(layer)...)
 	r.inspectServices(ctx, layer)
 	r.inspectPrimary(layer)
 	r.inspectAttachments(layer)

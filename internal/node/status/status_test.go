@@ -3,6 +3,7 @@ package status
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -124,6 +125,14 @@ func TestFaults(t *testing.T) {
 		{"ready in an earlier boot", worker, func(d *fakeDevice) {
 			d.write("/proc/sys/kernel/random/boot_id", "later")
 		}, "error node-not-ready"},
+		{"ready before a soft reboot", worker, func(d *fakeDevice) {
+			d.write(device.RunDir+"/boot.json", `{"softReboot":1}`)
+		}, "error node-not-ready"},
+		{"ready after a soft reboot that kept an uplink", worker, func(d *fakeDevice) {
+			d.write(device.RunDir+"/boot.json", `{"softReboot":1,"setups":[{"kind":"uplink","name":"plant"}]}`)
+			d.objects[nodePath] = strings.Replace(d.objects[nodePath], `"type"`,
+				`"lastHeartbeatTime":"2999-01-01T00:00:00Z","type"`, 1)
+		}, "error reboot-needed fails"},
 		{"not ready", worker, func(d *fakeDevice) { d.setNodeReady("False", "PLEG") }, "error node-not-ready"},
 		{"network not ready", worker, func(d *fakeDevice) {
 			d.setNodeReady("False", "NetworkReady=false")

@@ -71,6 +71,9 @@ func refuse(name string, text []byte) error {
 	if err != nil {
 		return err
 	}
+	if name == "host-device" {
+		_ = lentRecords(device.RunDir).Put(lent{wanted.Link.Attrs().Name}) // Only a soft reboot would miss it.
+	}
 	return admit(description.Host, request{Index: wanted.Link.Attrs().Index, InPlace: name == "macvlan"},
 		lockUntilPluginEnds)
 }

@@ -25,7 +25,8 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-const recordsFile = "uplinks.json"
+// RecordsFile tells of the links, so it must last as long as they do.
+const RecordsFile = "uplinks.json"
 
 // record is what one run leaves for the next, and for Faults.
 type record struct {
@@ -122,12 +123,12 @@ func (p planner) reconcile(ctx context.Context, u device.Uplink, runDir string) 
 
 func newPlanner(ctx context.Context, host device.Host, runDir string) (planner, error) {
 	p := planner{host: host, records: map[string]record{}}
-	text, err := os.ReadFile(filepath.Join(runDir, recordsFile))
+	text, err := os.ReadFile(filepath.Join(runDir, RecordsFile))
 	if err == nil {
 		err = json.Unmarshal(text, &p.records)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return p, fmt.Errorf("read %s: %w", recordsFile, err)
+		return p, fmt.Errorf("read %s: %w", RecordsFile, err)
 	}
 	p.node, err = readNode(ctx)
 	return p, err
@@ -143,7 +144,7 @@ func (p planner) save(runDir, name string, r record) error {
 	if err != nil {
 		return err
 	}
-	if err := host.WriteFile(filepath.Join(runDir, recordsFile), text, 0o644); err != nil {
+	if err := host.WriteFile(filepath.Join(runDir, RecordsFile), text, 0o644); err != nil {
 		return err
 	}
 	p.records[name] = r
