@@ -88,6 +88,7 @@ With bootc (put in your own registry):
   podman build -t %[5]s %[1]s
   podman push %[5]s
   sudo bootc switch --apply %[5]s   # on each device
+  sudo bootc upgrade --apply   # instead, on one that follows this tag already
 
 With rpm-ostree:
 %[6]s

@@ -34,7 +34,7 @@ func TestGoldenExamples(t *testing.T) {
 			}
 			out := filepath.Join(dir, "out")
 			r := netlayer(t, dir, "build", "-f", filepath.Base(spec), "--strict", "--arch", "amd64")
-			for _, next := range []string{"podman build", "bootc switch", "With rpm-ostree"} {
+			for _, next := range []string{"podman build", "bootc switch", "bootc upgrade", "With rpm-ostree"} {
 				if r.Status != 0 || !strings.Contains(r.Stdout, next) {
 					t.Fatalf("no %q in %v", next, r)
 				}
