@@ -1,9 +1,14 @@
 package device
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 const greenbootUnit = "greenboot-healthcheck.service"
@@ -30,8 +35,35 @@ func (s *Suite) waitForGreenboot(t *testing.T) (enabled bool) {
 	if !s.hasGreenboot(t) {
 		return false
 	}
-	s.WaitForScript(t, "greenboot has passed the boot", "systemctl is-active "+greenbootUnit)
+	testenv.Must(t, s.waitOnGreenboot(t, s.timeout, "greenboot has passed the boot", func() error {
+		_, err := s.Try("systemctl is-active " + greenbootUnit)
+		return err
+	}))
 	return true
+}
+
+// waitOnGreenboot ends early, with an error, once greenboot has said that it will neither reboot nor roll back.
+func (s *Shell) waitOnGreenboot(t *testing.T, timeout time.Duration, what string, try func() error) error {
+	t.Helper()
+	start := time.Now()
+	var gaveUp error
+	err := testenv.Poll(timeout, time.Second, func() error {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		log, _ := s.Try("journalctl -b -o cat -u " + greenbootUnit) // The device may be rebooting.
+		if strings.Contains(log, "Manual intervention required") {
+			gaveUp = fmt.Errorf("%w, and greenboot has given up:\n%s", err, log)
+			return nil
+		}
+		return err
+	})
+	if err := cmp.Or(gaveUp, err); err != nil {
+		return fmt.Errorf("waiting until %s: %w", what, err)
+	}
+	t.Logf("%s after %s", what, time.Since(start).Round(time.Second))
+	return nil
 }
 
 // wantHealthy takes greenboot's word for it, or else runs the check.
@@ -58,13 +90,13 @@ func (s *Suite) brokenLayer(t *testing.T) {
 	s.Deployer.Switch(t, s.Images.Broken)
 	if returnsByItself {
 		// By default greenboot boots the image four times.
-		WaitFor(t, 4*s.timeout, "greenboot has rolled back", func() error {
+		testenv.Must(t, s.waitOnGreenboot(t, 4*s.timeout, "greenboot has rolled back", func() error {
 			booted, rollback, err := s.Deployer.Deployments()
 			if err == nil && (booted != good || rollback != s.Images.Broken) {
 				err = fmt.Errorf("the device runs %s, with %s to roll back to", booted, rollback)
 			}
 			return err
-		})
+		}))
 	} else {
 		s.wantBooted(t, s.Images.Broken)
 		s.readLayer(t)
