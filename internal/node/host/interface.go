@@ -96,6 +96,8 @@ func bridge(name string) *Interface {
 	for _, port := range links() {
 		switch {
 		case port.Attrs().MasterIndex != found.Link.Attrs().Index:
+		// A pod's port, as the plugin names it, has no carrier while the pod starts or ends.
+		case port.Type() == "veth" && strings.HasPrefix(port.Attrs().Name, "veth"):
 		case HasNoCarrier(port):
 			found.State = InterfaceUnplugged
 		case port.Type() != "veth" && port.Attrs().Flags&net.FlagUp != 0:
