@@ -5,6 +5,7 @@ package vm
 import (
 	"encoding/base64"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,10 @@ func TestOwnDisk(t *testing.T) {
 		"type=11,value=io.systemd.credential.binary:tmpfiles.extra=" + base64.StdEncoding.EncodeToString([]byte(login)),
 		// RHEL needs a newer processor than the other scenarios emulate.
 		"-cpu", "max", "-m", "4096",
+	}
+	// This kernel's options are the disk's own, so oneCPUAtFirst cannot be among them.
+	if !slices.Contains(accelerator(t), "kvm") {
+		hardware = append(hardware, "-smp", "1")
 	}
 	for _, boot := range []string{"the first boot", "the boot after a power cut"} {
 		m.powerOn(t, hardware)
