@@ -20,6 +20,8 @@ type machine struct {
 	*suite.Shell
 	site     *site
 	emulator string
+	// threads is "multi" or "single", for the emulated CPUs.
+	threads string
 	// qemu is nil while the power is off.
 	qemu      *testenv.Daemon
 	poweredOn time.Time
@@ -30,7 +32,7 @@ func newMachine(t *testing.T, s *site, emulator string) *machine {
 	testenv.Tools(t, "ssh", "ssh-keygen")
 	testenv.Run(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", s.path("key"))
 	testenv.WriteFile(t, s.path("ssh_config"), fmt.Sprintf(sshConfig, s.path("key")))
-	m := &machine{site: s, emulator: emulator}
+	m := &machine{site: s, emulator: emulator, threads: "multi"}
 	m.Shell = suite.NewShell(t, m.ssh(), "root@"+nodeAddress, timeout)
 	t.Cleanup(m.cutPower)
 	return m
@@ -55,7 +57,7 @@ func (m *machine) authorizedKey(t *testing.T) string {
 
 // accelerator picks KVM only with hardware support: some hosts offer a /dev/kvm
 // that interprets an ordinary kernel far more slowly than qemu does.
-func accelerator(t *testing.T) []string {
+func (m *machine) accelerator(t *testing.T) []string {
 	t.Helper()
 	kvm, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
 	if err == nil {
@@ -64,7 +66,7 @@ func accelerator(t *testing.T) []string {
 			return []string{"-accel", "kvm", "-cpu", "host"}
 		}
 	}
-	return []string{"-accel", "tcg,thread=multi", "-cpu", "Westmere"}
+	return []string{"-accel", "tcg,thread=" + m.threads, "-cpu", "Westmere"}
 }
 
 // nic is a card in a PCI slot, which udev names ensSLOT.
@@ -79,7 +81,7 @@ func nic(netdev string, slot int) []string {
 // card is ens3, followed by lan, aux, spare and office.
 func (m *machine) powerOn(t *testing.T, hardware []string) {
 	t.Helper()
-	args := append(accelerator(t), "-smp", "2", "-m", "3072", "-nodefaults", "-display", "none", "-serial", "stdio",
+	args := append(m.accelerator(t), "-smp", "2", "-m", "3072", "-nodefaults", "-display", "none", "-serial", "stdio",
 		"-no-reboot",
 		"-device", "virtio-rng-pci,addr=1e")
 	for i, segment := range []string{"management", "lan", "aux", "spare", "office"} {

@@ -5,7 +5,6 @@ package vm
 import (
 	"encoding/base64"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -21,6 +20,8 @@ func TestOwnDisk(t *testing.T) {
 	}
 	testenv.Tools(t, "qemu-system-x86_64", "qemu-img")
 	m := newMachine(t, newSite(t), "qemu-system-x86_64")
+	// The disk chooses its kernel's options, so oneCPUAtFirst cannot guard it against qemu's threads.
+	m.threads = "single"
 	defer m.logFailure(t)
 	overlay := m.site.path("overlay.qcow2")
 	format := "raw"
@@ -38,10 +39,6 @@ func TestOwnDisk(t *testing.T) {
 		"type=11,value=io.systemd.credential.binary:tmpfiles.extra=" + base64.StdEncoding.EncodeToString([]byte(login)),
 		// RHEL needs a newer processor than the other scenarios emulate.
 		"-cpu", "max", "-m", "4096",
-	}
-	// This kernel's options are the disk's own, so oneCPUAtFirst cannot be among them.
-	if !slices.Contains(accelerator(t), "kvm") {
-		hardware = append(hardware, "-smp", "1")
 	}
 	for _, boot := range []string{"the first boot", "the boot after a power cut"} {
 		m.powerOn(t, hardware)
