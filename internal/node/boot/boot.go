@@ -111,6 +111,9 @@ func Time(layer *host.Layer) (started time.Time, soft bool) {
 // Faults names what an earlier image has left in the kernel and this one does not want.
 func Faults(layer *host.Layer) []fault.Fault {
 	r, _ := read(layer)
+	if r.SoftReboot == 0 {
+		return nil
+	}
 	wanted := setupsOf(layer)
 	var left []string
 	for _, s := range r.Setups {
@@ -118,7 +121,7 @@ func Faults(layer *host.Layer) []fault.Fault {
 			left = append(left, s.String())
 		}
 	}
-	if r.SoftReboot == 0 || len(left) == 0 {
+	if len(left) == 0 {
 		return nil
 	}
 	return []fault.Fault{fault.RebootNeeded.New(
