@@ -30,7 +30,7 @@ func attachmentsOf(pod Object) (attachments []attachment) {
 func (p *Pods) wantAttached(t *testing.T, name string, n network) Link {
 	t.Helper()
 	requests := p.pods[name].requests
-	request := requests[slices.IndexFunc(requests, func(r Request) bool { return r.id() == n.id })]
+	request := requests[p.pods[name].requestIndex(n.id)]
 	link := p.LinkTo(t, name, n.id)
 	for _, subnets := range n.subnets {
 		link.In(t, subnets...)

@@ -95,7 +95,7 @@ func (p *Pods) Primary(t *testing.T, name string) Link {
 // LinkTo is a pod's interface on a network that it asked for.
 func (p *Pods) LinkTo(t *testing.T, name, network string) Link {
 	t.Helper()
-	i := slices.IndexFunc(p.pods[name].requests, func(r Request) bool { return r.id() == network })
+	i := p.pods[name].requestIndex(network)
 	links := p.Links(t, name)
 	link, ok := links[fmt.Sprint("net", i+1)]
 	if !ok {
@@ -107,7 +107,7 @@ func (p *Pods) LinkTo(t *testing.T, name, network string) Link {
 // PodsOn lists the suite's pods that ask for a network.
 func (p *Pods) PodsOn(network string) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(p.pods)) {
-		if slices.ContainsFunc(p.pods[name].requests, func(r Request) bool { return r.id() == network }) {
+		if p.pods[name].requestIndex(network) >= 0 {
 			names = append(names, name)
 		}
 	}

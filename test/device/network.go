@@ -19,7 +19,6 @@ type network struct {
 	// subnets has a set for each address that a pod gets.
 	subnets [][]netip.Prefix
 	mtu     int
-	mac     string
 	sysctls map[string]string
 	// takesIPs and takesMAC say that the pod may choose them.
 	takesIPs, takesMAC bool
@@ -76,7 +75,7 @@ func readNetwork(nad baked.Object) network {
 func (n *network) readPlugin(plugin cniconf.Plugin) {
 	var keys pluginKeys
 	_ = json.Unmarshal(plugin.Text, &keys) // Another project's plugin may give a key another type.
-	n.mtu, n.mac = cmp.Or(int(keys.MTU), n.mtu), cmp.Or(keys.MAC, n.mac)
+	n.mtu = cmp.Or(int(keys.MTU), n.mtu)
 	n.takesIPs, n.takesMAC = n.takesIPs || keys.Capabilities.IPs, n.takesMAC || keys.Capabilities.MAC
 	n.isolates = n.isolates || keys.PortIsolation
 	n.single = n.single || keys.MAC != "" || keys.Args != nil || len(keys.IPAM.Addresses)+len(keys.IPAM.Provide) > 0

@@ -66,6 +66,11 @@ type pod struct {
 	pid string
 }
 
+// requestIndex is a network's place among those that the pod asks for, or -1.
+func (p *pod) requestIndex(network string) int {
+	return slices.IndexFunc(p.requests, func(r Request) bool { return r.id() == network })
+}
+
 // Pods runs the suite's pods on the device. It looks into them from the device's side, with the device's tools.
 type Pods struct {
 	*Shell

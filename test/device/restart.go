@@ -31,7 +31,5 @@ func (s *Suite) runtimeRestart(t *testing.T) {
 
 func (s *Suite) reboot(t *testing.T) {
 	s.ensureImage(t, s.Images.Current)
-	s.WaitForWitness(t)
-	s.waitForGreenboot(t)
 	s.changeBoot(t, s.Images.Current, s.Deployer.Reboot)
 }

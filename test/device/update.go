@@ -20,8 +20,6 @@ spec:
 
 func (s *Suite) update(t *testing.T) {
 	s.ensureImage(t, s.Images.Previous)
-	s.WaitForWitness(t)
-	s.waitForGreenboot(t)
 	s.changeBoot(t, s.Images.Current, func(t *testing.T) { s.Deployer.Switch(t, s.Images.Current) })
 }
 
@@ -30,14 +28,14 @@ func (s *Suite) rollback(t *testing.T) {
 		s.ensureImage(t, s.Images.Previous)
 		s.ensureImage(t, s.Images.Current)
 	}
-	s.WaitForWitness(t)
-	s.waitForGreenboot(t)
 	s.changeBoot(t, s.Images.Previous, s.Deployer.Rollback)
 }
 
 // changeBoot leads from one working layer to the next, and wants the cluster to follow it and do no more.
 func (s *Suite) changeBoot(t *testing.T, image string, action func(*testing.T)) {
 	t.Helper()
+	s.WaitForWitness(t)
+	s.waitForGreenboot(t)
 	s.WaitForScript(t, "sync is done", "test -e "+baked.SyncedPath)
 	s.Cluster.create(t, ownNADsPath, handMadeNAD)
 	change := nadChange{was: s.readLayer(t).nads, before: s.Cluster.List(t, NADsPath)}
