@@ -24,9 +24,19 @@ const (
 	DescriptionPath = LibDir + "/layer.json"
 	// ObjectsPath holds an ObjectList of the Namespaces and NADs.
 	ObjectsPath = LibDir + "/networks.json"
+	// TemplatePath holds a site.Template, if the description is PerSite.
+	TemplatePath = LibDir + "/template.json"
+	// TablePath holds a site.Table, unless the spec has none or leaves it out.
+	TablePath = LibDir + "/sites.json"
 	// FilesPath lists every file and link of the layer, one path a line.
 	FilesPath  = LibDir + "/files"
 	LicenseDir = "/usr/share/licenses/netlayer"
+)
+
+// What an owner may give a device. netlayer only reads them.
+const (
+	SiteFilePath   = "/etc/netlayer/site.toml"
+	SiteCredential = "netlayer.site"
 )
 
 // State that lasts for one boot.

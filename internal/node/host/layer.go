@@ -23,6 +23,8 @@ type Layer struct {
 	Platform         *platform.Platform
 	Root             string
 	Namespaces, NADs []device.Object
+	// Site is nil unless the layer is PerSite. The networks, uplinks and objects above are then that site's.
+	Site *Site
 }
 
 // LoadLayer reads the layer under root.
