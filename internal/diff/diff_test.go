@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/netlayer/netlayer/internal/baked"
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -26,7 +27,9 @@ func snapshot(t *testing.T, description string, objects ...device.Object) *Snaps
 	list, err := json.Marshal(device.ObjectList{Items: objects})
 	testenv.Must(t, err)
 	s := &Snapshot{}
-	testenv.Must(t, s.read(map[string][]byte{device.DescriptionPath: []byte(description), device.ObjectsPath: list}))
+	files, err := baked.Parse(map[string][]byte{device.DescriptionPath: []byte(description), device.ObjectsPath: list})
+	testenv.Must(t, err)
+	testenv.Must(t, s.read(files))
 	return s
 }
 

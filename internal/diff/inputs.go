@@ -2,21 +2,14 @@ package diff
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/findspec"
-	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/baked"
 	"github.com/netlayer/netlayer/internal/inputs"
-	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/project"
-	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 // Options say how to read the two sides.
@@ -32,10 +25,17 @@ type Options struct {
 // Between compares two specs or images by their names.
 func Between(ctx context.Context, before, after string, options Options) (*Report, error) {
 	names := []string{before, after}
+	var paths [2]string
+	for i, name := range names {
+		var err error
+		if paths[i], err = baked.SpecPath(name); err != nil {
+			return nil, err
+		}
+	}
 	var sides [2]*Snapshot
 	// Images go first: they are quick to read, and decide the architecture for a spec.
 	for i, name := range names {
-		if specPath(name) != "" {
+		if paths[i] != "" {
 			continue
 		}
 		img, err := options.Images.Open(ctx, image.Source{Name: name, Arch: options.Arch})
@@ -47,10 +47,10 @@ func Between(ctx context.Context, before, after string, options Options) (*Repor
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	for i, name := range names {
+	for i, path := range paths {
 		if sides[i] == nil {
 			var err error
-			if sides[i], err = fromSpec(ctx, specPath(name), options); err != nil {
+			if sides[i], err = fromSpec(ctx, path, options); err != nil {
 				return nil, err
 			}
 		}
@@ -58,43 +58,16 @@ func Between(ctx context.Context, before, after string, options Options) (*Repor
 	return Compare(sides[0], sides[1])
 }
 
-// specPath returns the spec that an argument names, or "" if it names an image.
-func specPath(name string) string {
-	switch info, err := os.Stat(name); {
-	case image.HasTransport(name):
-		return ""
-	case err == nil && info.IsDir():
-		return filepath.Join(fsutil.CleanPath(name), spec.DefaultFile)
-	// A mistyped path must not be taken to a registry.
-	case err == nil || findspec.IsName(name) || filepath.IsAbs(name) || name == "" || name[0] == '.':
-		return fsutil.CleanPath(name)
-	}
-	return ""
-}
-
 func fromSpec(ctx context.Context, path string, options Options) (*Snapshot, error) {
 	arch, err := inputs.ParseArch(options.Arch)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s; name a spec, a directory with a %s, or an image",
-			path, spec.DefaultFile)
-	}
-	if filepath.Ext(path) == ".tar" {
-		return nil, report.Usagef("an image in a file needs its transport, as in oci-archive:%s", path)
-	}
 	p, err := options.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	// The registry flags are for the images that are compared. Assets are read with the user's usual settings.
-	assetImages, err := image.NewClient(image.Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer assetImages.Close()
-	l, err := p.Layer(ctx, project.LayerOptions{Arch: arch, Images: assetImages, Progress: options.Progress})
+	l, err := p.Layer(ctx, project.LayerOptions{Arch: arch, Images: options.Images, Progress: options.Progress})
 	if err != nil {
 		return nil, err
 	}

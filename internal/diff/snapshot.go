@@ -4,13 +4,12 @@ package diff
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/baked"
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -34,7 +33,7 @@ type Snapshot struct {
 // such as a base, gives a snapshot with nothing in it.
 func fromImage(ctx context.Context, img *image.Image) (*Snapshot, error) {
 	s := &Snapshot{blobs: img.Layers()}
-	files, err := img.ReadFiles(ctx, device.DescriptionPath, device.ObjectsPath)
+	files, err := baked.FromImage(ctx, img)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -51,25 +50,12 @@ func fromLayer(ctx context.Context, client *image.Client, l *layer.Layer, base s
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{}
-	for _, file := range l.Files() {
-		if file.Path == device.DescriptionPath || file.Path == device.ObjectsPath {
-			if files[file.Path], err = content(file); err != nil {
-				return nil, err
-			}
-		}
-	}
-	s := &Snapshot{base: base, blobs: blobs}
-	return s, s.read(files)
-}
-
-func content(file layer.File) ([]byte, error) {
-	r, err := file.Open()
+	files, err := baked.FromLayer(l)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	return io.ReadAll(r)
+	s := &Snapshot{base: base, blobs: blobs}
+	return s, s.read(files)
 }
 
 // specKeys gives the spec's spelling of the settings that a description spells otherwise.
@@ -80,14 +66,10 @@ var specKeys = map[string]string{
 }
 
 // read takes the description as a tree, so that a later release's settings are compared too.
-func (s *Snapshot) read(files map[string][]byte) error {
-	description, syntaxErr := parseJSON(device.DescriptionPath, string(files[device.DescriptionPath]))
+func (s *Snapshot) read(files *baked.Contents) error {
+	description, syntaxErr := parseJSON(device.DescriptionPath, string(files.DescriptionJSON))
 	if syntaxErr != nil {
 		return fmt.Errorf("read %s: %s", device.DescriptionPath, syntaxErr.Message)
-	}
-	var objects device.ObjectList
-	if err := json.Unmarshal(files[device.ObjectsPath], &objects); err != nil {
-		return fmt.Errorf("read %s: %w", device.ObjectsPath, err)
 	}
 	s.settings = without(description, "format", "components", "networks")
 	for i, field := range s.settings.Fields {
@@ -105,7 +87,7 @@ func (s *Snapshot) read(files map[string][]byte) error {
 		health[network.Get("namespace").Str()+"/"+network.Get("name").Str()] = without(network, "namespace", "name",
 			"plugins", "modules")
 	}
-	for _, object := range objects.Items {
+	for _, object := range files.Objects.Items {
 		if object.Kind == device.KindNamespace {
 			s.namespaces[object.Metadata.Name] = []*source.Node{metadata(object.Metadata)}
 		} else {

@@ -30,7 +30,7 @@ var programs = map[string][]string{
 		"internal/fleet",
 		"internal/sbom pkg/check pkg/layer",
 		"pkg/blueprint pkg/containerfile pkg/image pkg/rpm",
-		"internal/inputs",
+		"internal/baked internal/inputs",
 		"pkg/project",
 		"internal/diff",
 		"internal/workspace",
