@@ -23,6 +23,7 @@ type Spec struct {
 	Plugins   []string `json:"plugins" doc:"Plugins to bake beyond the defaults and those that a network names."`
 	Blueprint Path     `json:"blueprint" doc:"An osbuild blueprint of yours to merge into."`
 	Bundle    Path     `json:"bundle" doc:"An archive from netlayer bundle, with which a build needs no Go and no network."`
+	Lock      Path     `json:"lock" doc:"A lock to share with other specs, such as fleet.lock. By default NAME.toml has NAME.lock to itself."`
 
 	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
 	Health    Health            `json:"health" doc:"What the boot's health check demands."`
