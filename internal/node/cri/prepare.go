@@ -14,6 +14,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // Prepare runs before each start of the runtime. If it fails the runtime does
@@ -28,8 +29,8 @@ func Prepare(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	}
 	// Without the NADs only their own dataDirs are missed, and health names the broken file.
 	var nads []device.Object
-	if objects, err := device.ReadObjects(device.ObjectsPath); err == nil {
-		nads = objects.Items
+	if layer, err := host.LoadLayer("/"); err == nil {
+		nads = layer.NADs
 	}
 	if err := makeVolatile(ctx, nads, stderr); err != nil {
 		fmt.Fprintf(stderr, "host-local's leases stay on disk for this boot: %v\n", err)

@@ -25,6 +25,8 @@ type Layer struct {
 	Namespaces, NADs []device.Object
 	// Site is nil unless the layer is PerSite. The networks, uplinks and objects above are then that site's.
 	Site *Site
+	// Generation is that of the site's state.
+	Generation string
 }
 
 // LoadLayer reads the layer under root.
@@ -35,11 +37,11 @@ func LoadLayer(root string) (*Layer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	objects, err := device.ReadObjects(filepath.Join(root, device.ObjectsPath))
+	layer := &Layer{Description: description, Platform: platform.Named(description.Platform), Root: root}
+	objects, err := layer.loadObjects()
 	if err != nil {
 		return nil, err
 	}
-	layer := &Layer{Description: description, Platform: platform.Named(description.Platform), Root: root}
 	for _, object := range objects.Items {
 		if object.Kind == device.KindNamespace {
 			layer.Namespaces = append(layer.Namespaces, object)
@@ -48,6 +50,19 @@ func LoadLayer(root string) (*Layer, error) {
 		}
 	}
 	return layer, nil
+}
+
+// loadObjects also lays the site over the description.
+func (l *Layer) loadObjects() (*device.ObjectList, error) {
+	if !l.PerSite {
+		return device.ReadObjects(l.Path(device.ObjectsPath))
+	}
+	state, err := LoadSiteState(l.Root)
+	if err != nil {
+		return nil, err
+	}
+	l.Description, l.Site, l.Generation = state.Setup.Describe(l.Description), &state.Site, state.Generation
+	return &state.Setup.Objects, nil
 }
 
 // LoadLayerAsRoot reads the running system's layer, for a command that would mislead any other user.

@@ -52,4 +52,6 @@ const (
 	BadSiteFile SiteProblemKind = "bad-file"
 	UnknownSite SiteProblemKind = "unknown-site"
 	SeveralRows SiteProblemKind = "several-rows"
+	// SiteNotSettled lasts until netlayer-site.service has run.
+	SiteNotSettled SiteProblemKind = "not-settled"
 )

@@ -67,7 +67,7 @@ func refuse(name string, text []byte) error {
 	if wanted == nil || wanted.Link == nil {
 		return nil
 	}
-	description, err := device.ReadDescription(device.DescriptionPath)
+	description, err := host.ReadDescription(device.DescriptionPath)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := device.ReadDescription(*description)
+	layer, err := host.ReadDescription(*description)
 	if err != nil {
 		return err
 	}

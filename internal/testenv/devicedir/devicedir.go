@@ -49,16 +49,17 @@ func (m *Machine) Remove(tb testing.TB, path string) {
 // Boot starts a new boot with a layer that holds the objects and no binaries.
 func (m *Machine) Boot(tb testing.TB, description device.Description, objects ...device.Object) *host.Layer {
 	tb.Helper()
+	m.install(tb, description, objects)
+	return m.Reboot(tb)
+}
+
+func (m *Machine) install(tb testing.TB, description device.Description, objects []device.Object) {
+	tb.Helper()
 	m.Remove(tb, "/usr")
 	testenv.Must(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
 	description.Platform = m.Platform.Name
-	layer, err := json.Marshal(description)
-	testenv.Must(tb, err)
-	list, err := json.Marshal(device.ObjectList{Items: objects})
-	testenv.Must(tb, err)
-	m.Write(tb, device.DescriptionPath, string(layer))
-	m.Write(tb, device.ObjectsPath, string(list))
-	return m.Reboot(tb)
+	m.Write(tb, device.DescriptionPath, string(testenv.Value(json.Marshal(description))))
+	m.Write(tb, device.ObjectsPath, string(testenv.Value(json.Marshal(device.ObjectList{Items: objects}))))
 }
 
 // Reboot starts a new boot with the same layer.

@@ -1,0 +1,99 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/site"
+)
+
+const (
+	// SiteStatePath holds a SiteState.
+	SiteStatePath = device.RunDir + "/site.json"
+	// SiteChangingPath exists from before a new SiteState is written until the uplinks have followed it.
+	SiteChangingPath = device.RunDir + "/site-changing"
+)
+
+// SiteState is a device's site with all that follows from it. It is one file, so no reader sees half of a change.
+type SiteState struct {
+	// Generation is new with each change that the uplinks and the cluster must follow. It is empty until the site
+	// is settled.
+	Generation string      `json:"generation"`
+	Site       Site        `json:"site"`
+	Setup      *site.Setup `json:"setup"`
+	// Sources are the credential and the site file as they were read, the weaker first.
+	Sources []SiteSource `json:"sources,omitempty"`
+}
+
+// SiteSource is the text of a site file.
+type SiteSource struct {
+	Name string `json:"name"`
+	Text []byte `json:"text,omitempty"`
+	// Failure says why it could not be read.
+	Failure string `json:"failure,omitempty"`
+}
+
+// LoadSiteState reads the state of a layer that is PerSite. Until the site is settled, the state has no values.
+// A reader cannot work them out, as its sandbox may hide the credential, and the hostname may be yet to come.
+func LoadSiteState(root string) (*SiteState, error) {
+	state, path := &SiteState{}, filepath.Join(root, SiteStatePath)
+	data, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return unsettled(root)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("only root can see the device's site; use sudo: %w", err)
+	case err != nil:
+		return nil, err
+	}
+	if err := json.Unmarshal(data, state); err != nil || state.Setup == nil {
+		return nil, fmt.Errorf("%s is damaged; run netlayer-node apply", path)
+	}
+	return state, nil
+}
+
+func unsettled(root string) (*SiteState, error) {
+	template, err := site.ReadTemplate(filepath.Join(root, device.TemplatePath))
+	if err != nil {
+		return nil, err
+	}
+	setup, err := template.Render(nil)
+	if err != nil {
+		return nil, err
+	}
+	_, err = os.Stat(filepath.Join(root, device.TablePath))
+	return &SiteState{Setup: setup, Site: Site{
+		HasTable: err == nil, Values: []SiteValue{}, Waiting: setup.Waiting,
+		Problem: &SiteProblem{
+			Kind: SiteNotSettled, Message: "netlayer-site.service has not found the device's site yet",
+			Cure: "see journalctl -b -u netlayer-site",
+		},
+	}}, nil
+}
+
+// Save replaces the state under root.
+func (s *SiteState) Save(root string) error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return WriteFile(filepath.Join(root, SiteStatePath), data, 0o600)
+}
+
+// ReadDescription reads a layer's description, with the networks and uplinks of the running system's site.
+func ReadDescription(path string) (*device.Description, error) {
+	description, err := device.ReadDescription(path)
+	if err != nil || !description.PerSite {
+		return description, err
+	}
+	state, err := LoadSiteState("/")
+	if err != nil {
+		return nil, err
+	}
+	return state.Setup.Describe(description), nil
+}
