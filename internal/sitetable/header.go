@@ -118,6 +118,13 @@ func (h *header) looksLikeRow(l line) bool {
 	return len(filled) > max(1, h.filled/2)
 }
 
+// withoutRepeatedTitle is the text from the header on. Where joined files repeat the title, its lines are empty.
+func (h *header) withoutRepeatedTitle(first line) string {
+	title := strings.TrimSuffix(first.text, h.text)
+	names, _, _ := strings.Cut(h.text, "\n")
+	return strings.ReplaceAll(h.text, "\n"+title+names, strings.Repeat("\n", 1+strings.Count(title, "\n"))+names)
+}
+
 func keysOf(r row) []string {
 	keys := make([]string, len(r.cells))
 	for i, cell := range r.cells {

@@ -90,7 +90,7 @@ func (r *reader) read(text string) (usable bool) {
 				"move it below the header, or start it with #", h.pos.Line)
 		}
 	}
-	s := newScanner(h.text, h.pos, h.separator)
+	s := newScanner(h.withoutRepeatedTitle(lines[0]), h.pos, h.separator)
 	for rows := 0; ; {
 		next, err := s.next()
 		switch {
