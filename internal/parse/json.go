@@ -61,6 +61,8 @@ type jsonParser struct {
 	offset int
 	place  cursor
 	nodes  nodes
+	// isValue, if set, allows a ${name} with no quotes.
+	isValue func(name string) bool
 	// The members of open lists and maps wait here, to be copied out at their final size.
 	items  []*source.Node
 	fields []source.Field
@@ -190,7 +192,9 @@ func (p *jsonParser) quoted() (string, *Error) {
 }
 
 func (p *jsonParser) literal(node *source.Node) *Error {
-	switch word := p.word(); {
+	switch word, placeholder := p.word(), p.placeholder(); {
+	case placeholder != "":
+		node.Kind, node.Text = source.Number, placeholder
 	case word == "null":
 		p.offset += len(word)
 		return nil
@@ -204,6 +208,16 @@ func (p *jsonParser) literal(node *source.Node) *Error {
 	}
 	p.offset += len(node.Text)
 	return nil
+}
+
+// placeholder is the allowed ${name} at the offset, if there is one.
+func (p *jsonParser) placeholder() string {
+	if rest, opened := strings.CutPrefix(p.text[p.offset:], "${"); opened && p.isValue != nil {
+		if name, _, closed := strings.Cut(rest, "}"); closed && p.isValue(name) {
+			return "${" + name + "}"
+		}
+	}
+	return ""
 }
 
 func isJSONNumber(text string) bool {

@@ -22,6 +22,9 @@ type Strings struct {
 // NewStrings looks inside the strings of the files that were read.
 func NewStrings(files *source.Files) *Strings { return &Strings{files: files} }
 
+// AllowValues lets JSON hold a ${name} with no quotes, if isValue takes the name. It becomes a Number with that text.
+func (s *Strings) AllowValues(isValue func(name string) bool) { s.json.isValue = isValue }
+
 // JSON parses the content of a string.
 func (s *Strings) JSON(str *source.Node) (*source.Node, *Error) {
 	if err := checkSize(str.Text, str.Pos); err != nil {

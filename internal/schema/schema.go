@@ -17,6 +17,7 @@ type Schema struct {
 	Description string             `json:"description,omitempty"`
 	Type        string             `json:"type,omitempty"`
 	Enum        []string           `json:"enum,omitempty"`
+	Pattern     string             `json:"pattern,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Properties  map[string]*Schema `json:"properties,omitempty"`
 	Additional  *Schema            `json:"additionalProperties,omitempty"`
@@ -27,12 +28,19 @@ type Schema struct {
 	Keys []string `json:"-"`
 	// forbidden makes this the schema false, which nothing matches.
 	forbidden bool
+	// takesValue allows a ${name} beside what Type and Enum do.
+	takesValue bool
 }
 
 // MarshalJSON writes the schema as an object, or as false.
 func (s *Schema) MarshalJSON() ([]byte, error) {
 	if s.forbidden {
 		return []byte("false"), nil
+	}
+	if s.takesValue {
+		s = &Schema{Description: s.Description, AnyOf: []*Schema{
+			{Type: s.Type, Enum: s.Enum}, {Type: "string", Pattern: `\$\{.+\}`},
+		}}
 	}
 	type plain Schema
 	return json.Marshal((*plain)(s))
@@ -46,6 +54,14 @@ func Spec() *Schema {
 	root.Properties["platform"].Enum, root.Properties["runtime"].Enum = platform.Names(), platform.RuntimeNames()
 	network := root.Properties["network"].Items
 	network.Required, network.Additional = []string{"name"}, nil
+	root.Properties["values"].Additional = &Schema{AnyOf: []*Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}
+	uplink, bridge := root.Properties["uplinks"].Additional, root.Properties["bridges"].Additional
+	for _, key := range []*Schema{
+		uplink.Properties["mtu"], uplink.Properties["if_in_use"], bridge.Properties["vlan"], bridge.Properties["mtu"],
+		network.Properties["required"],
+	} {
+		key.takesValue = true
+	}
 	return root
 }
 

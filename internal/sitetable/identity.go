@@ -1,7 +1,6 @@
 package sitetable
 
 import (
-	"encoding/hex"
 	"fmt"
 	"net"
 	"slices"
@@ -131,7 +130,7 @@ func parseSerial(cell string) (text, problem string) {
 }
 
 func parseMAC(cell string) (text, problem string) {
-	mac := decodeMAC(cell)
+	mac := site.ParseMAC(cell)
 	switch {
 	case exponentForm().MatchString(cell):
 		return "", mangled
@@ -145,26 +144,4 @@ func parseMAC(cell string) (text, problem string) {
 		return "", "is a multicast address, which no interface has; write one that `ip link` prints on the device"
 	}
 	return mac.String(), ""
-}
-
-// decodeMAC takes twelve hex digits in groups of one size, and returns nil for anything else.
-// net.ParseMAC knows only some of the spellings.
-func decodeMAC(text string) net.HardwareAddr {
-	groups := strings.FieldsFunc(text, func(r rune) bool {
-		return r == ':' || r == '.' || unicode.IsSpace(r) || unicode.Is(unicode.Dash, r)
-	})
-	for i, group := range groups {
-		// The BSDs and macOS print no leading zeros.
-		if len(groups) == 6 && len(group) == 1 {
-			groups[i] = "0" + group
-		}
-		if len(groups[i])*len(groups) != 12 || len(groups[i])%2 != 0 {
-			return nil
-		}
-	}
-	mac, err := hex.DecodeString(strings.Join(groups, ""))
-	if err != nil || len(mac) == 0 {
-		return nil
-	}
-	return mac
 }

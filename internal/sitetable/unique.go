@@ -39,7 +39,7 @@ func canonical(value string) string {
 	if address, err := netip.ParseAddr(value); err == nil {
 		return address.Unmap().String()
 	}
-	if mac := decodeMAC(value); mac != nil {
+	if mac := site.ParseMAC(value); mac != nil {
 		// Bare, as twelve digits may be a number too.
 		value = strings.ReplaceAll(mac.String(), ":", "")
 	}

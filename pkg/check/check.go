@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -20,19 +21,30 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 	if set == nil {
 		set = &nad.Set{}
 	}
-	parts := map[string]*nad.Set{"": set}
-	if s == nil && slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }) {
-		parts = byOverlay(set)
-	}
-	findings, silenced := slices.Clone(earlier), newSilencer()
-	for _, overlay := range slices.Sorted(maps.Keys(parts)) {
-		c := newChecker(parts[overlay], s)
-		c.oneCluster, c.strings, c.silenced = s != nil || overlay != "", parse.NewStrings(files), silenced
+	silenced := newSilencer(s != nil)
+	check := func(s *spec.Spec, set *nad.Set, oneCluster bool) source.Findings {
+		c := newChecker(set, s)
+		c.oneCluster, c.strings, c.silenced = oneCluster, parse.NewStrings(files), silenced
 		c.run()
-		findings = append(findings, c.findings...)
+		return c.findings
 	}
-	silenced.read(files, set, s, findings)
-	return silenced.apply(findings, s != nil).Sorted()
+	silenced.readObjects(files, set, s)
+	findings := slices.Clone(earlier)
+	switch {
+	case s != nil && (len(s.Values) > 0 || s.Sites.Table != ""):
+		findings = append(findings, fleet.New(s, set).Check(func(s *spec.Spec, set *nad.Set) source.Findings {
+			// A mark in the network holds for every site, so it acts before a finding moves to its cell.
+			return silenced.without(files, check(s, set, true))
+		})...)
+	case s == nil && slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }):
+		parts := byOverlay(set)
+		for _, overlay := range slices.Sorted(maps.Keys(parts)) {
+			findings = append(findings, check(nil, parts[overlay], overlay != "")...)
+		}
+	default:
+		findings = append(findings, check(s, set, s != nil)...)
+	}
+	return silenced.apply(files, findings).Sorted()
 }
 
 func (c *checker) run() {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/findspec"
+	"github.com/netlayer/netlayer/internal/fleet"
+	"github.com/netlayer/netlayer/internal/sitetable"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/internal/blueprintrule"
 	"github.com/netlayer/netlayer/pkg/nad"
@@ -46,5 +48,6 @@ func ruleGroups() []ruleGroup {
 	return slices.Concat([]ruleGroup{
 		{"Files and manifests", slices.Concat(source.Rules(), nad.Rules())},
 		{"The spec", slices.Concat(spec.Rules(), findspec.Rules(), cniassets.Rules(), blueprintrule.All())},
+		{"Sites", slices.Concat(sitetable.Rules(), fleet.Rules())},
 	}, ownGroups())
 }

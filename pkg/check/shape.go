@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -42,6 +43,8 @@ type shape struct {
 	item *shape
 	// check judges a value of the right kind.
 	check func(*checker, setting)
+	// form is as much of that as a device can judge of a site file's value.
+	form site.Form
 }
 
 // keys gives the shape of each key; nil takes any value.
@@ -56,8 +59,8 @@ type setting struct {
 
 var (
 	aString     = &shape{kind: source.String}
-	aBool       = &shape{kind: source.Bool}
-	anInteger   = &shape{kind: source.Number}
+	aBool       = &shape{kind: source.Bool, form: site.Form{Type: site.Boolean}}
+	anInteger   = &shape{kind: source.Number, form: site.Form{Type: site.Number}}
 	anyObject   = &shape{kind: source.Map}
 	aUint32     = between(0, math.MaxUint32)
 	aCount      = between(0, math.MaxInt64)
@@ -72,8 +75,13 @@ func stringThat(check func(*checker, setting)) *shape {
 	return &shape{kind: source.String, check: check}
 }
 
+func (s *shape) withForm(form site.Form) *shape {
+	s.form = form
+	return s
+}
+
 func between(low, high int64) *shape {
-	return &shape{kind: source.Number, check: func(c *checker, s setting) {
+	return &shape{kind: source.Number, form: site.Form{Type: site.Number, Min: low, Max: high}, check: func(c *checker, s setting) {
 		if number, _ := wholeNumber(s.Node); number < low || number > high {
 			allowed := fmt.Sprintf("%d to %d", low, high)
 			if high == math.MaxInt64 {
@@ -92,7 +100,7 @@ func oneOf(choices ...string) *shape {
 			c.errorf(ruleValueChoice, s.Pos, "%s has no %s %q, so pods would not start; %s",
 				s.reader, s.key, s.Text, choiceCure(s.Text, choices))
 		}
-	})
+	}).withForm(site.Form{Choices: choices})
 }
 
 // oneOfOr is oneOf for a plugin that takes any other value as the fallback.

@@ -30,11 +30,23 @@ type silencer struct {
 	// places maps each silenced place to the mark that says so.
 	places    map[silence]source.Position
 	ruleNames map[string]bool
-	faults    source.Findings
+	// optional are the rules whose errors can be silenced.
+	optional map[string]bool
+	// read holds the files whose comments have been read.
+	read   map[string]bool
+	faults source.Findings
 }
 
-func newSilencer() *silencer {
-	s := &silencer{places: map[silence]source.Position{}, ruleNames: map[string]bool{}}
+// newSilencer keeps the readers' errors and, when baking, those about objects, as nothing sound can be made after them.
+func newSilencer(baking bool) *silencer {
+	s := &silencer{
+		places: map[silence]source.Position{}, ruleNames: map[string]bool{}, optional: map[string]bool{},
+		read: map[string]bool{},
+	}
+	for _, rule := range Rules() {
+		s.optional[rule.Name] = !baking ||
+			!slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
+	}
 	for _, group := range ruleGroups() {
 		for _, rule := range group.rules {
 			s.ruleNames[rule.Name] = true
@@ -55,30 +67,33 @@ type mark struct {
 	pos  source.Position
 }
 
-// apply drops the findings that are silenced. It keeps the readers' errors and,
-// when baking, those about objects, as nothing sound can be made after them.
-func (s *silencer) apply(findings source.Findings, baking bool) source.Findings {
-	optional := map[string]bool{}
-	for _, rule := range Rules() {
-		optional[rule.Name] = !baking ||
-			!slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
-	}
-	var kept source.Findings
-	for _, f := range append(findings, s.faults...) {
-		pos, silenced := s.places[silence{f.Rule, f.Position}]
-		if !silenced {
-			pos, silenced = s.places[silence{f.Rule, source.Position{File: f.File, Line: f.Line}}]
-		}
-		switch {
-		case !silenced:
-			kept = append(kept, f)
-		case f.Severity == source.Error && !optional[f.Rule]:
-			kept = append(kept, f,
-				ruleIgnore.Warnf(pos,
-					"an error of %s cannot be silenced, as nothing sound could be built with it; mend it", f.Rule))
+// apply drops the findings that are silenced, and adds those about the marks.
+func (s *silencer) apply(files *source.Files, findings source.Findings) source.Findings {
+	kept := s.without(files, findings)
+	kept = append(kept, s.without(files, slices.Clone(s.faults))...)
+	for _, f := range kept {
+		if pos, marked := s.markOf(f); marked {
+			kept = append(kept, ruleIgnore.Warnf(pos,
+				"an error of %s cannot be silenced, as nothing sound could be built with it; mend it", f.Rule))
 		}
 	}
 	return kept
+}
+
+// without drops the findings that are silenced.
+func (s *silencer) without(files *source.Files, findings source.Findings) source.Findings {
+	return slices.DeleteFunc(findings, func(f source.Finding) bool {
+		s.readFile(files, f.File)
+		_, marked := s.markOf(f)
+		return marked && (f.Severity != source.Error || s.optional[f.Rule])
+	})
+}
+
+func (s *silencer) markOf(f source.Finding) (pos source.Position, marked bool) {
+	if pos, marked = s.places[silence{f.Rule, f.Position}]; !marked {
+		pos, marked = s.places[silence{f.Rule, source.Position{File: f.File, Line: f.Line}}]
+	}
+	return pos, marked
 }
 
 // readKeys finds the marks in JSON, each of which covers the object that holds it.
@@ -194,29 +209,32 @@ func (s *silencer) readMarks(text string, pos source.Position) []mark {
 	return marks
 }
 
-// read looks in every file that an object or a finding comes from.
-func (s *silencer) read(files *source.Files, set *nad.Set, from *spec.Spec, findings source.Findings) {
-	names := map[string]bool{}
+// readObjects looks in every file that an object comes from.
+func (s *silencer) readObjects(files *source.Files, set *nad.Set, from *spec.Spec) {
 	if from != nil {
-		names[from.File] = true
+		s.readFile(files, from.File)
 	}
 	for _, n := range set.Networks {
-		names[n.Tree.At().File] = true
+		s.readFile(files, n.Tree.At().File)
 		if n.ConfigTree != nil && strings.Contains(n.Config, ignoreMark) {
 			s.readKeys(n.ConfigTree)
 		}
 	}
 	for _, object := range slices.Concat(set.Namespaces, set.Others) {
-		names[object.Tree.At().File] = true
+		s.readFile(files, object.Tree.At().File)
 	}
-	for _, f := range findings {
-		names[f.File] = true
-	}
-	for name := range names {
+}
+
+func (s *silencer) readFile(files *source.Files, name string) {
+	if !s.read[name] {
+		s.read[name] = true
 		s.readComments(name, files.Lines(name))
 	}
 }
 
 func (s *silencer) warnf(pos source.Position, format string, args ...any) {
-	s.faults = append(s.faults, ruleIgnore.Warnf(pos, format, args...))
+	// A workload's marks are read again for each site.
+	if fault := ruleIgnore.Warnf(pos, format, args...); len(s.faults) >= maxSuggestions || !slices.Contains(s.faults, fault) {
+		s.faults = append(s.faults, fault)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/suggest"
@@ -30,23 +31,23 @@ var (
 )
 
 const (
-	maxLinkNameLength = 15
-	minLinkMTU        = 68
+	maxLinkNameLength = site.MaxLinkNameLength
+	minLinkMTU        = site.MinMTU
 	minIPv6MTU        = 1280
 	ethernetMTU       = 1500
-	maxLinkMTU        = 65535
-	maxVLANID         = 4094
+	maxLinkMTU        = site.MaxMTU
+	maxVLANID         = site.MaxVLAN
 )
 
 var (
-	aNewLink      = stringThat(checkLinkName)
-	anOldLink     = stringThat(checkExistingLinkName)
-	anIP          = stringThat(checkIP)
-	aCIDR         = stringThat(checkCIDR)
+	aNewLink      = stringThat(checkLinkName).withForm(site.Form{Type: site.LinkName})
+	anOldLink     = stringThat(checkExistingLinkName).withForm(site.Form{Type: site.LinkName})
+	anIP          = stringThat(checkIP).withForm(site.Form{Type: site.Address})
+	aCIDR         = stringThat(checkCIDR).withForm(site.Form{Type: site.Prefix})
 	anIPOrCIDR    = stringThat(checkIPOrCIDR)
-	aMAC          = stringThat(checkUnicastMAC)
+	aMAC          = stringThat(checkUnicastMAC).withForm(site.Form{Type: site.MAC})
 	aHardwareAddr = stringThat(checkHardwareAddr)
-	anMTU         = &shape{kind: source.Number, check: checkMTU}
+	anMTU         = &shape{kind: source.Number, check: checkMTU, form: site.Form{Type: site.MTU}}
 
 	udevName    = lazy.Regexp(`^(en|ib|wl|ww)[a-zP][0-9][0-9a-z]*$`)
 	leadingZero = lazy.Regexp(`(^|[.-])0+([0-9])`)

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -37,7 +38,7 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 		t.Fatal(findings)
 	}
 	set, _ := nad.FromSpec(t.Context(), files, s)
-	host := describeHost(s, readNetworks(set.Networks))
+	host := testenv.Value(fleet.New(s, set).Template.Render(nil))
 	want := []device.Uplink{
 		{
 			Name:        "lab",
@@ -69,7 +70,7 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 	if diff := cmp.Diff(want, host.Uplinks); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{"8021q", "bridge"}, kernelModules(&device.Description{Host: host})); diff != "" {
+	if diff := cmp.Diff([]string{"8021q", "bridge"}, kernelModules(&device.Description{Host: device.Host{Uplinks: host.Uplinks}})); diff != "" {
 		t.Error(diff)
 	}
 }

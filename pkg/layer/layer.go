@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -36,13 +37,16 @@ type Group struct {
 
 // New assembles the layer for networks that have passed the check.
 func New(s *spec.Spec, set *nad.Set, assets *cniassets.Set) (*Layer, error) {
-	sorted := readNetworks(set.Networks)
-	description := describe(s, sorted, assets)
-	node, err := nodeFiles(description, assets.Node)
+	sites, err := renderSites(fleet.New(s, set))
 	if err != nil {
 		return nil, err
 	}
-	networks, err := networkFiles(description, objects(set.Namespaces, sorted))
+	description := describe(s, assets, sites)
+	node, err := nodeFiles(sites.widest.Describe(description), assets.Node)
+	if err != nil {
+		return nil, err
+	}
+	networks, err := networkFiles(description, sites)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (r *reader) readNetwork(object Object) {
 		network.Config, network.ConfigTree = config.Text, r.parseConfig(config)
 	}
 	if network.ConfigTree != nil {
-		network.Plugins = binaries(network.Config)
+		network.Plugins = binaries(r.maskValues(network.Config))
 	}
 	if r.isFirstBuild(network) {
 		r.set.Networks = append(r.set.Networks, network)
@@ -83,7 +83,7 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 			effect, tree.Kind))
 		return nil
 	}
-	if mark, offset := parse.Placeholder(config.Text); mark != "" {
+	if mark, offset := parse.Placeholder(r.maskValues(config.Text)); mark != "" {
 		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), templateMessage, mark))
 	}
 	return tree

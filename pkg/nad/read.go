@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -35,6 +36,8 @@ type reader struct {
 	strings *parse.Strings
 	// baking is set with a spec, when the objects are meant for an image.
 	baking bool
+	// isValue is set with a spec too. It tells a ${name} that the spec fills in.
+	isValue func(name string) bool
 	// overlay is the kustomization whose output is being read.
 	overlay string
 	// built holds what kustomizations have given so far, by kind and ID.
@@ -148,13 +151,23 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 	// A template's line often parses, and the next one fails.
 	lines := r.files.Lines(err.Pos.File)
 	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0); line-- {
-		mark, offset := parse.Placeholder(lines[line-1])
+		mark, offset := parse.Placeholder(r.maskValues(lines[line-1]))
 		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
 			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))},
 				templateMessage, mark)
 		}
 	}
 	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
+}
+
+// maskValues makes each ${name} of the spec's a number of the same length, which is JSON with or without quotes.
+func (r *reader) maskValues(text string) string {
+	if r.isValue == nil {
+		return text
+	}
+	return site.Expand(text, func(name string) (string, bool) {
+		return strings.Repeat("1", len("${}")+len(name)), r.isValue(name)
+	})
 }
 
 const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: " +

@@ -23,7 +23,8 @@ const (
 // FromSpec reads a spec's networks and then its manifests. The set is never nil.
 func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, source.Findings) {
 	r := newReader(files, Options{AllowRemote: s.Kustomize.AllowRemote})
-	r.baking = true
+	r.baking, r.isValue = true, s.Declares
+	r.strings.AllowValues(s.Declares)
 	for _, table := range s.Networks {
 		r.set.Networks = append(r.set.Networks, fromTable(table))
 	}

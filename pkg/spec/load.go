@@ -26,8 +26,10 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 		return nil, findings
 	}
 	s := &Spec{File: path, Tree: tree}
-	findings = append(findings, decode("", tree, reflect.ValueOf(s).Elem())...)
+	decoding := decode("", tree, reflect.ValueOf(s).Elem())
 	s.fillDefaults()
+	findings = append(findings, s.readSites(files)...)
+	findings = append(findings, s.allowValues(decoding)...)
 	for i, n := range s.Networks {
 		s.Networks[i].Overrides = tree.Get("manifests") != nil &&
 			chain.extends(n.Tree.Pos.File, tree.At("manifests").File)

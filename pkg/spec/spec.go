@@ -25,6 +25,8 @@ type Spec struct {
 	Bundle    Path     `json:"bundle" doc:"An archive from netlayer bundle, with which a build needs no Go and no network."`
 	Lock      Path     `json:"lock" doc:"A lock to share with other specs, such as fleet.lock. By default NAME.toml has NAME.lock to itself."`
 
+	Sites     Sites             `json:"sites" doc:"The table with which one image serves many sites."`
+	Values    map[string]Value  `json:"values" doc:"The default of each value, which networks, uplinks and bridges use as ${name}."`
 	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
 	Health    Health            `json:"health" doc:"What the boot's health check demands."`
 	Kustomize Kustomize         `json:"kustomize" doc:"What a kustomization among the manifests may do."`

@@ -112,6 +112,8 @@ func typeName(value *schema.Schema) string {
 		return "`" + strings.Join(value.Enum, "`, `") + "`"
 	case value.Items != nil:
 		return "list of " + typeName(value.Items) + "s"
+	case value.Additional != nil && value.Additional.AnyOf != nil:
+		return "table"
 	case value.Additional != nil:
 		return "table of " + typeName(value.Additional) + "s"
 	}

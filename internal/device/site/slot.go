@@ -37,6 +37,7 @@ type Type string
 const (
 	Text    Type = ""
 	Number  Type = "number"
+	MTU     Type = "mtu"
 	Boolean Type = "boolean"
 	// Scalar is a number, true or false if it reads as one, and else a Text.
 	Scalar Type = "scalar"
@@ -44,7 +45,7 @@ const (
 	Address    Type = "address"
 	Prefix     Type = "prefix"
 	MAC        Type = "mac"
-	MTU        Type = "mtu"
+	MACPattern Type = "mac-pattern"
 	LinkName   Type = "link"
 	ObjectName Type = "name"
 	Label      Type = "label"
@@ -80,6 +81,10 @@ func (s *Slot) JSON(values Values) (string, *ValueError) {
 			return "false", nil
 		}
 		return "", &ValueError{s, text, "true or false"}
+	case MAC, MACPattern:
+		if mac := ParseMAC(text); mac != nil {
+			text = mac.String()
+		}
 	case Scalar:
 		if lower := strings.ToLower(text); lower == "true" || lower == "false" {
 			return lower, nil
@@ -172,8 +177,8 @@ func isPrefix(text string) bool {
 }
 
 func isUnicastMAC(text string) bool {
-	mac, err := net.ParseMAC(text)
-	return err == nil && len(mac) == 6 && mac[0]&1 == 0 && slices.Max(mac) != 0
+	mac := ParseMAC(text)
+	return mac != nil && mac[0]&1 == 0 && slices.Max(mac) != 0
 }
 
 // isName is true of ASCII letters and digits with joiners between them.

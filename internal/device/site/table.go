@@ -34,6 +34,12 @@ const (
 	MACColumn      = "mac"
 )
 
+// DeviceColumns lists the columns of a Device.
+func DeviceColumns() []string { return []string{HostnameColumn, SerialColumn, MACColumn} }
+
+// Cells are in the order of DeviceColumns.
+func (d Device) Cells() []string { return []string{d.Hostname, d.Serial, d.MAC} }
+
 // Identity is what a device knows of itself.
 type Identity struct {
 	Hostname string   `json:"hostname,omitempty"`

@@ -53,7 +53,7 @@ type Bridge struct {
 // Document is JSON text in pieces. A slot always becomes one JSON value, so no value can add a key or a line.
 type Document []Piece
 
-// Piece is either text that stands as it is, or a slot.
+// Piece is text that stands as it is, and then perhaps a slot.
 type Piece struct {
 	JSON string `json:"json,omitempty"`
 	Slot *Slot  `json:"slot,omitempty"`

@@ -51,3 +51,15 @@ func (v Values) Fill(text string) string {
 		return value, known
 	})
 }
+
+// NamesIn lists each ${name} of a text for which wanted is true.
+func NamesIn(text string, wanted func(name string) bool) (names []string) {
+	Expand(text, func(name string) (string, bool) {
+		if !wanted(name) {
+			return "", false
+		}
+		names = append(names, name)
+		return "", true
+	})
+	return names
+}
