@@ -16,10 +16,6 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-const (
-	defaultCNIVersion = "1.0.0"
-)
-
 // FromSpec reads a spec's networks and then its manifests. The set is never nil.
 func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, source.Findings) {
 	r := newReader(files, Options{AllowRemote: s.Kustomize.AllowRemote})
@@ -105,7 +101,7 @@ func fromTable(table spec.Network) Network {
 		config.Fields = table.Config.Fields
 	}
 	config = withDefault(config, "name", network.Name, table.Tree.At("name"))
-	config = withDefault(config, "cniVersion", defaultCNIVersion, pos)
+	config = withDefault(config, "cniVersion", cniconf.DefaultVersion, pos)
 	config = withNADName(config, network.ID())
 	network.Config, network.ConfigTree = string(config.JSON()), config
 	network.Plugins = binaries(network.Config)

@@ -57,6 +57,8 @@ const (
 	OVNOverlay = "ovn-k8s-cni-overlay"
 	// DefaultBridge is the bridge plugin's, if its config names none.
 	DefaultBridge = "cni0"
+	// DefaultVersion is the cniVersion of a [[network]] that names none.
+	DefaultVersion = "1.0.0"
 )
 
 // catalogue holds the reference plugins at the version that netlayer bakes, and others that Multus is often used with.
