@@ -27,8 +27,8 @@ func newDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what changes on a device, and what it downloads",
-		Long: `Compare two specs or images: networks key by key, settings, component versions, and
-the bytes that a device on OLD downloads to get NEW.
+		Long: `Compare two specs or images: networks key by key, settings, component versions, a
+fleet's sites and devices, and the bytes that a device on OLD downloads to get NEW.
 
 A file, or a directory with a netlayer.toml, is a spec; anything else names an image.
 Of an image only the small layer is read, and a spec's base is never contacted.`,

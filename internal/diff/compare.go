@@ -1,20 +1,26 @@
 package diff
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/netlayer/netlayer/pkg/image"
-	"github.com/netlayer/netlayer/pkg/source"
 )
 
 // Report is what changes from one snapshot to another. Its lists are sorted and never nil.
 type Report struct {
-	Networks   []Entry  `json:"networks"`
-	Namespaces []Entry  `json:"namespaces"`
-	Settings   []Change `json:"settings"`
-	Components []Entry  `json:"components"`
+	// Networks and Namespaces are compared as written, so a fleet's have each ${name} left in.
+	Networks   []Entry `json:"networks"`
+	Namespaces []Entry `json:"namespaces"`
+	// Settings go by the keys of the layer's description, and SpecSettings by the spec's.
+	Settings     []Change `json:"settings"`
+	SpecSettings []Change `json:"-"`
+	Components   []Entry  `json:"components"`
+	// Sites is nil unless a side is a fleet.
+	Sites *Sites `json:"sites,omitempty"`
 	// Download is nil if it cannot be known.
 	Download *Download `json:"download"`
 }
@@ -34,14 +40,20 @@ type Entry struct {
 	Name    string   `json:"name"`
 	Status  Status   `json:"status"`
 	Changes []Change `json:"changes"`
+	// WaitsFor has the values for lack of which a network is removed.
+	WaitsFor []string `json:"waitsFor,omitempty"`
+	Reach    *Reach   `json:"reach,omitempty"`
 }
 
 // Change is one key that differs. Old is nil for a new key, and New for one that goes.
 type Change struct {
 	// Key is a path such as plugins[0].ipam.subnet.
-	Key string          `json:"key"`
-	Old json.RawMessage `json:"old,omitempty"`
-	New json.RawMessage `json:"new,omitempty"`
+	Key string `json:"key"`
+	// SpecKey is the path as a spec spells it. It is empty for a key that the build fills in.
+	SpecKey string          `json:"-"`
+	Old     json.RawMessage `json:"old,omitempty"`
+	New     json.RawMessage `json:"new,omitempty"`
+	Reach   *Reach          `json:"reach,omitempty"`
 }
 
 // Download is the compressed layers that a device on the old image lacks.
@@ -66,39 +78,54 @@ func Compare(before, after *Snapshot) (*Report, error) {
 		return nil, errors.New(
 			"neither image has a netlayer layer; name one that netlayer built or published, or a spec")
 	}
-	oldSettings, newSettings := before.settings, after.settings
-	if before.base != "" && after.base != "" {
-		oldSettings = withKey(oldSettings, "base", &source.Node{Kind: source.String, Text: before.base})
-		newSettings = withKey(newSettings, "base", &source.Node{Kind: source.String, Text: after.base})
-	}
-	return &Report{
-		Networks:   entries(before.networks, after.networks),
-		Namespaces: entries(before.namespaces, after.namespaces),
-		Settings:   append([]Change{}, changes("", oldSettings, newSettings)...),
+	written := compareViews(before.written, after.written)
+	r := &Report{
+		Networks:   written.Networks,
+		Namespaces: written.Namespaces,
+		Settings:   append([]Change{}, changes(path{}, before.described(after), after.described(before))...),
 		Components: entries(before.components, after.components),
 		Download:   download(before, after),
-	}, nil
+
+		SpecSettings: append(written.Settings,
+			changes(path{}, before.specSettings(after), after.specSettings(before))...),
+	}
+	slices.SortStableFunc(r.SpecSettings, func(a, b Change) int { return cmp.Compare(topKey(a), topKey(b)) })
+	if before.template == nil && after.template == nil {
+		return r, nil
+	}
+	return r, r.addSites(before, after)
 }
 
-func entries(before, after map[string][]*source.Node) []Entry {
+// topKey is the top-level key or table of the spec that a setting is in.
+func topKey(setting Change) string {
+	key, _, _ := strings.Cut(setting.SpecKey, ".")
+	return key
+}
+
+func entries(before, after map[string]object) []Entry {
 	list := []Entry{}
 	for _, name := range allKeys(before, after) {
-		entry := Entry{Name: name, Status: Changed, Changes: []Change{}}
-		was, is := before[name], after[name]
-		switch {
-		case was == nil:
-			entry.Status, was = Added, make([]*source.Node, len(is))
-		case is == nil:
-			entry.Status, is = Removed, make([]*source.Node, len(was))
-		}
-		for i := range was {
-			entry.Changes = append(entry.Changes, changes("", was[i], is[i])...)
-		}
+		was, existed := before[name]
+		is, exists := after[name]
+		entry := Entry{Name: name, Status: statusOf(existed, exists), Changes: []Change{}}
+		entry.Changes = append(entry.Changes, changes(path{}, was.body, is.body)...)
+		entry.Changes = append(entry.Changes, changes(path{json: "metadata"}, was.metadata, is.metadata)...)
+		entry.Changes = append(entry.Changes, changes(path{}, was.health, is.health)...)
 		if entry.Status != Changed || len(entry.Changes) > 0 {
 			list = append(list, entry)
 		}
 	}
 	return list
+}
+
+func statusOf(existed, exists bool) Status {
+	switch {
+	case !existed:
+		return Added
+	case !exists:
+		return Removed
+	}
+	return Changed
 }
 
 func download(before, after *Snapshot) *Download {

@@ -85,7 +85,7 @@ func TestText(t *testing.T) {
 	}
 	const want = `Networks
 ! default/lan (changed)
-+   metadata.labels.site: "north"
++   labels.site: "north"
 +   required: true
 + default/new (added)
 +   ipam.type: "dhcp"
@@ -98,8 +98,8 @@ Namespaces
 Settings
 - base: "os:1"
 + base: "os:2"
-+ ignore_k8s_api: true
 + later.key: 1
++ multus.ignore_k8s_api: true
 
 Components
 ! multus (changed)
@@ -110,6 +110,47 @@ A device downloads 15.2 MB (multus 15.2 MB, networks 999 B), plus whatever diffe
 `
 	if diff := cmp.Diff(want, compare(t, before, after).Text()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTextUsesTheSpecsKeysAndJSONTheDescriptions(t *testing.T) {
+	before := snapshot(t, `{"uplinks": [{"name": "lan", "match": {"names": ["eno1"]}, "mtu": 1500, "vlans": [10],
+		"bridges": [{"name": "br-pos", "vlan": 10, "mtu": 1500, "zone": "netlayer-1"},
+			{"name": "br-small", "mtu": 1500, "zone": "netlayer-2"}]}]}`)
+	gpu := network("gpu", `{"cniVersion": "1.0.0", "name": "gpu", "type": "host-device", "device": "lan"}`)
+	gpu.Metadata.Annotations = map[string]string{"example.com/owner": "lab"}
+	after := snapshot(t, `{"removeLeftovers": true, "ignoreK8sAPI": true, "bridgeMappings": {"blue.1": "br-ex"},
+		"uplinks": [{"name": "lan", "match": {"names": ["eno1"]}, "mtu": 9000, "ifInUse": "share", "vlans": [20],
+		"lent": ["lan"], "networks": ["default/gpu"],
+		"bridges": [{"name": "br-pos", "vlan": 20, "mtu": 9000, "zone": "netlayer-1", "trunk": [{"first": 1}]},
+			{"name": "br-small", "mtu": 1500, "zone": "netlayer-3"}]}]}`, gpu)
+	const want = `Networks
++ default/gpu (added)
++   device: "lan"
++   type: "host-device"
++   annotations."example.com/owner": "lab"
+
+Settings
+- bridges.br-pos.vlan: 10
++ bridges.br-pos.vlan: 20
++ multus.ignore_k8s_api: true
++ multus.remove_leftovers: true
++ ovn.bridge_mappings."blue.1": "br-ex"
++ uplinks.lan.if_in_use: "share"
+- uplinks.lan.mtu: 1500
++ uplinks.lan.mtu: 9000
+
+A device downloads nothing.
+`
+	r := compare(t, before, after)
+	if diff := cmp.Diff(want, r.Text()); diff != "" {
+		t.Error(diff)
+	}
+	encoded := string(testenv.Value(json.Marshal(r)))
+	testenv.WantText(t, encoded, `"ignore_k8s_api"`, `"bridge_mappings[\"blue.1\"]"`, `"uplinks[0].ifInUse"`,
+		`"uplinks[0].bridges[1].zone"`, `"cniVersion"`, `"metadata.annotations[\"example.com/owner\"]"`)
+	if strings.Contains(encoded, "sites") || strings.Contains(encoded, "reach") {
+		t.Errorf("the report for one site speaks of a fleet: %s", encoded)
 	}
 }
 

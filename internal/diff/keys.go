@@ -4,13 +4,31 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// changes lists the keys that differ below path. An absent value is nil.
-func changes(path string, before, after *source.Node) []Change {
+// path is a key as the JSON report spells it, and as a spec does.
+type path struct{ json, spec string }
+
+// key quotes a name that is not a plain word, as a label's or a sysctl's is not.
+func (p path) key(name string) path {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	dotted := func(parent, name string) string { return strings.TrimPrefix(parent+"."+name, ".") }
+	if name == "" || strings.Trim(name, plain) != "" {
+		return path{fmt.Sprintf("%s[%q]", p.json, name), dotted(p.spec, strconv.Quote(name))}
+	}
+	return path{dotted(p.json, name), dotted(p.spec, name)}
+}
+
+func (p path) item(i int) path {
+	return path{fmt.Sprintf("%s[%d]", p.json, i), fmt.Sprintf("%s[%d]", p.spec, i)}
+}
+
+// changes lists the keys that differ below a path. An absent value is nil.
+func changes(at path, before, after *source.Node) []Change {
 	switch {
 	case before == nil && after == nil:
 		return nil
@@ -18,17 +36,17 @@ func changes(path string, before, after *source.Node) []Change {
 		var list []Change
 		was, is := byKey(before), byKey(after)
 		for _, key := range allKeys(was, is) {
-			list = append(list, changes(join(path, key), was[key], is[key])...)
+			list = append(list, changes(at.key(key), was[key], is[key])...)
 		}
 		return list
 	case comparedByMember(before, after, source.List):
-		return itemChanges(path, before.Elements(), after.Elements())
+		return itemChanges(at, before.Elements(), after.Elements())
 	case before != nil && after != nil && before.Kind == after.Kind && before.Text == after.Text:
 		return nil
-	case path == "": // an empty map comes or goes with its entry
+	case at.json == "": // an empty map comes or goes with its entry
 		return nil
 	}
-	change := Change{Key: path}
+	change := Change{Key: at.json, SpecKey: at.spec}
 	if before != nil {
 		change.Old = before.JSON()
 	}
@@ -37,6 +55,8 @@ func changes(path string, before, after *source.Node) []Change {
 	}
 	return []Change{change}
 }
+
+func equal(a, b *source.Node) bool { return len(changes(path{json: "value"}, a, b)) == 0 }
 
 // comparedByMember reports whether to descend into the values. An empty one
 // that comes or goes has no member to show for it, and a new list of plain
@@ -53,8 +73,7 @@ func comparedByMember(before, after *source.Node, kind source.Kind) bool {
 }
 
 // itemChanges sets equal items at both ends aside, so that an insertion does not show as a change to all after it.
-func itemChanges(path string, before, after []*source.Node) []Change {
-	equal := func(a, b *source.Node) bool { return len(changes(path, a, b)) == 0 }
+func itemChanges(at path, before, after []*source.Node) []Change {
 	start := 0
 	if len(before) != len(after) {
 		for start < min(len(before), len(after)) && equal(before[start], after[start]) {
@@ -72,31 +91,17 @@ func itemChanges(path string, before, after []*source.Node) []Change {
 	}
 	var list []Change
 	for i := start; i < max(len(before), len(after)); i++ {
-		list = append(list, changes(fmt.Sprintf("%s[%d]", path, i), item(before, i), item(after, i))...)
+		list = append(list, changes(at.item(i), item(before, i), item(after, i))...)
 	}
 	return list
 }
 
 func byKey(node *source.Node) map[string]*source.Node {
 	values := map[string]*source.Node{}
-	if node != nil {
-		for _, field := range node.Fields {
-			values[field.Key] = field.Value
-		}
+	for _, field := range fields(node) {
+		values[field.Key] = field.Value
 	}
 	return values
-}
-
-// join quotes a key that is not a plain word, as a label's or a sysctl's is not.
-func join(path, key string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-	switch {
-	case key == "" || strings.Trim(key, plain) != "":
-		return fmt.Sprintf("%s[%q]", path, key)
-	case path == "":
-		return key
-	}
-	return path + "." + key
 }
 
 // allKeys returns the keys of both maps, sorted and each once.

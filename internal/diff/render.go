@@ -1,11 +1,14 @@
 package diff
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/docker/go-units"
 
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/report"
 )
 
@@ -47,56 +50,103 @@ func (r *Report) Markdown() string {
 }
 
 func (r *Report) sections() []section {
-	var sections []section
-	for _, s := range []section{
-		{"Networks", entryLines(r.Networks)},
-		{"Namespaces", entryLines(r.Namespaces)},
-		{"Settings", changeLines(" ", r.Settings)},
-		{"Components", entryLines(r.Components)},
-	} {
-		if len(s.lines) > 0 {
-			sections = append(sections, s)
-		}
+	sections := []section{
+		{"Networks", entryLines(" ", "", r.Networks)},
+		{"Namespaces", entryLines(" ", "", r.Namespaces)},
+		{"Settings", settingLines(" ", r.SpecSettings)},
+		{"Components", entryLines(" ", "", r.Components)},
 	}
-	return sections
+	if r.Sites != nil {
+		// Displaced devices go first, where no cut reaches them.
+		sections = slices.Concat(r.Sites.displacedSections(), sections, r.Sites.siteSections())
+	}
+	return slices.DeleteFunc(sections, func(s section) bool { return len(s.lines) == 0 })
 }
 
-func entryLines(entries []Entry) []string {
+var marks = map[Status]string{Added: "+", Removed: "-", Changed: "!"}
+
+func entryLines(indent, kind string, entries []Entry) []string {
 	var lines []string
 	for _, entry := range entries {
-		mark := map[Status]string{Added: "+", Removed: "-", Changed: "!"}[entry.Status]
-		lines = append(lines, fmt.Sprintf("%s %s (%s)", mark, report.Inert(entry.Name), entry.Status))
-		lines = append(lines, changeLines("   ", entry.Changes)...)
+		note, body := string(entry.Status), changeLines(indent+"  ", entry.Changes)
+		if entry.WaitsFor != nil {
+			note, body = "waits for a value of "+strings.Join(entry.WaitsFor, ", "), nil
+		} else if entry.Reach != nil {
+			note += "; affects " + entry.Reach.String()
+		}
+		lines = append(lines, report.Inert(fmt.Sprintf("%s%s%s%s (%s)", marks[entry.Status], indent, kind, entry.Name, note)))
+		lines = append(lines, body...)
 	}
 	return lines
+}
+
+// plainValue is a value that a spec writes with no quotes.
+var plainValue = lazy.Regexp(`^"(0|-?[1-9]\d*|true|false)"$`)
+
+// settingLines prints values, which an image holds as text, as a spec writes them.
+func settingLines(indent string, settings []Change) []string {
+	settings = slices.Clone(settings)
+	for i, setting := range settings {
+		if topKey(setting) == valuesKey {
+			for _, value := range []*json.RawMessage{&settings[i].Old, &settings[i].New} {
+				if match := plainValue().FindSubmatch(*value); match != nil {
+					*value = match[1]
+				}
+			}
+		}
+	}
+	return changeLines(indent, settings)
 }
 
 func changeLines(indent string, changes []Change) []string {
 	var lines []string
 	for _, change := range changes {
+		if change.SpecKey == "" {
+			continue
+		}
 		if change.Old != nil {
-			lines = append(lines, report.Inert(fmt.Sprintf("-%s%s: %s", indent, change.Key, change.Old)))
+			lines = append(lines, report.Inert(fmt.Sprintf("-%s%s: %s", indent, change.SpecKey, change.Old)))
 		}
 		if change.New != nil {
-			lines = append(lines, report.Inert(fmt.Sprintf("+%s%s: %s", indent, change.Key, change.New)))
+			lines = append(lines, report.Inert(fmt.Sprintf("+%s%s: %s", indent, change.SpecKey, change.New)))
+		}
+		if change.Reach != nil && topKey(change) == valuesKey {
+			lines[len(lines)-1] += " (the default of " + change.Reach.String() + ")"
+		} else if change.Reach != nil {
+			lines[len(lines)-1] += " (affects " + change.Reach.String() + ")"
 		}
 	}
 	return lines
 }
 
 func (r *Report) summary() string {
-	text := ""
-	if len(r.Networks)+len(r.Namespaces)+len(r.Settings)+len(r.Components) == 0 {
-		text = "No network, setting or component changes. "
+	var sentences []string
+	if r.Sites != nil {
+		sentences = r.siteSummary()
 	}
-	if r.Download == nil {
-		return text + "The download is unknown; to learn it, compare two images."
+	unchanged := len(r.Networks)+len(r.Namespaces)+len(r.SpecSettings)+len(r.Components) == 0
+	if unchanged && (r.Sites == nil || r.Sites.Total == 0) {
+		sentences = append(sentences, "No network, setting or component changes.")
 	}
-	text += "A device downloads " + r.Download.amount()
+	return strings.Join(append(sentences, r.downloadSummary()), " ")
+}
+
+func (r *Report) downloadSummary() string {
+	const unknown = "The download is unknown; to learn it, compare two images."
+	subject := "A device"
+	switch {
+	case r.Download == nil && r.Sites != nil:
+		return "Every device still gets a new image. " + unknown
+	case r.Download == nil:
+		return unknown
+	case r.Sites != nil && len(r.Download.Layers) > 0:
+		subject = "Every device still gets a new image, and"
+	}
+	sentence := subject + " downloads " + r.Download.amount()
 	if !r.Download.Complete {
-		text += ", plus whatever differs in the base image"
+		sentence += ", plus whatever differs in the base image"
 	}
-	return text + "."
+	return sentence + "."
 }
 
 func (d *Download) amount() string {

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
+	"strconv"
 
 	"github.com/netlayer/netlayer/internal/baked"
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/layer"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -24,9 +24,18 @@ type Snapshot struct {
 	blobs []image.Blob
 
 	// settings is nil for an image that has no netlayer layer.
-	settings *source.Node
-	// These hold, by name, the keys that are compared.
-	networks, namespaces, components map[string][]*source.Node
+	settings   *source.Node
+	components map[string]object
+	written    view
+
+	// template is nil for a layer that is the same at every site.
+	template *site.Template
+	// table is nil if there is none, or if it is not known.
+	table *site.Table
+	// bakesTable says that devices find their rows in the table.
+	bakesTable bool
+	// mayHideTable is set for a fleet's image with no table, which does not tell whether its spec has one.
+	mayHideTable bool
 }
 
 // fromImage reads only the image's small layer. An image with no netlayer layer,
@@ -40,6 +49,7 @@ func fromImage(ctx context.Context, img *image.Image) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.mayHideTable = files.Template != nil && files.Table == nil
 	return s, s.read(files)
 }
 
@@ -58,92 +68,69 @@ func fromLayer(ctx context.Context, client *image.Client, l *layer.Layer, base s
 	return s, s.read(files)
 }
 
-// specKeys gives the spec's spelling of the settings that a description spells otherwise.
-var specKeys = map[string]string{
-	"ignoreK8sAPI":    "ignore_k8s_api",
-	"removeLeftovers": "remove_leftovers",
-	"bridgeMappings":  "bridge_mappings",
-}
-
 // read takes the description as a tree, so that a later release's settings are compared too.
 func (s *Snapshot) read(files *baked.Contents) error {
-	description, syntaxErr := parseJSON(device.DescriptionPath, string(files.DescriptionJSON))
-	if syntaxErr != nil {
-		return fmt.Errorf("read %s: %s", device.DescriptionPath, syntaxErr.Message)
+	description, err := parseJSON(string(files.DescriptionJSON))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", device.DescriptionPath, err)
 	}
-	s.settings = without(description, "format", "components", "networks")
-	for i, field := range s.settings.Fields {
-		if key, renamed := specKeys[field.Key]; renamed {
-			s.settings.Fields[i].Key = key
-		}
-	}
-	s.networks, s.namespaces, s.components = map[string][]*source.Node{}, map[string][]*source.Node{},
-		map[string][]*source.Node{}
+	s.settings = without(description, "format", "components", "networks", "perSite")
+	s.components = map[string]object{}
 	for _, component := range description.Get("components").Elements() {
-		s.components[component.Get("name").Str()] = []*source.Node{without(component, "name")}
+		s.components[component.Get("name").Str()] = object{body: without(component, "name")}
 	}
-	health := map[string]*source.Node{}
-	for _, network := range description.Get("networks").Elements() {
-		health[network.Get("namespace").Str()+"/"+network.Get("name").Str()] = without(network, "namespace", "name",
-			"plugins", "modules")
-	}
-	for _, object := range files.Objects.Items {
-		if object.Kind == device.KindNamespace {
-			s.namespaces[object.Metadata.Name] = []*source.Node{metadata(object.Metadata)}
-		} else {
-			s.networks[object.ID()] = []*source.Node{
-				config(object.Spec.Config), metadata(object.Metadata), health[object.ID()],
-			}
-		}
+	s.template, s.table, s.bakesTable = files.Template, files.Table, files.Table != nil
+	if s.template == nil {
+		s.written = renderedView(description, files.Objects)
+	} else if s.written, err = templateView(s.template); err != nil {
+		return fmt.Errorf("read %s: %w", device.TemplatePath, err)
 	}
 	return nil
 }
 
-func parseJSON(name, text string) (*source.Node, *parse.Error) {
-	return parse.NewStrings(&source.Files{}).JSON(&source.Node{
-		Kind: source.String, Text: text, Pos: source.Position{File: name},
-	})
+// renamedSettings are the keys of a description that a spec spells otherwise, and has in a table.
+var renamedSettings = map[string]struct{ table, key string }{
+	"ignoreK8sAPI":    {"multus", "ignore_k8s_api"},
+	"removeLeftovers": {"multus", "remove_leftovers"},
+	"bridgeMappings":  {"ovn", "bridge_mappings"},
 }
 
-// config is a NAD's config, or its bare text under the key "config" if it is no JSON object.
-func config(text string) *source.Node {
-	if tree, syntaxErr := parseJSON("", text); syntaxErr == nil && tree.Kind == source.Map {
-		return tree
-	}
-	return withKey(nil, "config", &source.Node{Kind: source.String, Text: text})
-}
-
-func metadata(m device.Metadata) *source.Node {
-	var tree *source.Node
-	for key, entries := range map[string]map[string]string{"labels": m.Labels, "annotations": m.Annotations} {
-		node := &source.Node{Kind: source.Map}
-		for name, text := range entries {
-			node.Fields = append(node.Fields, source.Field{
-				Key: name, Value: &source.Node{Kind: source.String, Text: text},
-			})
-		}
-		if len(entries) > 0 {
-			tree = withKey(tree, key, node)
+// described gives the description's settings, to be compared with the other side's.
+func (s *Snapshot) described(other *Snapshot) *source.Node {
+	settings := s.withBase(other)
+	for old, renamed := range renamedSettings {
+		if value := settings.Get(old); value != nil {
+			settings = with(without(settings, old), renamed.key, value)
 		}
 	}
-	if tree == nil {
-		return nil
-	}
-	return withKey(nil, "metadata", tree)
+	return settings
 }
 
-// withKey returns a copy of a map, which may be nil, with one more key.
-func withKey(node *source.Node, key string, value *source.Node) *source.Node {
-	var fields []source.Field
-	if node != nil {
-		fields = slices.Clone(node.Fields)
+// specSettings gives the settings that no view has, as a spec writes them.
+func (s *Snapshot) specSettings(other *Snapshot) *source.Node {
+	settings := without(s.withBase(other), "uplinks")
+	for old, renamed := range renamedSettings {
+		if value := settings.Get(old); value != nil {
+			table := with(settings.Get(renamed.table), renamed.key, value)
+			settings = with(without(settings, old), renamed.table, table)
+		}
 	}
-	return &source.Node{Kind: source.Map, Fields: append(fields, source.Field{Key: key, Value: value})}
+	if s.template != nil && len(s.template.Defaults) > 0 {
+		settings = with(settings, valuesKey, textMap(s.template.Defaults))
+	}
+	if s.mayHaveTable() && other.mayHaveTable() {
+		bake := &source.Node{Kind: source.Bool, Text: strconv.FormatBool(s.bakesTable)}
+		settings = with(settings, sitesKey, with(nil, "bake", bake))
+	}
+	return settings
 }
 
-func without(node *source.Node, keys ...string) *source.Node {
-	fields := slices.DeleteFunc(slices.Clone(node.Fields), func(field source.Field) bool {
-		return slices.Contains(keys, field.Key)
-	})
-	return &source.Node{Kind: source.Map, Fields: fields}
+// withBase adds the base's name if both sides have one.
+func (s *Snapshot) withBase(other *Snapshot) *source.Node {
+	if s.base == "" || other.base == "" {
+		return s.settings
+	}
+	return with(s.settings, "base", text(s.base))
 }
+
+func (s *Snapshot) mayHaveTable() bool { return s.table != nil || s.mayHideTable }
