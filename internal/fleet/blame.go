@@ -60,40 +60,55 @@ func (t *trials) place() (findings source.Findings) {
 }
 
 func (t *trials) placeSymptom(key symptom, seen []sighting) (findings source.Findings) {
-	first, last := seen[0], seen[len(seen)-1]
-	spared := t.spared(seen)
-	sites, names := len(seen), first.shown[0].names
-	if last.row == nil {
+	first, spared, names := seen[0], t.spared(seen), seen[0].shown[0].names
+	sites := len(seen)
+	if seen[sites-1].row == nil {
 		sites--
 	}
 	// A site with a fault of its own may hide one that the others share.
 	shared := spared == nil || sites >= manySites && len(spared) <= sites/10
-	alike := !slices.ContainsFunc(seen, func(s sighting) bool { return s.shown[0].Message != first.shown[0].Message })
 	valuesDiffer := slices.ContainsFunc(seen, func(s sighting) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return s.values[name] != first.values[name] })
 	})
-	// onlyDefaults: every site has a sound value of its own, or there is no site.
-	onlyDefaults := sites == 0 && (names != nil || spared != nil)
-	switch {
-	case onlyDefaults:
-	case shared && alike && (names == nil || valuesDiffer):
+	switch own := t.ownCells(first.trial, names); {
+	case shared && alike(seen) && (names == nil || valuesDiffer):
 		return findingsOf(first.shown)
 	case shared && names == nil:
 		return t.forMany(first, key.pos, sites)
-	case shared && sites >= manySites && t.ownCells(first.trial, names) != nil:
-		return t.forMany(first, t.cellAt(first.trial, t.ownCells(first.trial, names)[0]), sites)
+	case shared && sites >= manySites && key.rule == ruleMissing.Name:
+		return t.forMany(first, t.cellAt(first.trial, names[0]), sites)
+	case shared && sites >= manySites && own != nil:
+		return t.forMany(first, t.cellAt(first.trial, own[0]), sites)
 	}
+	blameDefault := key.rule != ruleMissing.Name && t.defaultIsToBlame(key, seen, spared)
 	for _, s := range seen {
-		// The defaults alone give this very finding, so the site adds nothing.
-		if s.row != nil && last.row == nil && t.ownCells(s.trial, names) == nil &&
-			s.shown[0].Message == last.shown[0].Message {
-			continue
-		}
 		for _, found := range s.shown {
-			findings = append(findings, t.placeFault(s.trial, found, spared))
+			if names != nil && t.ownCells(s.trial, names) == nil && (blameDefault || s.row == nil) {
+				found.Position = t.defaultAt(names[0])
+			} else {
+				found.Finding = t.atCell(s.trial, found, spared)
+			}
+			findings = append(findings, found.Finding)
 		}
 	}
 	return findings
+}
+
+// alike reports whether all sites get the same message.
+func alike(seen []sighting) bool {
+	return !slices.ContainsFunc(seen, func(s sighting) bool { return s.shown[0].Message != seen[0].shown[0].Message })
+}
+
+// defaultIsToBlame tells a bad default from a sound one that does not fit a site's other values.
+func (t *trials) defaultIsToBlame(key symptom, seen []sighting, spared []*trial) bool {
+	hasOwn := func(one *trial) bool { return t.ownCells(one, seen[0].shown[0].names) != nil }
+	takers := slices.DeleteFunc(slices.Clone(seen), func(s sighting) bool { return hasOwn(s.trial) })
+	if len(takers) > 1 && alike(takers) && !slices.ContainsFunc(spared, func(one *trial) bool { return !hasOwn(one) }) {
+		return true
+	}
+	return slices.ContainsFunc(t.places, func(p place) bool {
+		return p.pos == key.pos && p.Check(t.Template.Defaults) != nil
+	})
 }
 
 // spared are the sites that could have shown a symptom and do not.
@@ -129,13 +144,9 @@ func (t *trials) forMany(first sighting, pos source.Position, sites int) source.
 	return findings
 }
 
-// placeFault puts a fault at the cell or the default that caused it.
-func (t *trials) placeFault(one *trial, found fault, spared []*trial) source.Finding {
+// atCell puts a fault at the cell that caused it.
+func (t *trials) atCell(one *trial, found fault, spared []*trial) source.Finding {
 	own := t.ownCells(one, found.names)
-	if found.names != nil && own == nil && found.Rule != ruleMissing.Name && (one.row == nil || t.defaultsAreUnfit(found)) {
-		found.Position = t.defaultAt(found.names[0])
-		return found.Finding
-	}
 	if one.row == nil {
 		found.Message = "with the defaults: " + found.Message
 		return found.Finding
@@ -152,16 +163,14 @@ func (t *trials) placeFault(one *trial, found fault, spared []*trial) source.Fin
 		culprit = candidates[0]
 	}
 	found.Position = t.cellAt(one, culprit)
-	if one.row.Name != "" {
+	switch i, isColumn := t.columns[site.Key(culprit)]; {
+	case one.row.Name == "":
+	case isColumn && found.File != TriedFile:
+		found.Message = fmt.Sprintf("site %q, column %q: %s", one.row.Name, t.spec.Sites.Rows.Columns[i].Name, found.Message)
+	default:
 		found.Message = fmt.Sprintf("site %q: %s", one.row.Name, found.Message)
 	}
 	return found.Finding
-}
-
-func (t *trials) defaultsAreUnfit(found fault) bool {
-	return slices.ContainsFunc(t.places, func(p place) bool {
-		return p.pos == found.Position && p.Check(t.Template.Defaults) != nil
-	})
 }
 
 // probe finds the value that ends a fault when a sound site's takes its place.

@@ -130,19 +130,19 @@ func (f *Fleet) guessForm(node *source.Node, key string) site.Form {
 	return site.Form{}
 }
 
-// usualType is Number or Boolean if the key is that in every known plugin that has it, as mtu and vlan are.
+// usualType is Number or Boolean if several known plugins have the key and all agree, as on mtu and vlan.
 func usualType(key string) site.Type {
-	types := map[site.Type]bool{}
+	types := map[site.Type]int{}
 	for entry, form := range configForms() {
 		if _, known, _ := strings.Cut(entry, " "); strings.EqualFold(known, key) {
 			if form.Type == site.MTU {
 				form.Type = site.Number
 			}
-			types[form.Type] = true
+			types[form.Type]++
 		}
 	}
 	for _, usual := range []site.Type{site.Number, site.Boolean} {
-		if len(types) == 1 && types[usual] {
+		if len(types) == 1 && types[usual] > 1 {
 			return usual
 		}
 	}

@@ -111,9 +111,9 @@ func (f *Fleet) checkUnused() {
 		}
 		cure := "use it as a ${value}, or start its header with # to keep it as a note"
 		if i := slices.IndexFunc(meant, func(name string) bool {
-			return strings.Contains(key, site.Key(name)) || suggest.Closest(key, []string{site.Key(name)}) != ""
+			return strings.HasPrefix(key, site.Key(name)) || suggest.Closest(key, []string{name}) != ""
 		}); i >= 0 {
-			cure = suggest.DidYouMean(meant[i]) + " Else " + cure
+			cure = "name it " + meant[i] + " if that is what it holds, or start its header with # to keep it as a note"
 		}
 		f.report(ruleUnused.Warnf(column.Pos, "nothing uses the column %q; %s", column.Name, cure))
 	}
