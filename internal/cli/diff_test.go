@@ -21,6 +21,7 @@ import (
 	"github.com/netlayer/netlayer/internal/diff"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/registry"
+	"github.com/netlayer/netlayer/internal/testenv/tiny"
 )
 
 const diffSpec = `name = "site"
@@ -42,22 +43,75 @@ func TestDiffResolvesDotDotBehindALink(t *testing.T) {
 	testenv.WantText(t, stdout.String()+stderr.String(), "No network, setting or component changes")
 }
 
-func TestDiffTellsWhatPublishingChanges(t *testing.T) {
-	server := registry.Start(t)
-	dir := testenv.WriteFiles(t, map[string]string{
-		"old/netlayer.toml": diffSpec,
-		"new.toml":          strings.Replace(diffSpec, "vlan = 10", "vlan = 20", 1),
-		"policy.json":       `{"default": [{"type": "insecureAcceptAnything"}]}`,
-	})
-	run := func(args ...string) string {
+// trustingRunner runs commands that must succeed, with the flags that a test's registry needs.
+func trustingRunner(t *testing.T) func(args ...string) string {
+	policy := filepath.Join(t.TempDir(), "policy.json")
+	testenv.WriteFile(t, policy, `{"default": [{"type": "insecureAcceptAnything"}]}`)
+	return func(args ...string) string {
 		t.Helper()
 		var stdout, stderr strings.Builder
-		args = append(args, "--tls-verify=false", "--signature-policy", filepath.Join(dir, "policy.json"))
+		args = append(args, "--tls-verify=false", "--signature-policy", policy)
 		if cli.Run(t.Context(), args, nil, &stdout, &stderr) != 0 {
 			t.Fatalf("%v: %s", args, &stderr)
 		}
 		return stdout.String()
 	}
+}
+
+func TestDiffReadsAnAssetsImageWithTheRegistryFlags(t *testing.T) {
+	binary := testenv.Value(crane.Layer(map[string][]byte{"bin/extra": []byte(tiny.Executable(runtime.GOARCH, 0))}))
+	asset := registry.Push(t, registry.Start(t).Host+"/extra:1", registry.BaseImage(runtime.GOARCH, binary))
+	dir := testenv.WriteFiles(t, map[string]string{
+		"old.toml": diffSpec,
+		"new.toml": "plugins = ['extra']\n" + diffSpec + "[assets.extra]\nimage = '" + asset + "'\n",
+	})
+	testenv.WantText(t, trustingRunner(t)("diff", dir+"/old.toml", dir+"/new.toml"), "+ extra (added)")
+}
+
+func TestDiffOfAFleet(t *testing.T) {
+	fleet := strings.Replace(diffSpec, "vlan = 10", `vlan = "${vlan}"`, 1) + "[values]\nvlan = 10\n[sites]\n"
+	dir := testenv.WriteFiles(t, map[string]string{
+		"old.toml":      fleet + "table = 'old.csv'",
+		"resaved.toml":  fleet + "table = 'resaved.csv'",
+		"new.toml":      fleet + "table = 'new.csv'",
+		"old-bare.toml": fleet + "table = 'old.csv'\nbake = false",
+		"new-bare.toml": fleet + "table = 'new.csv'\nbake = false",
+		"old.csv":       "site,hostname,vlan\nnorth,edge-1,120\nsouth,edge-2,\n",
+		"resaved.csv":   "\ufeffVLAN;Site;Hostname\r\n;south;edge-2\r\n120;north;edge-1\r\n",
+		"new.csv":       "site,hostname,vlan\nnorth,edge-1,130\nsouth,edge-2,\n",
+	})
+	server, run := registry.Start(t), trustingRunner(t)
+	baked, bare := server.Host+"/os:baked", server.Host+"/os:bare"
+	run("publish", "--layer-only", "-f", dir+"/old.toml", baked)
+	run("publish", "--layer-only", "-f", dir+"/old-bare.toml", bare)
+	server.TakeRequests()
+
+	const north = "! north (changed)\n-   values.vlan: 120\n+   values.vlan: 130\n"
+	testenv.WantText(t, run("diff", baked, dir+"/new.toml"), north,
+		"1 of 2 sites changes. Every device still gets a new image, and downloads")
+	testenv.WantText(t, run("diff", baked, dir+"/resaved.toml"), "0 of 2 sites change. A device downloads nothing")
+	testenv.WantText(t, run("diff", dir+"/old-bare.toml", dir+"/new-bare.toml"), north,
+		"only by its site file. A device downloads nothing")
+	testenv.WantText(t, run("diff", baked, bare), "+ sites.bake: false", "cannot be counted", "2 devices lose their rows")
+
+	blobs := map[string]bool{}
+	for _, request := range server.TakeRequests() {
+		if strings.HasPrefix(request, "GET ") && strings.Contains(request, "/blobs/") {
+			blobs[request] = true
+		}
+	}
+	if len(blobs) != 4 {
+		t.Errorf("want each image's config and small layer to be fetched, got %v", blobs)
+	}
+}
+
+func TestDiffTellsWhatPublishingChanges(t *testing.T) {
+	server := registry.Start(t)
+	dir := testenv.WriteFiles(t, map[string]string{
+		"old/netlayer.toml": diffSpec,
+		"new.toml":          strings.Replace(diffSpec, "vlan = 10", "vlan = 20", 1),
+	})
+	run := trustingRunner(t)
 	repository := server.Host + "/os"
 	olds, news := []string{filepath.Join(dir, "old"), repository + ":1"},
 		[]string{filepath.Join(dir, "new.toml"), repository + ":2"}

@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -31,13 +30,16 @@ type row struct {
 // cell is a column of a device, and its folded text.
 type cell struct{ column, text string }
 
-func cellsOf(d site.Device) []cell {
-	return slices.DeleteFunc([]cell{
-		{site.HostnameColumn, foldName(d.Hostname)}, {site.SerialColumn, foldName(d.Serial)}, {site.MACColumn, d.MAC},
-	}, func(c cell) bool { return c.text == "" })
+func cellsOf(d site.Device) (cells []cell) {
+	for i, text := range d.Cells() {
+		if text != "" {
+			cells = append(cells, cell{site.DeviceColumns()[i], foldName(text)})
+		}
+	}
+	return cells
 }
 
-// rows are sorted, so that their order in the table does not count.
+// rows are those that a device searches.
 func (s *Snapshot) rows() (rows []row) {
 	if !s.bakesTable {
 		return nil
@@ -49,10 +51,6 @@ func (s *Snapshot) rows() (rows []row) {
 			}
 		}
 	}
-	slices.SortFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(a.device.Hostname, b.device.Hostname),
-			cmp.Compare(a.device.Serial, b.device.Serial), cmp.Compare(a.device.MAC, b.device.MAC))
-	})
 	return rows
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/baked"
+	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/project"
@@ -75,5 +76,11 @@ func fromSpec(ctx context.Context, path string, options Options) (*Snapshot, err
 	if pin := inputs.BaseDigest(p.Spec(), p.Lock()); pin != "" && !strings.HasSuffix(base, pin) {
 		base += "@" + pin
 	}
-	return fromLayer(ctx, options.Images, l, base)
+	s, err := fromLayer(ctx, options.Images, l, base)
+	if err != nil {
+		return nil, err
+	}
+	// A spec has its table even if its layer leaves it out.
+	s.table = fleet.New(p.Spec(), p.Networks()).Table
+	return s, nil
 }

@@ -153,9 +153,9 @@ func (s *Site) lines(indent string) []string {
 
 func describeDevice(d site.Device) string {
 	var parts []string
-	for _, c := range []cell{{site.HostnameColumn, d.Hostname}, {site.SerialColumn, d.Serial}, {site.MACColumn, d.MAC}} {
-		if c.text != "" {
-			parts = append(parts, c.column+" "+c.text)
+	for i, text := range d.Cells() {
+		if text != "" {
+			parts = append(parts, site.DeviceColumns()[i]+" "+text)
 		}
 	}
 	return strings.Join(parts, ", ")
