@@ -26,9 +26,13 @@ type SiteState struct {
 	Generation string      `json:"generation"`
 	Site       Site        `json:"site"`
 	Setup      *site.Setup `json:"setup"`
-	// Sources are the credential and the site file as they were read, the weaker first.
-	Sources []SiteSource `json:"sources,omitempty"`
+	// Credential and File are as they were read.
+	Credential SiteSource `json:"credential"`
+	File       SiteSource `json:"file"`
 }
+
+// ErrSiteDamaged is about a state that cannot be read back.
+var ErrSiteDamaged = errors.New(SiteStatePath + " is damaged; run netlayer-node apply")
 
 // SiteSource is the text of a site file.
 type SiteSource struct {
@@ -45,19 +49,20 @@ func LoadSiteState(root string) (*SiteState, error) {
 	data, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return unsettled(root)
+		return UnsettledSite(root)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("only root can see the device's site; use sudo: %w", err)
 	case err != nil:
 		return nil, err
 	}
 	if err := json.Unmarshal(data, state); err != nil || state.Setup == nil {
-		return nil, fmt.Errorf("%s is damaged; run netlayer-node apply", path)
+		return nil, ErrSiteDamaged
 	}
 	return state, nil
 }
 
-func unsettled(root string) (*SiteState, error) {
+// UnsettledSite is the state of a device that has not looked for its site.
+func UnsettledSite(root string) (*SiteState, error) {
 	template, err := site.ReadTemplate(filepath.Join(root, device.TemplatePath))
 	if err != nil {
 		return nil, err

@@ -70,6 +70,12 @@ type NAD struct {
 	Spec     device.NADSpec `json:"spec"`
 }
 
+// NetworkKey is the annotation in which sync repeats a NAD's namespace/name. That tells it from a user's copy.
+const NetworkKey = "netlayer.github.io/network"
+
+// IsFromImage reports whether sync has applied the NAD.
+func (n NAD) IsFromImage() bool { return n.Metadata.Annotations[NetworkKey] == n.Metadata.ID() }
+
 // Pod is the part of a pod that decides its networks.
 type Pod struct {
 	Metadata Metadata `json:"metadata"`

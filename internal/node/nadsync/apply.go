@@ -21,8 +21,6 @@ const (
 	// originImage is on what sync made, and originAdopted on a NAD that was there before.
 	originImage, originAdopted = "image", "adopted"
 
-	// idKey tells a NAD of ours from a user's copy of it, which has the label too.
-	idKey = "netlayer.github.io/network"
 	// replacedKey holds the config that an adopted NAD gets back.
 	replacedKey = "netlayer.github.io/replaced-config"
 	// appliedByKey names the image, the node and the boot. While another server's image lacks
@@ -32,7 +30,7 @@ const (
 
 // origin is the label's value on a NAD of ours, and empty on anyone else's.
 func origin(nad kube.NAD) string {
-	if nad.Metadata.Annotations[idKey] != nad.Metadata.ID() {
+	if !nad.IsFromImage() {
 		return ""
 	}
 	return nad.Metadata.Labels[originLabel]
@@ -50,6 +48,7 @@ func (s *syncer) apply(ctx context.Context, node string) (written []device.Objec
 	if err != nil {
 		return nil, err
 	}
+	s.warnOfOtherSites(others)
 	// One object that is refused does not hold up the others.
 	errs := []error{s.applyNamespaces(ctx)}
 	nads, err := kube.ListAtOnce[kube.NAD](ctx, s.admin, kube.NADs, nil)
@@ -62,7 +61,7 @@ func (s *syncer) apply(ctx context.Context, node string) (written []device.Objec
 	}
 	for _, nad := range s.layer.NADs {
 		missingElsewhere := slices.ContainsFunc(others, func(other record) bool {
-			return !slices.Contains(other.Networks, nad.ID())
+			return !other.has(nad.ID())
 		})
 		if live := listed[nad.ID()]; Matches(nad, live) &&
 			live.Metadata.HasApplied(s.withMarkers(nad, live, node, missingElsewhere)) {
@@ -143,9 +142,12 @@ func (s *syncer) withMarkers(baked device.Object, live kube.NAD, node string, mi
 	annotations := map[string]string{}
 	maps.Copy(labels, baked.Metadata.Labels)
 	maps.Copy(annotations, baked.Metadata.Annotations)
-	labels[originLabel], annotations[idKey] = originImage, baked.ID()
+	labels[originLabel], annotations[kube.NetworkKey] = originImage, baked.ID()
 	annotations[appliedByKey] = fmt.Sprintf("%s on %s, boot %s", s.layer.Title(), node, s.bootID)
 	delete(annotations, replacedKey)
+	if s.layer.Site != nil {
+		annotations[siteKey] = s.layer.Site.Name
+	}
 
 	switch {
 	case origin(live) == originAdopted:
@@ -153,7 +155,8 @@ func (s *syncer) withMarkers(baked device.Object, live kube.NAD, node string, mi
 	case origin(live) == "" && live.Metadata.UID != "":
 		labels[originLabel], annotations[replacedKey] = originAdopted, live.Spec.Config
 	}
-	if !missingElsewhere && origin(live) != "" && Matches(baked, live) {
+	if !missingElsewhere && origin(live) != "" && Matches(baked, live) &&
+		annotations[siteKey] == live.Metadata.Annotations[siteKey] {
 		annotations[appliedByKey] = live.Metadata.Annotations[appliedByKey]
 	}
 	metadata := baked.Metadata

@@ -35,7 +35,7 @@ func (d Dropped) KeptFor() string {
 	return strings.Join(reasons, " and ")
 }
 
-// FindDropped lists the NADs of ours that the layer lacks.
+// FindDropped lists the NADs of ours that the layer lacks. It does not lack one that waits for a value.
 func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]Dropped, error) {
 	// NADs come before Nodes: a server whose record is missed here applies its NADs
 	// after this list, so our delete either conflicts or comes first.
@@ -45,7 +45,8 @@ func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]
 	}
 	nads = slices.DeleteFunc(nads, func(nad kube.NAD) bool {
 		_, baked := layer.NAD(nad.Metadata.ID())
-		return baked || origin(nad) == ""
+		_, waits := layer.Waits(nad.Metadata.ID())
+		return baked || waits || origin(nad) == ""
 	})
 	if len(nads) == 0 {
 		return nil, nil
@@ -61,8 +62,10 @@ func FindDropped(ctx context.Context, admin *kube.Client, layer *host.Layer) ([]
 	servers, users := map[string][]string{}, map[string][]string{}
 	for _, node := range nodes {
 		found, _ := recordOf(node)
-		for _, id := range found.Networks {
-			servers[id] = append(servers[id], node.Metadata.Name)
+		for _, nad := range nads {
+			if id := nad.Metadata.ID(); found.has(id) {
+				servers[id] = append(servers[id], node.Metadata.Name)
+			}
 		}
 	}
 	for _, pod := range pods {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
@@ -20,7 +21,17 @@ type record struct {
 	// that boot either writes a new one or has no netlayer.
 	BootIDs []string `json:"bootIDs"`
 	// Networks are those of a server's image. A worker keeps no NAD in the cluster.
+	// Those that wait are among them, and their names may hold a ${name}.
 	Networks []string `json:"networks,omitempty"`
+	// Site is nil unless the layer is PerSite, and empty for a device that has none.
+	Site *string `json:"site,omitempty"`
+
+	node string
+}
+
+func (r record) has(id string) bool {
+	return slices.Contains(r.Networks, id) || r.Site != nil &&
+		slices.ContainsFunc(r.Networks, func(network string) bool { return host.MayName(network, id) })
 }
 
 func (s *syncer) record(ctx context.Context, name string, server bool) error {
@@ -35,6 +46,10 @@ func (s *syncer) record(ctx context.Context, name string, server bool) error {
 			for _, nad := range s.layer.NADs {
 				own.Networks = append(own.Networks, nad.ID())
 			}
+			own.Networks = append(own.Networks, waitingNetworks(s.layer)...)
+		}
+		if s.layer.Site != nil {
+			own.Site = &s.layer.Site.Name
 		}
 		err = s.node.AnnotateNode(ctx, name, recordKey, own)
 	}
@@ -69,7 +84,7 @@ func listNodes(ctx context.Context, admin *kube.Client) ([]kube.Node, error) {
 
 // recordOf returns a node's record, if it has one that holds for its present boot.
 func recordOf(node kube.Node) (record, bool) {
-	var found record
+	found := record{node: node.Metadata.Name}
 	err := json.Unmarshal([]byte(node.Metadata.Annotations[recordKey]), &found)
 	if err != nil || !slices.Contains(found.BootIDs, node.Status.NodeInfo.BootID) {
 		return record{}, false

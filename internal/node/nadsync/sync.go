@@ -43,44 +43,47 @@ type syncer struct {
 	bootID      string
 	grace       time.Duration
 	log         io.Writer
+	// nadsOnly is set for Await.
+	nadsOnly bool
+	progress
+}
 
+// progress holds for one set of the site's values.
+type progress struct {
 	// differingSince is when a worker first saw that the cluster has other NADs.
 	differingSince time.Time
 	// applied means that the NADs were applied and verified. They are not applied
 	// again, or a server that retries something else would undo a later boot's.
 	applied bool
 	synced  bool
+	warned  bool
 }
 
 // Run tries until all is done or ctx ends. Every step can be interrupted and repeated.
 func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Writer) error {
-	bootID, err := layer.BootID()
-	if err != nil {
+	return (&syncer{layer: layer, grace: grace, log: log}).run(ctx)
+}
+
+func (s *syncer) run(ctx context.Context) (err error) {
+	if s.bootID, err = s.layer.BootID(); err != nil {
 		return err
 	}
-	adminKubeconfig, _ := layer.AdminKubeconfig()
-	s := &syncer{
-		layer:  layer,
-		node:   kube.New(layer.NodeKubeconfig()),
-		admin:  kube.New(adminKubeconfig),
-		bootID: bootID,
-		grace:  grace,
-		log:    log,
-	}
+	adminKubeconfig, _ := s.layer.AdminKubeconfig()
+	s.node, s.admin = kube.New(s.layer.NodeKubeconfig()), kube.New(adminKubeconfig)
 	defer s.node.Close()
 	defer s.admin.Close()
 
 	var lastErr error
 	for start := time.Now(); ; {
-		err := s.attempt(ctx)
+		err := s.attemptForSite(ctx)
 		if err == nil {
-			return os.RemoveAll(layer.Path(device.SyncWaitingPath))
+			return s.setWaiting(nil)
 		}
 		if lastErr == nil || ctx.Err() == nil && err.Error() != lastErr.Error() {
 			lastErr = err
 			s.logf("waiting: %v", err)
 			// Ending here, on a full /run, would start a worker's grace period again and again.
-			if err := host.WriteFile(layer.Path(device.SyncWaitingPath), []byte(err.Error()), 0o644); err != nil {
+			if err := s.setWaiting(err); err != nil {
 				s.logf("%v", err)
 			}
 		}
@@ -88,6 +91,18 @@ func Run(ctx context.Context, layer *host.Layer, grace time.Duration, log io.Wri
 		if !command.Sleep(ctx, min(100*time.Millisecond+time.Since(start)/40, 15*time.Second)) {
 			return fmt.Errorf("not done: %w", lastErr)
 		}
+	}
+}
+
+// setWaiting tells the shim and status why the service is not done, or with nil that it is.
+func (s *syncer) setWaiting(reason error) error {
+	switch path := s.layer.Path(device.SyncWaitingPath); {
+	case s.nadsOnly:
+		return nil
+	case reason == nil:
+		return os.RemoveAll(path)
+	default:
+		return host.WriteFile(path, []byte(reason.Error()), 0o644)
 	}
 }
 
@@ -102,6 +117,9 @@ func (s *syncer) attempt(ctx context.Context) error {
 	if !server {
 		if err := s.awaitServer(ctx); err != nil {
 			return err
+		}
+		if s.nadsOnly {
+			return s.markSynced()
 		}
 		return errors.Join(s.markSynced(), recordErr, s.removeLeftovers(ctx, name, false))
 	}
@@ -124,7 +142,7 @@ func (s *syncer) attempt(ctx context.Context) error {
 	if applyErr == nil {
 		pruneErr = s.prune(ctx)
 	}
-	if err := errors.Join(s.markSynced(), recordErr, applyErr, pruneErr); err != nil {
+	if err := errors.Join(s.markSynced(), recordErr, applyErr, pruneErr); err != nil || s.nadsOnly {
 		return err
 	}
 	return s.removeLeftovers(ctx, name, true)
@@ -150,16 +168,18 @@ func (s *syncer) awaitServer(ctx context.Context) error {
 	return nil
 }
 
-// markSynced lets pods that ask for networks start.
+// markSynced lets pods that ask for networks start. The generation keeps it from vouching for later values.
 func (s *syncer) markSynced() error {
 	if s.synced {
 		return nil
 	}
-	if err := host.WriteFile(s.layer.Path(device.SyncedPath), nil, 0o644); err != nil {
+	if err := host.WriteFile(s.layer.Path(device.SyncedPath), []byte(s.layer.Generation), 0o644); err != nil {
 		return err
 	}
 	s.synced = true
-	s.logf("synced %s: pods may have their networks", s.layer.Title())
+	if !s.nadsOnly {
+		s.logf("synced %s: pods may have their networks", s.layer.Title())
+	}
 	return nil
 }
 

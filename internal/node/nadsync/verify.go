@@ -2,6 +2,7 @@ package nadsync
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,13 +54,14 @@ func (s *syncer) verify(ctx context.Context, nads []device.Object) error {
 		return err
 	}
 	var differing []string
+	var why string
 	for _, baked := range nads {
 		if live, ok := found[baked.ID()]; !ok || !Matches(baked, live) {
-			differing = append(differing, baked.ID())
+			differing, why = append(differing, baked.ID()), cmp.Or(why, s.disagreement(live))
 		}
 	}
 	if len(differing) > 0 {
-		return fmt.Errorf("%w %s", errDiffers, strings.Join(differing, ", "))
+		return fmt.Errorf("%w %s%s", errDiffers, strings.Join(differing, ", "), why)
 	}
 	return nil
 }
