@@ -18,6 +18,7 @@ type shimConfig struct {
 	Type         string          `json:"type"`
 	Platform     string          `json:"platform"`
 	IgnoreK8sAPI bool            `json:"ignoreK8sAPI,omitempty"`
+	PerSite      bool            `json:"perSite,omitempty"`
 	Capabilities map[string]bool `json:"capabilities"`
 }
 
@@ -33,6 +34,7 @@ func cniConfigFile(d *device.Description) (File, error) {
 			Type:         device.ShimName,
 			Platform:     d.Platform,
 			IgnoreK8sAPI: d.IgnoreK8sAPI,
+			PerSite:      d.PerSite,
 			// The primary is unknown until a call, so ask for all that a runtime can give.
 			Capabilities: map[string]bool{
 				"portMappings": true, "bandwidth": true, "dns": true, "ipRanges": true, "cgroupPath": true,

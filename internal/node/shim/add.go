@@ -53,6 +53,9 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 	if record.Primary, err = c.readPrimary(); err != nil {
 		return nil, err
 	}
+	if err := c.awaitSite(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.records.Put(*record); err != nil {
 		return nil, err
 	}
@@ -70,7 +73,11 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 		err = c.applyDefaultRoutes()
 	}
 	if err == nil {
-		record.Networks, record.Complete = c.cachedNADs(), true
+		record.Networks = c.cachedNADs()
+		err = c.confirmSite(ctx, record.Networks)
+	}
+	if err == nil {
+		record.Complete = true
 		err = c.records.Put(*record)
 	}
 	if err != nil {
@@ -99,8 +106,12 @@ func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]
 	return output, explain(err)
 }
 
-func (n node) isSynced() bool {
-	_, err := os.Stat(n.path(device.SyncedPath))
+func (c *call) isSynced() bool {
+	if c.site != nil {
+		generation, err := os.ReadFile(c.path(device.SyncedPath))
+		return err == nil && string(generation) == c.site.Generation
+	}
+	_, err := os.Stat(c.path(device.SyncedPath))
 	return err == nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
@@ -13,13 +12,13 @@ import (
 
 // addIgnoringAPI is ADD under ignoreK8sAPI: Multus talks to a relay that answers when the API does not.
 func (c *call) addIgnoringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
-	baked, err := device.ReadObjects(c.path(device.ObjectsPath))
+	baked, err := c.bakedNADs()
 	if err != nil {
 		return nil, err
 	}
 	api, err := relay.New(ctx, relay.Options{
 		API: kube.New(c.kubeconfig()), WithTimeout: c.withAPITimeout,
-		Pod: c.pod, Annotations: c.annotations, Baked: baked.Items, Synced: c.isSynced(),
+		Pod: c.pod, Annotations: c.annotations, Baked: baked, Synced: c.isSynced(),
 	})
 	switch {
 	case errors.Is(err, relay.ErrNotSynced):

@@ -29,6 +29,7 @@ type config struct {
 	CNIVersion       string                     `json:"cniVersion"`
 	Platform         string                     `json:"platform"`
 	IgnoreK8sAPI     bool                       `json:"ignoreK8sAPI"`
+	PerSite          bool                       `json:"perSite"`
 	RuntimeConfig    map[string]json.RawMessage `json:"runtimeConfig"`
 	ValidAttachments json.RawMessage            `json:"cni.dev/valid-attachments"`
 }
@@ -61,6 +62,9 @@ type call struct {
 	records     host.Store[host.Attachment]
 	journal     host.Journal
 	slot        cni.Slot
+	// site is the layer as an ADD found it, if it is PerSite.
+	site            *host.Layer
+	siteWasChanging bool
 }
 
 // Plugin returns the shim's commands.
