@@ -28,6 +28,7 @@ var Features = []Feature{
 	{Dir: "dhcp", Used: bakes("dhcp"), Wraps: []string{"dhcp"}},
 	{Dir: "ovn", Used: mapsBridges, Modules: func(*device.Description) []string { return []string{"openvswitch"} }},
 	{Dir: "no-ovn", Used: func(d *device.Description) bool { return !mapsBridges(d) }},
+	{Dir: "sites", Used: func(d *device.Description) bool { return d.PerSite }},
 	{Dir: "uplinks", Used: func(d *device.Description) bool { return len(d.Uplinks) > 0 }, Modules: uplinkModules},
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"github.com/netlayer/netlayer/internal/node/apply"
 	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/cri"
@@ -26,9 +27,11 @@ func commands() []entry {
 		{"status", "show the networks, what is wrong, and the cure", status.Command},
 		{"selftest", "attach each network to a scratch namespace and probe it", selftest.Command},
 		{"health", "decide whether this boot is good, for greenboot", health.Command},
+		{"apply", "take up a changed site file, with no reboot", apply.Command},
 
 		// For units.
 		{"boot", "drop the state that a soft reboot has kept", boot.Command},
+		{"site", "find this device's site and values", apply.Settle},
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
 		{"uplinks", "find the uplinks' interfaces, and join them to their VLANs and bridges", uplink.Run},
 		{"prepare", "lead the container runtime to netlayer's CNI config", cri.Prepare},
