@@ -3,6 +3,6 @@
   description: Finds the mistakes in netlayer.toml and NADs that would fail on a device. Needs netlayer on PATH.
   entry: netlayer check
   language: system
-  files: \.(toml|lock|ya?ml|json)$
+  files: \.(toml|lock|ya?ml|json|[ct]sv)$
   # Some rules span files, so it checks the whole spec, or the paths in args.
   pass_filenames: false

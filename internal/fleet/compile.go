@@ -59,7 +59,7 @@ func (f *Fleet) compileNetwork(n *nad.Network) site.Network {
 		f.addSlot(required, "required", site.Form{Type: site.Boolean})
 		compiled.Required = f.document(required)
 	}
-	if n.ConfigTree != nil && f.mayHoldValues() {
+	if n.ConfigTree != nil && f.spec.HasValues() {
 		before := len(f.places)
 		if f.findInConfig(n.ConfigTree); len(f.places) > before {
 			compiled.Config = f.document(n.ConfigTree)
@@ -68,11 +68,9 @@ func (f *Fleet) compileNetwork(n *nad.Network) site.Network {
 	return compiled
 }
 
-func (f *Fleet) mayHoldValues() bool { return len(f.spec.Values) > 0 || f.spec.Sites.Table != "" }
-
 // requiredOf is a [[network]]'s required key, if a value decides it.
 func (f *Fleet) requiredOf(n *nad.Network) *source.Node {
-	if n.Required || !f.mayHoldValues() {
+	if n.Required || !f.spec.HasValues() {
 		return nil
 	}
 	for _, table := range f.spec.Networks {
@@ -124,7 +122,7 @@ func compileTable[T spec.Uplink | spec.Bridge](f *Fleet, kind, name string, deco
 
 // eachValue visits the nodes that hold a value, with the keys that lead to them. It refuses a value in a key.
 func (f *Fleet) eachValue(node *source.Node, path []string, visit func(*source.Node, []string)) {
-	if node == nil || !f.mayHoldValues() {
+	if node == nil || !f.spec.HasValues() {
 		return
 	}
 	f.checkUndeclared(node)

@@ -15,9 +15,9 @@ func CheckOutputFile(flag, path string) error {
 	case err != nil:
 	case info.IsDir():
 		return report.Usagef("%s needs a file, and %s is a directory", flag, path)
-	case slices.Contains([]string{".toml", ".lock", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
+	case slices.Contains([]string{".toml", ".lock", ".yaml", ".yml", ".csv", ".tsv"}, strings.ToLower(filepath.Ext(path))):
 		return report.Usagef(
-			"%s would overwrite %s, which is named like a spec, a lock or a manifest; name another file", flag, path)
+			"%s would overwrite %s, which is named like a spec, a lock, a manifest or a table; name another file", flag, path)
 	}
 	return nil
 }

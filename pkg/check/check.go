@@ -31,7 +31,7 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 	silenced.readObjects(files, set, s)
 	findings := slices.Clone(earlier)
 	switch {
-	case s != nil && (len(s.Values) > 0 || s.Sites.Table != ""):
+	case s != nil && s.HasValues():
 		findings = append(findings, fleet.New(s, set).Check(func(s *spec.Spec, set *nad.Set) source.Findings {
 			// A mark in the network holds for every site, so it acts before a finding moves to its cell.
 			return silenced.without(files, check(s, set, true))

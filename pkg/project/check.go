@@ -46,13 +46,16 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		specs, holdsSpecs[path] = append(specs, found...), len(found) > 0
 	}
 	slices.Sort(specs)
-	baked := fileSet{}
+	baked, withValues := fileSet{}, fileSet{}
 	for _, path := range slices.Compact(specs) {
 		p, findings := read(ctx, &r.files, path, LoadOptions{AllowRemote: options.AllowRemote})
 		r.Specs++
 		r.Networks += len(p.networks.Networks)
 		r.Findings = append(r.Findings, findings...)
 		baked.add(p.networks)
+		if p.spec != nil && p.spec.HasValues() {
+			withValues.add(p.networks)
+		}
 	}
 
 	reported := map[source.Finding]bool{}
@@ -64,7 +67,8 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 	for _, f := range check.Run(&r.files, set, nil, append(findings, skipped...)) {
 		// With no spec, a warning may be a guess at what a spec decides, such as which files meet in a cluster.
 		specDecides := f.Severity == source.Warning && (holdsSpecs[f.File] || baked.has(f.File))
-		if !specDecides && !reported[source.Finding{Position: f.Position, Rule: f.Rule}] {
+		// Only a spec can fill in a ${name}, and it has judged the result.
+		if !specDecides && !withValues.has(f.File) && !reported[source.Finding{Position: f.Position, Rule: f.Rule}] {
 			r.Findings = append(r.Findings, f)
 		}
 	}
@@ -86,7 +90,8 @@ type fileSet map[string]bool
 func (s fileSet) add(set *nad.Set) {
 	names := map[string]bool{}
 	for _, network := range set.Networks {
-		names[network.Tree.Pos.File] = true
+		// A kustomization's patch may hold the config.
+		names[network.Tree.Pos.File], names[network.Tree.At("spec", "config").File] = true, true
 	}
 	for _, object := range slices.Concat(set.Namespaces, set.Others) {
 		names[object.Tree.Pos.File] = true

@@ -39,6 +39,9 @@ func (v *Value) decodeNode(key string, node *source.Node) source.Findings {
 	return nil
 }
 
+// HasValues reports whether the spec has a table or [values], and so may declare names.
+func (s *Spec) HasValues() bool { return len(s.Values) > 0 || s.Sites.Table != "" }
+
 // Declares reports whether ${name} stands for a value of the table or of [values].
 func (s *Spec) Declares(name string) bool {
 	key := site.Key(name)

@@ -42,6 +42,9 @@ func newWorkplace(t *testing.T) *workplace {
 	for _, file := range []string{"netlayer.toml", "pod.yaml", "north.toml", "south.toml"} {
 		files["work/sites/"+file] = example("sites/" + file)
 	}
+	for _, file := range []string{"netlayer.toml", "pod.yaml", "stores.csv"} {
+		files["work/examples/fleet/"+file] = example("fleet/" + file)
+	}
 	files["work/deploy/cameras.yaml"] = example("kustomize/base/cameras.yaml")
 	root := testenv.WriteFiles(t, files)
 	w.dir = filepath.Join(root, "work")

@@ -72,6 +72,7 @@ func TestSpecsAndManifestsInTheDocsPassTheCheck(t *testing.T) {
 				}
 				dir := testenv.WriteFiles(t, map[string]string{
 					"block.toml": block, "site.toml": `packages = [{ name = "microshift" }]`,
+					"stores.csv":    strings.Join(blocks(t, page, "csv"), ""),
 					"netlayer.toml": head + "[[network]]\nname = \"cameras\"\ntype = \"bridge\"\nbridge = \"br-cam\"",
 				})
 				checkStrictly(t, "", "-f", filepath.Join(dir, "block.toml"))
@@ -123,9 +124,13 @@ func TestTheSchemaAcceptsExamplesAndRefusesMistakes(t *testing.T) {
 		}
 	}
 	const head = "name = \"a\"\nbase = \"os\"\n"
+	if err := validate(t, head+`bridges.br0 = { uplink = "lan", vlan = "${vlan}" }`); err != nil {
+		t.Error(err)
+	}
 	for _, spec := range []string{
 		`name = "a"`, head + `manifest = []`, head + `platform = "k8s"`, head + `manifests = "nads"`,
-		head + `multus.ignore = true`, head + "[[network]]\ntype = \"bridge\"",
+		head + `multus.ignore = true`, head + `bridges.br0.vlan = "20"`, head + `values.vlan = [20]`,
+		head + "[[network]]\ntype = \"bridge\"",
 	} {
 		if validate(t, spec) == nil {
 			t.Errorf("the schema accepts\n%s", spec)
