@@ -136,7 +136,22 @@ func (t *trials) run(values site.Values) trial {
 			result.faults = append(result.faults, fault{found, names})
 		}
 	}
+	if t.Table != nil && !t.BakesTable() {
+		result.faults = append(result.faults, t.refusedInSiteFile(values, result.faults)...)
+	}
 	return result
+}
+
+// refusedInSiteFile finds what the rules let pass, or were told to, and a device would still refuse in a site file.
+func (t *trials) refusedInSiteFile(values site.Values, earlier []fault) (faults []fault) {
+	for _, p := range t.places {
+		if err := p.Check(values); err != nil && !slices.ContainsFunc(earlier, func(found fault) bool {
+			return found.Position == p.pos && found.Severity == source.Error
+		}) {
+			faults = append(faults, fault{ruleUnfit.Errorf(p.pos, "in a site file, %v", err), p.Names})
+		}
+	}
+	return faults
 }
 
 // checkSpareDefaults judges by their form the defaults that no rule has seen: every site has a value of its own, and a

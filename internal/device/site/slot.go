@@ -116,14 +116,14 @@ func (s *Slot) Check(values Values) *ValueError {
 		return err
 	}
 	text := values.Fill(s.Text)
-	if want := s.unmet(text); want != "" {
+	if want := s.unmet(text, values); want != "" {
 		return &ValueError{s, text, want}
 	}
 	return nil
 }
 
 // unmet says what the text should be, and is empty if it is that.
-func (s *Slot) unmet(text string) string {
+func (s *Slot) unmet(text string, values Values) string {
 	number, _ := strconv.ParseInt(text, 10, 64)
 	switch {
 	case s.Type == Number && (s.Min != 0 || s.Max != 0) && (number < s.Min || number > s.Max):
@@ -145,18 +145,18 @@ func (s *Slot) unmet(text string) string {
 	case s.Type == Label && !isName(text, "-._", 63):
 		return "up to 63 letters, digits, and inner '-', '_' and '.'"
 	case s.Type == LinkName:
-		return s.unmetByLink(text)
+		return s.unmetByLink(text, values)
 	}
 	return ""
 }
 
-func (s *Slot) unmetByLink(text string) string {
+func (s *Slot) unmetByLink(text string, values Values) string {
 	if len(text) > MaxLinkNameLength || strings.ContainsAny(text, "/:") || strings.ContainsFunc(text, unicode.IsSpace) {
 		return "an interface name of up to 15 characters, with no slash, colon or space"
 	}
 	// In lan.${vlan}, the value is a VLAN.
-	if _, suffix, _ := strings.Cut(s.Text, "."); suffix == "${"+s.Names[len(s.Names)-1]+"}" {
-		id := text[strings.LastIndexByte(text, '.')+1:]
+	if last := s.Names[len(s.Names)-1]; strings.HasSuffix(s.Text, ".${"+last+"}") {
+		id := values[last]
 		if vlan, _ := strconv.Atoi(id); vlan < 1 || vlan > MaxVLAN || strconv.Itoa(vlan) != id {
 			return fmt.Sprintf("a VLAN from 1 to %d after the dot", MaxVLAN)
 		}
