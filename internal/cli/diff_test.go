@@ -92,7 +92,8 @@ func TestDiffOfAFleet(t *testing.T) {
 	testenv.WantText(t, run("diff", baked, dir+"/resaved.toml"), "0 of 2 sites change. A device downloads nothing")
 	testenv.WantText(t, run("diff", dir+"/old-bare.toml", dir+"/new-bare.toml"), north,
 		"only by its site file. A device downloads nothing")
-	testenv.WantText(t, run("diff", baked, bare), "+ sites.bake: false", "cannot be counted", "2 devices lose their rows")
+	testenv.WantText(t, run("diff", baked, bare), "+ sites.bake: false", "cannot be counted",
+		"2 devices lose their rows")
 
 	blobs := map[string]bool{}
 	for _, request := range server.TakeRequests() {

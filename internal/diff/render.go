@@ -74,7 +74,7 @@ func entryLines(indent, kind string, entries []Entry) []string {
 		} else if entry.Reach != nil {
 			note += "; affects " + entry.Reach.String()
 		}
-		lines = append(lines, report.Inert(fmt.Sprintf("%s%s%s%s (%s)", marks[entry.Status], indent, kind, entry.Name, note)))
+		lines = append(lines, report.Inert(marks[entry.Status]+indent+kind+entry.Name+" ("+note+")"))
 		lines = append(lines, body...)
 	}
 	return lines

@@ -26,14 +26,16 @@ const (
 	moves
 )
 
+const rollsBack = ": each fails its health check and rolls back, unless its site file names a site"
+
 // fates has the title of each fate's section, and the summary's words for one device and for more.
 var fates = [...]struct{ title, one, many string }{
 	losesRow: {
-		"Devices that lose their row: each fails its health check and rolls back, unless a site file names its site",
+		"Devices that lose their row" + rollsBack,
 		"loses its row and will roll back", "lose their rows and will roll back",
 	},
 	matchesSeveral: {
-		"Devices that match several rows: each fails its health check and rolls back, unless a site file names its site",
+		"Devices that match several rows" + rollsBack,
 		"matches several rows and will roll back", "match several rows and will roll back",
 	},
 	moves: {"Devices that move to another site", "moves to another site", "move to another site"},
@@ -99,6 +101,9 @@ func (s *Sites) groupLines(status Status) (lines []string) {
 		byText[key].names = append(byText[key].names, each.Name)
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return len(b.names) - len(a.names) })
+	if len(groups) == 1 && len(groups[0].lines) == 0 && status == Changed && len(groups[0].names) == s.Total {
+		return nil // The count beside the spec's change says it all.
+	}
 	var rest []string
 	for i, g := range groups {
 		if i >= maxGroups {
@@ -127,7 +132,8 @@ func cut(lines []string, limit int, indent, noun string) []string {
 	if len(lines) <= limit {
 		return lines
 	}
-	return append(lines[:limit:limit], fmt.Sprintf("%s… and %s; %s", indent, report.Count(len(lines)-limit, noun), seeJSON))
+	more := report.Count(len(lines)-limit, noun)
+	return append(lines[:limit:limit], fmt.Sprintf("%s… and %s; %s", indent, more, seeJSON))
 }
 
 func listNames(names []string) string {
@@ -148,7 +154,8 @@ func (s *Site) lines(indent string) []string {
 		}
 	}
 	return slices.Concat(lines, settingLines(indent, s.OwnEffects.Settings),
-		entryLines(indent, "network ", s.OwnEffects.Networks), entryLines(indent, "Namespace ", s.OwnEffects.Namespaces))
+		entryLines(indent, "network ", s.OwnEffects.Networks),
+		entryLines(indent, "Namespace ", s.OwnEffects.Namespaces))
 }
 
 func describeDevice(d site.Device) string {
@@ -190,7 +197,8 @@ func (r *Report) siteSummary() (sentences []string) {
 		}
 	}
 	if s.TableLeftOut && len(s.Changes) > 0 {
-		sentences = append(sentences, "The image leaves the table out, so a row reaches a device only by its site file.")
+		sentences = append(sentences,
+			"The image leaves the table out, so a row reaches a device only by its site file.")
 	}
 	return sentences
 }

@@ -258,7 +258,7 @@ func (s said) takenFrom(e Effects) Effects {
 	return e.filter(func(change saidChange) bool { return !s[change] })
 }
 
-// filter drops an entry with the last of its changes.
+// filter counts the coming or going of an entry as a change with no key, and drops an entry that has none left.
 func (e Effects) filter(keep func(saidChange) bool) Effects {
 	changesOf := func(list, entry string, all []Change) (kept []Change) {
 		for _, change := range all {
@@ -270,7 +270,9 @@ func (e Effects) filter(keep func(saidChange) bool) Effects {
 	}
 	entriesOf := func(list string, all []Entry) (kept []Entry) {
 		for _, entry := range all {
-			if entry.Changes = changesOf(list, entry.Name, entry.Changes); entry.Changes != nil {
+			comesOrGoes := entry.Status != Changed &&
+				keep(saidChange{list: list, entry: entry.Name, new: string(entry.Status)})
+			if entry.Changes = changesOf(list, entry.Name, entry.Changes); comesOrGoes || entry.Changes != nil {
 				kept = append(kept, entry)
 			}
 		}

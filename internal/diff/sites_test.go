@@ -67,7 +67,7 @@ func newStores(count int) *stores {
 func (f *stores) template() *site.Template {
 	template := &site.Template{
 		Defaults: f.defaults,
-		Uplinks:  map[string]site.Document{"lan": document(`{"match": {"names": ["eno1"]}, "mtu": 0, "if_in_use": ""}`)},
+		Uplinks:  map[string]site.Document{"lan": document(`{"match": {"names": ["eno1"]}, "if_in_use": ""}`)},
 		Bridges:  map[string]site.Document{"br-pos": document(f.bridge)},
 	}
 	for _, name := range allKeys(f.networks, nil) {
@@ -149,6 +149,12 @@ Sites
 
 4 of 4 sites change.`},
 
+		"a shared network": {func(f *stores) { f.networks["cam"] = `{"address": "${till}"}` }, `Networks
++ default/cam (added; affects 4 sites)
++   address: "${till}"
+
+4 of 4 sites change.`},
+
 		"a default": {func(f *stores) { f.defaults["vlan"] = "30" }, `Settings
 - values.vlan: 20
 + values.vlan: 30 (the default of 2 sites and any device with no row)
@@ -174,7 +180,9 @@ Sites
 		"devices": {func(f *stores) {
 			f.sites[0].Devices[0].Serial = "A1"
 			f.sites[1].Devices, f.sites[2].Devices = nil, append(f.sites[2].Devices, f.sites[1].Devices...)
-			f.sites[3] = site.Site{Name: "new", Values: site.Values{"till": "n"}, Devices: []site.Device{{Serial: "B2"}}}
+			f.sites[3] = site.Site{
+				Name: "new", Values: site.Values{"till": "n"}, Devices: []site.Device{{Serial: "B2"}},
+			}
 		}, fates[losesRow].title + `
 - hostname edge-3: was at s3
 
@@ -240,6 +248,18 @@ A device with no row
 	testenv.WantText(t, compare(t, f.image(t, true), f.image(t, false)).Text(),
 		"! s1 (changed)\n-   bridges.br-pos.vlan: 120\n+   bridges.br-pos.vlan: 20\n", "1 of 2 sites changes. Every")
 	testenv.WantText(t, compare(t, &Snapshot{}, f.image(t, true)).Text(), "2 of 2 sites change, not counting")
+}
+
+func TestANamespaceThatACellNames(t *testing.T) {
+	named := func(till string) *Snapshot {
+		f := newStores(1)
+		f.networks, f.sites[0].Values["till"] = nil, till
+		s := f.image(t, true)
+		s.template.Namespaces = []site.Document{document(`{"name": "${till}"}`)}
+		return s
+	}
+	testenv.WantText(t, compare(t, named("a"), named("b")).Text(),
+		"-   Namespace a (removed)\n+   Namespace b (added)\n")
 }
 
 func TestImageWithoutItsTable(t *testing.T) {

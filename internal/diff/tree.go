@@ -48,12 +48,13 @@ func fields(node *source.Node) []source.Field {
 
 // withoutZeros returns a copy of a map that lacks the keys which are as good as unset, or nil if none is left.
 func withoutZeros(node *source.Node) *source.Node {
+	zeros := []string{"null", "false", "0", `""`, "[]"}
 	var kept []source.Field
 	for _, field := range fields(node) {
 		if field.Value != nil && field.Value.Kind == source.Map {
 			field.Value = withoutZeros(field.Value)
 		}
-		if field.Value != nil && !slices.Contains([]string{"null", "false", "0", `""`, "[]"}, string(field.Value.JSON())) {
+		if field.Value != nil && !slices.Contains(zeros, string(field.Value.JSON())) {
 			kept = append(kept, field)
 		}
 	}
