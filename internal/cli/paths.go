@@ -27,7 +27,8 @@ func (s *oneSpec) String() string { return *s.path }
 func (s *oneSpec) Type() string { return "string" }
 
 func (s *oneSpec) Set(path string) error {
-	if s.isSet {
+	// Cobra parses the flags twice when it completes a command line.
+	if s.isSet && path != *s.path {
 		return errors.New("this command takes one spec; run it once for each")
 	}
 	*s.path, s.isSet = path, true
