@@ -106,6 +106,7 @@ them away, is then a rebase and a reboot.`,
 	addGroup(root, "Write and check:",
 		newInitCommand(),
 		newCheckCommand(),
+		newShowCommand(),
 		newDiffCommand(),
 		newSchemaCommand(),
 	)

@@ -117,7 +117,7 @@ func (t *trials) run(values site.Values) trial {
 		}
 		if err != nil {
 			unfit[p.pos] = true
-			result.faults = append(result.faults, fault{ruleUnfit.Errorf(p.pos, "%v", err), p.Names})
+			result.faults = append(result.faults, fault{Unfit(p.pos, err), p.Names})
 			maps.DeleteFunc(fit, func(name, _ string) bool { return slices.Contains(p.Names, name) })
 		}
 	}
@@ -169,7 +169,7 @@ func (t *trials) checkSpareDefaults(earlier source.Findings) (findings source.Fi
 		}
 		pos := t.defaultAt(p.Names[0])
 		if !slices.ContainsFunc(earlier, func(found source.Finding) bool { return found.Position == pos }) {
-			findings = append(findings, ruleUnfit.Errorf(pos, "%v", err))
+			findings = append(findings, Unfit(pos, err))
 		}
 	}
 	return findings

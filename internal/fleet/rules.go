@@ -1,6 +1,9 @@
 package fleet
 
-import "github.com/netlayer/netlayer/pkg/source"
+import (
+	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/pkg/source"
+)
 
 var (
 	ruleMissing = source.Rule{Name: "site-value-missing", Doc: "A site's cell is empty, and the value has no default."}
@@ -23,4 +26,9 @@ var (
 // Rules lists the rules that Check can report, beside those of the function that it is given.
 func Rules() []source.Rule {
 	return []source.Rule{ruleMissing, ruleUnfit, ruleMisplaced, ruleUnused, ruleMisspelt, ruleUntyped}
+}
+
+// Unfit reports a value that its place cannot take.
+func Unfit(pos source.Position, err *site.ValueError) source.Finding {
+	return ruleUnfit.Errorf(pos, "%v", err)
 }

@@ -127,7 +127,7 @@ func FuzzRead(f *testing.F) {
 		for _, s := range table.Sites {
 			for _, cell := range append(slices.Clone(s.Cells), Cell{s.Name, s.Pos}) {
 				there := string([]rune(files.Lines("t")[cell.Pos.Line-1])[cell.Pos.Column-1:])
-				if !strings.Contains(there, `"`) && !strings.HasPrefix(trim(there), cell.Text) || unfit(cell.Text) != "" {
+				if !strings.Contains(there, `"`) && !strings.HasPrefix(trim(there), cell.Text) || Unfit(cell.Text) != "" {
 					t.Errorf("%q is unfit, or not at %s", cell.Text, cell.Pos)
 				}
 			}

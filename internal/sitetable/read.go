@@ -154,8 +154,8 @@ func (r *reader) readHeader(header row) {
 		case first < i:
 			r.errorf(ruleHeader, cell.Pos, "column %d, %s, repeats column %d, %s; remove one, or start its header with #",
 				i+1, quoted(cell.Text), first+1, quoted(header.cells[first].Text))
-		case unfit(cell.Text) != "":
-			r.errorf(ruleCell, cell.Pos, "the header %s %s", quoted(cell.Text), unfit(cell.Text))
+		case Unfit(cell.Text) != "":
+			r.errorf(ruleCell, cell.Pos, "the header %s %s", quoted(cell.Text), Unfit(cell.Text))
 		case i != r.nameAt && !slices.Contains(r.identityAt, i):
 			r.valueAt = append(r.valueAt, i)
 			r.table.Columns = append(r.table.Columns, Column{cell.Text, cell.Pos})

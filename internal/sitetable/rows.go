@@ -56,8 +56,8 @@ func (r *reader) checkName(name Cell) bool {
 	case name.Text == "":
 		r.errorf(ruleName, name.Pos, "this row has nothing in column %s; name the site in each row, also where the "+
 			"spreadsheet has merged cells", r.column(r.nameAt))
-	case unfit(name.Text) != "":
-		r.errorf(ruleName, name.Pos, "the site's name %s %s", quoted(name.Text), unfit(name.Text))
+	case Unfit(name.Text) != "":
+		r.errorf(ruleName, name.Pos, "the site's name %s %s", quoted(name.Text), Unfit(name.Text))
 	case utf8.RuneCountInString(name.Text) > maxNameLength:
 		r.errorf(ruleName, name.Pos, "the site's name %s is longer than %d characters; shorten it",
 			quoted(name.Text), maxNameLength)
@@ -80,7 +80,7 @@ func (r *reader) checkHeaders(name string, next row) bool {
 }
 
 func (r *reader) checkCell(name string, at int, cell Cell) bool {
-	problem := unfit(cell.Text)
+	problem := Unfit(cell.Text)
 	if problem != "" {
 		r.errorf(ruleCell, cell.Pos, "site %s, column %s: %s %s", quoted(name), r.column(at), quoted(cell.Text), problem)
 	}
@@ -112,11 +112,13 @@ func describe(cell Cell, standard string) string {
 	return "no value"
 }
 
-// unfit says what bars a text from any cell, and is empty if nothing does.
-func unfit(text string) string {
+// Unfit says what bars a text from any cell, and is empty if nothing does.
+func Unfit(text string) string {
 	switch i := strings.IndexFunc(text, isControl); {
 	case strings.ContainsAny(text, "\n\u2028\u2029"):
 		return "has a line break; keep it on one line"
+	case !utf8.ValidString(text):
+		return "is not UTF-8 text"
 	case i >= 0:
 		control, _ := utf8.DecodeRuneInString(text[i:])
 		return fmt.Sprintf("has the invisible character %U; remove it", control)

@@ -32,7 +32,7 @@ var programs = map[string][]string{
 		"pkg/blueprint pkg/containerfile pkg/image pkg/rpm",
 		"internal/baked internal/inputs",
 		"pkg/project",
-		"internal/diff",
+		"internal/diff internal/show",
 		"internal/workspace",
 		"internal/cli",
 		"cmd/netlayer hack/release",
