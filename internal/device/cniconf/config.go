@@ -31,11 +31,13 @@ type Plugin struct {
 	Master, Mode    string
 	VlanID          Int
 	LinkInContainer bool
+	MTU             Int
 
 	Bridge                      string
 	VLAN                        Int
 	VLANTrunk                   []struct{ ID, MinID, MaxID Int }
 	IsGateway, IsDefaultGateway bool
+	PromiscMode                 bool
 	DisableContainerInterface   bool
 
 	Device, HWAddr, KernelPath, PCIBusID string
@@ -162,6 +164,9 @@ func (c Config) NeedsAPI() string {
 	}
 	return ""
 }
+
+// FiltersVLANs reports whether the bridge plugin needs a bridge that keeps VLANs apart.
+func (p Plugin) FiltersVLANs() bool { return p.VLAN != 0 || len(p.VLANTrunk) > 0 }
 
 // Link is the name that the plugin gives for a link of the node, and is empty if it gives none.
 func (p Plugin) Link() string {

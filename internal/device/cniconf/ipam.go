@@ -3,23 +3,57 @@ package cniconf
 import (
 	"net/netip"
 	"slices"
+	"strings"
 )
 
-// IPAM has the keys in which the IPAM plugins name routers and directories.
+// IPAM has the keys in which the IPAM plugins name subnets, routers and directories.
 type IPAM struct {
-	Type      string
-	DataDir   string
+	Type    string
+	DataDir string
+	Subnet  string
+	// Range is whereabouts' subnet, which may start with "FIRST-".
+	Range     string
 	Gateway   string
-	Addresses []struct{ Gateway string }
-	Ranges    [][]struct{ Gateway string }
+	Addresses []struct{ Address, Gateway string }
+	Ranges    [][]struct{ Subnet, Gateway string }
 	Routes    []struct{ GW string }
+}
+
+// BridgeAddresses are those that the bridge plugin gives the node with isGateway: for each subnet its gateway, or
+// else its first address.
+func (i IPAM) BridgeAddresses() (found []netip.Prefix) {
+	add := func(subnet, gateway string) {
+		prefix, err := netip.ParsePrefix(subnet)
+		if err != nil {
+			return
+		}
+		address, err := netip.ParseAddr(gateway)
+		if err != nil {
+			address = prefix.Masked().Addr().Next()
+		}
+		if own := netip.PrefixFrom(address, prefix.Bits()); own.IsValid() && !slices.Contains(found, own) {
+			found = append(found, own)
+		}
+	}
+	add(i.Subnet, i.Gateway)
+	add(i.Range[strings.LastIndex(i.Range, "-")+1:], i.Gateway)
+	for _, entry := range slices.Concat(i.Ranges...) {
+		add(entry.Subnet, entry.Gateway)
+	}
+	for _, entry := range i.Addresses {
+		add(entry.Address, entry.Gateway)
+	}
+	return found
 }
 
 // Gateways are those that the config spells out, or else its routes' next hops.
 // host-local makes one up where there is none, and that one need not exist.
 func (i IPAM) Gateways() []netip.Addr {
 	named := []string{i.Gateway}
-	for _, entry := range slices.Concat(slices.Concat(i.Ranges...), i.Addresses) {
+	for _, entry := range slices.Concat(i.Ranges...) {
+		named = append(named, entry.Gateway)
+	}
+	for _, entry := range i.Addresses {
 		named = append(named, entry.Gateway)
 	}
 	if gateways := addresses(named); len(gateways) > 0 {

@@ -3,6 +3,7 @@ package boot
 import (
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,5 +131,28 @@ func TestSoftRebootFromAnImageWithoutTheLayer(t *testing.T) {
 	testenv.Must(t, begin(layer, true, io.Discard))
 	if _, soft := Time(layer); !soft || left(layer) != "" {
 		t.Errorf("soft is %t, and what is left is %q", soft, left(layer))
+	}
+}
+
+// Another release compares these with its own.
+func TestSetupsKeepTheirText(t *testing.T) {
+	i := uplinkTo("eno1", 42)
+	i.bridges = []string{`"bridge":"br","mtu":9000,"promiscMode":true,"vlan":5,"isGateway":true,"ipam":{
+		"subnet":"10.1.0.0/24","gateway":"10.1.0.9","ranges":[[{"subnet":"10.2.0.0/24","gateway":"10.2.0.9"}]],
+		"addresses":[{"address":"10.3.0.2/24","gateway":"10.3.0.9"}]}`, `"isGateway":true`}
+	want := []setup{
+		{"uplink", "plant", `match {"names":["eno1"]}, mtu 0, `},
+		{"uplink", "plant", "vlan 42"},
+		{"uplink", "plant", "bridge br, vlan 42, mtu 0"},
+		{"bridge", "br", "mtu 9000, promiscuous true, filtering true"},
+		{
+			"gateway address on", "br",
+			"vlan 5, {10.1.0.0/24 10.1.0.9 [[{10.2.0.0/24 10.2.0.9}]] [{10.3.0.2/24 10.3.0.9}]}",
+		},
+		{"bridge", "cni0", "mtu 0, promiscuous false, filtering false"},
+		{"gateway address on", "cni0", "vlan 0, {  [] []}"},
+	}
+	if got := setupsOf(i.start(t, devicedir.New(t, platform.Kubeadm, "", ""))); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

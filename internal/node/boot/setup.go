@@ -75,21 +75,12 @@ func setupsOf(layer *host.Layer) []setup {
 
 // bridgeSetups are what the plugin sets only in a bridge that it makes, and the addresses that it never takes off one.
 func bridgeSetups(plugin cniconf.Plugin) []setup {
-	var keys struct {
-		MTU         cniconf.Int
-		PromiscMode bool
-		IPAM        struct {
-			Subnet, Gateway string
-			Ranges          [][]struct{ Subnet, Gateway string }
-			Addresses       []struct{ Address, Gateway string }
-		}
-	}
-	_ = json.Unmarshal(plugin.Text, &keys) // The plugin refuses what it cannot read.
 	name := cmp.Or(plugin.Bridge, cniconf.DefaultBridge)
 	setups := []setup{{bridgeKind, name, fmt.Sprintf("mtu %d, promiscuous %t, filtering %t",
-		keys.MTU, keys.PromiscMode, plugin.VLAN != 0 || len(plugin.VLANTrunk) > 0)}}
-	if plugin.IsGateway || plugin.IsDefaultGateway {
-		setups = append(setups, setup{gatewayKind, name, fmt.Sprintf("vlan %d, %v", plugin.VLAN, keys.IPAM)})
+		plugin.MTU, plugin.PromiscMode, plugin.FiltersVLANs())}}
+	if ipam := plugin.IPAM; plugin.IsGateway || plugin.IsDefaultGateway {
+		setups = append(setups, setup{gatewayKind, name, fmt.Sprintf("vlan %d, {%s %s %v %v}",
+			plugin.VLAN, ipam.Subnet, ipam.Gateway, ipam.Ranges, ipam.Addresses)})
 	}
 	return setups
 }
