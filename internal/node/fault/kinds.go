@@ -175,6 +175,10 @@ var (
 		name: "uplink-no-carrier", severity: severityError,
 		meaning: "the uplink's cable is out",
 	})
+	LinkKept = declareConditional(declaration{
+		name: "link-kept", severity: severityWarning, errorIf: "the node itself uses it, so it takes a reboot",
+		meaning: "a link or address of [earlier values](uplinks.md#when-the-values-change) is still in use",
+	})
 	UplinkUnknown = declare(declaration{
 		name: "uplink-unknown", severity: severityWarning,
 		meaning: "the interfaces could not be read",
