@@ -31,6 +31,13 @@ type Machine struct {
 // Run builds the specs, then runs the top-level test t again inside new namespaces, where it calls body.
 func Run(t *testing.T, specs []string, body func(*Machine)) {
 	t.Helper()
+	run(t, specs, body, func(cmd *exec.Cmd) error {
+		return namespace.Run(cmd, syscall.CLONE_NEWPID|syscall.CLONE_NEWUTS|syscall.CLONE_NEWIPC)
+	})
+}
+
+func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.Cmd) error) {
+	t.Helper()
 	if namespace.Inside() {
 		m := &Machine{t: t, images: filepath.SplitList(os.Getenv(imagesVariable))}
 		m.mount()
@@ -49,8 +56,7 @@ func Run(t *testing.T, specs []string, body func(*Machine)) {
 	cmd.Env = append(os.Environ(), imagesVariable+"="+strings.Join(images, ":"), "LC_ALL=C")
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
-	err := namespace.Run(cmd, syscall.CLONE_NEWPID|syscall.CLONE_NEWUTS|syscall.CLONE_NEWIPC)
-	if err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
+	if err := isolate(cmd); err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
 		t.Fatalf("inside the namespaces: %v\n%s", err, &out)
 	}
 }

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	insideVariable = "NETLAYER_TEST_NAMESPACES"
+	// InsideVariable is set for a test binary that has its namespaces.
+	InsideVariable = "NETLAYER_TEST_NAMESPACES"
 	// hostNetworkFD is the network namespace that the tests were started in.
 	hostNetworkFD = 3
 )
@@ -33,7 +34,7 @@ func init() {
 }
 
 // Inside reports whether Run started this process.
-func Inside() bool { return os.Getenv(insideVariable) != "" }
+func Inside() bool { return os.Getenv(InsideVariable) != "" }
 
 // Self is a command for the running test binary.
 func Self(args ...string) *exec.Cmd { return exec.Command(testenv.Value(os.Executable()), args...) }
@@ -45,7 +46,7 @@ func Run(cmd *exec.Cmd, cloneFlags uintptr) error {
 		return fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	defer hostNetwork.Close()
-	cmd.Env, cmd.ExtraFiles = append(cmd.Environ(), insideVariable+"=1"), []*os.File{hostNetwork}
+	cmd.Env, cmd.ExtraFiles = append(cmd.Environ(), InsideVariable+"=1"), []*os.File{hostNetwork}
 	// Go makes the mounts private only if their namespace is in Unshareflags.
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   cloneFlags,

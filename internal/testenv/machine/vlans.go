@@ -1,0 +1,66 @@
+package machine
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/namespace"
+)
+
+// guestInit finds the modules where Debian's user-mode-linux has them.
+const guestInit = `#!/bin/sh
+cd "$(dirname "$0")"
+. ./environment
+mount -t proc proc /proc
+mount -t tmpfs tmp tmp
+mkdir tmp/lib
+ln -s /usr/lib/uml/modules tmp/lib/modules
+modprobe --dirname "$PWD/tmp" --all ipv6 8021q bridge veth macvlan ipvlan overlay
+TMPDIR=$PWD/tmp unshare --mount --net --pid --fork sh ./test
+busybox poweroff -f
+`
+
+// RunWithVLANs is Run on a kernel that has VLAN links and bridges that filter them.
+// Where the host's has not, that is User-Mode Linux, which sees the host's files and cannot write them.
+func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
+	t.Helper()
+	if namespace.Inside() || exec.Command("unshare", "--net", "sh", "-ec",
+		"ip link add br0 type bridge vlan_filtering 1; ip link add link br0 name br0.2 type vlan id 2").Run() == nil {
+		Run(t, specs, body)
+		return
+	}
+	testenv.Tools(t, "linux.uml", "modprobe", "busybox")
+	run(t, specs, body, func(cmd *exec.Cmd) error {
+		dir := t.TempDir()
+		// This kernel does not keep all of a thread's registers over a signal.
+		environment := []string{namespace.InsideVariable + "=1", "GODEBUG=asyncpreemptoff=1"}
+		for _, variable := range cmd.Env {
+			if name, _, _ := strings.Cut(variable, "="); name == "PATH" || name == "LC_ALL" || name == imagesVariable {
+				environment = append(environment, variable)
+			}
+		}
+		testenv.WriteFile(t, filepath.Join(dir, "environment"), "export "+quote(environment))
+		testenv.WriteFile(t, filepath.Join(dir, "test"), "exec "+quote(cmd.Args))
+		testenv.Must(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o755))
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, "init"), []byte(guestInit), 0o755))
+		// As the first process of a PID namespace, the kernel takes its helpers with it.
+		guest := exec.Command("unshare", "--pid", "--fork", "--kill-child", "setsid", "linux.uml", "mem=768M",
+			"root=/dev/root", "rootfstype=hostfs", "ro", "quiet", "con=null", "con0=null,fd:1", "uml_dir="+dir,
+			fmt.Sprintf("init=%s/init", dir))
+		guest.Stdout, guest.Stderr = cmd.Stdout, cmd.Stderr
+		testenv.KillWithParent(guest)
+		return guest.Run()
+	})
+}
+
+func quote(words []string) (line string) {
+	for _, word := range words {
+		line += "'" + strings.ReplaceAll(word, "'", `'\''`) + "' "
+	}
+	return line
+}
