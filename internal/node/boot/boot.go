@@ -75,8 +75,9 @@ func begin(layer *host.Layer, soft bool, log io.Writer) error {
 		r.SoftReboot = time.Since(host.BootTime())
 		errs = append(errs, uplink.RestoreNames(dir))
 	}
+	lasting := []string{uplink.RecordsFile, uplink.LedgerFile, filepath.Base(recordPath)}
 	for _, entry := range entries {
-		if name := entry.Name(); name != uplink.RecordsFile && name != filepath.Base(recordPath) {
+		if name := entry.Name(); !slices.Contains(lasting, name) {
 			errs = append(errs, os.RemoveAll(filepath.Join(dir, name)))
 		}
 	}

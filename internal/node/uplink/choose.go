@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vishvananda/netlink/nl"
+
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/fault"
 )
 
@@ -27,17 +30,25 @@ type choice struct {
 	problem problem
 }
 
-// planner decides, and changes nothing.
+// planner is the description, the records and the node. What it finds or chooses, it leaves to others to change.
 type planner struct {
 	*node
-	host    device.Host
+	host device.Host
+	// plugins are those of all the networks.
+	plugins []cniconf.Plugin
+	runDir  string
 	records map[string]record
+	ledger  *ledger
+	pods    func() podUse
+	// tags has each bridge port's VLANs.
+	tags func() (map[int32][]*nl.BridgeVlanInfo, error)
 }
 
 func (p planner) choose(u device.Uplink) choice {
 	c := choice{held: p.heldLink(u)}
-	if r := p.records[u.Name]; c.held == nil && r.Held && slices.Contains(u.MovedToPods, u.Name) &&
-		(r.Sysfs == "" || exists(r.Sysfs)) {
+	// One that is in a pod has the uplink's name with it, so no other can be taken.
+	if r := p.records[u.Name]; c.held == nil &&
+		(r.isInPod() || r.Held && slices.Contains(u.MovedToPods, u.Name) && r.isPluggedIn()) {
 		return choice{inPod: true}
 	}
 	nic, mismatch := p.match(u)
@@ -220,8 +231,14 @@ func (p planner) isManagementLink(l *link) bool {
 
 func (p planner) isProtected(l *link) bool { return p.host.Protected.Selects(l.identities) }
 
-// isOurs reports whether the name is that of a bridge or a VLAN link that we make.
+// isOurs reports whether the name is that of a bridge or a VLAN link that we make or join, or once did.
 func (p planner) isOurs(name string) bool {
+	if l := p.named(name); l != nil && l.made {
+		return true
+	}
+	if p.ledger != nil && p.ledger.Bridges[name] != nil && p.ledger.Bridges[name].Port != 0 {
+		return true
+	}
 	parent, vlan := device.SplitVLANLink(name)
 	return slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
 		return u.Name == parent && slices.Contains(u.VLANs, vlan) ||

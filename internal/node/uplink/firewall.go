@@ -21,13 +21,15 @@ const (
 	// firstMark plus a bridge's position is its packet mark and its routing table.
 	firstMark    = 0x6e6c0000
 	rulePriority = 28268
+	// dropTable also works if there is none.
+	dropTable = "table ip6 netlayer\ndelete table ip6 netlayer\n"
 )
 
 func openFirewall(ctx context.Context, bridges []device.Bridge) error {
+	errs := []error{dropMarks(ctx, len(bridges))}
 	if len(bridges) == 0 || !firewalldRuns(ctx) {
-		return nil
+		return errs[0]
 	}
-	var errs []error
 	for _, b := range bridges {
 		errs = append(errs, bindZone(ctx, b))
 	}
@@ -68,6 +70,41 @@ func bindZone(ctx context.Context, b device.Bridge) error {
 	return err
 }
 
+// unbindZone leaves a zone that someone else has chosen.
+func unbindZone(ctx context.Context, bridge, ours string) error {
+	if ours == "" {
+		return nil
+	}
+	// With no answer, firewalld does not run, and has forgotten.
+	if zone, _ := zoneOf(ctx, bridge); zone != ours {
+		return nil
+	}
+	_, err := callZones(ctx, "removeInterface", "ss", ours, bridge)
+	return err
+}
+
+// dropMarks undoes passReversePathFilter for all but the first bridges.
+func dropMarks(ctx context.Context, bridges int) error {
+	rules, _ := netlinksafe.RuleList(netlink.FAMILY_V6) // A kernel without IPv6 has none.
+	var errs []error
+	for _, rule := range rules {
+		if rule.Priority != rulePriority || int(rule.Mark) != rule.Table || rule.Table < firstMark+bridges {
+			continue
+		}
+		if bridges == 0 && len(errs) == 0 {
+			if _, err := runTool(ctx, dropTable, "nft", "-f", "-"); err != nil {
+				return err
+			}
+		}
+		// The route has gone if its bridge has.
+		if err := netlink.RouteDel(&netlink.Route{Dst: everywhere(), Table: rule.Table}); !errors.Is(err, unix.ESRCH) {
+			errs = append(errs, err)
+		}
+		errs = append(errs, netlink.RuleDel(markRule(rule.Table)))
+	}
+	return errors.Join(errs...)
+}
+
 // passReversePathFilter serves firewalld's IPv6_rpfilter, which drops a packet
 // unless the node has a route back to its source, as it has none on a bridge
 // with no address. That lookup honours the packet's mark. So a mark is set just
@@ -83,9 +120,7 @@ func passReversePathFilter(ctx context.Context, bridges []device.Bridge) error {
 		fmt.Fprintf(&set, "iifname %q meta mark 0 fib daddr type != local meta mark set %#x\n", b.Name, mark)
 		fmt.Fprintf(&unset, "meta mark %#x meta mark set 0\n", mark)
 	}
-	_, err := runTool(ctx, fmt.Sprintf(`table ip6 netlayer
-delete table ip6 netlayer
-table ip6 netlayer {
+	_, err := runTool(ctx, dropTable+fmt.Sprintf(`table ip6 netlayer {
 chain before_firewalld { type filter hook prerouting priority 9;
 %s}
 chain after_firewalld { type filter hook prerouting priority 11;
@@ -100,18 +135,23 @@ func routeMark(mark int, bridgeName string) error {
 	if err != nil {
 		return err
 	}
-	defaultDst := &net.IPNet{IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)}
-	err = netlink.RouteReplace(&netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: defaultDst, Table: mark})
+	err = netlink.RouteReplace(&netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: everywhere(), Table: mark})
 	if errors.Is(err, unix.EACCES) {
 		return nil // the node has switched IPv6 off
 	}
 	if err != nil {
 		return err
 	}
-	rule := netlink.NewRule()
-	rule.Family, rule.Priority, rule.Mark, rule.Table = netlink.FAMILY_V6, rulePriority, uint32(mark), mark
-	if err := netlink.RuleAdd(rule); !errors.Is(err, unix.EEXIST) {
+	if err := netlink.RuleAdd(markRule(mark)); !errors.Is(err, unix.EEXIST) {
 		return err
 	}
 	return nil
 }
+
+func markRule(mark int) *netlink.Rule {
+	rule := netlink.NewRule()
+	rule.Family, rule.Priority, rule.Mark, rule.Table = netlink.FAMILY_V6, rulePriority, uint32(mark), mark
+	return rule
+}
+
+func everywhere() *net.IPNet { return &net.IPNet{IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)} }

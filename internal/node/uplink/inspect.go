@@ -9,22 +9,31 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const refreshCure = "run systemctl start netlayer-uplinks-refresh.service, and read its journal"
 
 // Faults compares the machine with the image's uplinks, and changes nothing.
 // On a device, runDir is device.RunDir.
-func Faults(ctx context.Context, host device.Host, runDir string) []fault.Fault {
-	if len(host.Uplinks) == 0 {
-		return nil
+func Faults(ctx context.Context, described device.Host, runDir string) (faults []fault.Fault) {
+	// The planner reports a ledger that cannot be read.
+	l, _ := readLedger(runDir)
+	if len(described.Uplinks) > 0 {
+		faults = uplinkFaults(ctx, described, runDir)
 	}
-	p, err := newPlanner(ctx, host, runDir)
+	for _, kept := range l.Kept {
+		faults = append(faults, kept.fault())
+	}
+	return faults
+}
+
+func uplinkFaults(ctx context.Context, described device.Host, runDir string) (faults []fault.Fault) {
+	p, err := newPlanner(ctx, &host.Layer{Description: &device.Description{Host: described}}, runDir)
 	if err != nil {
 		return []fault.Fault{fault.UplinkUnknown.New("cannot look at the uplinks: "+err.Error(), refreshCure)}
 	}
-	var faults []fault.Fault
-	for _, u := range host.Uplinks {
+	for _, u := range described.Uplinks {
 		c := p.choose(u)
 		found := c.problem
 		if c.nic != nil {

@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 // Each step here does nothing where its result is in place, since a timer repeats them all.
 
 // connect gives the interface its name, its VLANs and its bridges.
-func connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
+func (p planner) connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 	raw, err := netlink.LinkByIndex(nic.index)
 	if err != nil {
 		return err
@@ -43,35 +44,54 @@ func connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 	if err := bringUp(raw, u.MTU); err != nil {
 		return err
 	}
+	raw.Attrs().MTU = cmp.Or(u.MTU, raw.Attrs().MTU)
 	// One VLAN's fault must not cost the others their uplink.
 	var errs []error
 	for _, vlan := range u.VLANs {
-		errs = append(errs, addVLAN(u, raw, vlan))
+		errs = append(errs, p.addVLAN(u, raw, vlan))
 	}
 	for _, bridge := range u.Bridges {
-		if err := join(bridge, device.VLANLink(u.Name, bridge.VLAN)); err != nil {
+		if err := p.join(bridge, device.VLANLink(u.Name, bridge.VLAN)); err != nil {
 			errs = append(errs, fmt.Errorf("join %s: %w", bridge.Name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// disconnect gives an interface back to the node in its original state, but leaves it up,
-// as it may already be the way to the node.
-func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) error {
-	raw, err := netlink.LinkByIndex(nic.index)
-	if err != nil {
-		return err
+// adopt marks the VLAN links of a release that did not mark its own, as a soft reboot has kept them.
+func (p planner) adopt(u device.Uplink, nic *link) (err error) {
+	for _, vlan := range u.VLANs {
+		if l := p.named(device.VLANLink(u.Name, vlan)); l != nil && l.lower == nic.index && l.vlan == vlan {
+			err = errors.Join(err, netlink.LinkSetGroup(l.handle(), ownGroup))
+		}
 	}
+	return err
+}
+
+// disconnect clears an interface that the node has come to need, whatever pods have on it, and gives it back.
+func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) error {
 	var errs []error
 	for _, l := range p.links {
 		switch {
 		case !p.isOurs(l.name):
 		case l.index == nic.master:
-			errs = append(errs, netlink.LinkSetNoMaster(raw))
+			errs = append(errs, netlink.LinkSetNoMaster(nic.handle()))
 		case l.lower == nic.index:
-			errs = append(errs, netlink.LinkDel(&netlink.Vlan{LinkAttrs: netlink.LinkAttrs{Index: l.index}}))
+			errs = append(errs, l.delete(ctx))
 		}
+	}
+	if taken := p.records[u.Name].Taken; taken != nil {
+		u = taken.uplink(u.Name)
+	}
+	return giveBack(ctx, p, u, nic, errs...)
+}
+
+// giveBack restores an interface's original state, but does not switch it off, as it may already be the way to the node.
+// After an error, its own or one of errs, the interface stays ours.
+func giveBack(ctx context.Context, p planner, u device.Uplink, nic *link, errs ...error) error {
+	raw, err := netlink.LinkByIndex(nic.index)
+	if err != nil {
+		return err
 	}
 	before := p.records[u.Name]
 	if u.MTU == nic.mtu {
@@ -125,10 +145,8 @@ func setIPv6(name, key, value string) error {
 
 func bringUp(raw netlink.Link, mtu int) error {
 	attrs := raw.Attrs()
-	if mtu != 0 && mtu != attrs.MTU {
-		if err := netlink.LinkSetMTU(raw, mtu); err != nil {
-			return fmt.Errorf("set the MTU of %s to %d: %w", attrs.Name, mtu, err)
-		}
+	if err := setMTU(attrs.Index, attrs.Name, attrs.MTU, mtu); err != nil {
+		return err
 	}
 	if err := netlink.LinkSetUp(raw); err != nil {
 		return fmt.Errorf("bring %s up: %w", attrs.Name, err)
@@ -136,12 +154,57 @@ func bringUp(raw netlink.Link, mtu int) error {
 	return nil
 }
 
-func addVLAN(u device.Uplink, parent netlink.Link, id int) error {
+// setMTU takes 0 for any.
+func setMTU(index int, name string, from, to int) error {
+	if to == 0 || to == from {
+		return nil
+	}
+	if err := netlink.LinkSetMTU(handle(index, name), to); err != nil {
+		return fmt.Errorf("set the MTU of %s to %d: %w", name, to, err)
+	}
+	return nil
+}
+
+// moveName gives a VLAN link's name to the link of ours that has that VLAN on the parent, if there is one.
+// One that has the name from another interface gives it up, and keeps its pods.
+func (p planner) moveName(name string, parent, id int) error {
+	fits := func(l *link) bool { return l.made && l.lower == parent && l.vlan == id }
+	if old := p.named(name); old != nil && old.made && old.vlan == id && !fits(old) {
+		if err := p.rename(old, fmt.Sprintf("old%d.%d", old.index%1e7, id)); err != nil {
+			return err
+		}
+	}
+	if own := p.find(fits); own != nil && own.name != name {
+		return p.rename(own, name)
+	}
+	return nil
+}
+
+func (p planner) rename(l *link, name string) error {
+	if use := p.nodeUse(l); use != "" {
+		return errors.New(use)
+	}
+	err := netlink.LinkSetName(l.handle(), name)
+	// Before Linux 6.2, only a link that is down can be renamed.
+	if errors.Is(err, unix.EBUSY) {
+		err = errors.Join(netlink.LinkSetDown(l.handle()), netlink.LinkSetName(l.handle(), name),
+			netlink.LinkSetUp(l.handle()))
+	}
+	if err == nil {
+		l.name, l.identities.Names[0] = name, name
+	}
+	return err
+}
+
+func (p planner) addVLAN(u device.Uplink, parent netlink.Link, id int) error {
 	name := device.VLANLink(u.Name, id)
+	if err := p.moveName(name, parent.Attrs().Index, id); err != nil {
+		return fmt.Errorf("move %s to %s: %w", name, parent.Attrs().Name, err)
+	}
 	raw, err := netlinksafe.LinkByName(name)
 	if _, absent := errors.AsType[netlink.LinkNotFoundError](err); absent {
 		attrs := netlink.NewLinkAttrs()
-		attrs.Name, attrs.ParentIndex = name, parent.Attrs().Index
+		attrs.Name, attrs.ParentIndex, attrs.Group = name, parent.Attrs().Index, ownGroup
 		raw = &netlink.Vlan{LinkAttrs: attrs, VlanId: id}
 		if err = netlink.LinkAdd(raw); errors.Is(err, unix.EEXIST) {
 			if slices.Contains(u.MovedToPods, name) {
@@ -160,6 +223,10 @@ func addVLAN(u device.Uplink, parent netlink.Link, id int) error {
 	if i := slices.IndexFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == id }); i >= 0 {
 		mtu = u.Bridges[i].MTU
 	}
+	// The kernel lowers it with its parent's, but never raises it.
+	if raw.Attrs().Group == ownGroup {
+		mtu = cmp.Or(mtu, parent.Attrs().MTU)
+	}
 	return errors.Join(setIPv6(name, "disable_ipv6", "1"), bringUp(raw, mtu))
 }
 
@@ -169,7 +236,7 @@ func addBridge(b device.Bridge) error {
 	raw, err := netlinksafe.LinkByName(b.Name)
 	if _, absent := errors.AsType[netlink.LinkNotFoundError](err); absent {
 		attrs := netlink.NewLinkAttrs()
-		attrs.Name = b.Name
+		attrs.Name, attrs.Group = b.Name, ownGroup
 		raw = &netlink.Bridge{LinkAttrs: attrs}
 		if err = netlink.LinkAdd(raw); err == nil {
 			err = setIPv6(b.Name, "accept_ra", "0")
@@ -184,29 +251,43 @@ func addBridge(b device.Bridge) error {
 	}
 	// The plugin switches filtering on only in a bridge that it creates.
 	if len(b.Trunk) > 0 && (bridge.VlanFiltering == nil || !*bridge.VlanFiltering) {
-		attrs := netlink.NewLinkAttrs()
-		attrs.Name, attrs.Index = b.Name, bridge.Index
-		if err := netlink.BridgeSetVlanFiltering(&netlink.Bridge{LinkAttrs: attrs}, true); err != nil {
-			return fmt.Errorf("switch VLAN filtering on: %w", err)
+		if err := setFiltering(b.Name, true); err != nil {
+			return err
 		}
 	}
 	return bringUp(raw, b.MTU)
 }
 
-func join(b device.Bridge, portName string) error {
+func setFiltering(name string, on bool) error {
+	attrs := netlink.NewLinkAttrs()
+	// With an index too, Linux before 6.2 takes the name for a new one, and refuses that while the bridge is up.
+	attrs.Name = name
+	if err := netlink.BridgeSetVlanFiltering(&netlink.Bridge{LinkAttrs: attrs}, on); err != nil {
+		return fmt.Errorf("switch the VLAN filtering of %s: %w", name, err)
+	}
+	return nil
+}
+
+func (p planner) join(b device.Bridge, portName string) error {
 	bridge, bridgeErr := netlinksafe.LinkByName(b.Name)
 	port, portErr := netlinksafe.LinkByName(portName)
 	if err := errors.Join(bridgeErr, portErr); err != nil {
 		return err
 	}
 	if port.Attrs().MasterIndex != bridge.Attrs().Index {
-		if err := refuseLoop(bridge); err != nil {
+		if err := p.refuseLoop(bridge); err != nil {
 			return err
 		}
-		if err := netlink.LinkSetMaster(port, bridge); err != nil {
+		if other := p.at(port.Attrs().MasterIndex); other != nil && p.nodeUse(other) != "" {
+			return fmt.Errorf("%s is a port of %s, and %s", portName, other.name, p.nodeUse(other))
+		}
+		if err := netlink.LinkSetMaster(port, bridge); errors.Is(err, unix.EBUSY) {
+			return fmt.Errorf("%s still has a macvlan or ipvlan, as of an earlier pod", portName)
+		} else if err != nil {
 			return err
 		}
 	}
+	p.recordOf(b.Name).Port = port.Attrs().Index
 	for _, vlans := range b.Trunk {
 		// VLAN 1 stays the port's untagged one.
 		for id := max(vlans.First, 2); id <= vlans.Last; id++ {
@@ -219,7 +300,7 @@ func join(b device.Bridge, portName string) error {
 }
 
 // refuseLoop keeps us from joining two of the site's networks, or one to itself.
-func refuseLoop(bridge netlink.Link) error {
+func (p planner) refuseLoop(bridge netlink.Link) error {
 	if bridge.Type() != "bridge" {
 		return errors.New("it is not a bridge")
 	}
@@ -228,7 +309,10 @@ func refuseLoop(bridge netlink.Link) error {
 		return err
 	}
 	for _, l := range all {
-		if l.Attrs().MasterIndex == bridge.Attrs().Index && l.Type() != "veth" && l.Type() != "tuntap" {
+		// A node in a container has a veth for its uplink.
+		known := p.at(l.Attrs().Index)
+		if l.Attrs().MasterIndex == bridge.Attrs().Index &&
+			(l.Type() != "veth" && l.Type() != "tuntap" || known != nil && p.isHeld(known)) {
 			return fmt.Errorf("it already has the port %s, and a second could make a loop", l.Attrs().Name)
 		}
 	}

@@ -1,12 +1,15 @@
 package uplink
 
 import (
+	"io"
 	"net"
 	"strings"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 	"github.com/netlayer/netlayer/internal/testenv/machine"
 )
 
@@ -18,10 +21,12 @@ const (
 // testNode is a machine with the uplink plant, which joins br-plant. Its interfaces are veths.
 type testNode struct {
 	*machine.Machine
-	t      *testing.T
-	host   device.Host
-	plant  *device.Uplink
-	runDir string
+	t     *testing.T
+	host  device.Host
+	plant *device.Uplink
+	// networks are the configs of its NADs.
+	networks []string
+	runDir   string
 }
 
 func newTestNode(t *testing.T, m *machine.Machine, match device.Interfaces) *testNode {
@@ -41,10 +46,22 @@ func (b *testNode) plugManagement() {
 	b.Sh("ip link set mgmt up; ip address add 192.0.2.10/24 dev mgmt; ip route add default via 192.0.2.1")
 }
 
+func (b *testNode) layer() *host.Layer {
+	layer := &host.Layer{Description: &device.Description{Host: b.host}}
+	for _, config := range b.networks {
+		layer.NADs = append(layer.NADs, devicedir.NAD("default/lan", config))
+	}
+	return layer
+}
+
+func (b *testNode) converge(log io.Writer) error {
+	return converge(b.t.Context(), func() (*host.Layer, error) { return b.layer(), nil }, b.runDir, log)
+}
+
 func (b *testNode) apply() string {
 	b.t.Helper()
 	var out strings.Builder
-	if err := apply(b.t.Context(), b.host, b.runDir, &out); err != nil {
+	if err := b.converge(&out); err != nil {
 		b.t.Fatal(err)
 	}
 	return out.String()
@@ -182,7 +199,7 @@ func TestInterfaceInUse(t *testing.T) {
 		b.Sh("ip address show plant | grep 2001:db8::7; ip address show plant | grep 198.51.100.7")
 
 		b.plant.IfInUse, b.plant.Bridges = device.Take, bridges
-		b.Sh("ip link add second link mgmt type macvlan mode passthru; ip link set second master br-plant")
+		b.Sh("ip link add br-plant type bridge; ip link add second link mgmt master br-plant type macvlan mode passthru")
 		b.apply()
 		b.expectFault("uplink-incomplete", "could make a loop")
 		b.Sh("ip link delete second")

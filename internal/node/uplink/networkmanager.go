@@ -85,8 +85,12 @@ func setManaged(ctx context.Context, name, yesOrNo string) error {
 // automatic reports whether this is the "Wired connection" that NetworkManager
 // makes for an interface with no profile. An edited one is saved under /etc.
 func (p profile) automatic() bool {
+	return p["connection.autoconnect-priority"] == "-999" && !p.saved()
+}
+
+func (p profile) saved() bool {
 	file := strings.TrimPrefix(p["FILENAME"], "/var")
-	return p["connection.autoconnect-priority"] == "-999" && (file == "" || strings.HasPrefix(file, "/run/"))
+	return file != "" && !strings.HasPrefix(file, "/run/")
 }
 
 // appliesTo reports whether the profile can be activated on the link or on top of

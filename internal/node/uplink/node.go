@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,8 +40,17 @@ type link struct {
 	wired         bool
 	// renaming is true until udev has given the link its final name.
 	renaming bool
+	// made is true for a VLAN link or a bridge that we made.
+	made bool
+	// vlan is a VLAN link's ID.
+	vlan         int
+	filtersVLANs bool
+	// leadsToGuest is true for a tap, and for a veth whose peer is in another namespace.
+	leadsToGuest bool
 
-	addresses     []net.IP
+	addresses []net.IP
+	// prefixes are the same with their lengths, in the kernel's order.
+	prefixes      []netip.Prefix
 	defaultRoutes []defaultRoute
 	// hasSockets is true if a TCP socket is bound to one of the addresses.
 	hasSockets bool
@@ -67,6 +77,22 @@ func (n *node) find(test func(*link) bool) *link {
 	}
 	return nil
 }
+
+func (n *node) at(index int) *link { return n.find(func(l *link) bool { return l.index == index }) }
+
+// has is false for no link.
+func (l *link) has(address netip.Addr) bool {
+	return l != nil && slices.ContainsFunc(l.prefixes, func(own netip.Prefix) bool { return own.Addr() == address })
+}
+
+// handle is enough for netlink to find the link.
+func (l *link) handle() netlink.Link { return handle(l.index, l.name) }
+
+func handle(index int, name string) netlink.Link {
+	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: index, Name: name}}
+}
+
+func (l *link) delete(context.Context) error { return netlink.LinkDel(l.handle()) }
 
 // named also finds a link by an alternative name, as the kernel does.
 func (n *node) named(name string) *link {
@@ -116,6 +142,9 @@ func dumpLinks() ([]*link, error) {
 		for _, address := range addresses {
 			if address.LinkIndex == l.index && address.IP.IsGlobalUnicast() {
 				l.addresses = append(l.addresses, address.IP)
+				if prefix, err := netip.ParsePrefix(address.IPNet.String()); err == nil {
+					l.prefixes = append(l.prefixes, prefix)
+				}
 			}
 		}
 		for _, route := range routes {
@@ -159,6 +188,13 @@ func describe(raw netlink.Link) *link {
 		renaming:    raw.Type() == "device" && exists("/run/udev/control") && !exists(udev),
 		networkFile: valueIn(fmt.Sprintf("/run/systemd/netif/links/%d", attrs.Index), "NETWORK_FILE="),
 	}
+	switch raw := raw.(type) {
+	case *netlink.Vlan:
+		l.made, l.vlan = attrs.Group == ownGroup, raw.VlanId
+	case *netlink.Bridge:
+		l.made, l.filtersVLANs = attrs.Group == ownGroup, raw.VlanFiltering != nil && *raw.VlanFiltering
+	}
+	l.leadsToGuest = l.kind == "tuntap" || l.kind == "veth" && attrs.NetNsID >= 0
 	if l.kind != "veth" && attrs.NetNsID < 0 {
 		l.lower = attrs.ParentIndex
 	}

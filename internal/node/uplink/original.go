@@ -21,6 +21,7 @@ type original struct {
 	// Named is true if it had the uplink's name already.
 	Named   bool `json:"named,omitempty"`
 	IPv6Off bool `json:"ipv6Off,omitempty"`
+	Down    bool `json:"down,omitempty"`
 	// Addresses and Routes are those that nobody else would bring back.
 	Addresses []netlink.Addr `json:"addresses,omitempty"`
 	Routes    []route        `json:"routes,omitempty"`
@@ -37,7 +38,7 @@ type route struct {
 
 func readOriginal(u device.Uplink, nic *link) (original, error) {
 	o := original{
-		Sysfs: nic.sysfs, MTU: nic.mtu, Managed: nic.managed,
+		Sysfs: nic.sysfs, MTU: nic.mtu, Managed: nic.managed, Down: !nic.up,
 		Named:   slices.Contains(nic.identities.Names, u.Name),
 		IPv6Off: valueIn(ipv6Setting(nic.name, "disable_ipv6"), "") == "1",
 	}

@@ -89,14 +89,14 @@ func TestWithRunDirectoryFull(t *testing.T) {
 		b.Plug("usb", "02:00:00:00:00:0c", "lab")
 		b.runDir = m.Sh(`mkdir /run/small; mount -t tmpfs -o size=16k tmpfs /run/small; cp %s/* /run/small
 			! cp /dev/zero /run/small/filler 2>/dev/null; ip link set nic nomaster; echo /run/small`, b.runDir)
-		if err := apply(t.Context(), b.host, b.runDir, io.Discard); !errors.Is(err, unix.ENOSPC) {
+		if err := b.converge(io.Discard); !errors.Is(err, unix.ENOSPC) {
 			t.Errorf("with no room, the run gives %v", err)
 		}
 		if b.Succeeds("ip link show probe") {
 			t.Error("an interface was taken with no record of it")
 		}
 		b.Sh("ip link show nic | grep 'master br-plant'")
-		if files := b.Sh("ls -A /run/small | xargs"); files != "filler uplinks.json uplinks.lock" {
+		if files := b.Sh("ls -A /run/small | xargs"); files != "filler links.json uplinks.json uplinks.lock" {
 			t.Errorf("the run left %s", files)
 		}
 

@@ -1,5 +1,6 @@
 // Package uplink finds the interface of each of the image's uplinks, names it,
-// and joins it to its VLANs and bridges, unless the node needs it.
+// and joins it to its VLANs and bridges, unless the node needs it. When the
+// description changes, it takes back what it, or the bridge plugin, made for the earlier one.
 package uplink
 
 import (
@@ -15,10 +16,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/containernetworking/plugins/pkg/netlinksafe"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
@@ -32,10 +35,34 @@ const RecordsFile = "uplinks.json"
 type record struct {
 	Held bool `json:"held,omitempty"`
 	original
+	// Taken is nil in the record of a release that kept none.
+	Taken *terms `json:"taken,omitempty"`
 	// Failure is the last run's error, and Logged is its line for the journal.
 	Failure string `json:"failure,omitempty"`
 	Logged  string `json:"said,omitempty"`
 }
+
+// terms are those on which an uplink holds its interface.
+type terms struct {
+	Match   device.Interfaces `json:"match"`
+	MTU     int               `json:"mtu,omitempty"`
+	IfInUse device.IfInUse    `json:"ifInUse,omitempty"`
+	// Lent is true if host-device may move it into a pod.
+	Lent bool `json:"lent,omitempty"`
+}
+
+func termsOf(u device.Uplink) *terms {
+	return &terms{u.Match, u.MTU, u.IfInUse, slices.Contains(u.MovedToPods, u.Name)}
+}
+
+func (t *terms) uplink(name string) device.Uplink {
+	return device.Uplink{Name: name, Match: t.Match, MTU: t.MTU, IfInUse: t.IfInUse}
+}
+
+// isInPod is for an interface that is not on the node.
+func (r record) isInPod() bool { return r.Held && r.Taken != nil && r.Taken.Lent && r.isPluggedIn() }
+
+func (r record) isPluggedIn() bool { return r.Sysfs == "" || exists(r.Sysfs) }
 
 // Run is the uplinks command. It prints only what changes, since a timer repeats it.
 func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
@@ -44,55 +71,46 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flags, args, stdout); err != nil {
 		return err
 	}
-	layer, err := host.ReadDescription(*description)
-	if err != nil {
-		return err
+	if *description == device.DescriptionPath {
+		return Converge(ctx, "/", stdout)
 	}
-	return apply(ctx, layer.Host, device.RunDir, stdout)
+	return converge(ctx, func() (*host.Layer, error) {
+		described, err := host.ReadDescription(*description)
+		layer := &host.Layer{Description: described}
+		// A description has no configs.
+		if installed, err := host.LoadLayer("/"); err == nil {
+			layer.NADs = installed.NADs
+		}
+		return layer, err
+	}, device.RunDir, stdout)
 }
 
-// apply does not fail for an uplink's own fault, which is Faults's to report.
-func apply(ctx context.Context, described device.Host, runDir string, stdout io.Writer) error {
-	// A hot plug can start a run while the boot's is still going.
-	unlock, err := host.Lock(filepath.Join(runDir, "uplinks.lock"), unix.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	p, err := newPlanner(ctx, described, runDir)
-	if err != nil {
-		return err
-	}
-	// A full /run must not keep the other uplinks, or the firewall, from being set up.
-	var errs []error
-	for _, u := range described.Uplinks {
-		outcome, err := p.reconcile(ctx, u, runDir)
-		r := p.records[u.Name]
-		if r.Failure = ""; err != nil {
-			r.Failure = strings.ReplaceAll(err.Error(), "\n", "; ")
-			outcome += "; " + r.Failure
+// setUp does not fail for an uplink's own fault, which is Faults's to report.
+func (r *run) setUp(ctx context.Context) {
+	for _, u := range r.host.Uplinks {
+		outcome, err := r.reconcile(ctx, u)
+		next := r.records[u.Name]
+		if next.Failure = ""; err != nil {
+			next.Failure = strings.ReplaceAll(err.Error(), "\n", "; ")
+			outcome += "; " + next.Failure
 		}
-		if outcome != r.Logged {
-			fmt.Fprintf(stdout, "uplink %s: %s\n", u.Name, outcome)
+		if outcome != next.Logged {
+			fmt.Fprintf(r.log, "uplink %s: %s\n", u.Name, outcome)
 		}
-		r.Logged = outcome
-		errs = append(errs, p.save(runDir, u.Name, r))
+		next.Logged = outcome
+		r.errs = append(r.errs, r.save(u.Name, next))
 	}
-	var bridges []device.Bridge
-	for _, u := range described.Uplinks {
-		bridges = append(bridges, u.Bridges...)
-	}
-	if err := openFirewall(ctx, bridges); err != nil {
-		errs = append(errs, fmt.Errorf("let bridged traffic through firewalld: %w", err))
-	}
-	return errors.Join(errs...)
+	r.errs = append(r.errs, r.startFiltering())
 }
 
-func (p planner) reconcile(ctx context.Context, u device.Uplink, runDir string) (outcome string, err error) {
+func (p planner) reconcile(ctx context.Context, u device.Uplink) (outcome string, err error) {
 	for _, b := range u.Bridges {
 		if bridgeErr := addBridge(b); bridgeErr != nil {
 			err = errors.Join(err, fmt.Errorf("set up the bridge %s: %w", b.Name, bridgeErr))
 		}
+	}
+	if p.isLeaving(u.Name) {
+		return "not set up", errors.Join(err, fmt.Errorf("%s is not given back yet", p.heldAs(u.Name).name))
 	}
 	c, r := p.choose(u), p.records[u.Name]
 	switch {
@@ -104,25 +122,32 @@ func (p planner) reconcile(ctx context.Context, u device.Uplink, runDir string) 
 				return c.problem.message, errors.Join(err, fmt.Errorf("give %s back: %w", c.held.name, releaseErr))
 			}
 		}
-		return c.problem.message, errors.Join(err, p.save(runDir, u.Name, record{Logged: r.Logged}))
+		return c.problem.message, errors.Join(err, p.save(u.Name, record{Logged: r.Logged}))
 	case c.held == nil:
 		before, readErr := readOriginal(u, c.nic)
 		if readErr != nil {
 			return "not set up", readErr
 		}
 		r = record{Held: true, original: before, Logged: r.Logged}
+	case r.Taken == nil:
+		err = errors.Join(err, p.adopt(u, c.nic))
+	case u.MTU == 0 && r.Taken.MTU == c.nic.mtu:
+		if mtuErr := setMTU(c.nic.index, c.nic.name, c.nic.mtu, r.MTU); mtuErr != nil {
+			return "not set up", errors.Join(err, mtuErr)
+		}
 	}
 	// NetworkManager may come to the interface only after we did.
-	r.Managed = r.Managed || c.nic.managed
+	r.Managed, r.Taken = r.Managed || c.nic.managed, termsOf(u)
 	// Saved first, so that the interface counts as ours after an interrupted run.
-	if saveErr := p.save(runDir, u.Name, r); saveErr != nil {
+	if saveErr := p.save(u.Name, r); saveErr != nil {
 		return "not set up", saveErr
 	}
-	return "on " + c.nic.name, errors.Join(err, connect(ctx, u, c.nic, c.held != nil))
+	return "on " + c.nic.name, errors.Join(err, p.connect(ctx, u, c.nic, c.held != nil))
 }
 
-func newPlanner(ctx context.Context, host device.Host, runDir string) (planner, error) {
-	p := planner{host: host, records: map[string]record{}}
+func newPlanner(ctx context.Context, layer *host.Layer, runDir string) (planner, error) {
+	p := planner{records: map[string]record{}, runDir: runDir}
+	p.want(layer)
 	text, err := os.ReadFile(filepath.Join(runDir, RecordsFile))
 	if err == nil {
 		err = json.Unmarshal(text, &p.records)
@@ -130,26 +155,42 @@ func newPlanner(ctx context.Context, host device.Host, runDir string) (planner, 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return p, fmt.Errorf("read %s: %w", RecordsFile, err)
 	}
-	p.node, err = readNode(ctx)
+	if p.ledger, err = readLedger(runDir); err != nil {
+		return p, err
+	}
+	n, err := readNode(ctx)
+	p.look(n)
 	return p, err
 }
 
-func (p planner) save(runDir, name string, r record) error {
+// look starts from a new view of the node. The rest is read only if something is stale.
+func (p *planner) look(n *node) {
+	runDir := p.runDir
+	p.node, p.tags = n, sync.OnceValues(netlinksafe.BridgeVlanList)
+	p.pods = sync.OnceValue(func() podUse { return readPodUse(runDir) })
+}
+
+// save drops a record that is empty.
+func (p planner) save(name string, r record) error {
 	if reflect.DeepEqual(p.records[name], r) {
 		return nil
 	}
 	changed := maps.Clone(p.records)
 	changed[name] = r
+	maps.DeleteFunc(changed, isEmpty)
 	text, err := json.Marshal(changed)
 	if err != nil {
 		return err
 	}
-	if err := host.WriteFile(filepath.Join(runDir, RecordsFile), text, 0o644); err != nil {
+	if err := host.WriteFile(filepath.Join(p.runDir, RecordsFile), text, 0o644); err != nil {
 		return err
 	}
 	p.records[name] = r
+	maps.DeleteFunc(p.records, isEmpty)
 	return nil
 }
+
+func isEmpty(_ string, r record) bool { return reflect.DeepEqual(r, record{}) }
 
 func runTool(ctx context.Context, stdin, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)

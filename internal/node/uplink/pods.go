@@ -1,0 +1,105 @@
+package uplink
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/host"
+)
+
+// longestAdd is when the kubelet gives up on a pod's sandbox.
+const longestAdd = 4 * time.Minute
+
+// podUse is what pods have of the node's links.
+type podUse struct {
+	// lowers are the indexes of the links on which a pod has a macvlan or the like.
+	lowers []int
+	// unsure is true if a pod may use more than shows: it is still starting, or could not be looked at.
+	unsure bool
+}
+
+func readPodUse(runDir string) podUse {
+	attachments, err := host.Attachments(filepath.Join(runDir, filepath.Base(host.AttachmentDir))).List()
+	use := podUse{unsure: err != nil}
+	paths, _ := filepath.Glob("/run/netns/*") // The pattern is valid.
+	for _, a := range attachments {
+		paths = append(paths, a.Netns)
+		use.unsure = use.unsure || !a.Complete && time.Since(a.Created) < longestAdd
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		lowers, err := lowersIn(path)
+		use.lowers = append(use.lowers, lowers...)
+		// The file of a namespace that has gone may stay.
+		use.unsure = use.unsure || err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EINVAL)
+	}
+	return use
+}
+
+// lowersIn asks the kernel about a namespace by its ID, since our sandbox may not enter one.
+func lowersIn(path string) (lowers []int, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// -1 has the kernel choose.
+	if err := netlink.SetNetNsIdByFd(int(file.Fd()), -1); err != nil && !errors.Is(err, unix.EEXIST) {
+		return nil, err
+	}
+	id, err := netlink.GetNetNsIdByFd(int(file.Fd()))
+	if err != nil {
+		return nil, err
+	}
+	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, unix.NLM_F_DUMP)
+	request.AddData(nl.NewIfInfomsg(unix.AF_UNSPEC))
+	request.AddData(nl.NewRtAttr(unix.IFLA_TARGET_NETNSID, nl.Uint32Attr(uint32(id))))
+	messages, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
+	if err != nil {
+		return nil, err
+	}
+	for _, message := range messages {
+		l, err := netlink.LinkDeserialize(nil, message)
+		if err != nil {
+			return nil, err
+		}
+		if l.Type() != "veth" && l.Attrs().NetNsID >= 0 {
+			lowers = append(lowers, l.Attrs().ParentIndex)
+		}
+	}
+	return lowers, nil
+}
+
+// podsBuildOn reports whether deleting the link may take an interface from a pod.
+func (p planner) podsBuildOn(l *link) bool {
+	use := p.pods()
+	return use.unsure || slices.Contains(use.lowers, l.index)
+}
+
+// podPorts are the bridge's ports that lead to a pod or a virtual machine.
+func (p planner) podPorts(bridge *link) []*link {
+	return slices.DeleteFunc(p.portsOf(bridge), func(l *link) bool {
+		return !l.leadsToGuest || p.isHeld(l)
+	})
+}
+
+// hasPods reports whether the bridge has a pod, or may be about to.
+func (p planner) hasPods(bridge *link) bool {
+	return len(p.podPorts(bridge)) > 0 || p.podsBuildOn(bridge)
+}
+
+// carries reports whether a bridge's port is in a VLAN. In doubt, it is.
+func (p planner) carries(port *link, vlan int) bool {
+	tags, err := p.tags()
+	return err != nil || slices.ContainsFunc(tags[int32(port.index)], func(tag *nl.BridgeVlanInfo) bool {
+		return int(tag.Vid) == vlan
+	})
+}
