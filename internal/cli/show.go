@@ -47,10 +47,12 @@ A spec needs no binaries and no network. Of an image only the small layer is rea
 	addSpecFlag(cmd, &options.file, "the `spec` or image to read")
 	flags.StringVar(&options.site, "site", "", "the `name` of a site in the table")
 	flags.StringArrayVar(&options.values, "value", nil, "try `NAME=VALUE` in place of the site's own; may be repeated")
-	flags.StringVar(&options.format, "format", show.Formats()[0], "what to print: text, json, yaml, mermaid or site-file")
+	flags.StringVar(&options.format, "format", show.Formats()[0],
+		"what to print: text, json, yaml, mermaid or site-file")
 	flags.StringVar(&options.arch, "arch", "",
 		"the architecture of the image to read, amd64 or arm64 (default: the image's, else this machine's)")
-	flags.BoolVar(&options.project.AllowRemote, "allow-remote", false, "let kustomizations fetch remote bases and files")
+	flags.BoolVar(&options.project.AllowRemote, "allow-remote", false,
+		"let kustomizations fetch remote bases and files")
 	options.registry.add(cmd)
 
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format",

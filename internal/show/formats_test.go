@@ -22,9 +22,9 @@ import (
 // awkwardTexts mean something to YAML, TOML, Mermaid, a terminal or a CI. Seeded mixtures of them follow.
 func awkwardTexts() []string {
 	parts := []string{
-		"yes", "on", "null", "~", "<<", "=", "012", "1e3", "1:30", "2024-01-01", "::1", "##[x]", "##vso[x]", " ", "\n", "\t",
-		`"`, "'", `\`, "#", ": ", "- ", "|", "]", "`", "<b>", "%%", "*", "#35;", "é", "😀", "\x1b", "\x7f", "\u0085",
-		"\u00a0", "\u200c", "\u2028", "\U000e0001", "direction TB",
+		"yes", "on", "null", "~", "<<", "=", "012", "1e3", "1:30", "2024-01-01", "::1", "##[x]", "##vso[x]",
+		" ", "\n", "\t", `"`, "'", `\`, "#", ": ", "- ", "|", "]", "`", "<b>", "%%", "*", "#35;",
+		"é", "😀", "\x1b", "\x7f", "\u0085", "\u00a0", "\u200c", "\u2028", "\U000e0001", "direction TB",
 	}
 	texts, random := append([]string{""}, parts...), rand.New(rand.NewPCG(1, 2))
 	for range 500 {
@@ -61,7 +61,8 @@ func TestKubectlAppliesTheList(t *testing.T) {
 			},
 			Spec: device.NADSpec{Config: "{\n  \"type\": \"bridge\"\n}\n"},
 		}
-		namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: device.Metadata{Name: format}}
+		namespace := device.Object{APIVersion: "v1", Kind: device.KindNamespace}
+		namespace.Metadata.Name = format
 		list := device.ObjectList{APIVersion: "v1", Kind: "List", Items: []device.Object{namespace, want}}
 		c.Kubectl(t, written(t, &View{setup: &site.Setup{Objects: list}}, format), "apply", "-f", "-")
 

@@ -90,7 +90,8 @@ func label(text string) string {
 	for i, char := range text {
 		// Mermaid looks for "direction TB" even between quotes.
 		isWordBreak := char == ' ' && !strings.HasSuffix(text[:i], "direction")
-		if unicode.IsLetter(char) || unicode.IsDigit(char) || i > 0 && (isWordBreak || strings.ContainsRune("./,-+", char)) {
+		isJoiner := i > 0 && (isWordBreak || strings.ContainsRune("./,-+", char))
+		if unicode.IsLetter(char) || unicode.IsDigit(char) || isJoiner {
 			out.WriteRune(char)
 		} else {
 			fmt.Fprintf(&out, "#%d;", char)

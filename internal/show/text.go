@@ -48,7 +48,8 @@ func (v *View) text() string {
 		title, ending = "A device with no site file", "There is no table of sites; try a value with --value NAME=VALUE."
 	}
 	if v.source.table != nil && !v.source.bakesTable {
-		ending = join(" ", ending, "The image leaves the table out, so each device needs its site file (--format site-file).")
+		ending = join(" ", ending,
+			"The image leaves the table out, so each device needs its site file (--format site-file).")
 	}
 	uplinks, bridges := v.linkSections()
 	networks, waiting := v.networkSections()

@@ -37,9 +37,12 @@ func (v *View) judge() source.Findings {
 		findings = append(findings, v.judgeByForm()...)
 	}
 	// The spec's own warnings are printed already, though with one site they may be worded otherwise.
+	warned := map[string]bool{}
+	for _, earlier := range p.Report().Findings {
+		warned[earlier.Rule] = true
+	}
 	return slices.DeleteFunc(findings, func(found source.Finding) bool {
-		return found.Severity == source.Warning && found.File != fleet.TriedFile &&
-			slices.ContainsFunc(p.Report().Findings, func(earlier source.Finding) bool { return earlier.Rule == found.Rule })
+		return found.Severity == source.Warning && found.File != fleet.TriedFile && warned[found.Rule]
 	}).Sorted()
 }
 
@@ -71,7 +74,8 @@ func (v *View) judgeUnique(s *spec.Spec, tried *sitetable.Table) (findings sourc
 	for i, column := range all.Columns {
 		name, used := v.source.template.Find(column.Name)
 		key := site.Key(name)
-		if used && v.isTried(name) && slices.ContainsFunc(s.Sites.Unique, func(u string) bool { return site.Key(u) == key }) {
+		isUnique := slices.ContainsFunc(s.Sites.Unique, func(unique string) bool { return site.Key(unique) == key })
+		if used && isUnique && v.isTried(name) {
 			findings = append(findings, all.CheckUnique(i, map[string]string{key: v.source.template.Defaults[name]})...)
 		}
 	}

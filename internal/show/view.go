@@ -139,7 +139,7 @@ func (v *View) Notes(format string) (notes []string) {
 		notes = append(notes, "The network "+waiting.Network+" "+waitsFor(waiting.Missing)+".")
 	}
 	if format == formatSiteFile && v.source.bakesTable && len(v.site.Values) > 0 {
-		notes = append(notes, "The image holds the table, and a device with these [values] ignores later changes to them.")
+		notes = append(notes, "A device with these [values] ignores later changes to them in the image's table.")
 	}
 	for i, note := range notes {
 		notes[i] = report.Inert(note)

@@ -82,7 +82,8 @@ func asHeader(l line, separator rune, defaults map[string]string) *header {
 		return nil
 	}
 	for _, key := range h.keys {
-		if _, hasDefault := defaults[key]; hasDefault && key != site.NameValue || slices.Contains(identityColumns, key) {
+		_, hasDefault := defaults[key]
+		if hasDefault && key != site.NameValue || slices.Contains(identityColumns, key) {
 			h.known++
 		}
 		if key != "" {

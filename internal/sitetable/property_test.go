@@ -78,7 +78,8 @@ func save(random *rand.Rand, rows [][]string) string {
 		text += write(row, pick(random, "", "opens\nin May")) +
 			pick(random, "", "", "", "\n", "  \n", strings.Repeat(separator, 9)+"\n", top)
 	}
-	text = strings.ReplaceAll(pick(random, text, strings.TrimSuffix(text, "\n")), "\n", pick(random, "\n", "\r\n", "\r"))
+	text = pick(random, text, strings.TrimSuffix(text, "\n"))
+	text = strings.ReplaceAll(text, "\n", pick(random, "\n", "\r\n", "\r"))
 	encoding := pick(random, unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM))
 	return testenv.Value(encoding.NewEncoder().String(text))
 }
@@ -127,7 +128,8 @@ func FuzzRead(f *testing.F) {
 		for _, s := range table.Sites {
 			for _, cell := range append(slices.Clone(s.Cells), Cell{s.Name, s.Pos}) {
 				there := string([]rune(files.Lines("t")[cell.Pos.Line-1])[cell.Pos.Column-1:])
-				if !strings.Contains(there, `"`) && !strings.HasPrefix(trim(there), cell.Text) || Unfit(cell.Text) != "" {
+				isThere := strings.Contains(there, `"`) || strings.HasPrefix(trim(there), cell.Text)
+				if !isThere || Unfit(cell.Text) != "" {
 					t.Errorf("%q is unfit, or not at %s", cell.Text, cell.Pos)
 				}
 			}

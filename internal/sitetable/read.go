@@ -86,8 +86,8 @@ func (r *reader) read(text string) (usable bool) {
 	}
 	for _, l := range lines {
 		if l.pos.Line < h.pos.Line && h.looksLikeRow(l) {
-			r.warnf(ruleTitle, l.pos, "this line looks like a row, but is above the header on line %d and so is skipped; "+
-				"move it below the header, or start it with #", h.pos.Line)
+			r.warnf(ruleSkipped, l.pos, "this line looks like a row, but is above the header on line %d and so is "+
+				"skipped; move it below the header, or start it with \"# \"", h.pos.Line)
 		}
 	}
 	s := newScanner(h.withoutRepeatedTitle(lines[0]), h.pos, h.separator)
@@ -110,11 +110,16 @@ func (r *reader) read(text string) (usable bool) {
 			return false
 		case r.keys == nil:
 			r.readHeader(next)
+		case r.isComment(next):
+			if first := next.cells[0]; strings.Trim(first.Text, "#") != "" && !strings.Contains(first.Text, "# ") {
+				r.warnf(ruleSkipped, first.Pos, "this row starts with %s, and so is skipped as a comment; put a space "+
+					"after the # if it is one, or else remove the #", quoted(first.Text))
+			}
 		case r.isSkipped(next):
 		case r.isOtherHeader(next):
-			r.errorf(ruleHeader, next.start, "this header differs from the one on line %d, so the rows below it cannot "+
-				"be read; give joined tables the same columns in the same order, or remove a title that reads as a header",
-				r.header.start.Line)
+			r.errorf(ruleHeader, next.start, "this header differs from the one on line %d, so the rows below it "+
+				"cannot be read; give joined tables the same columns in the same order, or remove a title that reads "+
+				"as a header", r.header.start.Line)
 			return true
 		case rows == maxRows || (rows+1)*len(r.valueAt) > maxValues:
 			r.errorf(ruleTooLarge, next.start, "the table has more than %d rows, the most for its %d columns; "+
@@ -152,7 +157,8 @@ func (r *reader) readHeader(header row) {
 		switch {
 		case key == "" || isNote(key):
 		case first < i:
-			r.errorf(ruleHeader, cell.Pos, "column %d, %s, repeats column %d, %s; remove one, or start its header with #",
+			r.errorf(ruleHeader, cell.Pos,
+				"column %d, %s, repeats column %d, %s; remove one, or start its header with #",
 				i+1, quoted(cell.Text), first+1, quoted(header.cells[first].Text))
 		case Unfit(cell.Text) != "":
 			r.errorf(ruleCell, cell.Pos, "the header %s %s", quoted(cell.Text), Unfit(cell.Text))
@@ -163,11 +169,15 @@ func (r *reader) readHeader(header row) {
 	}
 }
 
-// isSkipped is true of a row with nothing but notes, of a comment, and of what starts the next of several joined files.
+// isComment is false where the first column holds values or notes, which may start with anything.
+func (r *reader) isComment(next row) bool {
+	return isComment(next.cell(0).Text) && (r.nameAt == 0 || slices.Contains(r.identityAt, 0))
+}
+
+// isSkipped is true of a row with nothing but notes, and of what starts the next of several joined files.
 func (r *reader) isSkipped(next row) bool {
 	first := next.cell(0).Text
-	if isComment(first) && (r.nameAt == 0 || slices.Contains(r.identityAt, 0)) ||
-		len(next.cells) == 1 && len(first) <= len("sep=;") && strings.HasPrefix(first, "sep=") {
+	if len(next.cells) == 1 && len(first) <= len("sep=;") && strings.HasPrefix(first, "sep=") {
 		return true
 	}
 	for i, cell := range next.cells {

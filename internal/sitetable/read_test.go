@@ -55,7 +55,7 @@ func TestReadsWhatPeopleSave(t *testing.T) {
 		{"commas in a header of semicolons", "site;a, b, c\nn;1", "n a,b,c=1"},
 		{"wrapped header", "\"Host\nName\",site\na,n", "n (a||)"},
 		{"notes", "#,site,# why,#\n1,n,\"two\nlines\",19\" rack\n2,,total", "n"},
-		{"comments", "# site list\nsite,a\n# closed:\n#s,2\nn,1", "n a=1"},
+		{"comments", "# site list\nsite,a\n# closed:\n# s,2\nn,1", "n a=1"},
 		{"value with a hash", "colour,site\n#f00,n", "n colour=#f00"},
 		{"space before a quote", `site, dns` + "\n" + `n, "a, ""b"""`, `n dns=a, "b"`},
 		{"text formula", "site,serial\nn,=\"00123\"", "n (|00123|)"},
@@ -88,7 +88,8 @@ var mistakes = []struct {
 	{"site vlan\nn 1", ruleFormat, "t:1:1: error", "commas, semicolons or tabs"},
 	{"site,#note\nn,\"open\ns,x\n", ruleFormat, "t:2:3: error", "quote"},
 	{"site,a,#note\nn,1,\"x\" y\ns,2,\"z\"\n", ruleFormat, "t:2:5: error", "quote"},
-	{"n,a\nsite,hostname\ns,b", ruleTitle, "t:1:1: warning", "header on line 2"},
+	{"n,a\nsite,hostname\ns,b", ruleSkipped, "t:1:1: warning", "header on line 2"},
+	{"site,a\nn,1\n#A12,2", ruleSkipped, "t:3:1: warning", "as a comment"},
 	{"site,Till IP,till_ip\nn,1,2", ruleHeader, "t:1:14: error", `"till_ip", repeats column 2, "Till IP"`},
 	{"site,a,Site\nn,1,n", ruleHeader, "t:1:8: error", "repeats column 1"},
 	{"site,a\nn,1,5", ruleHeader, "t:2:5: error", `site "n" has "5" in column 3`},
@@ -156,7 +157,8 @@ func TestMistakesAreReportedAtTheirCells(t *testing.T) {
 
 func TestSoundRowsOutliveTheOthers(t *testing.T) {
 	table, findings := read("site,mac,a\nn,bad,1\n,,2\ne,,\"x\ny\"\ns,525400000001,3")
-	if got, want := summary(table), "n a=1\ns a=3 (||52:54:00:00:00:01)"; got != want || findings.Count(source.Error) != 3 {
+	got, want := summary(table), "n a=1\ns a=3 (||52:54:00:00:00:01)"
+	if got != want || findings.Count(source.Error) != 3 {
 		t.Errorf("got\n%s\n%v\nwant\n%s", got, findings, want)
 	}
 }
@@ -237,7 +239,8 @@ func TestUnique(t *testing.T) {
 		{"2001:db8::1/64", "2001:DB8:0:0:0:0:0:01"}, {"52:54:00:ab:00:01", "5254.00AB.0001"},
 		{"02-00-00-00-00-01", "020000000001"},
 	} {
-		wantOne(t, check("till", same[0], same[1]), ruleUnique, "t:4:5: error", fmt.Sprintf(`"n" has %q on line 2`, same[0]))
+		wantOne(t, check("till", same[0], same[1]), ruleUnique, "t:4:5: error",
+			fmt.Sprintf(`"n" has %q on line 2`, same[0]))
 	}
 	wantOne(t, check("VLAN", "", ""), ruleUnique, "t:4:5", `site "s", column "VLAN": the default "20" must be unique`)
 	wantOne(t, check("VLAN", "", "020"), ruleUnique, "t:4:5", `site "n" has the default "20"`)

@@ -39,8 +39,9 @@ func (r *reader) readRow(next row) {
 	}
 	s := &r.table.Sites[index]
 	if s.Name != name.Text {
-		r.errorf(ruleName, name.Pos, "site %+q differs from %+q on line %d only in letter case, spaces or how its accents "+
-			"are stored; spell them alike if they are one site, or rename one", name.Text, s.Name, s.Pos.Line)
+		r.errorf(ruleName, name.Pos, "site %+q differs from %+q on line %d only in letter case, spaces or how its "+
+			"accents are stored; spell them alike if they are one site, or rename one",
+			name.Text, s.Name, s.Pos.Line)
 		return
 	}
 	if seen {
@@ -71,8 +72,9 @@ func (r *reader) checkName(name Cell) bool {
 func (r *reader) checkHeaders(name string, next row) bool {
 	for i, cell := range next.cells {
 		if cell.Text != "" && (i >= len(r.keys) || r.keys[i] == "") {
-			r.errorf(ruleHeader, cell.Pos, "site %s has %s in column %d, which has no header; name the column (with a "+
-				"leading # for notes), or put quotes round a cell that holds the separator", quoted(name), quoted(cell.Text), i+1)
+			r.errorf(ruleHeader, cell.Pos, "site %s has %s in column %d, which has no header; name the column "+
+				"(with a leading # for notes), or put quotes round a cell that holds the separator",
+				quoted(name), quoted(cell.Text), i+1)
 			return false
 		}
 	}
@@ -82,7 +84,8 @@ func (r *reader) checkHeaders(name string, next row) bool {
 func (r *reader) checkCell(name string, at int, cell Cell) bool {
 	problem := Unfit(cell.Text)
 	if problem != "" {
-		r.errorf(ruleCell, cell.Pos, "site %s, column %s: %s %s", quoted(name), r.column(at), quoted(cell.Text), problem)
+		r.errorf(ruleCell, cell.Pos, "site %s, column %s: %s %s",
+			quoted(name), r.column(at), quoted(cell.Text), problem)
 	}
 	return problem == ""
 }
@@ -91,8 +94,8 @@ func (r *reader) checkAgreement(s *Site, cells []Cell) {
 	for i, cell := range cells {
 		first, standard := s.Cells[i], r.defaults[r.keys[r.valueAt[i]]]
 		if cmp.Or(cell.Text, standard) != cmp.Or(first.Text, standard) {
-			r.errorf(ruleDisagree, cell.Pos, "site %s, column %s: this row has %s, but line %d has %s; a site's devices "+
-				"share its networks, so give its rows the same value", quoted(s.Name), r.column(r.valueAt[i]),
+			r.errorf(ruleDisagree, cell.Pos, "site %s, column %s: this row has %s, but line %d has %s; a site's "+
+				"devices share its networks, so give its rows the same value", quoted(s.Name), r.column(r.valueAt[i]),
 				describe(cell, standard), first.Pos.Line, describe(first, standard))
 		}
 	}
@@ -136,7 +139,9 @@ func isControl(r rune) bool {
 }
 
 func isSpreadsheetError(text string) bool {
-	return slices.Contains([]string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}, text)
+	return slices.Contains([]string{
+		"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!",
+	}, text)
 }
 
 // fold is the same for texts that strings.EqualFold or a reader would not tell apart.

@@ -21,9 +21,9 @@ var (
 		Name: "table-header",
 		Doc:  "A column is repeated, a filled cell has no header, or a second header differs from the first.",
 	}
-	ruleTitle = source.Rule{
-		Name: "table-title",
-		Doc:  "A line above the table's header looks like a row, and is skipped as part of the title.",
+	ruleSkipped = source.Rule{
+		Name: "table-row-skipped",
+		Doc:  "A line looks like a row, but is skipped as it is above the header or starts with `#` and no space.",
 	}
 	ruleCell = source.Rule{
 		Name: "table-cell",
@@ -50,7 +50,7 @@ var (
 // Rules lists the rules that reading and checking a table can report.
 func Rules() []source.Rule {
 	return []source.Rule{
-		ruleFormat, ruleTooLarge, ruleHeader, ruleTitle, ruleCell, ruleEmpty,
+		ruleFormat, ruleTooLarge, ruleHeader, ruleSkipped, ruleCell, ruleEmpty,
 		ruleName, ruleIdentity, ruleNoIdentity, ruleDeviceTwice, ruleDisagree, ruleUnique,
 	}
 }

@@ -111,7 +111,8 @@ func trim(field string) string {
 		return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r)
 	})
 	// Exports write ="0123", so that a spreadsheet keeps the zero.
-	if inner, isText := strings.CutPrefix(field, `="`); isText && inner != "" && strings.Index(inner, `"`) == len(inner)-1 {
+	inner, isText := strings.CutPrefix(field, `="`)
+	if isText && inner != "" && strings.Index(inner, `"`) == len(inner)-1 {
 		return trim(inner[:len(inner)-1])
 	}
 	return field

@@ -142,6 +142,18 @@ func (r release) testDiff(t *testing.T) {
 	}
 }
 
+// testShow reads the release's image as it does the release's spec.
+func (r release) testShow(t *testing.T) {
+	s := r.newSite(t, testenv.Netlayer(t))
+	testenv.Must(t, os.CopyFS(s.path(imageDir), os.DirFS(r.path(imageDir))))
+	for _, from := range []string{"netlayer.toml", "oci:" + imageDir} {
+		list, _ := s.run("show --format json -f " + from)
+		wantJSON(t, from, testenv.ReadFile(t, r.path(rootDir, networksJSON)), list)
+		text, _ := s.run("show -f " + from)
+		testenv.WantText(t, text, "video/cameras", "192.168.50.")
+	}
+}
+
 // testNode writes back what netlayer-node read, to show that it dropped no key.
 func (r release) testNode(t *testing.T) {
 	layer, err := host.LoadLayer(r.path(rootDir))

@@ -46,6 +46,7 @@ func TestReleases(t *testing.T) {
 			t.Run("cache", r.testCache)
 			t.Run("bundle", r.testBundle)
 			t.Run("diff", r.testDiff)
+			t.Run("show", r.testShow)
 			t.Run("node", r.testNode)
 		})
 	}
