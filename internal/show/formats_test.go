@@ -14,9 +14,12 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/node/findsite"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
+	"github.com/netlayer/netlayer/pkg/project"
 )
 
 // awkwardTexts mean something to YAML, TOML, Mermaid, a terminal or a CI. Seeded mixtures of them follow.
@@ -87,6 +90,21 @@ func TestSiteFileKeepsAnyText(t *testing.T) {
 		if err := toml.Unmarshal([]byte(file), &got); err != nil || got.Site != v.site.Name ||
 			!cmp.Equal(got.Values, v.site.Values) {
 			t.Errorf("%q gives %q, read as %q: %v", text, file, got, err)
+		}
+	}
+}
+
+func TestADeviceWithNoTableGetsFromTheSiteFileWhatIsShown(t *testing.T) {
+	path := testenv.Repo(t, "examples/fleet/netlayer.toml")
+	fleet := FromProject(testenv.Value(project.Load(t.Context(), path, project.LoadOptions{})))
+	for _, name := range fleet.siteNames() {
+		v, _, err := fleet.View(name, nil)
+		testenv.Must(t, err)
+		file := host.SiteSource{Name: "site.toml", Text: []byte(written(t, v, formatSiteFile))}
+		state, err := findsite.Image{Template: fleet.template}.Resolve(site.Identity{}, host.SiteSource{}, file)
+		testenv.Must(t, err)
+		if changes := cmp.Diff(v.setup, state.Setup); changes != "" || state.Site.Name != name {
+			t.Errorf("%s becomes %+v:\n%s", name, state.Site, changes)
 		}
 	}
 }

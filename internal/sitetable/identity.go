@@ -38,8 +38,8 @@ func (r *reader) readDevice(name Cell, next row) site.Device {
 			texts[i] = text
 		} else if !repeated {
 			repeated = true
-			r.errorf(ruleDeviceTwice, cell.Pos, "site %s, column %s: %s fits the same device as %s on line %d, and a "+
-				"device with two rows takes neither; list each device once",
+			r.errorf(ruleDeviceTwice, cell.Pos, "site %s, column %s: %s fits the same device as %s on line %d; "+
+				"list each device once",
 				quoted(name.Text), r.column(at), quoted(cell.Text), quoted(earlier.Text), earlier.Pos.Line)
 		}
 	}
