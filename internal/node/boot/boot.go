@@ -31,6 +31,8 @@ type record struct {
 	SoftReboot time.Duration `json:"softReboot,omitempty"`
 	// Setups are those of every image since the kernel started.
 	Setups []setup `json:"setups"`
+	// Site is set once the site of a layer that is PerSite is settled.
+	Site *siteRecord `json:"site,omitempty"`
 }
 
 // Command is netlayer-node boot.
@@ -38,7 +40,7 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flag.NewFlagSet("boot", flag.ContinueOnError), args, stdout); err != nil {
 		return err
 	}
-	layer, err := host.LoadLayer("/")
+	layer, err := loadWithoutSite("/")
 	if err != nil {
 		return err
 	}
@@ -82,17 +84,31 @@ func begin(layer *host.Layer, soft bool, log io.Writer) error {
 		}
 	}
 	// What an earlier image never came to set up is not in the way.
-	r.Setups = slices.DeleteFunc(r.Setups, func(s setup) bool { return !s.exists(layer) })
-	for _, s := range setupsOf(layer) {
+	r.Setups, r.Site = slices.DeleteFunc(r.Setups, func(s setup) bool { return !s.exists(layer) }), nil
+	// No one is left to remove what was kept for the earlier pods.
+	if !uplink.Installed(layer.Root) && len(uplink.Kept(dir)) > 0 {
+		r.add(keptSetup)
+	}
+	if !layer.PerSite {
+		r.add(setupsOf(layer)...)
+	}
+	return errors.Join(append(errs, r.write(layer))...)
+}
+
+func (r *record) add(setups ...setup) {
+	for _, s := range setups {
 		if !slices.Contains(r.Setups, s) {
 			r.Setups = append(r.Setups, s)
 		}
 	}
+}
+
+func (r *record) write(layer *host.Layer) error {
 	text, err := json.Marshal(r)
-	if err == nil {
-		err = host.WriteFile(layer.Path(recordPath), text, 0o644)
+	if err != nil {
+		return err
 	}
-	return errors.Join(append(errs, err)...)
+	return host.WriteFile(layer.Path(recordPath), text, 0o644)
 }
 
 func read(layer *host.Layer) (r record, err error) {
@@ -115,9 +131,14 @@ func Faults(layer *host.Layer) []fault.Fault {
 	if r.SoftReboot == 0 {
 		return nil
 	}
-	wanted := setupsOf(layer)
+	wanted, earlier := setupsOf(layer), r.Setups
+	if r.Site != nil {
+		earlier = r.Site.Left
+	} else if layer.PerSite {
+		return nil // It is not known yet what this image wants.
+	}
 	var left []string
-	for _, s := range r.Setups {
+	for _, s := range earlier {
 		if s.hinders(wanted) && !slices.Contains(left, s.String()) {
 			left = append(left, s.String())
 		}

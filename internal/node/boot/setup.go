@@ -27,6 +27,9 @@ const (
 // unknownSetup stands for those of a release that recorded none.
 var unknownSetup = setup{Kind: "bridges and uplinks"}
 
+// keptSetup stands for what an apply had kept for running pods.
+var keptSetup = setup{Kind: "links of earlier values"}
+
 func (s setup) String() string { return strings.TrimSpace(s.Kind + " " + s.Name) }
 
 // exists is false for a bridge that no pod has asked for.

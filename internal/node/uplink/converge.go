@@ -23,6 +23,11 @@ func Converge(ctx context.Context, root string, log io.Writer) error {
 		filepath.Join(root, device.RunDir), log)
 }
 
+// Installed reports whether the layer under root has the units that run Converge at boot and by a timer.
+func Installed(root string) bool {
+	return exists(filepath.Join(root, "usr/lib/systemd/system/netlayer-uplinks.service"))
+}
+
 // RebootNeeded says what Converge will not change on the way from one layer to the other, as the node itself uses it.
 // It changes nothing.
 func RebootNeeded(ctx context.Context, before, after *host.Layer) ([]string, error) {
@@ -117,7 +122,7 @@ func (r *run) sweep(ctx context.Context, stages ...func(planner) []leftover) err
 			if l.NodeUse != "" || l.ForPods {
 				r.kept = append(r.kept, l)
 			} else if err = l.remove(ctx); err == nil {
-				fmt.Fprintf(r.log, "removed %s\n", l.What)
+				fmt.Fprintf(r.log, "removed %s%s\n", l.What, l.effect)
 				changed = true
 			}
 			if l.stepAside != nil {
@@ -168,6 +173,8 @@ type leftover struct {
 	NodeUse string `json:"nodeUse,omitempty"`
 	ForPods bool   `json:"forPods,omitempty"`
 
+	// effect is logged with its removal.
+	effect string
 	remove func(context.Context) error
 	// stepAside, if set, keeps one that stays for pods out of the way of new pods.
 	stepAside func() error

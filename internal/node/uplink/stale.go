@@ -26,7 +26,12 @@ func (p planner) stalePorts() (found []leftover) {
 		if wanted && p.isLinkOf(u, b.VLAN, port) {
 			continue
 		}
+		effect := ""
+		if len(p.podPorts(bridge)) > 0 {
+			effect = "; the pods on the bridge keep their addresses, and leave that network"
+		}
 		found = append(found, leftover{
+			effect:  effect,
 			What:    fmt.Sprintf("the port %s of %s", port.name, bridge.name),
 			NodeUse: p.nodeUse(bridge),
 			// A bridge that is still wanted takes its pods along, as it cannot be on both networks.
