@@ -29,7 +29,7 @@ var Features = []Feature{
 	{Dir: "ovn", Used: mapsBridges, Modules: func(*device.Description) []string { return []string{"openvswitch"} }},
 	{Dir: "no-ovn", Used: func(d *device.Description) bool { return !mapsBridges(d) }},
 	{Dir: "sites", Used: func(d *device.Description) bool { return d.PerSite }},
-	{Dir: "uplinks", Used: func(d *device.Description) bool { return len(d.Uplinks) > 0 }, Modules: uplinkModules},
+	{Dir: "uplinks", Used: followsLinks, Modules: uplinkModules},
 }
 
 // UsedBy lists the features of a layer.
@@ -48,6 +48,13 @@ func bakes(plugin string) func(*device.Description) bool {
 }
 
 func mapsBridges(d *device.Description) bool { return len(d.BridgeMappings) > 0 }
+
+// followsLinks is also true for the bridge plugin's own bridges, if values can change them within a boot.
+func followsLinks(d *device.Description) bool {
+	return len(d.Uplinks) > 0 || d.PerSite && slices.ContainsFunc(d.Networks, func(n device.Network) bool {
+		return slices.Contains(n.Modules, "bridge")
+	})
+}
 
 func uplinkModules(d *device.Description) (modules []string) {
 	for _, u := range d.Uplinks {

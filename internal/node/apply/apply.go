@@ -38,14 +38,14 @@ func Command(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case os.Geteuid() != 0:
 		return errors.New("only root can see the device's site; use sudo")
 	case *dryRun:
-		return m.dryRun(*candidate)
+		return m.dryRun(ctx, *candidate)
 	}
 	ctx, cancel := context.WithTimeout(ctx, *timeout)
 	defer cancel()
 	return m.apply(ctx)
 }
 
-func (m *machine) dryRun(candidate string) error {
+func (m *machine) dryRun(ctx context.Context, candidate string) error {
 	file, found := m.siteFile(), true
 	if candidate != "" {
 		file, found = findsite.ReadFile(candidate, candidate)
@@ -53,7 +53,7 @@ func (m *machine) dryRun(candidate string) error {
 	if !found {
 		return fmt.Errorf("there is no file %s", candidate)
 	}
-	_, _, err := m.plan(file)
+	_, _, err := m.plan(ctx, file)
 	if err == nil {
 		fmt.Fprintln(m.stdout, "this was a dry run, so nothing was changed")
 	}
@@ -61,7 +61,7 @@ func (m *machine) dryRun(candidate string) error {
 }
 
 // plan prints what a site file would change.
-func (m *machine) plan(file host.SiteSource) (current, next *host.SiteState, err error) {
+func (m *machine) plan(ctx context.Context, file host.SiteSource) (current, next *host.SiteState, err error) {
 	if current, err = m.current(); err != nil {
 		return nil, nil, err
 	}
@@ -79,6 +79,7 @@ func (m *machine) plan(file host.SiteSource) (current, next *host.SiteState, err
 	}
 	m.printSite(next.Site)
 	m.printChanges(current, next)
+	m.warnOfReboot(ctx, current, next)
 	return current, next, nil
 }
 
@@ -111,7 +112,7 @@ func (m *machine) applyToDevice(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	current, next, err := m.plan(m.siteFile())
+	current, next, err := m.plan(ctx, m.siteFile())
 	if err != nil {
 		return err
 	}

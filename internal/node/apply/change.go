@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/findsite"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/uplink"
@@ -149,15 +150,15 @@ func (m *machine) change(ctx context.Context, current, next *host.SiteState) err
 	}
 	// As at boot, a failure here holds back no pod. The uplinks' own timer tries again.
 	var uplinksErr error
-	if len(m.image.Template.Uplinks) > 0 {
-		if err := uplink.Run(ctx, nil, m.stdout, m.stderr); err != nil {
+	if m.hasLinks() {
+		if err := uplink.Converge(ctx, m.root, m.stdout); err != nil {
 			uplinksErr = fmt.Errorf("set up the uplinks: %w", err)
 		}
 	}
 	if err := errors.Join(ctx.Err(), m.restartSync(ctx)); err != nil {
 		return fmt.Errorf("the change is not finished, and the device will try again by itself: %w", err)
 	}
-	return errors.Join(uplinksErr, m.mark(host.SiteChangingPath, false))
+	return errors.Join(uplinksErr, boot.RecordSite(m.root), m.mark(host.SiteChangingPath, false))
 }
 
 // restartSync leaves the cluster to a unit that outlasts this process, and any outage of the API.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/findsite"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -61,5 +62,8 @@ func (m *machine) settle(ctx context.Context, credential host.SiteSource, refres
 		return m.change(ctx, current, next)
 	}
 	// The uplinks and sync start after this.
-	return m.save(next)
+	if err := m.save(next); err != nil {
+		return err
+	}
+	return boot.RecordSite(m.root)
 }
