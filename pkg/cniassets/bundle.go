@@ -50,9 +50,10 @@ type bundleAsset struct {
 // that the spec names by path are left out: they are kept with the spec.
 func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []string) error {
 	index := bundleIndex{Format: bundleFormat}
+	var batch Batch
 	for _, arch := range slices.Compact(slices.Sorted(slices.Values(architectures))) {
 		req.Arch = arch
-		set, recipes, err := obtain(ctx, req)
+		set, recipes, err := batch.obtain(ctx, req)
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ type bundle struct {
 const rebuildHint = "write it again with this netlayer's bundle command"
 
 func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error) {
-	index, err := readBundleIndex(ctx, o.Bundle)
+	index, err := o.batch.bundles.get(o.Bundle, func() (*bundleIndex, error) { return readBundleIndex(ctx, o.Bundle) })
 	if err != nil {
 		return nil, fmt.Errorf("read the bundle %s: %w; name a file that netlayer bundle wrote", o.Bundle, err)
 	}

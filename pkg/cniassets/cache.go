@@ -27,9 +27,12 @@ const cacheVersion = "1"
 var hexDigest = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // cache keeps files by their digest, and records of which files a piece of work
-// gave. Both appear by rename and are verified on each use, so readers take no
+// gave. Both appear by rename and are verified in each run, so readers take no
 // lock, and a crash can cost a rebuild but never give a wrong file.
-type cache struct{ dir string }
+type cache struct {
+	dir     string
+	digests *digests
+}
 
 // record is one binary and what goes with it.
 type record struct {
@@ -39,7 +42,7 @@ type record struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-func openCache(dir string) (cache, error) {
+func openCache(dir string, known *digests) (cache, error) {
 	if dir == "" {
 		var err error
 		if dir, err = fsutil.CacheDir(); err != nil {
@@ -50,7 +53,7 @@ func openCache(dir string) (cache, error) {
 	if err != nil {
 		return cache{}, err
 	}
-	c := cache{dir}
+	c := cache{dir, known}
 	c.sweep()
 	return c, nil
 }
@@ -69,7 +72,7 @@ func (c cache) intact(file *File) bool {
 		return false
 	}
 	file.Path = c.blobPath(file.SHA256)
-	digest, size, err := hashFile(file.Path)
+	digest, size, err := c.digests.ofPath(file.Path)
 	return err == nil && digest == file.SHA256 && size == file.Size
 }
 
@@ -132,7 +135,7 @@ func (c cache) put(name string, content io.Reader) (File, error) {
 
 // putFile is put for a file on disk, and writes nothing if the cache has it.
 func (c cache) putFile(name, path string) (File, error) {
-	digest, size, err := hashFile(path)
+	digest, size, err := c.digests.ofPath(path)
 	if err != nil {
 		return File{}, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 )
@@ -50,14 +49,9 @@ func (o *obtainer) versionOf(ctx context.Context, locked string) (string, error)
 
 // toolchain is findToolchain, once for each version.
 func (o *obtainer) toolchain(ctx context.Context, locked string) (*gobuild.Toolchain, error) {
-	o.toolchainsMu.Lock()
-	defer o.toolchainsMu.Unlock()
-	if o.toolchains[locked] == nil {
-		o.toolchains[locked] = sync.OnceValues(func() (*gobuild.Toolchain, error) {
-			return findToolchain(ctx, locked)
-		})
-	}
-	tool, err := o.toolchains[locked]()
+	tool, err := o.batch.toolchains.get(locked, func() (*gobuild.Toolchain, error) {
+		return findToolchain(ctx, locked)
+	})
 	if err != nil {
 		return nil, machineError{err}
 	}

@@ -31,15 +31,6 @@ func isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func hashFile(path string) (digest string, size int64, err error) {
-	file, err := openRegular(path)
-	if err != nil {
-		return "", 0, err
-	}
-	defer file.Close()
-	return hashContent(file)
-}
-
 func hashContent(content io.Reader) (digest string, size int64, err error) {
 	hash := sha256.New()
 	size, err = io.Copy(hash, content)

@@ -51,7 +51,7 @@ func obtainOwn(ctx context.Context, req Request) ([]Asset, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, err := newObtainer(req)
+	o, err := new(Batch).newObtainer(req)
 	if err != nil {
 		return nil, err
 	}

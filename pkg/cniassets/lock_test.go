@@ -62,7 +62,7 @@ func TestLockRepairsAForgedCache(t *testing.T) {
 	req := request(t, widgetTable, nil)
 	genuine, _ := mustObtain(t, req)
 
-	c, err := openCache(req.CacheDir)
+	c, err := openCache(req.CacheDir, &digests{})
 	testenv.Must(t, err)
 	records, _ := filepath.Glob(c.recordPath("*"))
 	key := filepath.Base(records[0])

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/sumdb/dirhash"
 
@@ -14,9 +15,12 @@ import (
 
 const nodeModule = "github.com/netlayer/netlayer"
 
+// nodeSum is that of embedded files, which cannot change.
+var nodeSum = sync.OnceValues(func() (string, error) { return sourceSum(netlayer.NodeSource()) })
+
 // nodeRecipe names netlayer-node by its source, which is all that can change it.
 func nodeRecipe() (recipe, error) {
-	sum, err := sourceSum(netlayer.NodeSource())
+	sum, err := nodeSum()
 	if err != nil {
 		return recipe{}, err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/suggest"
-	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -50,11 +49,10 @@ type Request struct {
 // Obtain returns the verified binaries of a layer, and builds or unpacks those
 // that the cache lacks. An error in the spec's own assets is a *SpecError.
 func Obtain(ctx context.Context, req Request) (*Set, error) {
-	set, _, err := obtain(ctx, req)
-	return set, err
+	return new(Batch).Obtain(ctx, req)
 }
 
-func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
+func (b *Batch) obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if !slices.Contains(Architectures(), req.Arch) {
 		return nil, nil, fmt.Errorf("%q is not an architecture that netlayer builds for; %s",
 			req.Arch, suggest.Cure(req.Arch, Architectures()))
@@ -71,7 +69,7 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	o, err := newObtainer(req)
+	o, err := b.newObtainer(req)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,23 +99,20 @@ func obtain(ctx context.Context, req Request) (*Set, []recipe, error) {
 // obtainer is one call of Obtain.
 type obtainer struct {
 	Request
+	batch    *Batch
 	cache    cache
 	bundle   *bundle
 	progress *progress.Reporter
-	// toolchains holds each Go that was needed, which with a lock and a warm cache is none.
-	toolchains   map[string]func() (*gobuild.Toolchain, error)
-	toolchainsMu sync.Mutex
 	// buildMu lets one build run at a time, since two would both compile what they share.
 	buildMu sync.Mutex
 }
 
-func newObtainer(req Request) (*obtainer, error) {
-	c, err := openCache(req.CacheDir)
+func (b *Batch) newObtainer(req Request) (*obtainer, error) {
+	c, err := openCache(req.CacheDir, &b.digests)
 	if err != nil {
 		return nil, err
 	}
-	toolchains := map[string]func() (*gobuild.Toolchain, error){}
-	return &obtainer{Request: req, cache: c, progress: progress.New(req.Progress), toolchains: toolchains}, nil
+	return &obtainer{Request: req, batch: b, cache: c, progress: progress.New(req.Progress)}, nil
 }
 
 // all takes the spec's own assets first, so that an error in them shows before
@@ -129,7 +124,7 @@ func (o *obtainer) all(ctx context.Context, recipes []recipe) ([]Asset, error) {
 		var running sync.WaitGroup
 		for i := range recipes {
 			if r := &recipes[i]; (r.source == defaultSource) == defaults {
-				running.Go(func() { assets[i], errs[i] = o.one(ctx, r) })
+				running.Go(func() { assets[i], errs[i] = o.once(ctx, r) })
 			}
 		}
 		running.Wait()

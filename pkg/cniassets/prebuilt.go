@@ -33,7 +33,7 @@ func (o *obtainer) fromPath(ctx context.Context, r *recipe) ([]record, error) {
 	if size > unpack.MaxSize {
 		return nil, fmt.Errorf("%s is larger than %d GiB", name, unpack.MaxSize>>30)
 	}
-	digest, _, err := hashContent(unpack.NewReader(ctx, file, size))
+	digest, _, err := o.cache.digests.of(ctx, file)
 	if err != nil {
 		return nil, err
 	}
