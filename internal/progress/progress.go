@@ -28,6 +28,9 @@ type Reporter struct {
 	// width is the terminal's, and 0 when out is not one.
 	width   int
 	running []*step
+	// count is the text of a Counter that is on the terminal.
+	count string
+	now   func() time.Time
 }
 
 type step struct {
@@ -41,7 +44,7 @@ func New(out io.Writer) *Reporter {
 		out = io.Discard
 	}
 	// The redrawn line needs its own escapes to pass.
-	r := &Reporter{out: report.Unguarded(out)}
+	r := &Reporter{out: report.Unguarded(out), now: time.Now}
 	if file, ok := r.out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
 			r.width = width
@@ -117,12 +120,15 @@ func (r *Reporter) println(line string) {
 	r.draw()
 }
 
-// draw shows the running steps, cut short because a wrapped line cannot be erased.
+// draw shows the count and the running steps, cut short because a wrapped line cannot be erased.
 func (r *Reporter) draw() {
 	if r.width == 0 {
 		return
 	}
 	var labels []string
+	if r.count != "" {
+		labels = append(labels, report.Inert(r.count))
+	}
 	for _, s := range r.running {
 		labels = append(labels, fmt.Sprintf("[%.0fs] %s", time.Since(s.started).Seconds(), report.Inert(s.label)))
 	}
