@@ -16,6 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
+	"github.com/netlayer/netlayer/pkg/layer"
 )
 
 // Options say how to reach registries. The zero value follows the user's
@@ -46,6 +47,7 @@ type Client struct {
 	system    *types.SystemContext
 	sources   map[string]types.ImageSource
 	images    map[Source]*Image
+	groups    map[string]layer.Group
 	logins    *transport.CredsStore
 	cache     *cache
 	locations *transport.Locations
@@ -80,6 +82,7 @@ func NewClient(options Options) (*Client, error) {
 		system:    system,
 		sources:   map[string]types.ImageSource{},
 		images:    map[Source]*Image{},
+		groups:    map[string]layer.Group{},
 		cache:     &cache{dir: options.CacheDir},
 		locations: transport.NewLocations(),
 		logins:    transport.NewCredsStore(system, reporter),

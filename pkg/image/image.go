@@ -41,6 +41,9 @@ type Image struct {
 	config    v1.Image
 	rawConfig []byte
 	layers    []blob
+	// These spare the next image on this base from reading its layers again.
+	isUnsealed bool
+	whiteouts  *[]blob
 }
 
 // Digest is the digest of what the name stands for: the index, if there is one.

@@ -17,7 +17,6 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
@@ -67,6 +66,8 @@ type layoutIndex struct {
 	v1.Index
 	keys    object
 	entries []json.RawMessage
+	// tags gives the positions of the entries that have each, in order.
+	tags map[string][]int
 }
 
 // index is empty for a layout that does not exist yet.
@@ -85,24 +86,29 @@ func (read layoutFiles) index() (index layoutIndex, err error) {
 		index.SchemaVersion != 2 || index.MediaType != "" && index.MediaType != v1.MediaTypeImageIndex {
 		return index, errForeignIndex
 	}
+	index.tags = map[string][]int{}
+	for i, entry := range index.Manifests {
+		tag := entry.Annotations[v1.AnnotationRefName]
+		index.tags[tag] = append(index.tags[tag], i)
+	}
 	return index, nil
 }
 
 // replaced lists the entries that a publication replaces. With no tag that is
 // at most one: the last untagged image that has a layer of the same name.
-func (read layoutFiles) replaced(ctx context.Context, index layoutIndex, tag, layerName string) (positions []int) {
+func (read layoutFiles) replaced(ctx context.Context, index layoutIndex, tag, layerName string) []int {
+	if tag != "" {
+		return index.tags[tag]
+	}
 	for i, entry := range slices.Backward(index.Manifests) {
-		if tag != "" && entry.Annotations[v1.AnnotationRefName] == tag {
-			positions = append(positions, i)
-		}
-		if tag == "" && len(entry.Annotations) == 0 {
+		if len(entry.Annotations) == 0 {
 			old, _ := read.previous(ctx, entry) // What cannot be read stays.
 			if len(old.images) > 0 && old.images[0].config.Config.Labels[device.NameLabel] == layerName {
 				return []int{i}
 			}
 		}
 	}
-	return positions
+	return nil
 }
 
 func (read layoutFiles) previous(ctx context.Context, entry v1.Descriptor) (previous, error) {
@@ -113,36 +119,43 @@ func (read layoutFiles) previous(ctx context.Context, entry v1.Descriptor) (prev
 	return parsePrevious(ctx, top, read.fetch)
 }
 
-func previousInLayout(ctx context.Context, dest destination, layerName string) (previous, error) {
-	read := dirFiles(dest.path)
-	if dest.transport == imageref.Archive {
-		read = archiveFiles(dest.path)
-	}
-	index, err := read.index()
-	// An archive is replaced whole, whatever it holds.
-	if dest.transport == imageref.Archive && errors.Is(err, errForeignIndex) {
-		return previous{}, nil
-	}
-	if err != nil {
-		return previous{}, err
-	}
-	if dest.transport == imageref.Archive && len(index.Manifests) == 1 {
-		return read.previous(ctx, index.Manifests[0])
-	}
-	if positions := read.replaced(ctx, index, dest.tag, layerName); len(positions) > 0 {
-		return read.previous(ctx, index.Manifests[positions[0]])
+func (read layoutFiles) previousOf(ctx context.Context, index layoutIndex, tag, layerName string) (previous, error) {
+	if positions := read.replaced(ctx, index, tag, layerName); len(positions) > 0 {
+		return read.previous(ctx, index.Manifests[slices.Max(positions)])
 	}
 	return previous{}, nil
 }
 
-// with returns the text of the index with one more entry, and without those at the positions, which must descend.
-func (index layoutIndex) with(entry v1.Descriptor, positions []int) ([]byte, error) {
-	entries := slices.Clone(index.entries)
-	for _, i := range positions {
-		entries = slices.Delete(entries, i, i+1)
+func previousInArchive(ctx context.Context, dest destination, layerName string) (previous, error) {
+	read := archiveFiles(dest.path)
+	switch index, err := read.index(); {
+	case errors.Is(err, errForeignIndex): // An archive is replaced whole, whatever it holds.
+		return previous{}, nil
+	case err != nil:
+		return previous{}, err
+	case len(index.Manifests) == 1:
+		return read.previous(ctx, index.Manifests[0])
+	default:
+		return read.previousOf(ctx, index, dest.tag, layerName)
 	}
-	added, err := json.Marshal(entry)
-	if err := errors.Join(err, set(index.keys, "manifests", append(entries, added))); err != nil {
+}
+
+// with returns the text of the index with more entries, and without those at the replaced positions.
+func (index layoutIndex) with(added []v1.Descriptor, replaced map[int]bool) ([]byte, error) {
+	var entries []json.RawMessage
+	for i, entry := range index.entries {
+		if !replaced[i] {
+			entries = append(entries, entry)
+		}
+	}
+	for _, entry := range added {
+		text, err := json.Marshal(entry)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", v1.ImageIndexFile, err)
+		}
+		entries = append(entries, text)
+	}
+	if err := set(index.keys, "manifests", entries); err != nil {
 		return nil, fmt.Errorf("encode %s: %w", v1.ImageIndexFile, err)
 	}
 	return json.Marshal(index.keys)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"reflect"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -46,6 +47,11 @@ func (c *Client) packGroup(ctx context.Context, group layer.Group) (blob, error)
 		return compressInMemory(func(w io.Writer) error { return writeGroup(ctx, w, group) })
 	}
 	key := compressedKey(digest.FromString(tarFormat + group.Digest()))
+	// Each publication keeps its groups, in case the cache proves damaged, so equal ones share their memory.
+	if known := c.groups[key]; reflect.DeepEqual(known, group) {
+		group = known
+	}
+	c.groups[key] = group
 	return c.cache.layer(ctx, key, func(ctx context.Context, w io.Writer) error {
 		return c.progress.Step("Compressing the "+group.Name+" layer", func() error {
 			return writeGroup(ctx, w, group)

@@ -92,15 +92,18 @@ func (p *Publication) add(ctx context.Context, request Request, l *layer.Layer) 
 	if err != nil {
 		return err
 	}
-	removal, err := base.removal(ctx)
-	if err != nil {
-		return err
+	if base.whiteouts == nil {
+		removal, err := base.removal(ctx)
+		if err != nil {
+			return err
+		}
+		base.whiteouts = &removal
 	}
 	own, err := p.client.pack(ctx, l)
 	if err != nil {
 		return err
 	}
-	r, err := newRecipe(base, l, append(removal, own...), request.Created)
+	r, err := newRecipe(base, l, slices.Concat(*base.whiteouts, own), request.Created)
 	if err != nil {
 		return err
 	}
@@ -129,8 +132,11 @@ func (c *Client) OpenBase(ctx context.Context, from Source) (*Image, error) {
 			"nor ostree.bootable, so a device would refuse it; name the image that your devices boot",
 			from.Name, base.Arch())
 	}
-	if err := base.refuseSealed(ctx); err != nil {
-		return nil, err
+	if !base.isUnsealed {
+		if err := base.refuseSealed(ctx); err != nil {
+			return nil, err
+		}
+		base.isUnsealed = true
 	}
 	return base, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
@@ -38,10 +39,13 @@ type previousImage struct {
 type fetcher func(context.Context, v1.Descriptor) ([]byte, error)
 
 // readPrevious finds nothing where there is no image, or where it fails.
-func (p *Publication) readPrevious(ctx context.Context) (old previous, err error) {
-	if p.destination.path != "" {
-		old, err = previousInLayout(ctx, p.destination, p.layerName)
-	} else {
+func (p *Publication) readPrevious(ctx context.Context, b *batch) (old previous, err error) {
+	switch p.destination.transport {
+	case imageref.Layout:
+		old, err = b.layout.previous(ctx, p.destination.tag, p.layerName)
+	case imageref.Archive:
+		old, err = previousInArchive(ctx, p.destination, p.layerName)
+	default:
 		err = p.client.withOrigin(ctx, p.destination.ref, func(ctx context.Context, source types.ImageSource) error {
 			top, _, err := source.GetManifest(ctx, nil)
 			if err == nil {

@@ -13,15 +13,16 @@ import (
 // tag moves last, after every blob, manifest and signature is there. If it has
 // the same content already it is left alone, and its digest is returned.
 func (p *Publication) Publish(ctx context.Context) (string, error) {
-	top, err := p.publish(ctx)
+	digests, err := p.client.PublishAll(ctx, []*Publication{p}, nil)
 	if err != nil {
-		return "", fmt.Errorf("publish %s: %w", p.name, err)
+		return "", err
 	}
-	return top.digest().String(), nil
+	return digests[0], nil
 }
 
-func (p *Publication) publish(ctx context.Context) (top document, err error) {
-	to, err := p.client.openUpload(ctx, p.destination, p.layerName)
+// publish leaves a layout's tag for the batch to move.
+func (p *Publication) publish(ctx context.Context, b *batch) (top document, err error) {
+	to, err := b.openUpload(ctx, p.destination, p.layerName)
 	if err != nil {
 		return top, err
 	}
@@ -29,7 +30,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 
 	// An image that the registry will not serve may be the very one that needs replacing.
 	// docker-registry answers 500, however often it is asked, for a manifest that it cannot parse.
-	old, readErr := p.readPrevious(ctx)
+	old, readErr := p.readPrevious(ctx, b)
 	if readErr != nil && transport.IsTransient(readErr) &&
 		transport.HTTPStatus(readErr) != http.StatusInternalServerError {
 		return top, fmt.Errorf("read the image that is there: %w", readErr)
@@ -51,7 +52,7 @@ func (p *Publication) publish(ctx context.Context) (top document, err error) {
 	// If the first response was lost, a registry with immutable tags has refused the retry.
 	if err != nil && to.transport == imageref.Registry &&
 		transport.HTTPStatus(err) != 0 && !transport.IsTransient(err) {
-		if now, _ := p.readPrevious(ctx); now.digest == top.digest() {
+		if now, _ := p.readPrevious(ctx, b); now.digest == top.digest() {
 			err = nil
 		}
 	}

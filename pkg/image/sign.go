@@ -123,7 +123,7 @@ func (c *Client) writeSignatures(
 	if err != nil {
 		return err
 	}
-	to, err := c.openUpload(ctx, attachment, "")
+	to, err := (&batch{Client: c}).openUpload(ctx, attachment, "")
 	if err != nil {
 		return err
 	}

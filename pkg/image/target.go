@@ -102,7 +102,7 @@ func (d document) descriptor() v1.Descriptor {
 }
 
 // openTarget needs the name of the layer only to find what it replaces in a layout with no tag.
-func (c *Client) openTarget(ctx context.Context, dest destination, layerName string) (target, error) {
+func (b *batch) openTarget(ctx context.Context, dest destination, layerName string) (target, error) {
 	if dest.path != "" {
 		if err := os.MkdirAll(filepath.Dir(filepath.Clean(dest.path)), 0o777); err != nil {
 			return nil, err
@@ -110,11 +110,17 @@ func (c *Client) openTarget(ctx context.Context, dest destination, layerName str
 	}
 	switch dest.transport {
 	case imageref.Layout:
-		return c.openLayout(ctx, dest, layerName)
+		if b.layout == nil {
+			var err error
+			if b.layout, err = b.openLayout(ctx, dest.path); err != nil {
+				return nil, err
+			}
+		}
+		return layoutTarget{b.layout, dest.tag, layerName}, nil
 	case imageref.Archive:
-		return c.openArchive(ctx, dest)
+		return b.openArchive(ctx, dest)
 	}
-	system, err := c.systemFor(dest.ref)
+	system, err := b.systemFor(dest.ref)
 	if err != nil {
 		return nil, err
 	}

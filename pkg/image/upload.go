@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/containers/image/v5/docker/reference"
+	"github.com/containers/image/v5/pkg/blobinfocache/none"
 	"github.com/containers/image/v5/types"
 	"github.com/docker/go-units"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
@@ -20,18 +22,29 @@ import (
 // parallelBlobs is as many as podman sends at once.
 const parallelBlobs = 6
 
+// parallelQueries is the limit for blobs that have few bytes or none to send. containers/image keeps two
+// connections open, and a further one is worth its handshake only if it has several requests to make.
+func parallelQueries(blobs int) int { return min(max(blobs/8, 2), parallelBlobs) }
+
 // upload sends blobs to one target.
 type upload struct {
 	*Client
 	target    target
 	transport string
+	// repository is nil unless the target is in a registry.
+	repository reference.Named
+	presence   *presence
 }
 
 // openUpload's caller must close the target.
-func (c *Client) openUpload(ctx context.Context, dest destination, layerName string) (upload, error) {
-	u := upload{Client: c, transport: dest.transport}
-	err := c.retrier.Do(ctx, func(ctx context.Context) (err error) {
-		u.target, err = c.openTarget(ctx, dest, layerName)
+func (b *batch) openUpload(ctx context.Context, dest destination, layerName string) (upload, error) {
+	b.enter(dest)
+	u := upload{Client: b.Client, transport: dest.transport, presence: b.presence}
+	if dest.transport == imageref.Registry {
+		u.repository = dest.ref.DockerReference()
+	}
+	err := b.retrier.Do(ctx, func(ctx context.Context) (err error) {
+		u.target, err = b.openTarget(ctx, dest, layerName)
 		return err
 	})
 	return u, err
@@ -61,7 +74,8 @@ func (u upload) image(ctx context.Context, image draft) (document, error) {
 func (u upload) hasAll(ctx context.Context, layers []v1.Descriptor) (bool, error) {
 	var incomplete atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelBlobs)
+	layers = slices.DeleteFunc(slices.Clone(layers), u.presence.has)
+	group.SetLimit(parallelQueries(len(layers)))
 	for _, layer := range layers {
 		group.Go(func() error {
 			return u.retrier.Do(ctx, func(ctx context.Context) error {
@@ -82,12 +96,21 @@ func (u upload) all(ctx context.Context, blobs []blob) ([]v1.Descriptor, error) 
 	descriptors := make([]v1.Descriptor, len(blobs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
+	if u.repository != nil && !slices.ContainsFunc(blobs, func(b blob) bool {
+		return b.Size > smallLayer && !u.locations.Has(u.repository, b.Digest)
+	}) {
+		group.SetLimit(parallelQueries(len(blobs)))
+	}
 	// One layer is compressed at a time, and one that waited for the lock would seem stalled.
 	if slices.ContainsFunc(blobs, func(b blob) bool { return b.unpacked }) {
 		group.SetLimit(1)
 	}
 	// netlayer's layers come last, and are most often the ones with bytes to send.
 	for i, b := range slices.Backward(blobs) {
+		if !b.unpacked && u.presence.has(b.Descriptor) {
+			descriptors[i] = b.Descriptor
+			continue
+		}
 		group.Go(func() error {
 			err := u.retrier.Do(ctx, func(ctx context.Context) (err error) {
 				descriptors[i], err = u.one(ctx, b)
@@ -121,11 +144,14 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	put := func() error {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
 		content := transport.Watch(ctx, stream)
-		stored, err := u.target.PutBlob(ctx, content, info, u.locations.BlobInfoCache, b.isConfig())
+		stored, err := u.target.PutBlob(ctx, content, info, u.locations.Cache(u.repository, b.Descriptor, nil), b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
 		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
 			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; "+
 				"see that a registry answers there, not a proxy's own page", stored.Size, b.Size)
+		}
+		if err == nil {
+			u.found(b.Descriptor)
 		}
 		return err
 	}
@@ -142,14 +168,24 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 
 // reuse reports whether the target has the blob, or could mount it.
 func (u upload) reuse(ctx context.Context, b blob) (bool, error) {
-	u.locations.AllowMount(b.Descriptor)
-	if b.repository != nil {
-		u.locations.Add(b.repository, b.Digest)
+	if u.presence.has(b.Descriptor) {
+		return true, nil
 	}
 	present, found, err := u.target.TryReusingBlob(ctx, types.BlobInfo{Digest: b.Digest, Size: b.Size},
-		u.locations.BlobInfoCache, false)
+		u.locations.Cache(u.repository, b.Descriptor, b.repository), false)
 	// A blob of another size is what a crash left in a layout.
-	return present && found.Size == b.Size, err
+	if present = present && found.Size == b.Size; present {
+		u.found(b.Descriptor)
+	}
+	return present, err
+}
+
+// found notes that the target has a blob.
+func (u upload) found(b v1.Descriptor) {
+	u.presence.add(b)
+	if u.repository != nil {
+		u.locations.Add(u.repository, b.Digest)
+	}
 }
 
 // repack sends a layer whose compressed bytes the source has not kept. If the
@@ -186,14 +222,14 @@ func (u upload) repack(ctx context.Context, b blob) (v1.Descriptor, error) {
 		return err
 	})
 	err = u.progress.Step("Compressing and sending "+b.title(), func() error {
-		_, err := u.target.PutBlob(ctx, reader, types.BlobInfo{Size: -1}, u.locations.BlobInfoCache, false)
+		_, err := u.target.PutBlob(ctx, reader, types.BlobInfo{Size: -1}, none.NoCache, false)
 		return err
 	})
 	reader.Close()
 	if err := cmp.Or(err, compressing.Wait()); err != nil {
 		return v1.Descriptor{}, err
 	}
-	u.locations.AllowMount(layer.descriptor())
+	u.found(layer.descriptor())
 	return layer.descriptor(), u.cache.saveRecord(key, layer)
 }
 
