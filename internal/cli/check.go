@@ -57,6 +57,7 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	result, err := project.Check(cmd.Context(), project.CheckOptions{
 		Specs: specs, Paths: paths, Stdin: cmd.InOrStdin(), Strict: o.strict, AllowRemote: o.allowRemote,
+		Progress: cmd.ErrOrStderr(),
 	})
 	if err != nil {
 		return err

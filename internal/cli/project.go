@@ -41,31 +41,24 @@ func (f *projectFlags) registerReading(cmd *cobra.Command) {
 
 // load prints the spec's findings on stderr, and fails if they stop a build.
 func (f *projectFlags) load(cmd *cobra.Command, path string) (*project.Project, error) {
+	projects, err := f.loadAll(cmd, []string{path})
+	if err != nil {
+		return nil, err
+	}
+	return projects[0], nil
+}
+
+// loadAll is load for one spec or more. It reports the findings of each, not only of the first that fails.
+func (f *projectFlags) loadAll(cmd *cobra.Command, paths []string) ([]*project.Project, error) {
 	options := f.LoadOptions
 	options.Progress = cmd.ErrOrStderr()
-	p, err := project.Load(cmd.Context(), path, options)
+	projects, err := project.LoadAll(cmd.Context(), paths, options)
 	if failed, ok := errors.AsType[*project.CheckError](err); ok {
 		return nil, cmp.Or(failed.Report.Write(cmd.ErrOrStderr(), string(report.Text)), errReported)
 	} else if err != nil {
 		return nil, err
 	}
-	return p, p.Report().Write(cmd.ErrOrStderr(), string(report.Text))
-}
-
-// loadAll reports the findings of every spec, not only of the first that fails.
-func (f *projectFlags) loadAll(cmd *cobra.Command, paths []string) ([]*project.Project, error) {
-	var projects []*project.Project
-	for _, path := range paths {
-		if p, err := f.load(cmd, path); err == nil {
-			projects = append(projects, p)
-		} else if !errors.Is(err, errReported) {
-			return nil, err
-		}
-	}
-	if len(projects) < len(paths) {
-		return nil, errReported
-	}
-	return projects, nil
+	return projects, projects[0].Report().Write(cmd.ErrOrStderr(), string(report.Text))
 }
 
 // reportAssetErrors prints an error in the spec's assets as the findings that it is.

@@ -14,6 +14,7 @@ import (
 	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/sbom"
 	"github.com/netlayer/netlayer/pkg/blueprint"
+	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/containerfile"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/layer"
@@ -73,7 +74,7 @@ func (p *Project) Build(ctx context.Context, options BuildOptions) (*Output, err
 }
 
 func (p *Project) writeOutputs(ctx context.Context, dir string, options BuildOptions) error {
-	l, binaries, err := p.assemble(ctx, options.Arch, options.Images, options.Progress)
+	l, binaries, err := p.assemble(ctx, &cniassets.Batch{}, options.Arch, options.Images, options.Progress)
 	if err != nil {
 		return err
 	}

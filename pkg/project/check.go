@@ -7,6 +7,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/kustomize"
+	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -26,6 +27,8 @@ type CheckOptions struct {
 	Strict bool
 	// AllowRemote lets kustomizations fetch remote bases and files.
 	AllowRemote bool
+	// Progress, if set, is told how many specs are done, once that takes long.
+	Progress io.Writer
 }
 
 // Check finds the mistakes that would fail on a device, as netlayer check does. What several inputs share is
@@ -47,8 +50,16 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 	}
 	slices.Sort(specs)
 	baked, withValues := fileSet{}, fileSet{}
-	for _, path := range slices.Compact(specs) {
-		p, findings := read(ctx, &r.files, path, LoadOptions{AllowRemote: options.AllowRemote})
+	specs = slices.Compact(specs)
+	in := newReader(&r.files, LoadOptions{AllowRemote: options.AllowRemote})
+	counter := progress.New(options.Progress).Count(checkingLabel, len(specs))
+	defer counter.End()
+	for _, path := range specs {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		p, findings := in.read(ctx, path)
+		counter.Add()
 		r.Specs++
 		r.Networks += len(p.networks.Networks)
 		r.Findings = append(r.Findings, findings...)

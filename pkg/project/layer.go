@@ -33,13 +33,13 @@ func (p *Project) Layer(ctx context.Context, options LayerOptions) (*layer.Layer
 		return nil, err
 	}
 	defer release()
-	l, _, err := p.assemble(ctx, arch, client, options.Progress)
+	l, _, err := p.assemble(ctx, &cniassets.Batch{}, arch, client, options.Progress)
 	return l, err
 }
 
 // assemble returns the layer, and the binaries in it.
 func (p *Project) assemble(
-	ctx context.Context, arch string, client *image.Client, notes io.Writer,
+	ctx context.Context, batch *cniassets.Batch, arch string, client *image.Client, notes io.Writer,
 ) (*layer.Layer, *cniassets.Set, error) {
 	request := p.assets(client, notes).Request(arch)
 	// Loading compared the lock for its own architectures only.
@@ -48,7 +48,7 @@ func (p *Project) assemble(
 			progress.New(notes).Printf("%s", finding)
 		}
 	}
-	binaries, err := cniassets.Obtain(ctx, request)
+	binaries, err := batch.Obtain(ctx, request)
 	if err != nil {
 		return nil, nil, err
 	}

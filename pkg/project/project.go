@@ -3,10 +3,10 @@ package project
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/blueprint"
 	"github.com/netlayer/netlayer/pkg/check"
@@ -51,19 +51,45 @@ type Project struct {
 // Load reads and checks the spec at path, with its networks, blueprint and lock. If the check fails, [errors.As]
 // finds a [*CheckError] in the error.
 func Load(ctx context.Context, path string, options LoadOptions) (*Project, error) {
-	r := &Report{Specs: 1, strict: options.Strict}
-	p, findings := read(ctx, &r.files, path, options)
-	r.Findings, r.Networks, p.report = findings, len(p.networks.Networks), r
-	if options.Progress != nil && !options.SkipLockCheck && findings.Count(source.Error) == 0 {
-		if note := cniassets.UpgradeNote(p.spec, p.lock); note != "" {
-			fmt.Fprintln(options.Progress, report.Inert(note))
-		}
+	projects, err := LoadAll(ctx, []string{path}, options)
+	if err != nil {
+		return nil, err
 	}
+	return projects[0], nil
+}
+
+// LoadAll is [Load] for several specs, and reads only once the files that they share. The projects have one
+// [Report], as has the [*CheckError], which holds the findings of all the specs.
+func LoadAll(ctx context.Context, paths []string, options LoadOptions) ([]*Project, error) {
+	r := &Report{Specs: len(paths), strict: options.Strict}
+	reporter := progress.New(options.Progress)
+	counter := reporter.Count(checkingLabel, len(paths))
+	defer counter.End()
+	in := newReader(&r.files, options)
+	noted := map[*spec.Lock]bool{}
+	var projects []*Project
+	for _, path := range paths {
+		if err := ctx.Err(); err != nil && len(projects) > 0 {
+			return nil, err
+		}
+		p, findings := in.read(ctx, path)
+		r.Findings, p.report = append(r.Findings, findings...), r
+		r.Networks += len(p.networks.Networks)
+		if !options.SkipLockCheck && findings.Count(source.Error) == 0 && !noted[p.lock] {
+			if note := cniassets.UpgradeNote(p.spec, p.lock); note != "" {
+				reporter.Printf("%s", report.Inert(note))
+			}
+			noted[p.lock] = true
+		}
+		projects = append(projects, p)
+		counter.Add()
+	}
+	r.Findings = r.Findings.Sorted()
 	if err := r.Err(); err != nil {
 		// A cancelled kustomization shows as a finding, which is not the cause.
 		return nil, errors.Join(err, ctx.Err())
 	}
-	return p, nil
+	return projects, nil
 }
 
 // Spec is the spec, with its defaults and the overrides of [LoadOptions] filled in.
@@ -78,8 +104,31 @@ func (p *Project) Lock() *spec.Lock { return p.lock }
 // Report holds the warnings that loading found.
 func (p *Project) Report() *Report { return p.report }
 
+const checkingLabel = "Checking the specs"
+
+// reader reads the specs of one call.
+type reader struct {
+	files   *source.Files
+	options LoadOptions
+	// locks are the sound ones by path, since one may serve thousands of specs.
+	locks map[string]*spec.Lock
+}
+
+func newReader(files *source.Files, options LoadOptions) *reader {
+	return &reader{files: files, options: options, locks: map[string]*spec.Lock{}}
+}
+
+func (in *reader) lock(path string) (*spec.Lock, source.Findings) {
+	var findings source.Findings
+	if in.locks[path] == nil {
+		in.locks[path], findings = spec.LoadLock(in.files, path)
+	}
+	return in.locks[path], findings
+}
+
 // read returns as much of the project as could be read. Its networks are never nil.
-func read(ctx context.Context, files *source.Files, path string, options LoadOptions) (*Project, source.Findings) {
+func (in *reader) read(ctx context.Context, path string) (*Project, source.Findings) {
+	files, options := in.files, in.options
 	s, findings := spec.Load(files, path)
 	if s == nil {
 		return &Project{networks: &nad.Set{}}, findings.Sorted()
@@ -97,14 +146,14 @@ func read(ctx context.Context, files *source.Files, path string, options LoadOpt
 			findings = append(findings, p.blueprint.CheckPlatform(s)...)
 		}
 	}
-	findings = append(findings, p.readLock(files, findings.Count(source.Error) == 0)...)
+	findings = append(findings, p.readLock(in, findings.Count(source.Error) == 0)...)
 	return p, check.Run(files, p.networks, s, findings)
 }
 
 // readLock checks the spec's assets and loads its lock. Only a valid spec can tell whether the lock is stale.
-func (p *Project) readLock(files *source.Files, specIsValid bool) source.Findings {
+func (p *Project) readLock(in *reader, specIsValid bool) source.Findings {
 	var findings source.Findings
-	p.lock, findings = spec.LoadLock(files, spec.LockFile(p.spec.File))
+	p.lock, findings = in.lock(spec.LockFile(p.spec.File))
 	findings = append(findings, cniassets.Check(p.spec)...)
 	if p.options.SkipLockCheck {
 		return findings

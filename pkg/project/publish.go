@@ -8,6 +8,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/inputs"
+	"github.com/netlayer/netlayer/internal/progress"
 	"github.com/netlayer/netlayer/internal/sbom"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -57,7 +58,8 @@ func (p *Project) Publish(ctx context.Context, options PublishOptions) (Publishe
 }
 
 // PublishAll is [Project.Publish] for several projects, each with a destination of its own. All images are built
-// before the first is written. With an error, it returns those that were published before it.
+// before the first is written, and what they share is verified and sent once. The tags of one oci: directory move
+// in groups. With an error, it returns those that were published.
 func PublishAll(ctx context.Context, projects []*Project, options PublishOptions) ([]Published, error) {
 	if len(options.Architectures) == 0 {
 		options.Architectures = []string{""}
@@ -77,31 +79,40 @@ func PublishAll(ctx context.Context, projects []*Project, options PublishOptions
 	if err != nil {
 		return nil, err
 	}
+	publications, err := prepareAll(ctx, targets, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	digests, err := client.PublishAll(ctx, publications, func(i int, digest string) error {
+		return targets[i].record(Published{Destination: targets[i].Destination, Digest: digest})
+	})
+	var published []Published
+	for i, digest := range digests {
+		published = append(published, Published{Destination: targets[i].Destination, Digest: digest})
+	}
+	return published, err
+}
+
+func prepareAll(ctx context.Context, targets []target, notes io.Writer) ([]*image.Publication, error) {
+	counter := progress.New(notes).Count("Building the images", len(targets))
+	defer counter.End()
+	var batch cniassets.Batch
 	publications := make([]*image.Publication, len(targets))
 	for i, t := range targets {
-		if publications[i], err = t.prepare(ctx); err != nil {
+		var err error
+		if publications[i], err = t.prepare(ctx, &batch); err != nil {
 			if len(targets) > 1 {
 				err = fmt.Errorf("%s: %w", t.project.spec.File, err)
 			}
 			return nil, err
 		}
+		counter.Add()
 	}
-	var published []Published
-	for i, t := range targets {
-		digest, err := publications[i].Publish(ctx)
-		if err != nil {
-			return published, err
-		}
-		published = append(published, Published{Destination: t.Destination, Digest: digest})
-		if err := t.record(published[i]); err != nil {
-			return published, err
-		}
-	}
-	return published, nil
+	return publications, nil
 }
 
 // prepare builds the image and writes its SBOM, but nothing to the destination.
-func (t target) prepare(ctx context.Context) (*image.Publication, error) {
+func (t target) prepare(ctx context.Context, batch *cniassets.Batch) (*image.Publication, error) {
 	p := t.project
 	created, err := dateOrDefault(t.SourceDate)
 	if err != nil {
@@ -120,7 +131,7 @@ func (t target) prepare(ctx context.Context) (*image.Publication, error) {
 	}
 	var sets []*cniassets.Set
 	for _, arch := range t.Architectures {
-		l, binaries, err := p.assemble(ctx, arch, t.Images, t.Progress)
+		l, binaries, err := p.assemble(ctx, batch, arch, t.Images, t.Progress)
 		if err != nil {
 			return nil, err
 		}
