@@ -3,7 +3,6 @@ package image
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/containers/image/v5/directory"
@@ -17,16 +16,19 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/internal/lazy"
 )
 
 // HasTransport reports whether name starts with a transport of
 // containers-transports(5). Any other name is a registry reference.
 func HasTransport(name string) bool { return imageref.HasTransport(name) }
 
+var withPassword = lazy.Regexp(`:.*@.*/`)
+
 // refuseCredentials keeps a password in a name out of every later message.
 func refuseCredentials(name string) error {
 	transport, rest := imageref.SplitTransport(name)
-	if transport == imageref.Registry && regexp.MustCompile(`:.*@.*/`).MatchString(rest) {
+	if transport == imageref.Registry && withPassword().MatchString(rest) {
 		return errors.New("an image's name cannot hold credentials; use podman login or --authfile")
 	}
 	return nil

@@ -1,15 +1,17 @@
 package spec
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 // basePattern leaves out all that a Containerfile's FROM would expand or split at.
 const basePattern = `^[\pL\pN_./\[][\pL\pN_./:@+,=~\[\]-]*$`
+
+var validBase = lazy.Regexp(basePattern)
 
 // BaseImage is Base, with a path in it made relative to the working directory
 // instead of the spec.
@@ -67,7 +69,7 @@ func baseFault(base string) (hint string) {
 	switch {
 	case base == "":
 		return "name the bootc or ostree image to build on"
-	case !regexp.MustCompile(basePattern).MatchString(base):
+	case !validBase().MatchString(base):
 		return "leave out spaces, quotes and shell syntax, as netlayer expands no variables"
 	case transport == "http" || transport == "https":
 		return "leave out " + transport + "://"

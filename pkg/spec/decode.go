@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/suggest"
@@ -161,10 +162,19 @@ func unknownKey(table string, field source.Field, t reflect.Type) source.Finding
 
 const aboveTables = "a top-level key must stand above the first [table]"
 
+// fieldsByType holds the results of taggedFields, which every table of every spec asks for.
+var fieldsByType sync.Map
+
+// taggedFields returns a slice that is shared.
 func taggedFields(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+	if fields, known := fieldsByType.Load(t); known {
+		return fields.([]reflect.StructField)
+	}
+	fields := slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
 		return keyOf(field) == "" || keyOf(field) == "-"
 	})
+	fieldsByType.Store(t, fields)
+	return fields
 }
 
 func keyOf(field reflect.StructField) string {

@@ -13,7 +13,11 @@ import (
 
 	"github.com/containers/image/v5/docker"
 	"github.com/docker/distribution/registry/api/errcode"
+
+	"github.com/netlayer/netlayer/internal/lazy"
 )
+
+var statusInText = lazy.Regexp(`StatusCode: (\d{3})`)
 
 func has[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
@@ -61,7 +65,7 @@ func HTTPStatus(err error) int {
 		return coded.ErrorCode().Descriptor().HTTPStatusCode
 	}
 	// A response with no JSON body, as every one to HEAD, has an unexported type.
-	if match := regexp.MustCompile(`StatusCode: (\d{3})`).FindStringSubmatch(err.Error()); match != nil {
+	if match := statusInText().FindStringSubmatch(err.Error()); match != nil {
 		status, _ := strconv.Atoi(match[1])
 		return status
 	}
