@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -64,9 +65,24 @@ func newNamedScratch(ctx context.Context, parent, name string) (*Scratch, error)
 	}
 }
 
+// crowded holds when each directory of many entries was last swept. To list one for every file that is written
+// there would take quadratic time, and what a sweep misses only waits for the next.
+var crowded sync.Map
+
+const (
+	crowdedEntries = 100
+	crowdedPause   = time.Minute
+)
+
 // SweepScratch removes what this user's killed processes left in parent, as far as it can.
 func SweepScratch(parent string) {
+	if last, ok := crowded.Load(parent); ok && time.Since(last.(time.Time)) < crowdedPause {
+		return
+	}
 	entries, _ := os.ReadDir(parent)
+	if len(entries) > crowdedEntries {
+		crowded.Store(parent, time.Now())
+	}
 	for _, entry := range entries {
 		name := entry.Name()
 		if !strings.HasPrefix(name, ".") || !strings.HasSuffix(name, scratchSuffix) || !ownedByUser(entry) {
