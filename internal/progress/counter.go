@@ -23,7 +23,7 @@ type Counter struct {
 
 // Count starts a Counter, which the caller must end.
 func (r *Reporter) Count(label string, total int) *Counter {
-	now := r.now()
+	now := time.Now()
 	return &Counter{reporter: r, label: label, total: total, started: now, shown: now}
 }
 
@@ -43,10 +43,10 @@ func (c *Counter) Add() {
 			pause = redrawEvery
 		}
 	}
-	if c.done == c.total || r.now().Sub(c.shown) < pause {
+	if c.done == c.total || time.Since(c.shown) < pause {
 		return
 	}
-	c.shown = r.now()
+	c.shown = time.Now()
 	if r.width == 0 {
 		r.println(c.line())
 		return
@@ -67,7 +67,7 @@ func (c *Counter) End() {
 	r := c.reporter
 	r.swapCount("")
 	if c.hasShown() && c.done == c.total {
-		r.Printf("%s, done in %.1fs", c.line(), r.now().Sub(c.started).Seconds())
+		r.Printf("%s, done in %.1fs", c.line(), time.Since(c.started).Seconds())
 	}
 }
 

@@ -30,7 +30,6 @@ type Reporter struct {
 	running []*step
 	// count is the text of a Counter that is on the terminal.
 	count string
-	now   func() time.Time
 }
 
 type step struct {
@@ -44,7 +43,7 @@ func New(out io.Writer) *Reporter {
 		out = io.Discard
 	}
 	// The redrawn line needs its own escapes to pass.
-	r := &Reporter{out: report.Unguarded(out), now: time.Now}
+	r := &Reporter{out: report.Unguarded(out)}
 	if file, ok := r.out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
 			r.width = width

@@ -84,7 +84,13 @@ func pushBase(b *testing.B, repository string, megabytes int) string {
 
 // cost is what some commands took, one after the other.
 type cost struct {
-	seconds, cpuSeconds, peakMB float64
+	seconds, cpuSeconds, peakMB, readMB float64
+}
+
+// megabytesRead counts files and sockets, for this process and the children that it has waited for.
+func megabytesRead(b *testing.B) (total float64) {
+	testenv.Value(fmt.Sscanf(testenv.ReadFile(b, "/proc/self/io"), "rchar: %f", &total))
+	return total / 1e6
 }
 
 func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
@@ -94,7 +100,9 @@ func measure(b *testing.B, commands ...*exec.Cmd) (total cost) {
 	syscall.Sync()
 	for _, cmd := range commands {
 		cmd, started := testenv.Wrap(cmd, "time", "--format=%M", "--output="+peak), time.Now()
+		before := megabytesRead(b)
 		testenv.Output(b, cmd)
+		total.readMB += megabytesRead(b) - before
 		total.seconds += time.Since(started).Seconds()
 		total.cpuSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 		total.peakMB = max(total.peakMB,
@@ -112,6 +120,7 @@ func median(costs []cost) cost {
 		middle(func(c cost) float64 { return c.seconds }),
 		middle(func(c cost) float64 { return c.cpuSeconds }),
 		middle(func(c cost) float64 { return c.peakMB }),
+		middle(func(c cost) float64 { return c.readMB }),
 	}
 }
 

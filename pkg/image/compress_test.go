@@ -1,0 +1,30 @@
+package image
+
+import (
+	"io"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/testenv"
+)
+
+// A digest must not depend on the buffers that were used, or on what they held before.
+func TestSmallBuffersGiveTheSameBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, size := range []int{gzipBlock + 1, 0, 9000, smallGzipBlock - 1, smallGzipBlock, smallGzipBlock + 1} {
+		text := make([]byte, size)
+		for i := range text {
+			text[i] = 'a' + byte(random.IntN(4))
+		}
+		write := func(w io.Writer) error {
+			_, err := w.Write(text)
+			return err
+		}
+		got := testenv.Value(compressInMemory(write))
+		for idleGzips.Get() != nil {
+		}
+		if want := testenv.Value(compress(io.Discard, write)); got.Digest != want.digest || got.diffID != want.diffID {
+			t.Errorf("%d bytes: got %s, want %s", size, got.Digest, want.digest)
+		}
+	}
+}
