@@ -30,7 +30,9 @@ func newLockCommand() *cobra.Command {
 		Short: "Pin the base and the binaries in netlayer.lock",
 		Long: `Pin the base's digest, the Go version and every binary in a lock beside the spec,
 which build and publish then honour. Run it again to move the pins to what the spec
-stands for today: it prints what moved.`,
+stands for today: it prints what moved.
+
+A lock that specs share is written once, and for all of them, whichever you name.`,
 		Example: `  netlayer lock
 
   # After an edit of the spec: pin what is new, and leave the base where it is
@@ -39,7 +41,7 @@ stands for today: it prints what moved.`,
   # For a fleet of one architecture
   netlayer lock --arch arm64
 
-  # Every site, each in its own lock
+  # Many specs, each in its own lock or in the one that it names
   netlayer lock -f sites/*.toml`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return specByFlag(cmd, slices.DeleteFunc(slices.Clone(args), findspec.IsName))
@@ -72,19 +74,13 @@ func (o *lockOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, p := range projects {
-		update, err := workspace.UpdateLock(cmd.Context(), p, workspace.LockOptions{
-			Architectures: architectures, Keep: o.keep, Bundle: o.project.Bundle,
-			Images: client, Progress: cmd.ErrOrStderr(),
-		})
-		if err != nil {
-			return err
-		}
-		if err := printLockUpdate(cmd.OutOrStdout(), update); err != nil {
-			return err
-		}
+	options := workspace.LockOptions{
+		Architectures: architectures, Keep: o.keep, AllowRemote: o.project.AllowRemote, Bundle: o.project.Bundle,
+		Images: client, Progress: cmd.ErrOrStderr(),
 	}
-	return nil
+	return workspace.UpdateLocks(cmd.Context(), projects, options, func(update *workspace.LockUpdate) error {
+		return printLockUpdate(cmd.OutOrStdout(), update)
+	})
 }
 
 func printLockUpdate(w io.Writer, update *workspace.LockUpdate) error {
@@ -95,6 +91,10 @@ func printLockUpdate(w io.Writer, update *workspace.LockUpdate) error {
 	var out strings.Builder
 	for _, line := range update.Changes {
 		fmt.Fprintln(&out, report.Inert(line))
+	}
+	if update.Unnamed > 0 && len(update.Changes) > 0 {
+		fmt.Fprintf(&out, "These changes also apply to %s that you did not name, as the lock is shared.\n",
+			report.Count(update.Unnamed, "spec"))
 	}
 	fmt.Fprintf(&out, summary, update.File, strings.Join(update.Architectures, " and "))
 	_, err := io.WriteString(w, out.String())

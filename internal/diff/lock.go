@@ -13,7 +13,8 @@ import (
 func Locks(old, updated *spec.Lock) []string {
 	old = cmp.Or(old, &spec.Lock{})
 	lines := slices.Concat(
-		pinChange("base", joinWords(old.Base.Name, old.Base.Digest), joinWords(updated.Base.Name, updated.Base.Digest)),
+		specChanges(old.Specs, updated.Specs),
+		baseChanges(old, updated),
 		pinChange("go", old.Go, updated.Go),
 	)
 	for _, name := range allKeys(old.Assets, updated.Assets) {
@@ -28,6 +29,39 @@ func Locks(old, updated *spec.Lock) []string {
 				lines = append(lines, pinChange(what, was.SHA256[arch][binary], is.SHA256[arch][binary])...)
 			}
 		}
+	}
+	return lines
+}
+
+func specChanges(old, updated []string) (lines []string) {
+	byName := func(specs []string) map[string]string {
+		set := map[string]string{}
+		for _, entry := range specs {
+			set[entry] = entry
+		}
+		return set
+	}
+	was, is := byName(old), byName(updated)
+	for _, entry := range allKeys(was, is) {
+		lines = append(lines, pinChange("spec", was[entry], is[entry])...)
+	}
+	return lines
+}
+
+// baseChanges pairs the bases by name, unless each lock has but one.
+func baseChanges(old, updated *spec.Lock) (lines []string) {
+	pin := func(lock *spec.Lock, name string) string {
+		if digest := lock.BaseDigest(name); digest != "" {
+			return joinWords(name, digest)
+		}
+		return ""
+	}
+	if len(old.Bases)+len(updated.Bases) == 0 {
+		return pinChange("base", pin(old, old.Base.Name), pin(updated, updated.Base.Name))
+	}
+	names := append(allKeys(old.Bases, updated.Bases), old.Base.Name, updated.Base.Name)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		lines = append(lines, pinChange("base", pin(old, name), pin(updated, name))...)
 	}
 	return lines
 }

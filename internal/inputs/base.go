@@ -8,10 +8,10 @@ import (
 
 // BaseDigest is the digest that the lock, which may be nil, pins for the spec's base. It is empty if there is none.
 func BaseDigest(s *spec.Spec, lock *spec.Lock) string {
-	if lock == nil || lock.Base.Name != s.Base {
+	if lock == nil {
 		return ""
 	}
-	return lock.Base.Digest
+	return lock.BaseDigest(s.Base)
 }
 
 // BaseError adds to an error about the base the line that names it.

@@ -63,8 +63,17 @@ func Stale(req Request) source.Findings {
 		findings = append(findings,
 			ruleLockStale.Warnf(pos, "%s; run %s --keep", fmt.Sprintf(format, args...), lockCommand(req.Spec)))
 	}
-	if base := req.Lock.Base.Name; base != req.Spec.Base {
-		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", base)
+	isShared := req.Spec.Shares(req.Lock)
+	if isShared && !req.Lock.Lists(req.Spec.File) {
+		stale(req.Spec.Tree.At("lock"), "%s does not list %s, so it may lose the pins that this spec needs",
+			req.Lock.File, req.Spec.File)
+	}
+	switch {
+	case req.Lock.BaseDigest(req.Spec.Base) != "" || req.Lock.Base.Name == req.Spec.Base:
+	case isShared:
+		stale(req.Spec.Tree.At("base"), "the lock does not pin this base")
+	default:
+		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", req.Lock.Base.Name)
 	}
 	if lacksArch(req.Lock, req.Arch) {
 		return append(findings,
@@ -78,9 +87,12 @@ func Stale(req Request) source.Findings {
 		if r.source != defaultSource {
 			pos = r.at(r.sourceKey())
 		}
-		if reason := r.whyStale(req.Lock, req.Arch); reason != "" {
+		if reason := r.whyStale(req.Lock, req.Arch, isShared); reason != "" {
 			stale(pos, "%s", reason)
 		}
+	}
+	if isShared {
+		return findings
 	}
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
 		stale(inLock, "the lock pins %s, which the spec no longer has", name)
@@ -120,7 +132,7 @@ func lacksArch(lock *spec.Lock, arch string) bool {
 func checkLocked(req Request) source.Findings {
 	if req.Lock == nil {
 		return source.Findings{ruleLockStale.Errorf(source.Position{File: req.Spec.File}, "there is no %s; run %s",
-			spec.LockFile(req.Spec.File), lockCommand(req.Spec))}
+			req.Spec.LockFile(), lockCommand(req.Spec))}
 	}
 	findings := Stale(req)
 	for i := range findings {
@@ -129,7 +141,8 @@ func checkLocked(req Request) source.Findings {
 	return findings
 }
 
-func (r *recipe) whyStale(lock *spec.Lock, arch string) string {
+// whyStale takes a shared lock's further binaries for those of other specs.
+func (r *recipe) whyStale(lock *spec.Lock, arch string, isShared bool) string {
 	pin, known := lock.Assets[r.name]
 	switch {
 	case !known:
@@ -147,7 +160,7 @@ func (r *recipe) whyStale(lock *spec.Lock, arch string) string {
 		}
 	}
 	for _, binary := range slices.Sorted(maps.Keys(r.pins[arch])) {
-		if !slices.Contains(r.binaries, binary) {
+		if !isShared && !slices.Contains(r.binaries, binary) {
 			return fmt.Sprintf("the lock pins %s, which the spec no longer needs", binary)
 		}
 	}

@@ -28,8 +28,12 @@ func CheckLock(s *spec.Spec, lock *spec.Lock) source.Findings {
 			problem, lockCommand(s)))
 	}
 	own := imageref.Digest(s.Base)
-	if strings.HasPrefix(own, "sha256:") && lock.Base.Name == s.Base && lock.Base.Digest != own {
-		refuse("the lock gives the base another digest than the spec does", "base", "digest")
+	if pinned := lock.BaseDigest(s.Base); strings.HasPrefix(own, "sha256:") && pinned != "" && pinned != own {
+		keys := []string{"base", "digest"}
+		if lock.Base.Name != s.Base {
+			keys = []string{"bases", s.Base}
+		}
+		refuse("the lock gives the base another digest than the spec does", keys...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(lock.Assets)) {
 		pin, r := lock.Assets[name], unpinnedRecipe(s, name)

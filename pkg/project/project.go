@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/progress"
@@ -112,10 +114,14 @@ type reader struct {
 	options LoadOptions
 	// locks are the sound ones by path, since one may serve thousands of specs.
 	locks map[string]*spec.Lock
+	// reported holds the findings about shared locks, without their cures.
+	reported map[source.Finding]bool
 }
 
 func newReader(files *source.Files, options LoadOptions) *reader {
-	return &reader{files: files, options: options, locks: map[string]*spec.Lock{}}
+	return &reader{
+		files: files, options: options, locks: map[string]*spec.Lock{}, reported: map[source.Finding]bool{},
+	}
 }
 
 func (in *reader) lock(path string) (*spec.Lock, source.Findings) {
@@ -124,6 +130,15 @@ func (in *reader) lock(path string) (*spec.Lock, source.Findings) {
 		in.locks[path], findings = spec.LoadLock(in.files, path)
 	}
 	return in.locks[path], findings
+}
+
+// isRepeat reports whether another spec has had the same finding about a shared lock. Their cures name different
+// specs, and either serves both.
+func (in *reader) isRepeat(finding source.Finding) bool {
+	finding.Message, _, _ = strings.Cut(finding.Message, "; run ")
+	isRepeat := in.reported[finding]
+	in.reported[finding] = true
+	return isRepeat
 }
 
 // read returns as much of the project as could be read. Its networks are never nil.
@@ -153,7 +168,7 @@ func (in *reader) read(ctx context.Context, path string) (*Project, source.Findi
 // readLock checks the spec's assets and loads its lock. Only a valid spec can tell whether the lock is stale.
 func (p *Project) readLock(in *reader, specIsValid bool) source.Findings {
 	var findings source.Findings
-	p.lock, findings = in.lock(spec.LockFile(p.spec.File))
+	p.lock, findings = in.lock(p.spec.LockFile())
 	findings = append(findings, cniassets.Check(p.spec)...)
 	if p.options.SkipLockCheck {
 		return findings
@@ -165,6 +180,9 @@ func (p *Project) readLock(in *reader, specIsValid bool) source.Findings {
 	}
 	for _, arch := range inputs.LockedArchitectures(p.lock) {
 		findings = append(findings, cniassets.Stale(p.assets(nil, nil).Request(arch))...)
+	}
+	if p.spec.Shares(p.lock) {
+		return slices.DeleteFunc(findings, in.isRepeat)
 	}
 	return findings
 }

@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -24,6 +24,8 @@ const LockFormat = 1
 // maxLinks is how many symbolic links in a row Linux follows.
 const maxLinks = 40
 
+const lockExtension = ".lock"
+
 const lockHeader = "# Written by netlayer lock. Commit it, and move the pins with that command.\n"
 
 var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock is damaged, or in a later format."}
@@ -32,8 +34,12 @@ var ruleLockInvalid = source.Rule{Name: "lock-invalid", Doc: "The lock is damage
 type Lock struct {
 	Format int `toml:"format"`
 	// Go is the version of the compiler, as go env GOVERSION prints it.
-	Go     string                 `toml:"go"`
-	Base   LockedBase             `toml:"base"`
+	Go string `toml:"go"`
+	// Specs lists the specs that share the lock, by their paths from it. It is empty in one spec's own lock.
+	Specs []string   `toml:"specs,omitempty"`
+	Base  LockedBase `toml:"base"`
+	// Bases holds the digests of those specs' other bases, by name.
+	Bases  map[string]string      `toml:"bases,omitempty"`
 	Assets map[string]LockedAsset `toml:"assets"`
 
 	// File is the path that the lock was read from.
@@ -73,7 +79,7 @@ type LockedAsset struct {
 // LockFile is the lock that belongs to the spec at path: site.toml has site.lock.
 // A spec that is a symbolic link and has none of its own shares its target's, if that exists.
 func LockFile(path string) string {
-	beside := func(file string) string { return strings.TrimSuffix(file, ".toml") + ".lock" }
+	beside := func(file string) string { return strings.TrimSuffix(file, ".toml") + lockExtension }
 	for file, links := path, 0; links <= maxLinks; links++ {
 		if _, err := os.Lstat(beside(file)); !errors.Is(err, fs.ErrNotExist) {
 			return beside(file)
@@ -131,17 +137,30 @@ func decodeLock(text string) (*Lock, error) {
 	return &lock, lock.validate()
 }
 
+var (
+	hexDigest   = lazy.Regexp(`^[0-9a-f]{64}$`)
+	imageDigest = lazy.Regexp(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
+)
+
 // validate keeps a lock that lost a line from silently pinning less.
 func (l *Lock) validate() error {
-	hexDigest := regexp.MustCompile(`^[0-9a-f]{64}$`)
-	imageDigest := regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
 	switch {
 	case l.Format < 1:
 		return errors.New("the lock has no format")
 	case !isGoVersion(l.Go):
 		return fmt.Errorf("%q is not a Go version", l.Go)
-	case l.Base.Name == "" || !imageDigest.MatchString(l.Base.Digest):
+	case l.Base.Name == "" || !imageDigest().MatchString(l.Base.Digest):
 		return errors.New("the base needs a name and a digest")
+	}
+	for name, digest := range l.Bases {
+		if name == l.Base.Name || !imageDigest().MatchString(digest) {
+			return fmt.Errorf("the base %q needs one digest", name)
+		}
+	}
+	for _, entry := range l.Specs {
+		if entry == "" || filepath.IsAbs(entry) {
+			return fmt.Errorf("the spec %q is not a path from the lock", entry)
+		}
 	}
 	for name, asset := range l.Assets {
 		if asset.Source == "" || len(asset.SHA256) == 0 ||
@@ -153,7 +172,7 @@ func (l *Lock) validate() error {
 		}
 		for arch, binaries := range asset.SHA256 {
 			for binary, digest := range binaries {
-				if !hexDigest.MatchString(digest) {
+				if !hexDigest().MatchString(digest) {
 					return fmt.Errorf("the SHA-256 of %s for %s is not 64 hex digits", binary, arch)
 				}
 			}
@@ -179,5 +198,23 @@ func (l *Lock) Encode() ([]byte, error) {
 	if err := encoder.Encode(l); err != nil {
 		return nil, err
 	}
-	return out.Bytes(), nil
+	return l.oneSpecALine(out.Bytes())
+}
+
+// oneSpecALine breaks up the list of specs, so that two branches which each add one can be merged.
+func (l *Lock) oneSpecALine(text []byte) ([]byte, error) {
+	before, after, found := bytes.Cut(text, []byte("\nspecs = ["))
+	if !found || len(l.Specs) == 0 {
+		return text, nil
+	}
+	_, after, _ = bytes.Cut(after, []byte("\n"))
+	var list []byte
+	for _, entry := range l.Specs {
+		quoted, err := toml.Marshal(entry)
+		if err != nil {
+			return nil, err
+		}
+		list = fmt.Appendf(list, "  %s,\n", quoted)
+	}
+	return fmt.Appendf(nil, "%s\nspecs = [\n%s]\n%s", before, list, after), nil
 }

@@ -1,10 +1,10 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -15,6 +15,8 @@ const (
 	versionPattern = `^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}(-[0-9A-Za-z]{1,16}(\.[0-9A-Za-z]{1,16}){0,3})?$`
 )
 
+var validName, validVersion = lazy.Regexp(namePattern), lazy.Regexp(versionPattern)
+
 func (s *Spec) validate() source.Findings {
 	var findings source.Findings
 	for _, validate := range []func() source.Findings{
@@ -22,6 +24,7 @@ func (s *Spec) validate() source.Findings {
 		s.validateBase,
 		s.validateImagePaths,
 		s.validateRuntime,
+		s.validateLock,
 	} {
 		findings = append(findings, validate()...)
 	}
@@ -33,14 +36,14 @@ func (s *Spec) validateIdentity() source.Findings {
 	if name := s.Tree.Get("name"); name == nil {
 		findings = append(findings,
 			ruleMissingKey.Errorf(s.Tree.Pos, `the spec has no name; add name = "factory" above the first [table]`))
-	} else if name.Kind == source.String && !regexp.MustCompile(namePattern).MatchString(s.Name) {
+	} else if name.Kind == source.String && !validName().MatchString(s.Name) {
 		findings = append(findings,
 			ruleValue.Errorf(name.Pos,
 				"%q cannot name an RPM and an image; use up to 63 lower-case letters, digits and inner hyphens",
 				s.Name))
 	}
 	if version := s.Tree.Get("version"); version != nil && version.Kind == source.String &&
-		!regexp.MustCompile(versionPattern).MatchString(s.Version) {
+		!validVersion().MatchString(s.Version) {
 		findings = append(findings,
 			ruleValue.Errorf(version.Pos,
 				`a blueprint and an RPM cannot both have the version %q; write it like "1.2.0" or "1.2.0-rc.1"`,
