@@ -44,6 +44,7 @@ func TestPods(t *testing.T) {
 			group.run(t, n)
 		})
 	}
+	t.Run("sites", func(t *testing.T) { testSites(t, n) })
 	t.Run("power cut", func(t *testing.T) { testPowerCut(t, n, standard) })
 	t.Run("outages", func(t *testing.T) { testOutages(t, n, standard, ignoreAPI) })
 }

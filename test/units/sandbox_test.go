@@ -1,6 +1,7 @@
 package units
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -18,6 +19,8 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-ovn.service":             1.2,
 		"netlayer-ovn-refresh.service":     1.2,
 		"netlayer-ovn-withdraw.service":    1.2,
+		"netlayer-site.service":            1.6,
+		"netlayer-site-refresh.service":    2.1,
 		"netlayer-sync.service":            2.3,
 		"netlayer-uplinks.service":         2.0,
 		"netlayer-uplinks-refresh.service": 2.0,
@@ -25,7 +28,7 @@ func TestSandboxes(t *testing.T) {
 	const plain = "name = \"site\"\nbase = \"registry.example.com/os:1\"\n"
 	units := map[string]string{}
 	for _, spec := range []string{
-		plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
+		fleetSpec(t), plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
 	} {
 		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) +
 			"/rootfs/*/usr/lib/systemd/system/*.service")) {
@@ -46,4 +49,14 @@ func TestSandboxes(t *testing.T) {
 			t.Errorf("%s has the exposure %s, want at most %.1f:\n%s", filepath.Base(unit), found[1], limit, report)
 		}
 	}
+}
+
+func fleetSpec(t *testing.T) string {
+	dir := testenv.WriteFiles(t, map[string]string{"sites.csv": "site,hostname,nic\nnorth,edge-1,eno2\nsouth,edge-2,eno3\n"})
+	return fmt.Sprintf(`name = "site"
+base = "registry.example.com/os:1"
+sites.table = %q
+uplinks.lan.match.names = ["${nic}"]
+network = [{ name = "pos", type = "macvlan", master = "lan", ipam = { type = "host-local", subnet = "192.0.2.0/24" } }]
+`, filepath.Join(dir, "sites.csv"))
 }
