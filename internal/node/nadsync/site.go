@@ -83,12 +83,21 @@ func ServerSites(ctx context.Context, node, admin *kube.Client, layer *host.Laye
 		}
 		return sites, err
 	}
-	nads := slices.Clone(layer.NADs)
+	sites, err := writersOf(ctx, node, layer.NADs)
+	if err != nil || sites != nil {
+		return sites, err
+	}
+	// These come last, since a server at which they wait too has left them as they were at an earlier site.
+	var waiting []device.Object
 	for _, id := range waitingNetworks(layer) {
 		if namespace, name, _ := strings.Cut(id, "/"); !strings.Contains(id, "${") {
-			nads = append(nads, device.Object{Metadata: device.Metadata{Namespace: namespace, Name: name}})
+			waiting = append(waiting, device.Object{Metadata: device.Metadata{Namespace: namespace, Name: name}})
 		}
 	}
+	return writersOf(ctx, node, waiting)
+}
+
+func writersOf(ctx context.Context, node *kube.Client, nads []device.Object) (sites []ServerSite, err error) {
 	found, err := Read(ctx, node, nads)
 	for _, nad := range nads {
 		if writer, known := siteOf(found[nad.ID()]); known && !slices.Contains(sites, writer) {

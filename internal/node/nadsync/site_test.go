@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
@@ -71,12 +72,11 @@ func (s testCluster) sitesThatDisagree(t *testing.T) {
 	worker, node := bootFleet(t, devicedir.New(t, platform.Kubeadm, kubeconfig, "")), s.Client(t, kubeconfig)
 	layer := moveTo(t, worker, "north")
 	south := nadsync.ServerSite{Node: "second", Site: "south"}
-	if got := testenv.Value(nadsync.ServerSites(t.Context(), node, nil, layer)); len(got) != 1 || got[0] != south {
-		t.Errorf("a worker sees the servers %v", got)
-	}
-	got := testenv.Value(nadsync.ServerSites(t.Context(), node, s.Admin, layer))
-	if len(got) != 2 || !slices.Contains(got, south) {
-		t.Errorf("an admin sees the servers %v", got)
+	for _, admin := range []*kube.Client{nil, s.Admin} {
+		got := testenv.Value(nadsync.ServerSites(t.Context(), node, admin, layer))
+		if len(got) != 2 || !slices.Contains(got, south) {
+			t.Errorf("with the admin %v, the servers are %v", admin, got)
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
