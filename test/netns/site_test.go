@@ -20,7 +20,7 @@ import (
 
 const fleet = `
 sites.table = %q
-uplinks.lan.match.names = ["${nic}"]
+uplinks.lan = { match.names = ["${nic}"], if_in_use = "take" }
 [[network]]
 name = "pos"
 type = "macvlan"
@@ -58,7 +58,7 @@ func testSites(t *testing.T, n *node) {
 	testenv.Run(t, device.NodeBinary, "sync", "--timeout", "3m")
 	n.newPod(t, "plain,pos").wantRefused(t, types.ErrTryAgainLater, "no value for nic, till", "has no row")
 
-	testenv.WantText(t, apply(`site = "north"`, 0), "network default/pos comes up", "uplink lan: on north0",
+	testenv.WantText(t, apply(`site = "north"`, 0), "network default/pos is added", "uplink lan: on north0",
 		"the cluster has the NADs")
 	first := n.newPod(t, "pos").start(t, "net1")
 	first.wantReachable(t, "net1", "192.0.2.1")

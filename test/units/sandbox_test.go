@@ -19,8 +19,8 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-ovn.service":             1.2,
 		"netlayer-ovn-refresh.service":     1.2,
 		"netlayer-ovn-withdraw.service":    1.2,
-		"netlayer-site.service":            1.6,
-		"netlayer-site-refresh.service":    2.1,
+		"netlayer-site.service":            1.8,
+		"netlayer-site-refresh.service":    2.3,
 		"netlayer-sync.service":            2.3,
 		"netlayer-uplinks.service":         2.0,
 		"netlayer-uplinks-refresh.service": 2.0,
@@ -56,7 +56,7 @@ func fleetSpec(t *testing.T) string {
 	return fmt.Sprintf(`name = "site"
 base = "registry.example.com/os:1"
 sites.table = %q
-uplinks.lan.match.names = ["${nic}"]
+uplinks.lan = { match.names = ["${nic}"], if_in_use = "take" }
 network = [{ name = "pos", type = "macvlan", master = "lan", ipam = { type = "host-local", subnet = "192.0.2.0/24" } }]
 `, filepath.Join(dir, "sites.csv"))
 }

@@ -85,9 +85,9 @@ type change[T any] struct {
 func (c change[T]) verb() string {
 	switch {
 	case c.before == nil:
-		return "comes up"
+		return "is added"
 	case c.after == nil:
-		return "goes"
+		return "is dropped"
 	}
 	return "changes"
 }
