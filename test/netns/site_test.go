@@ -81,10 +81,24 @@ func testSites(t *testing.T, n *node) {
 	}
 
 	first.stop(t)
-	apply(`site = "south"`, 0)
+	testenv.WriteFile(t, device.SiteFilePath, `site = "south"`)
+	rival := exec.Command(device.NodeBinary, "apply")
+	testenv.Must(t, rival.Start())
+	testenv.Run(t, device.NodeBinary, "apply")
+	testenv.Must(t, rival.Wait())
 	second := n.newPod(t, "pos").start(t, "net1")
 	second.wantReachable(t, "net1", "198.51.100.1")
 	second.stop(t)
+
+	// Pods do not get the cluster's NAD while it is that of the earlier site.
+	restore := replace(t, n.platform.AdminKubeconfig, "")
+	testenv.WantText(t, apply(`site = "north"`, 1, "--timeout", "2s"), "keeps trying")
+	n.newPod(t, "pos").wantRefused(t, types.ErrTryAgainLater, "waiting for this image's networks")
+	restore()
+	testenv.Run(t, device.NodeBinary, "sync", "--timeout", "3m")
+	third := n.newPod(t, "pos").start(t, "net1")
+	third.wantReachable(t, "net1", "192.0.2.1")
+	third.stop(t)
 
 	// The cluster keeps the NAD of the earlier values, which no pod may get.
 	testenv.WantText(t, apply("", 0), "network default/pos is waiting")

@@ -58,15 +58,20 @@ func TestSiteUnits(t *testing.T) {
 		testenv.WantText(t, run("systemctl show --property=ConditionResult netlayer-site-refresh.service"), "=no")
 
 		// With no cluster, apply leaves the rest to the service.
-		testenv.WantText(t, run("netlayer-node apply --timeout 3s 2>&1 || echo status $?"),
+		testenv.WantText(t, run("netlayer-node apply --timeout 5s 2>&1 || echo status $?"),
 			"site south", "keeps trying", "status 1")
 		want("south", "eno3")
 		secondSync := syncRun()
 
-		// As after an apply that was killed.
+		// The timer goes on after a start that was skipped, and so finishes an apply that was killed.
+		const timer = "netlayer-site-refresh.timer"
+		m.Sh("sed 's/=[0-9]*s$/=200ms/' /usr/lib/systemd/system/%s >%s/%[1]s", timer, machine.UnitDir)
+		m.Systemctl("start %s", timer)
+		run("until systemctl show --value --property=LastTriggerUSec " + timer + " | grep -q :; do sleep 0.1; done")
 		testenv.WriteFile(t, host.SiteChangingPath, "")
-		m.Systemctl(refresh)
-		m.Sh("test ! -e %s", host.SiteChangingPath)
+		m.Await("test ! -e %s", host.SiteChangingPath)
+		m.Sh("rm %s/%s", machine.UnitDir, timer)
+		m.Systemctl("stop %s", timer)
 		if firstSync == "" || firstSync == secondSync || secondSync == syncRun() {
 			t.Error("a change of the site does not start sync afresh")
 		}
