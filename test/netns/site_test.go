@@ -92,7 +92,7 @@ func testSites(t *testing.T, n *node) {
 
 	// Pods do not get the cluster's NAD while it is that of the earlier site.
 	restore := replace(t, n.platform.AdminKubeconfig, "")
-	testenv.WantText(t, apply(`site = "north"`, 1, "--timeout", "2s"), "keeps trying")
+	testenv.WantText(t, apply(`site = "north"`, 1, "--timeout", "100ms"), "keeps trying")
 	n.newPod(t, "pos").wantRefused(t, types.ErrTryAgainLater, "waiting for this image's networks")
 	restore()
 	testenv.Run(t, device.NodeBinary, "sync", "--timeout", "3m")

@@ -58,7 +58,7 @@ func TestSiteUnits(t *testing.T) {
 		testenv.WantText(t, run("systemctl show --property=ConditionResult netlayer-site-refresh.service"), "=no")
 
 		// With no cluster, apply leaves the rest to the service.
-		testenv.WantText(t, run("netlayer-node apply --timeout 5s 2>&1 || echo status $?"),
+		testenv.WantText(t, run("netlayer-node apply --timeout 100ms 2>&1 || echo status $?"),
 			"site south", "keeps trying", "status 1")
 		want("south", "eno3")
 		secondSync := syncRun()

@@ -16,6 +16,9 @@ import (
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 )
 
+// deviceTimeout bounds the device's own part, which a short --timeout must not leave half done.
+const deviceTimeout = 2 * time.Minute
+
 // Command is netlayer-node apply.
 func Command(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("apply", flag.ContinueOnError)
@@ -40,9 +43,7 @@ func Command(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case *dryRun:
 		return m.dryRun(ctx, *candidate)
 	}
-	ctx, cancel := context.WithTimeout(ctx, *timeout)
-	defer cancel()
-	return m.apply(ctx)
+	return m.apply(ctx, *timeout)
 }
 
 func (m *machine) dryRun(ctx context.Context, candidate string) error {
@@ -83,7 +84,7 @@ func (m *machine) plan(ctx context.Context, file host.SiteSource) (current, next
 	return current, next, nil
 }
 
-func (m *machine) apply(ctx context.Context) error {
+func (m *machine) apply(ctx context.Context, timeout time.Duration) error {
 	if err := m.applyToDevice(ctx); err != nil {
 		return err
 	}
@@ -91,6 +92,8 @@ func (m *machine) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	err = nadsync.Await(ctx, layer, m.stdout)
 	switch server := layer.IsServer(); {
 	case err != nil && server:
@@ -107,6 +110,8 @@ func (m *machine) apply(ctx context.Context) error {
 
 // applyToDevice holds the lock no longer than it must, so an apply that waits for the cluster delays no other.
 func (m *machine) applyToDevice(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, deviceTimeout)
+	defer cancel()
 	unlock, err := m.lock(ctx)
 	if err != nil {
 		return err

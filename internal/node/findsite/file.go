@@ -16,7 +16,11 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-const valuesKey = "values"
+const (
+	valuesKey = "values"
+	// maxNesting guards the TOML parser, whose memory grows with the square of the depth.
+	maxNesting = 500
+)
 
 // place is a line of a site file, or with line 0 the whole file.
 type place struct {
@@ -88,6 +92,9 @@ func (f *file) read(source host.SiteSource) *host.SiteProblem {
 	if source.Failure != "" {
 		return place{file: f.name}.bad("cannot be read: %s", source.Failure)
 	}
+	if line := tooDeep(string(source.Text)); line != 0 {
+		return place{f.name, line}.bad("too many dots or braces for a site file; the limit is %d", maxNesting)
+	}
 	var top map[string]toml.Primitive
 	var err error
 	if f.meta, err = toml.Decode(string(source.Text), &top); err != nil {
@@ -112,6 +119,21 @@ func (f *file) read(source host.SiteSource) *host.SiteProblem {
 		}
 	}
 	return nil
+}
+
+// tooDeep gives the line at which keys may nest too deep, or 0. Braces may span lines, and a dotted key cannot.
+func tooDeep(text string) int {
+	braces := 0
+	for i, line := range strings.Split(text, "\n") {
+		dots := strings.Count(line, ".")
+		if braces += strings.Count(line, "{"); strings.Contains(line, "{") {
+			braces += dots
+		}
+		if max(braces, dots) > maxNesting {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // lineOf goes by the error's offset, as the parser's own count is one ahead at the end of a line.

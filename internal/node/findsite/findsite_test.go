@@ -128,6 +128,9 @@ func TestAProblemLeavesNoValues(t *testing.T) {
 	} {
 		wantProblem(t, resolve(t, stores(), edge1, "", file), host.BadSiteFile, want, "netlayer-node apply")
 	}
+	for _, deep := range []string{strings.Repeat("a.", 600) + "a = 1", "a = " + strings.Repeat("{a.a =\n", 300)} {
+		wantProblem(t, resolve(t, stores(), edge1, "", deep), host.BadSiteFile, "too many dots or braces")
+	}
 	wantProblem(t, resolve(t, stores(), edge1, "=", "site = 'north'"), host.BadSiteFile,
 		"credential netlayer.site:1: ", "reboot")
 	wantProblem(t, resolve(t, stores(), edge1, "", "\nsite = 'west'"), host.UnknownSite, `site.toml:2: `, `"west"`)
@@ -167,8 +170,8 @@ func TestValuesThatDoNotFitTogether(t *testing.T) {
 		wantProblem(t, resolve(t, Image{Template: template}, site.Identity{}, "", "[values]\n"+values),
 			host.BadSiteFile, "site.toml:2: ", want)
 	}
-	if problem := resolve(t, Image{Template: template}, site.Identity{}, "", "values.vlan = 9").Site.Problem; problem != nil {
-		t.Error(problem)
+	if s := resolve(t, Image{Template: template}, site.Identity{}, "", "values.vlan = 9").Site; s.Problem != nil {
+		t.Error(s.Problem)
 	}
 }
 
