@@ -52,7 +52,9 @@ func TestSandboxes(t *testing.T) {
 }
 
 func fleetSpec(t *testing.T) string {
-	dir := testenv.WriteFiles(t, map[string]string{"sites.csv": "site,hostname,nic\nnorth,edge-1,eno2\nsouth,edge-2,eno3\n"})
+	dir := testenv.WriteFiles(t, map[string]string{
+		"sites.csv": "site,hostname,nic\nnorth,edge-1,eno2\nsouth,edge-2,eno3\n",
+	})
 	return fmt.Sprintf(`name = "site"
 base = "registry.example.com/os:1"
 sites.table = %q

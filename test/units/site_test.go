@@ -20,7 +20,8 @@ func TestSiteUnits(t *testing.T) {
 		// A unit of its own puts a script where systemd has its hostname and its processes.
 		run := func(script string) string {
 			testenv.WriteFile(t, "/run/script", script)
-			testenv.WriteFile(t, machine.UnitDir+"/script.service", "[Service]\nType=oneshot\nExecStart=sh -e /run/script")
+			testenv.WriteFile(t, machine.UnitDir+"/script.service",
+				"[Service]\nType=oneshot\nExecStart=sh -e /run/script")
 			return m.Systemctl("start script.service")
 		}
 		softReboot := func(hostname string) string {
@@ -84,6 +85,7 @@ func TestSiteUnits(t *testing.T) {
 
 		testenv.WriteFile(t, device.SiteFilePath, "\nsite = north")
 		m.Sh("chown 1000 %[1]s; chmod 600 %[1]s", device.SiteFilePath)
-		testenv.WantText(t, softReboot("edge-2"), "the device has no values: /etc/netlayer/site.toml:2: this is not TOML")
+		testenv.WantText(t, softReboot("edge-2"),
+			"the device has no values: /etc/netlayer/site.toml:2: this is not TOML")
 	})
 }

@@ -99,7 +99,7 @@ func (m *machine) apply(ctx context.Context, timeout time.Duration) error {
 	case err != nil && server:
 		return fmt.Errorf("%w\nthe device has the values, and netlayer-sync.service keeps trying", err)
 	case err != nil:
-		return fmt.Errorf("%w\nthe device has the values, but only a server writes NADs; give the servers the same", err)
+		return fmt.Errorf("%w\nthe device has the values, but only a server writes NADs; run apply there too", err)
 	case server:
 		fmt.Fprintln(m.stdout, "the cluster has the NADs")
 	default:

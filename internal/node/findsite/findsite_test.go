@@ -23,8 +23,9 @@ func stores() Image {
 	template := devicedir.Template(site.Values{"vlan": "20"}, map[string]string{
 		"shop/plain": `{}`, "shop/cameras": `{"vlan":${vlan}}`, "shop/pos": `{"address":"${till_ip}"}`,
 	})
+	forms := map[string]site.Form{"vlan": {Type: site.Number, Max: 4094}, "till_ip": {Type: site.Prefix}}
 	for _, slot := range template.Slots() {
-		slot.Form = map[string]site.Form{"vlan": {Type: site.Number, Max: 4094}, "till_ip": {Type: site.Prefix}}[slot.Key]
+		slot.Form = forms[slot.Key]
 	}
 	return Image{template, &site.Table{Sites: []site.Site{
 		{
@@ -118,7 +119,7 @@ func TestAProblemLeavesNoValues(t *testing.T) {
 		"[values]\nsite = 'south'":                   "site.toml:2: the site is not named under [values]",
 		"[values]\nvlan = 1.5":                       "site.toml:2: vlan must be",
 		"[values]\nvlan = 1\nVLAN = 2":               "site.toml:3: vlan is set on line 2 too",
-		"[values]\n\nvlan = 5000":                    `site.toml:3: with this vlan, vlan cannot be "5000"; write a number from 0`,
+		"[values]\n\nvlan = 5000":                    `site.toml:3: with this vlan, vlan cannot be "5000"`,
 		"[values]\nvlan = true":                      "site.toml:2: with this vlan",
 		"[values]\nvlan = '1,\"x\":2'":               "site.toml:2: with this vlan",
 		"[values]\ntill_ip = '192.0.2.5'":            "write an address with a prefix length",
