@@ -50,6 +50,10 @@ var (
 		name: "unit-failed", severity: severityWarning,
 		meaning: "a netlayer unit has failed",
 	})
+	HealthCheckOff = declare(declaration{
+		name: "health-check-off", severity: severityWarning,
+		meaning: "greenboot skips netlayer's check, as under [Flight Control](flight-control.md#rollbacks)",
+	})
 	Leftover = declare(declaration{
 		name: "leftover", severity: severityWarning,
 		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains",

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/status"
 )
 
 // greenbootTimeout is the time that MicroShift's check allows, which grows with each attempt at the boot.
 func greenbootTimeout(layer *host.Layer) time.Duration {
-	const config = "/etc/greenboot/greenboot.conf"
+	const config = status.GreenbootConfig
 	base := max(60, setting(layer.Path(config), "MICROSHIFT_WAIT_TIMEOUT_SEC", 1, 9999, 600))
 	attempts := setting(layer.Path(config), "GREENBOOT_MAX_BOOT_ATTEMPTS", 1, 9, 3)
 	left := setting(layer.Path("/boot/grub2/grubenv"), "boot_counter", -1, 9, attempts-1)

@@ -124,6 +124,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	}
 	r.add(boot.Faults(layer)...)
 	r.inspectServices(ctx, layer)
+	r.inspectGreenboot(layer)
 	r.inspectPrimary(layer)
 	r.inspectAttachments(layer)
 	r.inspectLeases(layer)
