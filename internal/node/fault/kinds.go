@@ -19,6 +19,50 @@ var (
 	})
 )
 
+// The site. Only health can tell whether an update is to blame, and then adds SiteLost.
+var (
+	SiteLost = declare(declaration{
+		name: "site-lost", severity: severityError, failsHealth: true,
+		meaning: "`health` finds that an update has [cost the device](operations.md#sites) its row, its values or a network",
+	})
+	SiteUnsettled = declare(declaration{
+		name: "site-unsettled", severity: severityError, transient: true, failsHealth: true,
+		meaning: "`netlayer-site.service` has not run",
+	})
+	SiteFileBad = declare(declaration{
+		name: "site-file-bad", severity: severityError,
+		meaning: "the site file cannot be read, or one of its values does not fit",
+	})
+	SiteUnknown = declare(declaration{
+		name: "site-unknown", severity: severityError,
+		meaning: "the site file names a site that the table lacks",
+	})
+	SeveralRows = declare(declaration{
+		name: "several-rows", severity: severityError,
+		meaning: "rows of several sites match the device",
+	})
+	NoRow = declare(declaration{
+		name: "no-row", severity: severityWarning,
+		meaning: "no row of the table matches the device",
+	})
+	NetworkWaiting = declare(declaration{
+		name: "network-waiting", severity: severityError,
+		meaning: "a network lacks a value, so its pods wait",
+	})
+	SiteFileUnknownName = declare(declaration{
+		name: "site-file-unknown-name", severity: severityWarning,
+		meaning: "the site file has a name that this image does not know",
+	})
+	SiteFileChanged = declare(declaration{
+		name: "site-file-changed", severity: severityWarning,
+		meaning: "the site file has changed since the boot or the last `apply`",
+	})
+	SiteDisagrees = declareConditional(declaration{
+		name: "site-disagrees", severity: severityWarning, errorIf: "its NADs differ from this node's",
+		meaning: "a server has another site, or other values",
+	})
+)
+
 // The runtime and the node's services.
 var (
 	RuntimeDown = declare(declaration{

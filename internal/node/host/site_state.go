@@ -42,6 +42,11 @@ type SiteSource struct {
 	Failure string `json:"failure,omitempty"`
 }
 
+// Equal reports whether both say the same.
+func (s SiteSource) Equal(other SiteSource) bool {
+	return string(s.Text) == string(other.Text) && s.Failure == other.Failure
+}
+
 // LoadSiteState reads the state of a layer that is PerSite. Until the site is settled, the state has no values.
 // A reader cannot work them out, as its sandbox may hide the credential, and the hostname may be yet to come.
 func LoadSiteState(root string) (*SiteState, error) {

@@ -71,6 +71,8 @@ type Change struct {
 	// By is a field manager such as kubectl-edit, or for netlayer the image and its node.
 	By string `json:"by"`
 	At string `json:"at,omitempty"`
+	// Server is the node that wrote it, if that has an image with values.
+	Server string `json:"server,omitempty"`
 }
 
 // LastChange finds who made the cluster's NAD differ from the baked one.
@@ -91,7 +93,8 @@ func LastChange(baked device.Object, live kube.NAD) Change {
 	}
 	if last.Manager == kube.FieldManager {
 		image, _, _ := strings.Cut(live.Metadata.Annotations[appliedByKey], ",")
-		return Change{By: "netlayer, from " + image, At: last.Time}
+		writer, _ := siteOf(live)
+		return Change{By: "netlayer, from " + image, At: last.Time, Server: writer.Node}
 	}
 	return Change{By: last.Manager, At: last.Time}
 }

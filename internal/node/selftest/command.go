@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,14 +34,14 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 	if err != nil {
 		return err
 	}
-	nads, err := selectNADs(layer, *only)
+	networks, err := selectNetworks(layer, *only)
 	if err != nil {
 		return err
 	}
 
 	start, report, failed := time.Now(), Report{Networks: []Result{}}, 0
-	for _, nad := range nads {
-		result, err := Test(ctx, layer, nad, *timeout)
+	for _, network := range networks {
+		result, err := testOrSkip(ctx, layer, network, *timeout)
 		if err != nil {
 			return err
 		}
@@ -60,22 +61,39 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 		audit.print(stdout)
 	}
 	if failed > 0 {
-		err = errors.Join(err, fmt.Errorf("%d of %d networks failed", failed, len(nads)))
+		err = errors.Join(err, fmt.Errorf("%d of %d networks failed", failed, len(networks)))
 	}
 	return err
 }
 
-func selectNADs(layer *host.Layer, id string) ([]device.Object, error) {
-	if id == "" {
-		return layer.NADs, nil
+// selectNetworks gives namespace/name of the one network, or of all, with those that wait last.
+func selectNetworks(layer *host.Layer, only string) (ids []string, err error) {
+	for _, nad := range layer.NADs {
+		ids = append(ids, nad.ID())
 	}
-	if !strings.Contains(id, "/") {
-		id = device.DefaultNamespace + "/" + id
+	if layer.Site != nil {
+		for _, waiting := range layer.Site.Waiting {
+			ids = append(ids, waiting.Network)
+		}
 	}
-	nad, ok := layer.NAD(id)
-	if !ok {
+	if only == "" {
+		return ids, nil
+	}
+	if !strings.Contains(only, "/") {
+		only = device.DefaultNamespace + "/" + only
+	}
+	if _, waits := layer.Waits(only); !waits && !slices.Contains(ids, only) {
 		return nil, fmt.Errorf("%w: the image has no network %s; netlayer-node status lists those it has",
-			command.ErrUsage, id)
+			command.ErrUsage, only)
 	}
-	return []device.Object{nad}, nil
+	return []string{only}, nil
+}
+
+// testOrSkip skips a network that waits, as it has no NAD.
+func testOrSkip(ctx context.Context, layer *host.Layer, id string, timeout time.Duration) (Result, error) {
+	if waiting, waits := layer.Waits(id); waits {
+		return Result{Network: id, Outcome: Skipped, Detail: layer.Site.WhyWaiting(waiting)}, nil
+	}
+	nad, _ := layer.NAD(id)
+	return Test(ctx, layer, nad, timeout)
 }

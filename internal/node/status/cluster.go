@@ -36,12 +36,15 @@ func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 	if readySince, ready := r.inspectNode(ctx, layer, node); ready {
 		r.inspectPods(ctx, layer, node, readySince)
 	}
-	r.inspectNADs(ctx, layer, node)
-
 	var admin *kube.Client
 	if path, exists := layer.AdminKubeconfig(); exists {
 		admin = kube.New(path)
 		defer admin.Close()
+	}
+	r.findServers(ctx, layer, node, admin)
+	r.inspectNADs(ctx, layer, node)
+	r.inspectServers()
+	if admin != nil {
 		r.inspectDropped(ctx, layer, admin)
 	}
 	r.inspectLeftoverWorkloads(ctx, layer, node, admin)
@@ -58,10 +61,16 @@ func (r *inspection) addAPIUnreachable(err error) {
 	r.add(fault.APIUnreachable.When(blamesImage).New("the node cannot use the API server: "+err.Error(), cure))
 }
 
+// isSynced is false while the mark is that of a site's earlier values.
+func isSynced(layer *host.Layer) bool {
+	generation, err := os.ReadFile(layer.Path(device.SyncedPath))
+	return err == nil && (layer.Site == nil || string(generation) == layer.Generation)
+}
+
 func (r *inspection) inspectSync(layer *host.Layer) {
 	reason, err := os.ReadFile(layer.Path(device.SyncWaitingPath))
 	// sync may have ended since the report began.
-	r.Synced = layer.Has(device.SyncedPath)
+	r.Synced = isSynced(layer)
 	const cure = "see journalctl -b -u netlayer-sync"
 	const blocked = "pods that ask for a network are waiting for sync"
 	switch waiting := err == nil; {
@@ -103,10 +112,6 @@ func (r *inspection) inspectNode(
 }
 
 func (r *inspection) inspectNADs(ctx context.Context, layer *host.Layer, node *kube.Client) {
-	cure := resync + " to restore the image's version"
-	if !r.Server {
-		cure = "boot the servers into this node's image, or this node into theirs"
-	}
 	found, err := nadsync.Read(ctx, node, layer.NADs)
 	if errors.Is(err, nadsync.ErrForbidden) {
 		r.add(fault.NADsForbidden.New(err.Error(), "on a server that has netlayer, "+resync))
@@ -121,19 +126,44 @@ func (r *inspection) inspectNADs(ctx context.Context, layer *host.Layer, node *k
 		switch live, exists := found[network.ID]; {
 		case !exists:
 			network.Cluster = NADMissing
-			r.add(fault.NADMissing.New("the cluster has no such NAD", r.cureOfNAD(network.ID, cure)).On(network.ID))
+			r.add(fault.NADMissing.New("the cluster has no such NAD", r.cureOfNAD(network)).On(network.ID))
 		case nadsync.Matches(baked, live):
 			network.Cluster = NADSame
 		default:
 			change := nadsync.LastChange(baked, live)
 			network.Cluster, network.Changed = NADDrifted, &change
-			message := "the cluster's NAD differs from the image's; it was changed by " + change.By
+			own := "the image's"
+			if r.Site != nil {
+				own = "what this node's image and values give"
+			}
+			message := "the cluster's NAD differs from " + own + "; it was changed by " + change.By
 			if change.At != "" {
 				message += " at " + change.At
 			}
-			r.add(fault.Drift.New(message, r.cureOfNAD(network.ID, cure)).On(network.ID))
+			r.add(fault.Drift.New(message, r.cureOfNAD(network)).On(network.ID))
 		}
 	}
+}
+
+// cureOfNAD is for one that is missing from the cluster, or differs there.
+func (r *inspection) cureOfNAD(network *Network) string {
+	for _, f := range r.Faults {
+		// A manifest would undo any other cure.
+		if f.Is(fault.NADInManifests) && (f.Network() == network.ID || f.Network() == "") {
+			return f.Cure()
+		}
+	}
+	switch changed := network.Changed; {
+	case r.Site == nil && r.Server:
+		return resync + " to restore the image's version"
+	case r.Site == nil:
+		return "boot the servers into this node's image, or this node into theirs"
+	case changed != nil && changed.Server != "" && changed.Server != r.Node:
+		return cureOfDisagreement(changed.Server)
+	case r.Server:
+		return resync + " to restore this site's version"
+	}
+	return "see that the servers have this node's site, values and image; then on a server, " + resync
 }
 
 // inspectPods finds pods that the runtime started in this boot without calling the shim.
@@ -176,6 +206,9 @@ func (r *inspection) inspectDropped(ctx context.Context, layer *host.Layer, admi
 	}
 	for _, nad := range dropped {
 		message, cure := "the image no longer has this network", resync+" to remove it"
+		if r.Site != nil {
+			message = "this node's image and values no longer give this network"
+		}
 		if reason := nad.KeptFor(); reason != "" {
 			message += ", and it is kept, as it is " + reason
 			cure = "once nothing needs it, reboot or " + cure

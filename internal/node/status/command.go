@@ -58,7 +58,11 @@ func (r *Report) writeText(w io.Writer, title string) error {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Layer:\t%s (%s)\n", title, strings.Join(components, ", "))
-	fmt.Fprintf(table, "Node:\t%s (%s %s, %s), %s\n\n", cmp.Or(r.Node, "unknown"), r.Platform, role, r.Runtime, synced)
+	fmt.Fprintf(table, "Node:\t%s (%s %s, %s), %s\n", cmp.Or(r.Node, "unknown"), r.Platform, role, r.Runtime, synced)
+	if r.Site != nil {
+		r.Site.writeText(table)
+	}
+	fmt.Fprintln(table)
 	if len(r.Networks) > 0 {
 		fmt.Fprintln(table, "NETWORK\tPLUGINS\tMODULES\tINTERFACE\tCLUSTER\tPODS")
 		for _, network := range r.Networks {

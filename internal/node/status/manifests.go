@@ -29,13 +29,3 @@ func (r *inspection) inspectManifests(layer *host.Layer) {
 		r.add(fault.NADInManifests.When(object.Deleted).New(message, cure).On(network))
 	}
 }
-
-// cureOfNAD is the usual cure, unless a manifest would undo that.
-func (r *inspection) cureOfNAD(network, usual string) string {
-	for _, f := range r.Faults {
-		if f.Is(fault.NADInManifests) && (f.Network() == network || f.Network() == "") {
-			return f.Cure()
-		}
-	}
-	return usual
-}

@@ -30,6 +30,9 @@ type Report struct {
 	Server bool   `json:"server"`
 	Synced bool   `json:"synced"`
 
+	// Site is nil unless the layer has values.
+	Site *Site `json:"site,omitempty"`
+
 	Networks []Network         `json:"networks"`
 	Dropped  []nadsync.Dropped `json:"dropped"`
 	Faults   []fault.Fault     `json:"faults"`
@@ -114,11 +117,12 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 		Runtime:    layer.Runtime,
 		Components: layer.Components,
 		Server:     layer.IsServer(),
-		Synced:     layer.Has(device.SyncedPath),
+		Synced:     isSynced(layer),
 		Networks:   []Network{},
 		Dropped:    []nadsync.Dropped{},
 		Faults:     append([]fault.Fault{}, i.ImageFaults()...),
 	}}
+	r.inspectSite(layer)
 	for _, network := range layer.Networks {
 		r.addNetwork(layer, i.image(), network)
 	}

@@ -1,0 +1,146 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/node/fault"
+	"github.com/netlayer/netlayer/internal/node/findsite"
+	"github.com/netlayer/netlayer/internal/node/host"
+)
+
+const (
+	reapply     = "run netlayer-node apply"
+	cureOfNoRow = "add the device to the table; or name its site in " + device.SiteFilePath + ", and " + reapply
+)
+
+// Site is the device's place in the fleet.
+type Site struct {
+	host.Site
+	// Servers are the other servers whose site this node can see.
+	Servers []Server `json:"servers"`
+}
+
+func (r *inspection) inspectSite(layer *host.Layer) {
+	if layer.Site == nil {
+		return
+	}
+	r.Site = &Site{Site: *layer.Site, Servers: []Server{}}
+	if layer.Generation == "" {
+		r.add(fault.SiteUnsettled.New(layer.Site.Problem.Message, layer.Site.Problem.Cure))
+		return
+	}
+	r.add(siteFaults(layer.Site)...)
+	state, err := host.LoadSiteState(layer.Root)
+	if r.addIncomplete(err); err == nil && !state.File.Equal(SiteFileIn(layer.Root)) {
+		r.add(fault.SiteFileChanged.New(
+			device.SiteFilePath+" has changed since the device took it up, so the next boot may give other values",
+			reapply,
+		))
+	}
+}
+
+// SiteFileIn reads the site file under root.
+func SiteFileIn(root string) host.SiteSource {
+	source, _ := findsite.ReadFile(filepath.Join(root, device.SiteFilePath), device.SiteFilePath)
+	return source
+}
+
+func siteFaults(s *host.Site) (faults []fault.Fault) {
+	switch {
+	case s.Problem != nil:
+		faults = append(faults, kindOf(s.Problem).New(s.Problem.Message, s.Problem.Cure))
+	case s.HasTable && !s.InTable:
+		faults = append(faults, fault.NoRow.New("no row of the table has "+DescribeIdentity(s.Identity), cureOfNoRow))
+	}
+	for _, waiting := range s.Waiting {
+		message := "pods that ask for it wait, as the device has no value for " + strings.Join(waiting.Missing, ", ")
+		faults = append(faults, fault.NetworkWaiting.New(message, CureOfWaiting(s, waiting)).On(waiting.Network))
+	}
+	for _, warning := range s.Warnings {
+		faults = append(faults, fault.SiteFileUnknownName.New(warning,
+			"if the name is not meant for another image, correct it and "+reapply))
+	}
+	return faults
+}
+
+func kindOf(problem *host.SiteProblem) fault.Kind {
+	switch problem.Kind {
+	case host.UnknownSite:
+		return fault.SiteUnknown
+	case host.SeveralRows:
+		return fault.SeveralRows
+	}
+	return fault.SiteFileBad
+}
+
+// CureOfWaiting says how the device can get the values that it lacks.
+func CureOfWaiting(s *host.Site, waiting site.Waiting) string {
+	inFile := "give the value under [values] in " + device.SiteFilePath + ", and " + reapply
+	switch {
+	case s.Problem != nil:
+		return s.Problem.Cure
+	case slices.Contains(waiting.Missing, site.NameValue) && !s.HasTable:
+		return "name the site in " + device.SiteFilePath + ", and " + reapply
+	case slices.Contains(waiting.Missing, site.NameValue):
+		return cureOfNoRow
+	case s.InTable:
+		return "fill in the site's cell of the table; or " + inFile
+	case s.HasTable:
+		return "give the device a row; or " + inFile
+	}
+	return inFile
+}
+
+// DescribeIdentity lists what a row may name a device by.
+func DescribeIdentity(id site.Identity) string {
+	list := func(texts ...string) string { return cmp.Or(printable(strings.Join(texts, ", ")), "(none)") }
+	return fmt.Sprintf("hostname %s; serial %s; or MAC %s", list(id.Hostname), list(id.Serials...), list(id.MACs...))
+}
+
+// writeText continues the head of the report, and adds a table of values and one of the networks that wait.
+func (s *Site) writeText(table io.Writer) {
+	fmt.Fprintf(table, "Site:\t%s\n", s.summary())
+	for _, server := range s.Servers {
+		fmt.Fprintf(table, "Server:\t%s\n", s.describe(server))
+	}
+	if len(s.Values) > 0 {
+		fmt.Fprintln(table, "\nNAME\tVALUE\tFROM")
+	}
+	for _, value := range s.Values {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", value.Name, cmp.Or(printable(value.Text), `""`), value.From)
+	}
+	if len(s.Waiting) > 0 {
+		fmt.Fprintln(table, "\nWAITING\tFOR")
+	}
+	for _, waiting := range s.Waiting {
+		fmt.Fprintf(table, "%s\t%s\n", waiting.Network, strings.Join(waiting.Missing, ", "))
+	}
+}
+
+func (s *Site) summary() string {
+	switch {
+	case s.Problem != nil:
+		return "unknown"
+	case s.Name != "":
+		return fmt.Sprintf("%s, by %s", printable(s.Name), printable(s.NamedBy))
+	case s.HasTable:
+		return "none, as no row matches"
+	}
+	return "none"
+}
+
+// printable quotes a text that would break a table or steer a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
