@@ -15,9 +15,16 @@ import (
 )
 
 // bootedImage is the ostree commit or the composefs image that the system runs, if any.
-// The kernel's arguments come last, since after a soft reboot they are an earlier image's.
 func bootedImage(layer *host.Layer) string {
-	var deployment, digest string
+	deployment, digest := booted(layer)
+	// A deployment's directory is named COMMIT.SERIAL.
+	commit, _, _ := strings.Cut(deployment, ".")
+	return commit + digest
+}
+
+// booted is the name of the ostree deployment's directory, or the composefs digest.
+// The kernel's arguments come last, since after a soft reboot they are an earlier image's.
+func booted(layer *host.Layer) (deployment, digest string) {
 	cmdline, _ := os.ReadFile(layer.Path("/proc/cmdline"))
 	for argument := range strings.FieldsSeq(string(cmdline)) {
 		switch key, value, _ := strings.Cut(argument, "="); key {
@@ -29,9 +36,7 @@ func bootedImage(layer *host.Layer) string {
 			digest = cmp.Or(composefsRoot(layer), strings.TrimPrefix(value, "?"))
 		}
 	}
-	// A deployment's directory is named COMMIT.SERIAL.
-	commit, _, _ := strings.Cut(deployment, ".")
-	return commit + digest
+	return deployment, digest
 }
 
 // ostreeRoot is the directory of the deployment whose inode ostree noted as it mounted the root.

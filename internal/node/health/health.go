@@ -60,7 +60,9 @@ func Command(ctx context.Context, args []string, stdout, _ io.Writer) error {
 }
 
 type check struct {
-	layer   *host.Layer
+	layer *host.Layer
+	// site is nil unless the layer is PerSite.
+	site    *host.SiteState
 	log     io.Writer
 	timeout time.Duration
 	// restartsWait restarts the timeout when the API server first answers, as
@@ -76,17 +78,24 @@ func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 	}
 	if reason := status.Idle(ctx, c.layer); reason != "" {
 		fmt.Fprintf(c.log, "only the layer's files were checked, as %s\n", reason)
-		return inspector.ImageFaults(), nil
+		_, lost, err := c.judgeSite(ctx, witness{})
+		return slices.Concat(inspector.ImageFaults(), lost), err
 	}
 	fmt.Fprintf(c.log, "checking %s, for up to %s\n", c.layer.Title(), c.timeout)
-	report, err := c.awaitPod(ctx, func() *status.Report { return inspector.Report(ctx, apiTimeout) })
+	report, err := c.awaitPod(ctx, func() *status.Report {
+		// A state that cannot be read leaves the last one in force, until judgeSite reports it.
+		if generation := c.layer.Generation; c.reload() == nil && c.layer.Generation != generation {
+			inspector = status.NewInspector(ctx, c.layer)
+		}
+		return inspector.Report(ctx, apiTimeout)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if report.Node == "" || slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
+	if slices.ContainsFunc(report.Faults, fault.Fault.FailsHealth) {
 		return report.Faults, nil
 	}
-	faults, err := c.probeRequired(ctx, report.Node)
+	faults, err := c.compare(ctx, report.Node)
 	return append(report.Faults, faults...), err
 }
 

@@ -27,6 +27,8 @@ type deployment struct {
 	// Passed are the required networks that worked, and Plugged the ports that had a carrier meanwhile.
 	Passed  []string `json:"passed,omitempty"`
 	Plugged []string `json:"plugged,omitempty"`
+	// Site is nil for a layer with no values, and once an older release has rewritten the history.
+	Site *standing `json:"site,omitempty"`
 	// regressed are the networks that this boot has shown to work no longer, with every cable in.
 	regressed []string
 }
@@ -66,6 +68,17 @@ func (h history) noRollbackReason(id, network string, unplugged []string) string
 	return ""
 }
 
+// at returns the history without the passes that were made with another site file or identity, as on other VLANs.
+func (h history) at(now *host.SiteState) history {
+	h = slices.Clone(h)
+	for i, d := range h {
+		if d.Site != nil && now != nil && !d.Site.holdsFor(now) {
+			h[i].Passed = nil
+		}
+	}
+	return h
+}
+
 // contradicts reports whether a network's failure goes against deployment id's own record of a pass.
 func (h history) contradicts(id, network string, unplugged []string) bool {
 	i := h.index(id)
@@ -76,7 +89,10 @@ func (h history) contradicts(id, network string, unplugged []string) bool {
 func (h history) with(boot deployment) history {
 	rest := slices.Clone(h)
 	if i := h.index(boot.ID); i >= 0 {
-		boot.Passed, boot.Plugged = union(boot.Passed, h[i].Passed), union(boot.Plugged, h[i].Plugged)
+		boot.Plugged = union(boot.Plugged, h[i].Plugged)
+		if boot.Site == nil || h[i].Site != nil && h[i].Site.Given == boot.Site.Given && h[i].Site.Row == boot.Site.Row {
+			boot.Passed = union(boot.Passed, h[i].Passed)
+		}
 		// Otherwise a gateway that has died since would roll back every later update.
 		boot.Passed = slices.DeleteFunc(boot.Passed, func(network string) bool {
 			return slices.Contains(boot.regressed, network)
@@ -93,7 +109,14 @@ func union(a, b []string) []string {
 // deploymentID names the layer and the booted ostree commit or composefs image. With neither, the layer alone decides.
 func deploymentID(layer *host.Layer) (string, error) {
 	sum := sha256.New()
-	for _, path := range []string{device.DescriptionPath, device.ObjectsPath} {
+	paths := []string{device.DescriptionPath, device.ObjectsPath}
+	if layer.PerSite {
+		paths = append(paths, device.TemplatePath)
+		if layer.Has(device.TablePath) {
+			paths = append(paths, device.TablePath)
+		}
+	}
+	for _, path := range paths {
 		content, err := os.ReadFile(layer.Path(path))
 		if err != nil {
 			return "", err

@@ -1,19 +1,28 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/selftest"
+	"github.com/netlayer/netlayer/internal/node/status"
 )
 
-// probeRequired tests the required networks against the Node's history, and adds a healthy boot to it.
-func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, error) {
+// compare holds the site and the required networks against the Node's history, and adds a healthy boot to it.
+// The name is empty if the API server does not answer.
+func (c *check) compare(ctx context.Context, name string) ([]fault.Fault, error) {
+	if name == "" {
+		_, lost, err := c.judgeSite(ctx, witness{})
+		return lost, err
+	}
 	id, err := deploymentID(c.layer)
 	if err != nil {
 		return nil, err
@@ -25,40 +34,85 @@ func (c *check) probeRequired(ctx context.Context, name string) ([]fault.Fault, 
 		node, err = client.Node(ctx, name)
 		return err
 	}); err != nil {
-		return []fault.Fault{historyFault("required networks were not probed", err)}, ctx.Err()
+		_, lost, siteErr := c.judgeSite(ctx, witness{})
+		return append(lost, historyFault("required networks were not probed", err)), cmp.Or(ctx.Err(), siteErr)
 	}
 
-	past, boot := historyOf(node), deployment{ID: id}
+	past, thisBoot := historyOf(node), deployment{ID: id}
+	// A boot with no hostname may have registered a Node of its own, which knows nothing of the earlier ones.
+	started, _ := boot.Time(c.layer)
+	stranger := c.layer.Site != nil && isNameless(*c.layer.Site) && node.Metadata.Created.After(started)
+	before, faults, err := c.judgeSite(ctx, witness{!stranger, past, id})
+	if err != nil {
+		return nil, err
+	}
+	if c.site != nil {
+		thisBoot.Site = standingOf(c.site)
+		faults = append(faults, c.requiredButWaiting(before)...)
+	}
+	if slices.ContainsFunc(faults, fault.Fault.FailsHealth) {
+		return faults, nil
+	}
+	failed, err := c.probeRequired(ctx, past.at(c.site), &thisBoot)
+	if err != nil {
+		return nil, err
+	}
+	// A device that has no values, and has never had a required network, needs no history.
+	if faults = append(faults, failed...); slices.ContainsFunc(faults, fault.Fault.FailsHealth) ||
+		len(past) == 0 && len(thisBoot.Passed) == 0 && c.site == nil {
+		return faults, nil
+	}
+	if err := c.retry(ctx,
+		func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(thisBoot)) }); err != nil {
+		faults = append(faults, historyFault("the next update will not be compared with this boot", err))
+	}
+	return faults, ctx.Err()
+}
+
+// requiredButWaiting counts a required network that lacks a value as a failed probe.
+func (c *check) requiredButWaiting(before *previous) (faults []fault.Fault) {
+	for _, waiting := range c.site.Site.Waiting {
+		if !waiting.Required {
+			continue
+		}
+		detail := "it waits for a value for " + strings.Join(waiting.Missing, ", ")
+		fmt.Fprintf(c.log, "required network %s %s: %s\n", waiting.Network, selftest.Failed, detail)
+		lost := before.hadUp(waiting, c.site)
+		if lost {
+			detail += ", and was up in the previous deployment"
+		} else {
+			detail += " (no rollback: no update has taken the value away)"
+		}
+		faults = append(faults,
+			fault.ProbeFailed.When(lost).New(detail, status.CureOfWaiting(&c.site.Site, waiting)).On(waiting.Network))
+	}
+	return faults
+}
+
+// probeRequired notes in thisBoot what it finds.
+func (c *check) probeRequired(ctx context.Context, past history, thisBoot *deployment) ([]fault.Fault, error) {
 	var faults []fault.Fault
 	for _, network := range c.layer.Networks {
 		if !network.Required {
 			continue
 		}
-		result, err := c.probe(ctx, past, id, network.ID())
+		result, err := c.probe(ctx, past, thisBoot.ID, network.ID())
 		if err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(c.log, "required network %s %s: %s\n", result.Network, result.Outcome, result.Detail)
 		switch result.Outcome {
 		case selftest.Passed:
-			boot.Passed = append(boot.Passed, network.ID())
-			boot.Plugged, _ = host.Ports()
+			thisBoot.Passed = append(thisBoot.Passed, network.ID())
+			thisBoot.Plugged, _ = host.Ports()
 		case selftest.Failed:
 			faults = append(faults, result.fault())
 			if result.regressed {
-				boot.regressed = append(boot.regressed, network.ID())
+				thisBoot.regressed = append(thisBoot.regressed, network.ID())
 			}
 		}
 	}
-	// A device that has never had a required network needs no history.
-	if slices.ContainsFunc(faults, fault.Fault.FailsHealth) || len(past) == 0 && len(boot.Passed) == 0 {
-		return faults, nil
-	}
-	if err := c.retry(ctx,
-		func() error { return client.AnnotateNode(ctx, name, historyKey, past.with(boot)) }); err != nil {
-		faults = append(faults, historyFault("the next update will not be compared with this boot", err))
-	}
-	return faults, ctx.Err()
+	return faults, nil
 }
 
 // probeResult is a probe's result and, if it failed, how that compares with the history.

@@ -37,6 +37,7 @@ type Metadata struct {
 	device.Metadata
 	UID               string          `json:"uid,omitempty"`
 	ResourceVersion   string          `json:"resourceVersion,omitempty"`
+	Created           time.Time       `json:"creationTimestamp,omitzero"`
 	DeletionTimestamp string          `json:"deletionTimestamp,omitempty"`
 	ManagedFields     []ManagedFields `json:"managedFields,omitempty"`
 	OwnerReferences   []Owner         `json:"ownerReferences,omitempty"`
