@@ -67,6 +67,9 @@ func TestSpecsAndManifestsInTheDocsPassTheCheck(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			for _, block := range blocks(t, page, "toml") {
+				if strings.HasPrefix(block, "# /etc/netlayer/site.toml\n") {
+					continue // It is no spec.
+				}
 				if !topLevel.MatchString(block) {
 					block = head + block
 				}
