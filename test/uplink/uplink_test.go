@@ -2,11 +2,11 @@ package uplink
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/machine"
 )
@@ -143,15 +143,18 @@ func TestPodsReachTheSite(t *testing.T) {
 // attach runs the image's plugin on a network's baked config, for the pod pod-NETWORK.
 func attach(t *testing.T, m *machine.Machine, command, network string) {
 	t.Helper()
-	objects, err := device.ReadObjects(device.ObjectsPath)
-	testenv.Must(t, err)
-	config := objects.Items[slices.IndexFunc(objects.Items,
-		func(o device.Object) bool { return o.Metadata.Name == network })].Spec.Config
+	attachPod(t, m, command, network, "pod-"+network)
+}
+
+func attachPod(t *testing.T, m *machine.Machine, command, network, pod string) {
+	t.Helper()
+	nad, _ := testenv.Value(host.LoadLayer("/")).NAD("default/" + network)
+	config := nad.Spec.Config
 	var plugin struct{ Type string }
 	testenv.Must(t, json.Unmarshal([]byte(config), &plugin))
 	testenv.WriteFile(t, "/run/config.json", config)
 	m.Sh(`test -e /run/netns/%[2]s || ip netns add %[2]s
 		CNI_COMMAND=%[1]s CNI_CONTAINERID=%[2]s CNI_NETNS=/run/netns/%[2]s CNI_IFNAME=net1 \
 			CNI_PATH=%[5]s:%[3]s %[3]s/%[4]s </run/config.json`,
-		command, "pod-"+network, device.BinDir, plugin.Type, device.IPAMDir)
+		command, pod, device.BinDir, plugin.Type, device.IPAMDir)
 }
