@@ -148,7 +148,13 @@ func TestTheFirewallFollowsTheValues(t *testing.T) {
 		setValues(t, m, "broken")
 		m.Await("ip netns exec pod-plant ping -c1 -W1 198.51.100.2")
 		m.Sh("netlayer-node status --timeout 1s | grep link-kept")
-		m.Sh("ip -n pod-plant link delete net1")
+
+		t.Log("From its sandbox, the refresh sees what a pod has built on a link.")
+		m.Sh("ip link add link br-plant name net2 netns pod-plant type macvlan; ip -n pod-plant link delete net1")
+		if output := m.Systemctl("start netlayer-uplinks-refresh"); output != "" {
+			t.Errorf("with a pod's macvlan on the bridge, the run printed %q", output)
+		}
+		m.Sh("ip -n pod-plant link delete net2")
 		t.Log(m.Systemctl("start netlayer-uplinks-refresh"))
 		if left := m.Sh(`(ip link; ip -6 rule; ip -6 route show table all; nft list tables
 			firewall-cmd --get-active-zones) | grep -E 'plant|netlayer|fwmark' || true`); left != "" {

@@ -53,7 +53,7 @@ func (p planner) track() {
 		slices.Sort(settings)
 		now := fmt.Sprint(slices.Compact(settings))
 		r.Outdated = p.named(name) != nil && (r.Outdated || r.Settings != "" && r.Settings != now)
-		r.Settings = now
+		r.Settings, r.Sized = now, r.Sized || r.Outdated && !r.Found
 		p.trackGateways(name, r)
 	}
 }

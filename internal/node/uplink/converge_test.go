@@ -257,9 +257,16 @@ func TestPodsKeepTheirVLAN(t *testing.T) {
 		starting := host.Attachment{ContainerID: "c", Netns: "/run/netns/c", Created: time.Now()}
 		testenv.Must(t, attachments.Put(starting))
 		b.expectKept("the VLAN link plant.10")
+		t.Log("So may one whose namespace cannot be seen.")
+		starting.Complete = true
+		testenv.WriteFile(t, starting.Netns, "")
+		testenv.Must(t, attachments.Put(starting))
+		b.expectKept("the VLAN link plant.10")
 		testenv.Must(t, attachments.Delete(starting.Key()))
 		b.expectKept()
 		b.expectNoLink("plant.10")
+
+		b.Sh("rm %s", starting.Netns)
 
 		t.Log("The uplink moves to another interface, and back.")
 		b.Plug("nic2", "02:00:00:00:00:0c", "site2")
@@ -362,6 +369,31 @@ func TestAnUnsettledSiteRemovesNothing(t *testing.T) {
 		}, b.runDir, os.Stdout))
 		if diff := cmp.Diff(before, state()); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestAnInterfaceInAPodIsGivenBackOnItsReturn(t *testing.T) {
+	machine.Run(t, nil, func(m *machine.Machine) {
+		b := newTestNode(t, m, names("nic"))
+		b.plant.Bridges, b.plant.MovedToPods, b.plant.MTU = nil, []string{"plant"}, 9000
+		b.plugManagement()
+		b.Plug("nic", plantMAC, "site")
+		b.Plug("nic2", "02:00:00:00:00:0c", "site2")
+		before := state()["nic"]
+		b.apply()
+		b.Sh("ip netns add pod; ip link set nic netns pod")
+
+		b.plant.Match = names("nic2")
+		if output := b.apply(); output != "uplink plant: in a pod\n" {
+			t.Errorf("the run printed %q", output)
+		}
+		b.host.Uplinks = nil
+		b.apply()
+		b.Sh("ip -n pod link set nic netns 1")
+		b.apply()
+		if after := state()["nic"]; after != before {
+			t.Errorf("the interface was %s, and is %s", before, after)
 		}
 	})
 }

@@ -97,7 +97,8 @@ func dropMarks(ctx context.Context, bridges int) error {
 			}
 		}
 		// The route has gone if its bridge has.
-		if err := netlink.RouteDel(&netlink.Route{Dst: everywhere(), Table: rule.Table}); !errors.Is(err, unix.ESRCH) {
+		err := netlink.RouteDel(&netlink.Route{Dst: everywhere(), Table: rule.Table})
+		if !errors.Is(err, unix.ESRCH) && !errors.Is(err, unix.ENOENT) {
 			errs = append(errs, err)
 		}
 		errs = append(errs, netlink.RuleDel(markRule(rule.Table)))

@@ -30,19 +30,25 @@ func readPodUse(runDir string) podUse {
 	attachments, err := host.Attachments(filepath.Join(runDir, filepath.Base(host.AttachmentDir))).List()
 	use := podUse{unsure: err != nil}
 	paths, _ := filepath.Glob("/run/netns/*") // The pattern is valid.
+	running := map[string]bool{}
+	for _, path := range paths {
+		running[path] = false
+	}
 	for _, a := range attachments {
-		paths = append(paths, a.Netns)
+		running[a.Netns] = a.Complete
 		use.unsure = use.unsure || !a.Complete && time.Since(a.Created) < longestAdd
 	}
-	slices.Sort(paths)
-	for _, path := range slices.Compact(paths) {
+	for path, isPod := range running {
 		lowers, err := lowersIn(path)
 		use.lowers = append(use.lowers, lowers...)
-		// The file of a namespace that has gone may stay.
-		use.unsure = use.unsure || err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EINVAL)
+		// A namespace may leave its file behind. A running pod's may be mounted where we cannot see it.
+		gone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoNamespace) && !isPod
+		use.unsure = use.unsure || err != nil && !gone
 	}
 	return use
 }
+
+var errNoNamespace = errors.New("the file is no network namespace")
 
 // lowersIn asks the kernel about a namespace by its ID, since our sandbox may not enter one.
 func lowersIn(path string) (lowers []int, err error) {
@@ -52,7 +58,9 @@ func lowersIn(path string) (lowers []int, err error) {
 	}
 	defer file.Close()
 	// -1 has the kernel choose.
-	if err := netlink.SetNetNsIdByFd(int(file.Fd()), -1); err != nil && !errors.Is(err, unix.EEXIST) {
+	if err := netlink.SetNetNsIdByFd(int(file.Fd()), -1); errors.Is(err, unix.EINVAL) {
+		return nil, errNoNamespace
+	} else if err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, err
 	}
 	id, err := netlink.GetNetNsIdByFd(int(file.Fd()))
