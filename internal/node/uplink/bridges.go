@@ -152,7 +152,8 @@ func (p planner) staleTags() (found []leftover) {
 			}
 			l.remove = func(context.Context) (err error) {
 				for _, vlan := range vlans {
-					err = errors.Join(err, netlink.BridgeVlanDel(port.handle(), uint16(vlan), false, false, false, true))
+					err = errors.Join(err,
+						netlink.BridgeVlanDel(port.handle(), uint16(vlan), false, false, false, true))
 				}
 				return err
 			}
@@ -262,7 +263,7 @@ func (r *run) forget(ctx context.Context) error {
 			*record = bridgeRecord{Settings: record.Settings, Gateways: record.Gateways}
 		}
 		unused := !joined && record.Port == 0 && len(r.pluginsOn(name)) == 0 && len(record.Gateways) == 0
-		if unused && (bridge == nil || record.Found && !(record.Filtered && bridge.filtersVLANs)) {
+		if unused && (bridge == nil || record.Found && (!record.Filtered || !bridge.filtersVLANs)) {
 			delete(r.ledger.Bridges, name)
 		}
 	}

@@ -42,40 +42,52 @@ func state() map[string]string {
 	return links
 }
 
-func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+// values are a site's random choices, by name. Like a real site's, most of them outlast a change.
+type values struct {
+	*rand.Rand
+	chosen map[string]int
+}
 
-// randomUplinks are such as the build would pass. No interface is called eth9.
-func randomUplinks(r *rand.Rand) (uplinks []device.Uplink) {
-	nics, bridges := []string{"eth1", "eth2", "eth3", "eth9"}, []string{"br-a", "br-b", "br-c"}
-	r.Shuffle(len(nics), func(i, j int) { nics[i], nics[j] = nics[j], nics[i] })
-	r.Shuffle(len(bridges), func(i, j int) { bridges[i], bridges[j] = bridges[j], bridges[i] })
-	// Most changes leave an uplink on its interface.
-	if r.IntN(3) > 0 {
-		slices.Sort(nics)
+func pick[T any](v values, name string, choices ...T) T {
+	if _, made := v.chosen[name]; !made || v.IntN(4) == 0 {
+		v.chosen[name] = v.Int()
 	}
-	for i, name := range []string{"lab", "plant"} {
-		if r.IntN(6) == 0 {
+	return choices[v.chosen[name]%len(choices)]
+}
+
+// nextUplinks are such as the build would pass. No interface is called eth9.
+func (v values) nextUplinks() (uplinks []device.Uplink) {
+	taken := map[string]bool{"": true}
+	for _, name := range []string{"lab", "plant"} {
+		nic := pick(v, name, "eth1", "eth1", "eth2", "eth2", "eth3", "eth3", "eth9", "")
+		if taken[nic] {
 			continue
 		}
-		u := device.Uplink{Name: name, Match: names(nics[i]), IfInUse: pick(r, "", "", device.Take, device.Share)}
-		if u.IfInUse != device.Share {
-			u.MTU = pick(r, 0, 0, 1400, 9000)
+		taken[nic] = true
+		u := device.Uplink{
+			Name: name, Match: names(nic), IfInUse: pick(v, name+" in use", "", device.Take, device.Take, device.Share),
 		}
-		for _, vlan := range []int{0, 10, 20, 30} {
-			if r.IntN(2) == 0 || vlan == 0 && u.IfInUse == device.Share {
+		if u.IfInUse != device.Share {
+			u.MTU = pick(v, name+" mtu", 0, 1400, 9000)
+		}
+		for _, vlan := range []int{0, 10, 20} {
+			link := device.VLANLink(name, vlan) + " link"
+			if vlan == 0 && u.IfInUse == device.Share || vlan != 0 && pick(v, link, true, false, false) {
 				continue
 			}
 			if vlan != 0 {
 				u.VLANs = append(u.VLANs, vlan)
 			}
-			if len(bridges) == 0 || r.IntN(3) == 0 {
-				continue
+			b := device.Bridge{
+				Name: pick(v, link+" bridge", "br-a", "br-b", "br-c", "br-d", ""), VLAN: vlan,
+				MTU: pick(v, link+" mtu", u.MTU, u.MTU, 1300), Zone: "netlayer-1",
 			}
-			b := device.Bridge{Name: bridges[0], VLAN: vlan, MTU: pick(r, u.MTU, u.MTU, 1300), Zone: "netlayer-1"}
-			if first := 40 + r.IntN(4); vlan == 0 && r.IntN(3) > 0 {
-				b.Trunk = []device.VLANRange{{First: first, Last: first + r.IntN(3)}}
+			if first := pick(v, link+" trunk", 0, 40, 41, 44); vlan == 0 && first != 0 {
+				b.Trunk = []device.VLANRange{{First: first, Last: first + v.IntN(3)}}
 			}
-			u.Bridges, bridges = append(u.Bridges, b), bridges[1:]
+			if !taken[b.Name] {
+				u.Bridges, taken[b.Name] = append(u.Bridges, b), true
+			}
 		}
 		uplinks = append(uplinks, u)
 	}
@@ -131,24 +143,29 @@ func TestAnyHistoryEndsAsABootWould(t *testing.T) {
 	machine.RunWithVLANs(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names())
 		b.plugManagement()
-		for seed := range uint64(5) {
-			r := rand.New(rand.NewPCG(seed, 0))
+		// Each step is the end of one history.
+		const seed, steps = 1, 30
+		v := values{rand.New(rand.NewPCG(seed, 0)), map[string]int{}}
+		var (
+			hosts  [steps]device.Host
+			states [steps]map[string]string
+			logs   [steps]string
+		)
+		b.startAfresh()
+		checkPorts := b.watchPorts()
+		for i := range steps {
+			b.host.Uplinks = v.nextUplinks()
+			logs[i] = fmt.Sprintf("%s\n%s", testenv.Value(json.Marshal(b.host)), b.apply())
+			hosts[i], states[i] = b.host, state()
+		}
+		b.expectKept()
+		checkPorts()
+		for i := range steps {
 			b.startAfresh()
-			checkPorts := b.watchPorts()
-			var history strings.Builder
-			for range 2 + r.IntN(3) {
-				b.host.Uplinks = randomUplinks(r)
-				fmt.Fprintf(&history, "%s\n%s", testenv.Value(json.Marshal(b.host)), b.apply())
-			}
-			got := state()
-			if output := b.apply(); output != "" || len(Kept(b.runDir)) > 0 {
-				t.Errorf("seed %d: a second run printed %q and kept %q after\n%s", seed, output, Kept(b.runDir), &history)
-			}
-			checkPorts()
-			b.startAfresh()
+			b.host = hosts[i]
 			b.apply()
-			if diff := cmp.Diff(state(), got); diff != "" {
-				t.Fatalf("seed %d (-after a boot +after the history):\n%s\n%s", seed, diff, &history)
+			if diff := cmp.Diff(state(), states[i]); diff != "" {
+				t.Fatalf("step %d (-after a boot +after the history):\n%s\n%s", i, diff, logs[:i+1])
 			}
 		}
 	})

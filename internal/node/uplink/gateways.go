@@ -43,7 +43,8 @@ func (p planner) trackGateways(bridge string, r *bridgeRecord) {
 			} else {
 				// On a bridge that is only the plugin's, a pod may have come with the cluster's newer NAD.
 				l := p.gatewayLink(bridge, g)
-				g.Found = (r.Found || r.Zone != "") && l.has(address.Addr()) && !p.isGateway(l, address.Addr().AsSlice())
+				g.Found = (r.Found || r.Zone != "") && l.has(address.Addr()) &&
+					!p.isGateway(l, address.Addr().AsSlice())
 				r.Gateways = append(r.Gateways, g)
 			}
 			wanted[g], g.Stale, g.Pods = true, false, nil

@@ -86,7 +86,7 @@ func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) erro
 	return giveBack(ctx, p, u, nic, errs...)
 }
 
-// giveBack restores an interface's original state, but does not switch it off, as it may already be the way to the node.
+// giveBack restores an interface's original state, but leaves it up, as it may already be the way to the node.
 // After an error, its own or one of errs, the interface stays ours.
 func giveBack(ctx context.Context, p planner, u device.Uplink, nic *link, errs ...error) error {
 	raw, err := netlink.LinkByIndex(nic.index)

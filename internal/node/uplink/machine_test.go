@@ -199,7 +199,8 @@ func TestInterfaceInUse(t *testing.T) {
 		b.Sh("ip address show plant | grep 2001:db8::7; ip address show plant | grep 198.51.100.7")
 
 		b.plant.IfInUse, b.plant.Bridges = device.Take, bridges
-		b.Sh("ip link add br-plant type bridge; ip link add second link mgmt master br-plant type macvlan mode passthru")
+		b.Sh(`ip link add br-plant type bridge
+			ip link add second link mgmt master br-plant type macvlan mode passthru`)
 		b.apply()
 		b.expectFault("uplink-incomplete", "could make a loop")
 		b.Sh("ip link delete second")
