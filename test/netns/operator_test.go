@@ -28,6 +28,7 @@ func TestOperator(t *testing.T) {
 	t.Run("status", func(t *testing.T) { testStatus(t, n, files) })
 	t.Run("a dropped network", func(t *testing.T) { testDropped(t, n) })
 	t.Run("required networks", func(t *testing.T) { testRequired(t, n) })
+	t.Run("required networks in a fleet", func(t *testing.T) { testRequiredInAFleet(t, n) })
 	t.Run("health", func(t *testing.T) { testHealth(t, n) })
 }
 

@@ -78,7 +78,7 @@ func TestFaultsOfASite(t *testing.T) {
 		want, text           string
 	}{
 		{name: "a row", hostname: "edge-1", text: "north, by hostname edge-1"},
-		{name: "a file", file: `site = "north"`, text: "north, by /etc/netlayer/site.toml:1"},
+		{name: "a file", file: "site = 'north'\n[values]\n", text: "north, by /etc/netlayer/site.toml:1"},
 		{name: "an empty cell", hostname: "edge-2", want: posWaits, text: "fill in the site's cell"},
 		{
 			name: "no row", hostname: "edge-9", want: posWaits + ", warning no-row",
