@@ -23,7 +23,7 @@ var (
 var (
 	SiteLost = declare(declaration{
 		name: "site-lost", severity: severityError, failsHealth: true,
-		meaning: "`health` finds that an update has [cost the device](operations.md#sites) its row, its values or a network",
+		meaning: "`health` finds that an update has [lost](operations.md#sites) the row, the values or a network",
 	})
 	SiteUnsettled = declare(declaration{
 		name: "site-unsettled", severity: severityError, transient: true, failsHealth: true,

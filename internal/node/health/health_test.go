@@ -76,6 +76,17 @@ func TestHistory(t *testing.T) {
 	}
 }
 
+func TestAPassHoldsOnlyForItsSite(t *testing.T) {
+	past := history(nil).with(deployment{ID: "a", Passed: []string{"plc"}, Site: &standing{Given: "1", Row: "north"}})
+	for site, kept := range map[*standing]bool{
+		{Given: "1", Row: "north"}: true, {Given: "2", Row: "north"}: false, {Given: "1", Row: "south"}: false,
+	} {
+		if got := past.with(deployment{ID: "a", Site: site})[0].Passed; (len(got) > 0) != kept {
+			t.Errorf("at %+v, the passes are %v", *site, got)
+		}
+	}
+}
+
 func TestDeploymentID(t *testing.T) {
 	id := func(version, bootLink, deployed string) string {
 		m := devicedir.New(t, platform.MicroShift, "", "")

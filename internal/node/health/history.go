@@ -90,7 +90,9 @@ func (h history) with(boot deployment) history {
 	rest := slices.Clone(h)
 	if i := h.index(boot.ID); i >= 0 {
 		boot.Plugged = union(boot.Plugged, h[i].Plugged)
-		if boot.Site == nil || h[i].Site != nil && h[i].Site.Given == boot.Site.Given && h[i].Site.Row == boot.Site.Row {
+		// A pass at another site says nothing of this one.
+		if now, then := boot.Site, h[i].Site; now == nil ||
+			then != nil && then.Given == now.Given && then.Row == now.Row {
 			boot.Passed = union(boot.Passed, h[i].Passed)
 		}
 		// Otherwise a gateway that has died since would roll back every later update.
