@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/registry"
 )
@@ -72,14 +73,21 @@ func (w *workplace) run(script string) string {
 	return testenv.Output(w.t, w.command(script))
 }
 
-func TestNetlayerCommandsInTheDocsRun(t *testing.T) {
-	command := regexp.MustCompile(`(?m)^ *netlayer (?:.*\\\n)*.*`)
+func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
+	scripts := map[string]string{}
 	for _, page := range pages(t) {
-		commands := command.FindAllString(strings.Join(blocks(t, page, "sh"), ""), -1)
+		scripts[strings.TrimPrefix(page, testenv.Repo(t)+"/")] = strings.Join(blocks(t, page, "sh"), "")
+	}
+	for _, cmd := range cli.NewRoot().Commands() {
+		scripts["help"] += cmd.Example + "\n"
+	}
+	command := regexp.MustCompile(`(?m)^ *netlayer (?:.*\\\n)*.*`)
+	for name, script := range scripts {
+		commands := command.FindAllString(script, -1)
 		if len(commands) == 0 {
 			continue
 		}
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkplace(t)
 			for _, line := range commands {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,31 +48,39 @@ func describeFlag(flag *pflag.Flag) string {
 	return alone.FlagUsages()
 }
 
+// The commands' examples are left to --help, since each topic's page has its own.
 func TestGeneratedCommandReference(t *testing.T) {
 	const width = 110
-	var page strings.Builder
+	var page, sections strings.Builder
 	commands := cli.NewRoot().Commands()
-	shared := sharedFlags(commands)
-	fmt.Fprintf(&page, "\n## Shared flags\n\n```text\n%s```\n", shared.FlagUsagesWrapped(width))
+	shared, takers := sharedFlags(commands), map[string][]string{}
 	for _, cmd := range commands {
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n", cmd.CommandPath(), cmp.Or(cmd.Long, cmd.Short+"."))
-		own, sharedNames := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError), []string(nil)
+		own := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if other := shared.Lookup(flag.Name); other != nil && describeFlag(other) == describeFlag(flag) {
-				sharedNames = append(sharedNames, "`--"+flag.Name+"`")
+				takers[flag.Name] = append(takers[flag.Name], "`"+cmd.Name()+"`")
 			} else {
 				own.AddFlag(flag)
 			}
 		})
-		fmt.Fprintf(&page, "\n```text\n%s\n%s```\n", cmd.UseLine(), own.FlagUsagesWrapped(width))
-		if len(sharedNames) > 0 {
-			fmt.Fprintf(&page, "\nIt also takes %s.\n", strings.Join(sharedNames, ", "))
-		}
-		if cmd.HasExample() {
-			fmt.Fprintf(&page, "\n```sh\n%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])
+		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", cmd.CommandPath(), cmp.Or(cmd.Long, cmd.Short+"."))
+		if cmd.UseLine() != cmd.CommandPath() {
+			fmt.Fprintf(&sections, "\n```text\n%s\n%s```\n", cmd.UseLine(), own.FlagUsagesWrapped(width))
 		}
 	}
-	generated(t, "commands.md", page.String())
+	groups := map[string]*pflag.FlagSet{}
+	shared.VisitAll(func(flag *pflag.Flag) {
+		names := strings.Join(takers[flag.Name], ", ")
+		if groups[names] == nil {
+			groups[names] = pflag.NewFlagSet(names, pflag.ContinueOnError)
+		}
+		groups[names].AddFlag(flag)
+	})
+	page.WriteString("\n## Shared flags\n")
+	for _, names := range slices.Sorted(maps.Keys(groups)) {
+		fmt.Fprintf(&page, "\nFor %s:\n\n```text\n%s```\n", names, groups[names].FlagUsagesWrapped(width))
+	}
+	generated(t, "commands.md", page.String()+sections.String())
 }
 
 func TestGeneratedSpecReference(t *testing.T) {
