@@ -160,7 +160,8 @@ func newLockUnion(file string) *lockUnion {
 func (u *lockUnion) add(s *spec.Spec, own *spec.Lock) error {
 	conflict := func(key []string, what, other, theirs, ours string) error {
 		return fmt.Errorf("%s: %s can pin one %s, but %s has %s and %s has %s; "+
-			"make them agree, or give one of them another lock", s.Tree.At(key...), u.file, what, other, theirs, s.File, ours)
+			"make them agree, or give one of them another lock",
+			s.Tree.At(key...), u.file, what, other, theirs, s.File, ours)
 	}
 	if u.first == "" {
 		u.first, u.goVersion = s.File, own.Go

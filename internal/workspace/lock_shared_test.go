@@ -11,7 +11,8 @@ import (
 
 func TestASharedLockThatAnotherRunWroteIsKept(t *testing.T) {
 	text := testenv.ReadFile(t, testenv.Repo(t, "pkg", "spec", "testdata", "format-1.lock"))
-	g := &lockGroup{file: filepath.Join(testenv.WriteFiles(t, map[string]string{"a.lock": text}), "a.lock"), isShared: true}
+	g := &lockGroup{file: filepath.Join(t.TempDir(), "fleet.lock"), isShared: true}
+	testenv.WriteFile(t, g.file, text)
 	testenv.WantError(t, g.write(t.Context(), []byte("ours")), "has changed")
 	if testenv.ReadFile(t, g.file) != text {
 		t.Error("the other run's lock is lost")

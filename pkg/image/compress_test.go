@@ -3,6 +3,7 @@ package image
 import (
 	"io"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -21,8 +22,7 @@ func TestSmallBuffersGiveTheSameBytes(t *testing.T) {
 			return err
 		}
 		got := testenv.Value(compressInMemory(write))
-		for idleGzips.Get() != nil {
-		}
+		idleGzips = sync.Pool{}
 		if want := testenv.Value(compress(io.Discard, write)); got.Digest != want.digest || got.diffID != want.diffID {
 			t.Errorf("%d bytes: got %s, want %s", size, got.Digest, want.digest)
 		}

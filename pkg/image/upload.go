@@ -144,7 +144,8 @@ func (u upload) one(ctx context.Context, b blob) (v1.Descriptor, error) {
 	put := func() error {
 		info := types.BlobInfo{Digest: b.Digest, Size: b.Size}
 		content := transport.Watch(ctx, stream)
-		stored, err := u.target.PutBlob(ctx, content, info, u.locations.Cache(u.repository, b.Descriptor, nil), b.isConfig())
+		known := u.locations.Cache(u.repository, b.Descriptor, nil)
+		stored, err := u.target.PutBlob(ctx, content, info, known, b.isConfig())
 		// PutBlob sends nothing to a server that claims to have the blob, as a login page does of everything.
 		if err == nil && u.transport == imageref.Registry && stored.Size > 0 && stored.Size != b.Size {
 			return fmt.Errorf("the server claims to have it already, with %d bytes instead of %d; "+

@@ -92,7 +92,8 @@ func TestEachSpecOfARunGetsItsOwnImage(t *testing.T) {
 	testenv.WriteFile(t, "other/multus", tiny.Executable("amd64", 7))
 	testenv.WriteFile(t, "NOTICE", "terms")
 	projects := loadMany(t, 5, "", `plugins = ["dummy"]`, "[assets.multus]\npath = \"other\"",
-		"[assets.multus]\npath = \"other\"\nlicenses = [\"NOTICE\"]", "[assets.multus]\npath = \"other\"\nversion = \"v9\"")
+		"[assets.multus]\npath = \"other\"\nlicenses = [\"NOTICE\"]",
+		"[assets.multus]\npath = \"other\"\nversion = \"v9\"")
 	for i, together := range publishAll(t, projects, project.PublishOptions{Destination: "oci:together:{name}"}) {
 		alone := publishAll(t, projects[i:i+1], project.PublishOptions{Destination: "oci:alone:{name}"})
 		if together.Digest != alone[0].Digest {
@@ -135,7 +136,8 @@ func TestARepositoryIsAskedForEachBlobOnce(t *testing.T) {
 		times := map[string]int{}
 		for _, request := range server.TakeRequests() {
 			// containers/image looks once more before it sends a blob.
-			if times[request]++; times[request] == 3 && request != "GET /v2/" && !strings.HasSuffix(request, "/uploads/") {
+			times[request]++
+			if times[request] == 3 && request != "GET /v2/" && !strings.HasSuffix(request, "/uploads/") {
 				t.Errorf("%s is repeated", request)
 			}
 		}

@@ -85,7 +85,8 @@ func TestAnEditToOneRowIsASmallDownload(t *testing.T) {
 	for i := range 65 {
 		layers = append(layers, testenv.Value(crane.Layer(map[string][]byte{fmt.Sprint("usr/share/", i): nil})))
 	}
-	s, name := newSite(t, registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH, layers...))), host+"/stores:1"
+	s := newSite(t, registry.Push(t, host+"/os:1", registry.BaseImage(runtime.GOARCH, layers...)))
+	name := host + "/stores:1"
 	s.writeFleet(400)
 	first := s.publish(plainHTTP, name)
 	booted := layersOf(name)
