@@ -16,8 +16,7 @@ import (
 
 var ruleSkipped = source.Rule{
 	Name: "spec-skipped",
-	Doc: "A TOML file in a checked directory resembles a spec, but too little to be checked as one. " +
-		"It may be misspelt, cut off or empty. Name it to `netlayer check` to see its faults.",
+	Doc:  "A TOML file in a checked directory resembles a spec, but too little to be checked as one.",
 }
 
 // Rules lists the rules that a search for specs can report.

@@ -22,13 +22,11 @@ var (
 	ruleBuild  = source.Rule{Name: "kustomize-build", Doc: "`kustomize build` fails on a kustomization."}
 	ruleRemote = source.Rule{
 		Name: "kustomize-remote",
-		Doc: "A kustomization refers to a URL or a git repository. " +
-			"Copy the files in, or allow it with `--allow-remote` or `kustomize.allow_remote`.",
+		Doc:  "A kustomization refers to a URL or a git repository without permission.",
 	}
 	rulePlugin = source.Rule{
 		Name: "kustomize-plugin",
-		Doc: "A kustomization needs Helm or a plugin, and netlayer runs no program for it. " +
-			"Run kustomize yourself and give netlayer the result.",
+		Doc:  "A kustomization needs Helm or a plugin.",
 	}
 )
 

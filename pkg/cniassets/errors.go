@@ -11,32 +11,27 @@ import (
 var (
 	ruleInvalid = source.Rule{
 		Name: "asset-invalid",
-		Doc: "An `[assets.NAME]` table has a name that no plugin can have, names no source or two, " +
-			"or has a key that does not go with its source.",
+		Doc:  "An `[assets.NAME]` table has an invalid name, no source or two, or a key that does not fit its source.",
 	}
 	ruleUnavailable = source.Rule{
 		Name: "asset-unavailable",
-		Doc:  "An asset cannot be read, downloaded or built, or does not hold the binary. Only a build reports this.",
+		Doc:  "A build cannot read, download or compile an asset, or find the binary in it.",
 	}
 	ruleDigest = source.Rule{
 		Name: "asset-digest",
-		Doc: "An asset is not the one that the spec or the lock pins. Find out why before you move the pin. " +
-			"Only a build reports this.",
+		Doc:  "A build finds another asset than the spec or the lock pins.",
 	}
 	ruleExecutable = source.Rule{
 		Name: "asset-executable",
-		Doc: "An asset's binary is not a whole, statically linked Linux executable for the architecture. " +
-			"Only a build reports this.",
+		Doc:  "A build finds that a binary is not a whole, static Linux executable for the architecture.",
 	}
 	ruleLockSource = source.Rule{
 		Name: "lock-source",
-		Doc: "The lock does more than choose a version: it names another module, or contradicts a digest that " +
-			"netlayer or the spec gives. Find out who edited it, then restore it or run `netlayer lock`.",
+		Doc:  "The lock names another module, or contradicts a digest that netlayer or the spec gives.",
 	}
 	ruleLockStale = source.Rule{
 		Name: "lock-stale",
-		Doc: "The lock does not pin all that the spec now needs, or pins what it no longer uses. " +
-			"With `--locked` this is an error. Run `netlayer lock`.",
+		Doc:  "The lock does not pin all that the spec needs, or pins what it no longer uses.",
 	}
 )
 

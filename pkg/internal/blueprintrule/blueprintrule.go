@@ -9,8 +9,7 @@ var (
 	Invalid  = source.Rule{Name: "blueprint-invalid", Doc: "osbuild cannot read the blueprint that the spec names."}
 	Conflict = source.Rule{
 		Name: "blueprint-conflict",
-		Doc: "The blueprint installs `microshift-multus`, or a fixed version of netlayer's own RPM. " +
-			"Neither can be installed beside the RPM that is being built.",
+		Doc:  "The blueprint installs `microshift-multus`, or a fixed version of netlayer's own RPM.",
 	}
 	NoKubernetes = source.Rule{
 		Name: "blueprint-no-kubernetes",
