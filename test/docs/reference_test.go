@@ -48,7 +48,12 @@ func describeFlag(flag *pflag.Flag) string {
 	return alone.FlagUsages()
 }
 
-// The commands' examples are left to --help, since each topic's page has its own.
+// topics names the page that describes a command, so that the reference need not repeat its long help and examples.
+var topics = map[string]string{
+	"build": "outputs.md", "bundle": "assets.md#air-gap-and-no-go", "check": "checking.md", "diff": "diff.md",
+	"lock": "lock.md", "publish": "publishing.md", "show": "show.md",
+}
+
 func TestGeneratedCommandReference(t *testing.T) {
 	const width = 110
 	var page, sections strings.Builder
@@ -63,7 +68,11 @@ func TestGeneratedCommandReference(t *testing.T) {
 				own.AddFlag(flag)
 			}
 		})
-		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", cmd.CommandPath(), cmp.Or(cmd.Long, cmd.Short+"."))
+		about := cmp.Or(cmd.Long, cmd.Short+".")
+		if topic, found := topics[cmd.Name()]; found {
+			about = fmt.Sprintf("[%s](%s).", cmd.Short, topic)
+		}
+		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", cmd.CommandPath(), about)
 		if cmd.UseLine() != cmd.CommandPath() {
 			fmt.Fprintf(&sections, "\n```text\n%s\n%s```\n", cmd.UseLine(), own.FlagUsagesWrapped(width))
 		}
