@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,21 +25,27 @@ func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 			fmt.Fprintf(&rules, "- `%s`: %s\n", rule.Name, rule.Doc)
 		}
 	}
-	places := map[cniconf.Role]string{
-		cniconf.Main:       "first",
-		cniconf.Meta:       "after the first",
-		cniconf.Addresses:  "in `ipam`",
-		cniconf.Standalone: "anywhere",
-	}
-	for _, name := range slices.Sorted(maps.Keys(pluginTypes)) {
-		known := pluginTypes[name]
-		var own []string
-		for _, key := range slices.Sorted(maps.Keys(known.keys)) {
-			if key != "type" && (known.Role == cniconf.Addresses || !commonKeys.has(key)) {
-				own = append(own, "`"+key+"`")
+	for _, place := range []struct {
+		role  cniconf.Role
+		title string
+	}{
+		{cniconf.Main, "First in a list"},
+		{cniconf.Meta, "After the first"},
+		{cniconf.Addresses, "In `ipam`"},
+		{cniconf.Standalone, "Anywhere"},
+	} {
+		fmt.Fprintf(&plugins, "\n### %s\n\n", place.title)
+		for _, name := range slices.Sorted(maps.Keys(pluginTypes)) {
+			if known := pluginTypes[name]; known.Role == place.role {
+				var own []string
+				for _, key := range slices.Sorted(maps.Keys(known.keys)) {
+					if key != "type" && (known.Role == cniconf.Addresses || !commonKeys.has(key)) {
+						own = append(own, "`"+key+"`")
+					}
+				}
+				fmt.Fprintf(&plugins, "- %s: %s\n", name, cmp.Or(strings.Join(own, ", "), "none"))
 			}
 		}
-		fmt.Fprintf(&plugins, "| %s | %s | %s |\n", name, places[known.Role], strings.Join(own, ", "))
 	}
 	page := strings.NewReplacer("RULES\n", rules.String(), "PLUGINS\n", plugins.String()).
 		Replace(testenv.ReadFile(t, "testdata/rules.md.in"))
