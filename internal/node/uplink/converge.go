@@ -72,6 +72,7 @@ func converge(ctx context.Context, load func() (*host.Layer, error), runDir stri
 	if r.planner, err = newPlanner(ctx, layer, runDir); err != nil {
 		return err
 	}
+	r.ledger.lasts = r.ledger.lasts || layer.PerSite
 	r.track()
 	r.errs = append(r.errs, r.ledger.save(runDir))
 	// Until the site is settled, what is left out may only be yet to come.

@@ -142,6 +142,7 @@ func (b *testNode) watchPorts() func() {
 func TestAnyHistoryEndsAsABootWould(t *testing.T) {
 	machine.RunWithVLANs(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names())
+		b.perSite = true
 		b.plugManagement()
 		// Each step is the end of one history.
 		const seed, steps = 1, 30
@@ -174,6 +175,7 @@ func TestAnyHistoryEndsAsABootWould(t *testing.T) {
 // newSiteNode has the interface nic, whose site answers at 10.0.0.1 in each of the VLANs 10 and 20.
 func newSiteNode(t *testing.T, m *machine.Machine) *testNode {
 	b := newTestNode(t, m, names("nic"))
+	b.perSite = true
 	b.plugManagement()
 	b.Plug("nic", plantMAC, "site")
 	b.Sh(`for vlan in 10 20; do
@@ -374,6 +376,7 @@ func TestLinksOfAnEarlierReleaseAreAdopted(t *testing.T) {
 func TestAnUnsettledSiteRemovesNothing(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names("nic"))
+		b.perSite = true
 		b.plugManagement()
 		b.Plug("nic", plantMAC, "site")
 		b.expectJoined("nic")
@@ -393,6 +396,7 @@ func TestAnUnsettledSiteRemovesNothing(t *testing.T) {
 func TestAnInterfaceInAPodIsGivenBackOnItsReturn(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names("nic"))
+		b.perSite = true
 		b.plant.Bridges, b.plant.MovedToPods, b.plant.MTU = nil, []string{"plant"}, 9000
 		b.plugManagement()
 		b.Plug("nic", plantMAC, "site")
@@ -411,6 +415,27 @@ func TestAnInterfaceInAPodIsGivenBackOnItsReturn(t *testing.T) {
 		b.apply()
 		if after := state()["nic"]; after != before {
 			t.Errorf("the interface was %s, and is %s", before, after)
+		}
+	})
+}
+
+func TestOnlyAFleetStartsALedger(t *testing.T) {
+	machine.Run(t, nil, func(m *machine.Machine) {
+		b := newTestNode(t, m, names("nic"))
+		b.plugManagement()
+		b.Plug("nic", plantMAC, "site")
+		ledger := b.runDir + "/" + LedgerFile
+		for _, b.perSite = range []bool{false, false, true} {
+			if b.apply(); exists(ledger) != b.perSite {
+				t.Fatalf("with values %t, there is a ledger: %t", b.perSite, exists(ledger))
+			}
+			b.expectJoined("nic")
+		}
+
+		// An image that follows by a soft reboot keeps it up to date.
+		b.perSite, b.host.Uplinks = false, nil
+		if b.apply(); testenv.ReadFile(t, ledger) != "{}" {
+			t.Errorf("the ledger has %s", testenv.ReadFile(t, ledger))
 		}
 	})
 }

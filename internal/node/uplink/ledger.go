@@ -27,6 +27,8 @@ type ledger struct {
 	Kept []leftover `json:"kept,omitempty"`
 
 	saved []byte
+	// lasts is false while the description cannot change, and no earlier one has left anything.
+	lasts bool
 }
 
 type bridgeRecord struct {
@@ -52,7 +54,7 @@ func readLedger(runDir string) (*ledger, error) {
 	l := &ledger{Bridges: map[string]*bridgeRecord{}, saved: []byte("{}")}
 	text, err := os.ReadFile(filepath.Join(runDir, LedgerFile))
 	if err == nil {
-		l.saved, err = text, json.Unmarshal(text, l)
+		l.saved, l.lasts, err = text, true, json.Unmarshal(text, l)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return l, fmt.Errorf("read %s: %w", LedgerFile, err)
@@ -61,6 +63,9 @@ func readLedger(runDir string) (*ledger, error) {
 }
 
 func (l *ledger) save(runDir string) error {
+	if l.lasts = l.lasts || len(l.Kept) > 0; !l.lasts {
+		return nil
+	}
 	text, err := json.Marshal(l)
 	if err != nil || bytes.Equal(text, l.saved) {
 		return err

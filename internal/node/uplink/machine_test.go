@@ -27,6 +27,8 @@ type testNode struct {
 	// networks are the configs of its NADs.
 	networks []string
 	runDir   string
+	// perSite is for a test in which the description changes.
+	perSite bool
 }
 
 func newTestNode(t *testing.T, m *machine.Machine, match device.Interfaces) *testNode {
@@ -47,7 +49,7 @@ func (b *testNode) plugManagement() {
 }
 
 func (b *testNode) layer() *host.Layer {
-	layer := &host.Layer{Description: &device.Description{Host: b.host}}
+	layer := &host.Layer{Description: &device.Description{Host: b.host, PerSite: b.perSite}}
 	for _, config := range b.networks {
 		layer.NADs = append(layer.NADs, devicedir.NAD("default/lan", config))
 	}
@@ -177,6 +179,7 @@ func TestMatchKinds(t *testing.T) {
 func TestInterfaceInUse(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names("nic"))
+		b.perSite = true
 		b.Plug("nic", plantMAC, "site")
 		b.expectRefused("uplink-in-use", "may be the way to this node")
 		b.plugManagement()

@@ -96,7 +96,7 @@ func TestWithRunDirectoryFull(t *testing.T) {
 			t.Error("an interface was taken with no record of it")
 		}
 		b.Sh("ip link show nic | grep 'master br-plant'")
-		if files := b.Sh("ls -A /run/small | xargs"); files != "filler links.json uplinks.json uplinks.lock" {
+		if files := b.Sh("ls -A /run/small | xargs"); files != "filler uplinks.json uplinks.lock" {
 			t.Errorf("the run left %s", files)
 		}
 
