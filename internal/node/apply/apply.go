@@ -1,12 +1,14 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -85,6 +87,11 @@ func (m *machine) plan(ctx context.Context, file host.SiteSource) (current, next
 }
 
 func (m *machine) apply(ctx context.Context, timeout time.Duration) error {
+	start := time.Now()
+	if err := m.awaitBoot(ctx, timeout); err != nil {
+		return err
+	}
+	timeout -= time.Since(start)
 	if err := m.applyToDevice(ctx); err != nil {
 		return err
 	}
@@ -106,6 +113,32 @@ func (m *machine) apply(ctx context.Context, timeout time.Duration) error {
 		fmt.Fprintln(m.stdout, "the server agrees: the cluster has the NADs")
 	}
 	return nil
+}
+
+// awaitBoot keeps an early caller, such as a management agent, from settling the site and taking interfaces before
+// the node has its hostname and its addresses.
+func (m *machine) awaitBoot(ctx context.Context, timeout time.Duration) error {
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for logged := false; m.isBooting(ctx); logged = true {
+		if !logged {
+			m.printf("waiting: netlayer-site.service starts once the network is online")
+		}
+		if !command.Sleep(waiting, 500*time.Millisecond) {
+			return errors.New("the network is not online yet, so nothing was changed; " +
+				"netlayer-site.service will take up the site file by itself")
+		}
+	}
+	return nil
+}
+
+func (m *machine) isBooting(ctx context.Context) bool {
+	if m.has(host.SiteStatePath) || !m.hasSystemd() {
+		return false
+	}
+	show := exec.CommandContext(ctx, "systemctl", "show", "--value", "--property=Job", "netlayer-site.service")
+	job, _ := show.Output() // With no answer, there is no boot to wait for.
+	return len(bytes.TrimSpace(job)) > 0
 }
 
 // applyToDevice holds the lock no longer than it must, so an apply that waits for the cluster delays no other.

@@ -61,6 +61,8 @@ func (m *machine) has(path string) bool {
 	return err == nil
 }
 
+func (m *machine) hasSystemd() bool { return m.has("/run/systemd/system") }
+
 func (m *machine) mark(path string, present bool) error {
 	if present {
 		return host.WriteFile(m.path(path), nil, 0o644)
@@ -163,7 +165,7 @@ func (m *machine) change(ctx context.Context, current, next *host.SiteState) err
 
 // restartSync leaves the cluster to a unit that outlasts this process, and any outage of the API.
 func (m *machine) restartSync(ctx context.Context) error {
-	if !m.has("/run/systemd/system") {
+	if !m.hasSystemd() {
 		return nil
 	}
 	cmd := exec.CommandContext(ctx, "systemctl", "restart", "netlayer-sync.service")
