@@ -78,7 +78,7 @@ func (c *check) run(ctx context.Context) ([]fault.Fault, error) {
 	}
 	if reason := status.Idle(ctx, c.layer); reason != "" {
 		fmt.Fprintf(c.log, "only the layer's files were checked, as %s\n", reason)
-		_, lost, err := c.judgeSite(ctx, witness{})
+		lost, err := c.judgeIdleSite(ctx)
 		return slices.Concat(inspector.ImageFaults(), lost), err
 	}
 	fmt.Fprintf(c.log, "checking %s, for up to %s\n", c.layer.Title(), c.timeout)

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,27 @@ func (c *check) judgeSite(ctx context.Context, w witness) (*previous, []fault.Fa
 			return nil, nil, err
 		}
 	}
+}
+
+// judgeIdleSite is for a node that waits for no cluster. greenboot starts before the network is online, and so before
+// the site is settled.
+func (c *check) judgeIdleSite(ctx context.Context) ([]fault.Fault, error) {
+	start := time.Now()
+	c.deadline = start.Add(c.timeout)
+	for logged := false; c.layer.PerSite && c.layer.Generation == ""; logged = true {
+		problem := c.layer.Site.Problem
+		if !time.Now().Before(c.deadline) {
+			return []fault.Fault{fault.SiteUnsettled.New(problem.Message, problem.Cure)}, nil
+		}
+		if !logged {
+			fmt.Fprintf(c.log, "waiting: %s\n", problem.Message)
+		}
+		if err := cmp.Or(c.sleep(ctx, backoff(start)), c.reload()); err != nil {
+			return nil, err
+		}
+	}
+	_, lost, err := c.judgeSite(ctx, witness{})
+	return lost, err
 }
 
 func isNameless(s host.Site) bool {

@@ -1,12 +1,14 @@
 package health
 
 import (
+	"fmt"
 	"io"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
 )
@@ -32,6 +34,22 @@ func TestSites(t *testing.T) {
 	t.Run("by the history alone", func(t *testing.T) {
 		testUpdates(t, api, false)
 		testLaterBoots(t, api, false)
+	})
+	t.Run("a node with no cluster waits for its site", func(t *testing.T) {
+		s := newStore(t, api, true)
+		s.node = ""
+		s.update(fleet(north))
+		s.update(fleet(south))
+		for want, settles := range map[string]bool{"[site-lost]": true, "[site-unsettled]": false} {
+			s.m.Remove(t, host.SiteStatePath)
+			synctest.Test(t, func(t *testing.T) {
+				c := &check{layer: testenv.Value(host.LoadLayer(s.m.Root)), log: io.Discard, timeout: time.Hour}
+				if settles {
+					time.AfterFunc(time.Minute, func() { s.settle() })
+				}
+				testenv.WantText(t, fmt.Sprint(testenv.Value(c.judgeIdleSite(t.Context()))), want)
+			})
+		}
 	})
 	t.Run("a late hostname is waited for", func(t *testing.T) {
 		s := newStore(t, api, true)
