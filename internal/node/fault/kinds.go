@@ -57,6 +57,10 @@ var (
 		name: "site-file-changed", severity: severityWarning,
 		meaning: "the site file has changed since the boot or the last `apply`",
 	})
+	SiteFileRolledBack = declare(declaration{
+		name: "site-file-rolled-back", severity: severityWarning,
+		meaning: "a rollback has undone a change to the site file",
+	})
 	SiteDisagrees = declareConditional(declaration{
 		name: "site-disagrees", severity: severityWarning, errorIf: "its NADs differ from this node's",
 		meaning: "a server has another site, or other values",

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -127,4 +128,12 @@ func deploymentID(layer *host.Layer) (string, error) {
 	}
 	sum.Write([]byte(bootedImage(layer)))
 	return hex.EncodeToString(sum.Sum(nil)[:8]), nil
+}
+
+// bootedImage is the ostree commit or the composefs image that the system runs, if any.
+func bootedImage(layer *host.Layer) string {
+	deployment, digest := layer.Booted()
+	// A deployment's directory is named COMMIT.SERIAL.
+	commit, _, _ := strings.Cut(deployment, ".")
+	return commit + digest
 }

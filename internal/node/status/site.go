@@ -45,6 +45,35 @@ func (r *inspection) inspectSite(layer *host.Layer) {
 			reapply,
 		))
 	}
+	if path := fileLeftBehind(layer); path != "" {
+		r.add(fault.SiteFileRolledBack.New(
+			"a rollback has brought back an earlier /etc, so the device may have an earlier site's values; "+
+				"the deployment that it left has another site file, or none, at "+path,
+			"make "+device.SiteFilePath+" the same, or touch it to keep it; then "+reapply,
+		))
+	}
+}
+
+// fileLeftBehind is the path of the site file in a deployment that the device has returned from, if someone changed
+// it there and has not seen to this deployment's since.
+func fileLeftBehind(layer *host.Layer) string {
+	dirs, own := layer.Deployments()
+	if own < 0 {
+		return ""
+	}
+	ours, written := SiteFileIn(layer.Root), host.ModTime(layer.Path(device.SiteFilePath))
+	for _, dir := range dirs {
+		deployed, theirs, path := host.DeployedAt(dir), SiteFileIn(dir), filepath.Join(dir, device.SiteFilePath)
+		switch {
+		case !deployed.After(host.DeployedAt(dirs[own])) || theirs.Equal(ours):
+		case written.After(deployed) && written.After(host.ModTime(path)):
+		case ours.Equal(SiteFileIn(layer.Path("/usr"))) && theirs.Equal(SiteFileIn(filepath.Join(dir, "usr"))):
+			// Each file came with its image.
+		default:
+			return path
+		}
+	}
+	return ""
 }
 
 // SiteFileIn reads the site file under root.

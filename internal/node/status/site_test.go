@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
@@ -123,6 +124,61 @@ func TestFaultsOfASite(t *testing.T) {
 			}
 			out, _ := d.status()
 			testenv.WantText(t, out, test.text)
+		})
+	}
+}
+
+// ostree keeps an /etc for each deployment, so a rollback undoes a move that was made since the update.
+func TestASiteFileThatARollbackUndoes(t *testing.T) {
+	const (
+		north, south = `site = "north"`, `site = "south"`
+		other        = "/sysroot/ostree/deploy/os/deploy/other.0"
+		ownMade      = 2
+	)
+	for _, test := range []struct {
+		name string
+		// The times are those of the other deployment, its file and ours.
+		ours, theirs             string
+		made, changed, ownChange int64
+		inImage, warns           bool
+	}{
+		{name: "a new file", theirs: south, made: 4, changed: 5, warns: true},
+		{name: "a changed file", ours: north, theirs: south, made: 4, changed: 5, ownChange: 3, warns: true},
+		{name: "a removed file", ours: north, made: 4, ownChange: 3, warns: true},
+		{name: "the same file", ours: north, theirs: north, made: 4, changed: 5, ownChange: 3},
+		{name: "ours is touched since", ours: north, theirs: south, made: 4, changed: 5, ownChange: 6},
+		{name: "the other is the earlier one", theirs: south, made: 1, changed: 1},
+		{name: "the file is the image's", theirs: south, made: 4, changed: 4, inImage: true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			d := newStore(t, stores, "edge-1", test.ours)
+			write := func(path, text string, at int64) {
+				d.write(path, text)
+				testenv.Must(t, os.Chtimes(d.layer.Path(path), time.Time{}, time.Unix(1e9+at, 0)))
+			}
+			for name, made := range map[string]int64{"own": ownMade, "other": test.made} {
+				dir := "/ostree/deploy/os/deploy/" + name + ".0"
+				write("/sysroot"+dir+".origin", "", made)
+				d.write("/sysroot"+dir+"/.keep", "")
+				d.write("/boot/loader/entries/"+name+".conf", "options ostree="+dir)
+			}
+			testenv.Must(t, os.Symlink("sysroot/ostree/deploy/os/deploy/own.0", d.layer.Path("/booted")))
+			d.write("/proc/cmdline", "ostree=/booted")
+			if test.ours != "" {
+				write(device.SiteFilePath, test.ours, test.ownChange)
+			}
+			if test.theirs != "" {
+				write(other+device.SiteFilePath, test.theirs, test.changed)
+			}
+			if test.inImage {
+				d.write(other+"/usr"+device.SiteFilePath, test.theirs)
+			}
+			if got := d.faults(); (got == "warning site-file-rolled-back") != test.warns || !test.warns && got != "" {
+				t.Errorf("got the faults %q", got)
+			}
+			if out, _ := d.status(); test.warns {
+				testenv.WantText(t, out, other+device.SiteFilePath)
+			}
 		})
 	}
 }
