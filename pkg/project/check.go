@@ -65,7 +65,7 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		r.Findings = append(r.Findings, findings...)
 		baked.add(p.networks)
 		if p.spec != nil && p.spec.HasValues() {
-			withValues.add(p.networks)
+			withValues.addAll(p.networks)
 		}
 	}
 
@@ -106,6 +106,30 @@ func (s fileSet) add(set *nad.Set) {
 	}
 	for _, object := range slices.Concat(set.Namespaces, set.Others) {
 		names[object.Tree.Pos.File] = true
+	}
+	for name := range names {
+		s[kustomize.Canonical(name)] = true
+	}
+}
+
+// addAll also adds the files that gave only a part of an object, as a kustomization gives a namespace or a label.
+func (s fileSet) addAll(set *nad.Set) {
+	names := map[string]bool{}
+	var walk func(*source.Node)
+	walk = func(node *source.Node) {
+		names[node.Pos.File] = true
+		for _, item := range node.Items {
+			walk(item)
+		}
+		for _, field := range node.Fields {
+			walk(field.Value)
+		}
+	}
+	for _, network := range set.Networks {
+		walk(network.Tree)
+	}
+	for _, object := range slices.Concat(set.Namespaces, set.Others) {
+		walk(object.Tree)
 	}
 	for name := range names {
 		s[kustomize.Canonical(name)] = true

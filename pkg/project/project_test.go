@@ -138,6 +138,19 @@ func TestOnlyAStrictLoadFailsOnWarnings(t *testing.T) {
 	}
 }
 
+func TestCheckOfADirectoryLeavesAKustomizationsValuesToItsSpec(t *testing.T) {
+	dir := testenv.WriteFiles(t, map[string]string{
+		"netlayer.toml":           "name = 'a'\nbase = 'registry.example.com/os:1'\nmanifests = ['nads']\nvalues.space = 'shop'\n",
+		"nads/kustomization.yaml": "resources: [lan.yaml]\nnamespace: ${space}\nlabels:\n- pairs:\n    in: ${space}\n",
+		"nads/lan.yaml": `{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: lan},
+  spec: {config: '{"cniVersion": "1.0.0", "type": "macvlan"}'}}`,
+	})
+	report := testenv.Value(project.Check(t.Context(), project.CheckOptions{Paths: []string{dir}}))
+	if len(report.Findings) > 0 || report.Networks != 1 {
+		t.Errorf("got %d networks and %v", report.Networks, report.Findings)
+	}
+}
+
 func TestCheckDefaultsToTheUsualSpec(t *testing.T) {
 	report := testenv.Value(project.Check(t.Context(), project.CheckOptions{}))
 	if report.Err() != nil || report.Specs != 1 || report.Networks != 1 {
