@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/findsite"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -76,6 +77,14 @@ func TestKubectlAppliesTheList(t *testing.T) {
 		if changes := cmp.Diff(want, got); changes != "" {
 			t.Errorf("%s:\n%s", format, changes)
 		}
+	}
+}
+
+func TestALocalnetShowsItsSubnets(t *testing.T) {
+	config, err := cniconf.Parse(`{"type": "ovn-k8s-cni-overlay", "subnets": "192.0.2.0/24,2001:db8::/64"}`)
+	testenv.Must(t, err)
+	if got, want := addressesOf(config.Main()), "192.0.2.0/24,2001:db8::/64"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

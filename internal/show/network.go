@@ -63,11 +63,12 @@ func vlansOf(plugin cniconf.Plugin) string {
 	return labelled("VLAN", vlans...)
 }
 
-// addressesOf knows the keys of static, host-local and whereabouts.
+// addressesOf knows the keys of static, host-local and whereabouts, and OVN-Kubernetes's subnets.
 func addressesOf(plugin cniconf.Plugin) string {
 	type pool struct{ Address, Subnet, Range string }
 	var config struct {
-		IPAM struct {
+		Subnets string
+		IPAM    struct {
 			pool
 			Addresses, IPRanges []pool
 			Ranges              [][]pool
@@ -75,7 +76,7 @@ func addressesOf(plugin cniconf.Plugin) string {
 	}
 	_ = json.Unmarshal(plugin.Text, &config) // Another IPAM plugin may give these keys other types.
 	ipam := config.IPAM
-	words := []string{plugin.IPAM.Type}
+	words := []string{plugin.IPAM.Type, config.Subnets}
 	for _, p := range slices.Concat([]pool{ipam.pool}, ipam.Addresses, ipam.IPRanges, slices.Concat(ipam.Ranges...)) {
 		words = append(words, p.Address, p.Subnet, p.Range)
 	}
