@@ -20,6 +20,8 @@ const (
 type symptom struct {
 	rule string
 	pos  source.Position
+	// severity keeps a warning at most sites from standing for an error at one.
+	severity source.Severity
 }
 
 // sighting is a symptom at one site.
@@ -34,7 +36,7 @@ func (t *trials) place() (findings source.Findings) {
 	var order []symptom
 	for _, one := range t.all {
 		for _, found := range one.faults {
-			key := symptom{found.Rule, found.Position}
+			key := symptom{found.Rule, found.Position, found.Severity}
 			seen := sightings[key]
 			if seen == nil {
 				order = append(order, key)
@@ -78,7 +80,16 @@ func (t *trials) placeSymptom(key symptom, seen []sighting) (findings source.Fin
 	case shared && sites >= manySites && key.rule == ruleMissing.Name:
 		return t.forMany(first, t.cellAt(first.trial, names[0]), sites)
 	case shared && sites >= manySites && own != nil:
-		return t.forMany(first, t.cellAt(first.trial, own[0]), sites)
+		// A mark in the row that stands for all must not silence the others.
+		heard := slices.DeleteFunc(slices.Clone(seen[:sites]), func(s sighting) bool {
+			found := s.shown[0].Finding
+			found.Position = t.cellAt(s.trial, own[0])
+			return t.rules.Silenced(found)
+		})
+		if len(heard) == 0 {
+			return nil
+		}
+		return t.forMany(heard[0], t.cellAt(heard[0].trial, own[0]), len(heard))
 	}
 	blameDefault := key.rule != ruleMissing.Name && t.defaultIsToBlame(key, seen, spared)
 	for _, s := range seen {

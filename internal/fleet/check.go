@@ -12,8 +12,13 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-// Checker applies every rule to a spec and NADs that hold no ${name} of ours.
-type Checker func(*spec.Spec, *nad.Set) source.Findings
+// Checker is what Check needs of pkg/check.
+type Checker struct {
+	// Run applies every rule to a spec and NADs that hold no ${name} of ours.
+	Run func(*spec.Spec, *nad.Set) source.Findings
+	// Silenced reports whether a netlayer:ignore covers a finding.
+	Silenced func(source.Finding) bool
+}
 
 // trial is the check of one site, or of a device with no row.
 type trial struct {
@@ -35,7 +40,7 @@ type fault struct {
 // trials holds what Check works with.
 type trials struct {
 	*Fleet
-	check   Checker
+	rules   Checker
 	namesAt map[source.Position][]string
 	// all ends with the trial of the defaults.
 	all []*trial
@@ -44,15 +49,22 @@ type trials struct {
 }
 
 // Check runs the checker for each site and for a device with no row. A finding about a value is at its cell, and one
-// that the sites share is given once.
-func (f *Fleet) Check(check Checker) source.Findings {
+// that the sites share is given once. The result includes the earlier findings, from reading the spec and the NADs.
+func (f *Fleet) Check(earlier source.Findings, rules Checker) source.Findings {
 	f.refuseElsewhere()
-	if slices.ContainsFunc(f.findings, func(found source.Finding) bool { return found.Rule == ruleMisplaced.Name }) {
-		// The rules would only say more about a ${name} that is left in its place.
-		return f.findings
+	f.refuseInCells()
+	if misplaced := placesOf(f.findings, ruleMisplaced); len(misplaced) > 0 {
+		// The rules would only say more about a ${name} that is left in its place, as the readers have.
+		return append(slices.DeleteFunc(slices.Clone(earlier), func(found source.Finding) bool {
+			return misplaced[found.Position]
+		}), f.findings...)
 	}
-	f.checkUnused()
-	t := &trials{Fleet: f, check: check, namesAt: map[source.Position][]string{}}
+	// A manifest that could not be read may use any value.
+	if len(placesOf(earlier, nad.Rules()...)) == 0 {
+		f.checkUnused()
+	}
+	f.findInWorkloads()
+	t := &trials{Fleet: f, rules: rules, namesAt: map[source.Position][]string{}}
 	for _, p := range f.places {
 		t.namesAt[p.pos] = append(t.namesAt[p.pos], p.Names...)
 	}
@@ -76,7 +88,23 @@ func (f *Fleet) Check(check Checker) source.Findings {
 	}
 	add(nil, site.Site{})
 	findings := t.place()
-	return slices.Concat(f.findings, findings, t.checkSpareDefaults(findings))
+	refused := placesOf(earlier, spec.Rules()...)
+	findings = slices.DeleteFunc(append(findings, t.checkSpareDefaults(findings)...), func(found source.Finding) bool {
+		return found.Rule == ruleUnfit.Name && refused[found.Position]
+	})
+	return slices.Concat(earlier, f.findings, findings)
+}
+
+// placesOf has the places at which one of the rules found an error.
+func placesOf(findings source.Findings, rules ...source.Rule) map[source.Position]bool {
+	places := map[source.Position]bool{}
+	for _, found := range findings {
+		if found.Severity == source.Error &&
+			slices.ContainsFunc(rules, func(rule source.Rule) bool { return rule.Name == found.Rule }) {
+			places[found.Position] = true
+		}
+	}
+	return places
 }
 
 // fingerprint is the same for sites that get the same.
@@ -129,7 +157,7 @@ func (t *trials) run(values site.Values) trial {
 		}
 		withoutWaiting(s, set, setup)
 	}
-	for _, found := range t.check(s, set) {
+	for _, found := range t.rules.Run(s, set) {
 		names := t.namesAt[found.Position]
 		// With some networks left out, the rest may look unused.
 		if !unfit[found.Position] && (result.complete || names != nil || found.Severity == source.Error) {

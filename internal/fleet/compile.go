@@ -126,6 +126,7 @@ func (f *Fleet) eachValue(node *source.Node, path []string, visit func(*source.N
 		return
 	}
 	f.checkUndeclared(node)
+	f.checkDollars(node)
 	if f.holdsValue(node) {
 		visit(node, path)
 	}

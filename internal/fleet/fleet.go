@@ -31,7 +31,9 @@ type Fleet struct {
 	places []place
 	// metadata has that of each of the set's networks and namespaces, as it is baked.
 	metadata map[*nad.Object]*source.Node
-	findings source.Findings
+	// workloads are the indexes of the set's other objects that hold a value.
+	workloads []int
+	findings  source.Findings
 }
 
 // place is a slot, and where the user wrote it.

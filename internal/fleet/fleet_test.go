@@ -183,6 +183,8 @@ metadata:
 spec:
   config: '{"cniVersion": "1.0.0", "type": "macvlan", "_bare": ${cell}, "_part": "<${cell}>"}'
 `})
+	// The check refuses a ${name} in a cell, but a site file can hold one.
+	l.findings = slices.DeleteFunc(l.findings, func(f source.Finding) bool { return f.Rule == "site-value-misplaced" })
 	for _, row := range rows[1:] {
 		object := l.render(t, row[0]).Objects.Items[0]
 		var got map[string]string

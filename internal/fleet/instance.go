@@ -33,7 +33,42 @@ func (f *Fleet) instance(values site.Values) (*spec.Spec, *nad.Set) {
 			n.ConfigTree, n.Config = config, string(config.JSON())
 		}
 	}
+	if f.workloads != nil {
+		set.Others = slices.Clone(set.Others)
+	}
+	for _, i := range f.workloads {
+		object := &set.Others[i]
+		object.Tree = f.fill(object.Tree, values)
+		object.Name = object.Tree.Get("metadata", "name").Str()
+		object.Namespace = object.Tree.Get("metadata", "namespace").Str()
+	}
 	return &s, set
+}
+
+// findInWorkloads lets the pods that are checked follow a network whose name or namespace holds a value. They are not
+// baked, so their slots are not the template's, and they bring no value into use.
+func (f *Fleet) findInWorkloads() {
+	inUse := func(name string) bool { return f.names[site.Key(name)] != "" }
+	var find func(*source.Node)
+	find = func(node *source.Node) {
+		if site.NamesIn(node.Text, inUse) != nil {
+			f.slots[node] = &site.Slot{Text: site.Expand(node.Text, func(name string) (string, bool) {
+				return "${" + f.names[site.Key(name)] + "}", inUse(name)
+			})}
+		}
+		for _, item := range node.Items {
+			find(item)
+		}
+		for _, field := range node.Fields {
+			find(field.Value)
+		}
+	}
+	for i, object := range f.set.Others {
+		// An alias can give two objects one node, so the count of slots would not tell.
+		if find(object.Tree); f.fill(object.Tree, nil) != object.Tree {
+			f.workloads = append(f.workloads, i)
+		}
+	}
 }
 
 // withoutWaiting leaves in an instance only what a device would set up.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/sitetable"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -53,13 +54,53 @@ func (f *Fleet) refuseElsewhere() {
 // checkUndeclared looks at each ${name} that stays as it is, which may be meant for another tool.
 func (f *Fleet) checkUndeclared(node *source.Node) {
 	for _, name := range site.NamesIn(node.Text, func(name string) bool { return !f.spec.Declares(name) }) {
-		if f.identifiesDevices(site.Key(name)) {
+		if base, _ := site.Modified(name); f.spec.Declares(base) {
+			f.report(ruleMisplaced.Errorf(node.Pos, "${%s} would reach the device as it stands, as a value takes "+
+				"nothing after its name; write ${%s}, with any default under [values]", name, base))
+		} else if f.identifiesDevices(site.Key(name)) {
 			f.report(ruleMisplaced.Errorf(node.Pos,
 				"the column %s tells a device its row and is no value, as a site's devices share their networks; "+
 					"add a column with another name", name))
 		} else if near := suggest.Closest(name, f.declared()); near != "" {
 			f.report(ruleMisspelt.Warnf(node.Pos, "there is no value %q, so this stays as it is written; %s",
 				name, suggest.DidYouMean(near)))
+		}
+	}
+}
+
+// dollarName matches $${name}, $(name), $name, and a ${name that nothing closes.
+var dollarName = lazy.Regexp(`\$\$\{([^{}]+)\}|\$\((\w+)\)|\$(\w+)|\$\{(\w+)[^}]*$`)
+
+// checkDollars finds a value that is written as Flux, kustomize or a shell would have it.
+func (f *Fleet) checkDollars(node *source.Node) {
+	if !strings.Contains(node.Text, "$") {
+		return
+	}
+	for _, match := range dollarName().FindAllStringSubmatch(node.Text, -1) {
+		switch name := strings.Join(match[1:], ""); {
+		case !f.spec.Declares(name):
+		case match[1] != "":
+			f.report(ruleMisplaced.Errorf(node.Pos,
+				"$$ is no escape here, so %s would give a $ and then the value; write ${%s}", match[0], name))
+		default:
+			f.report(ruleMisspelt.Warnf(node.Pos, "%s stays as it is written; for the value, write ${%s}", match[0], name))
+		}
+	}
+}
+
+// refuseInCells reports the first cell of each column that holds a ${name}, as a whole column often does.
+func (f *Fleet) refuseInCells() {
+	for key, i := range f.columns {
+		if f.names[key] == "" {
+			continue
+		}
+		for _, row := range f.rows() {
+			if names := site.NamesIn(row.Cells[i].Text, f.spec.Declares); names != nil {
+				f.report(ruleMisplaced.Errorf(row.Cells[i].Pos,
+					`${%s} stays text in a cell; write it out, or put both values into the network, as in "${net}.${host}"`,
+					names[0]))
+				break
+			}
 		}
 	}
 }
@@ -111,7 +152,8 @@ func (f *Fleet) checkUnused() {
 		}
 		cure := "use it as a ${value}, or start its header with # to keep it as a note"
 		if i := slices.IndexFunc(meant, func(name string) bool {
-			return strings.HasPrefix(key, site.Key(name)) || suggest.Closest(key, []string{name}) != ""
+			return strings.HasPrefix(key, site.Key(name)) || len(key) > 2 && strings.HasPrefix(site.Key(name), key) ||
+				suggest.Closest(key, []string{name}) != ""
 		}); i >= 0 {
 			cure = "name it " + meant[i] + " if that is what it holds, or start its header with # to keep it as a note"
 		}

@@ -13,11 +13,15 @@ var (
 	}
 	ruleMisplaced = source.Rule{
 		Name: "site-value-misplaced",
-		Doc:  "A `${name}` stands in a key, decides what is baked, or names a column that identifies devices.",
+		Doc: "A `${name}` stands in a key, a cell or a default, decides what is baked, names a column that " +
+			"identifies devices, or is written as `${name:=default}` or `$${name}`.",
 	}
 	ruleUnused   = source.Rule{Name: "site-value-unused", Doc: "Nothing uses a column or an entry of `[values]`."}
-	ruleMisspelt = source.Rule{Name: "site-value-misspelt", Doc: "A `${name}` is close to a value's name."}
-	ruleUntyped  = source.Rule{
+	ruleMisspelt = source.Rule{
+		Name: "site-value-misspelt",
+		Doc:  "A `${name}` is close to a value's name, or a value is written as `$name` or `$(name)`.",
+	}
+	ruleUntyped = source.Rule{
 		Name: "site-value-untyped",
 		Doc:  "A column of numbers or booleans goes as text into a key whose type netlayer does not know.",
 	}

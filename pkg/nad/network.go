@@ -2,6 +2,7 @@ package nad
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -75,7 +76,16 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 	const effect = "pods on this network would hang in ContainerCreating, as Multus cannot parse spec.config"
 	tree, err := r.strings.JSON(config)
 	if err != nil {
-		r.report(r.parseFinding(err, ruleConfigJSON, effect))
+		finding := r.parseFinding(err, ruleConfigJSON, effect)
+		if masked := r.maskValues(config.Text); !err.OverLimit && masked != config.Text && json.Valid([]byte(masked)) {
+			finding.Message = quotesMessage
+		}
+		r.report(finding)
+		return nil
+	}
+	if r.maskValues(tree.Text) != tree.Text {
+		r.report(ruleConfigJSON.Errorf(tree.Pos,
+			"a value cannot be the whole config, as all sites have the same keys; write the JSON out, with values in it"))
 		return nil
 	}
 	if tree.Kind != source.Map {
@@ -84,7 +94,7 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 		return nil
 	}
 	if mark, offset := parse.Placeholder(r.maskValues(config.Text)); mark != "" {
-		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), templateMessage, mark))
+		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), "%s", r.unrendered(config.Text[offset:offset+len(mark)])))
 	}
 	return tree
 }

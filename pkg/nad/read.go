@@ -36,7 +36,7 @@ type reader struct {
 	strings *parse.Strings
 	// baking is set with a spec, when the objects are meant for an image.
 	baking bool
-	// isValue is set with a spec too. It tells a ${name} that the spec fills in.
+	// isValue is set with a spec that has values. It tells a ${name} that the spec fills in.
 	isValue func(name string) bool
 	// overlay is the kustomization whose output is being read.
 	overlay string
@@ -127,6 +127,9 @@ func (r *reader) readText(in input, text string) {
 		}
 		r.documents++
 		finding := r.syntaxFinding(err)
+		if r.lacksQuotes(in.path, text, err) {
+			finding.Message = quotesMessage
+		}
 		// A directory may hold charts and JSON for other things, which are none of our business.
 		foreign := finding.Rule == ruleTemplate.Name ||
 			finding.Rule == ruleJSON.Name && !strings.Contains(text, "apiVersion")
@@ -154,7 +157,7 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 		mark, offset := parse.Placeholder(r.maskValues(lines[line-1]))
 		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
 			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))},
-				templateMessage, mark)
+				"%s", r.unrendered(lines[line-1][offset:offset+len(mark)]))
 		}
 	}
 	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
@@ -170,5 +173,28 @@ func (r *reader) maskValues(text string) string {
 	})
 }
 
-const templateMessage = "%s is a placeholder of a template that was not rendered; render it first, as in: " +
-	"helm template . | netlayer check -"
+// lacksQuotes reports whether a ${name} causes the error, as it does inside YAML's { } and [ ].
+func (r *reader) lacksQuotes(path, text string, err *parse.Error) bool {
+	masked := r.maskValues(text)
+	if masked == text {
+		return false
+	}
+	for _, other := range parse.Manifests(path, masked, func(parse.MergeConflict) {}) {
+		if other != nil && other.Pos.Line == err.Pos.Line {
+			return false
+		}
+	}
+	return true
+}
+
+const quotesMessage = `a ${name} needs quotes here, as in "${name}"; its place still decides its type`
+
+// unrendered is the message for a placeholder.
+func (r *reader) unrendered(mark string) string {
+	if r.isValue != nil && strings.HasPrefix(mark, "${") {
+		return mark + " is not filled in, as neither the table nor [values] has that value; " +
+			"correct the name, add the value, or render the template first"
+	}
+	return mark + " is a placeholder of a template that was not rendered; render it first, as in: " +
+		"helm template . | netlayer check -"
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -19,8 +20,14 @@ import (
 // FromSpec reads a spec's networks and then its manifests. The set is never nil.
 func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, source.Findings) {
 	r := newReader(files, Options{AllowRemote: s.Kustomize.AllowRemote})
-	r.baking, r.isValue = true, s.Declares
-	r.strings.AllowValues(s.Declares)
+	r.baking = true
+	if s.HasValues() {
+		r.isValue = func(text string) bool {
+			name, _ := site.Modified(text) // The check refuses the rest, and knows the cure.
+			return s.Declares(text) || s.Declares(name)
+		}
+		r.strings.AllowValues(r.isValue)
+	}
 	for _, table := range s.Networks {
 		r.set.Networks = append(r.set.Networks, fromTable(table))
 	}

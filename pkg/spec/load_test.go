@@ -45,6 +45,8 @@ func TestFaultsAreFoundAtTheirPlace(t *testing.T) {
 		{`name = "a"`, "1:1", "spec-missing-key", "add base"},
 		{"name = \"My Site\"\nbase = \"os\"", "1:8", "spec-value", "lower-case"},
 		{"name = site", "1:8", "toml-syntax", "double quotes"},
+		{"vlan = ${vlan}", "1:8", "toml-syntax", "put the ${name} in double quotes"},
+		{`a = { b = "c", vlan = ${vlan} }`, "1:23", "toml-syntax", "put the ${name} in double quotes"},
 		{"name = “site”", "1:8", "toml-syntax", "typographic"},
 		{"name: site", "1:5", "toml-syntax", "not key: value"},
 		{"name = \"a\"\nbase = \"https://registry.example.com/os\"", "2:8", "spec-value", "leave out https://"},

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -71,6 +72,8 @@ func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding 
 		cure = "; replace the no-break space with a plain one"
 	case strings.Contains(line, "{{"):
 		cure = "; render the template first"
+	case bytes.HasPrefix(d.text[min(max(offset, 0), len(d.text)):], []byte("${")):
+		cure = `; put the ${name} in double quotes, also where it stands for a number`
 	case !assigns && strings.Contains(key, ":"):
 		cure = `; TOML writes key = "value", not key: value`
 	case strings.Contains(problem, "expected '='") && strings.Contains(value, ":"):

@@ -63,3 +63,11 @@ func NamesIn(text string, wanted func(name string) bool) (names []string) {
 	})
 	return names
 }
+
+// Modified splits what a shell or Flux takes between ${ and }, such as vlan:=20, into the name and the rest.
+func Modified(text string) (name, modifier string) {
+	if i := strings.IndexAny(text, ":=?+,^/#%"); i >= 0 {
+		return text[:i], text[i:]
+	}
+	return text, ""
+}
