@@ -83,7 +83,8 @@ func (f *Fleet) checkDollars(node *source.Node) {
 			f.report(ruleMisplaced.Errorf(node.Pos,
 				"$$ is no escape here, so %s would give a $ and then the value; write ${%s}", match[0], name))
 		default:
-			f.report(ruleMisspelt.Warnf(node.Pos, "%s stays as it is written; for the value, write ${%s}", match[0], name))
+			f.report(ruleMisspelt.Warnf(node.Pos,
+				"%s stays as it is written; for the value, write ${%s}", match[0], name))
 		}
 	}
 }
@@ -97,8 +98,8 @@ func (f *Fleet) refuseInCells() {
 		for _, row := range f.rows() {
 			if names := site.NamesIn(row.Cells[i].Text, f.spec.Declares); names != nil {
 				f.report(ruleMisplaced.Errorf(row.Cells[i].Pos,
-					`${%s} stays text in a cell; write it out, or put both values into the network, as in "${net}.${host}"`,
-					names[0]))
+					"${%s} stays text in a cell; write it out, or put both values into the network, "+
+						`as in "${net}.${host}"`, names[0]))
 				break
 			}
 		}

@@ -34,7 +34,9 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 	case s != nil && s.HasValues():
 		findings = fleet.New(s, set).Check(earlier, fleet.Checker{
 			// A mark in the network holds for every site, so it acts before a finding moves to its cell.
-			Run:      func(s *spec.Spec, set *nad.Set) source.Findings { return silenced.without(files, check(s, set, true)) },
+			Run: func(s *spec.Spec, set *nad.Set) source.Findings {
+				return silenced.without(files, check(s, set, true))
+			},
 			Silenced: func(f source.Finding) bool { return len(silenced.without(files, source.Findings{f})) == 0 },
 		})
 	case s == nil && slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }):

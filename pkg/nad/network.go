@@ -85,7 +85,8 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 	}
 	if r.maskValues(tree.Text) != tree.Text {
 		r.report(ruleConfigJSON.Errorf(tree.Pos,
-			"a value cannot be the whole config, as all sites have the same keys; write the JSON out, with values in it"))
+			"a value cannot be the whole config, as all sites have the same keys; "+
+				"write the JSON out, with values in it"))
 		return nil
 	}
 	if tree.Kind != source.Map {
@@ -94,7 +95,8 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 		return nil
 	}
 	if mark, offset := parse.Placeholder(r.maskValues(config.Text)); mark != "" {
-		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), "%s", r.unrendered(config.Text[offset:offset+len(mark)])))
+		written := config.Text[offset : offset+len(mark)]
+		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), "%s", r.unrendered(written)))
 	}
 	return tree
 }

@@ -140,7 +140,8 @@ func TestOnlyAStrictLoadFailsOnWarnings(t *testing.T) {
 
 func TestCheckOfADirectoryLeavesAKustomizationsValuesToItsSpec(t *testing.T) {
 	dir := testenv.WriteFiles(t, map[string]string{
-		"netlayer.toml":           "name = 'a'\nbase = 'registry.example.com/os:1'\nmanifests = ['nads']\nvalues.space = 'shop'\n",
+		"netlayer.toml": "name = 'a'\nbase = 'registry.example.com/os:1'\n" +
+			"manifests = ['nads']\nvalues.space = 'shop'\n",
 		"nads/kustomization.yaml": "resources: [lan.yaml]\nnamespace: ${space}\nlabels:\n- pairs:\n    in: ${space}\n",
 		"nads/lan.yaml": `{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: lan},
   spec: {config: '{"cniVersion": "1.0.0", "type": "macvlan"}'}}`,
