@@ -177,7 +177,8 @@ func (t *trials) atCell(one *trial, found fault, spared []*trial) source.Finding
 	switch i, isColumn := t.columns[site.Key(culprit)]; {
 	case one.row.Name == "":
 	case isColumn && found.File != TriedFile:
-		found.Message = fmt.Sprintf("site %q, column %q: %s", one.row.Name, t.spec.Sites.Rows.Columns[i].Name, found.Message)
+		found.Message = fmt.Sprintf("site %q, column %q: %s",
+			one.row.Name, t.spec.Sites.Rows.Columns[i].Name, found.Message)
 	default:
 		found.Message = fmt.Sprintf("site %q: %s", one.row.Name, found.Message)
 	}

@@ -80,7 +80,8 @@ func (f *Fleet) table() *site.Table {
 	for i := range f.spec.Sites.Rows.Sites {
 		s := f.siteOf(&f.spec.Sites.Rows.Sites[i])
 		s.Devices = slices.SortedFunc(slices.Values(s.Devices), func(a, b site.Device) int {
-			return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Serial, b.Serial), cmp.Compare(a.MAC, b.MAC))
+			return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Serial, b.Serial),
+				cmp.Compare(a.MAC, b.MAC))
 		})
 		table.Sites = append(table.Sites, s)
 	}

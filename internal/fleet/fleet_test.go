@@ -163,7 +163,9 @@ func TestValueTakesTheTypeOfItsPlace(t *testing.T) {
 }
 
 func TestNoCellAddsAKeyOrALine(t *testing.T) {
-	pieces := []string{`"`, `\`, `","mtu":9,"x":"`, "}", "]", "${cell}", "${site}", "${", ": ", "#", "'", `\n`, "é", "1"}
+	pieces := []string{
+		`"`, `\`, `","mtu":9,"x":"`, "}", "]", "${cell}", "${site}", "${", ": ", "#", "'", `\n`, "é", "1",
+	}
 	random := rand.New(rand.NewPCG(13, 0))
 	rows := [][]string{{"site", "cell"}}
 	for i := range 200 {
@@ -189,7 +191,9 @@ spec:
 		object := l.render(t, row[0]).Objects.Items[0]
 		var got map[string]string
 		testenv.Must(t, json.Unmarshal([]byte(object.Spec.Config), &got))
-		want := map[string]string{"cniVersion": "1.0.0", "type": "macvlan", "_bare": row[1], "_part": "<" + row[1] + ">"}
+		want := map[string]string{
+			"cniVersion": "1.0.0", "type": "macvlan", "_bare": row[1], "_part": "<" + row[1] + ">",
+		}
 		if !cmp.Equal(want, got) || !cmp.Equal(object.Metadata.Annotations, map[string]string{"note": row[1]}) {
 			t.Fatalf("the cell %q gives %+v", row[1], object)
 		}

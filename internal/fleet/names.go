@@ -137,8 +137,8 @@ func (f *Fleet) declared() (names []string) {
 func (f *Fleet) checkUnused() {
 	for key, field := range f.defaults {
 		if f.names[key] == "" {
-			f.report(ruleUnused.Warnf(field.Pos, "nothing uses the value %q; write ${%s} where it belongs, or remove it",
-				field.Key, field.Key))
+			f.report(ruleUnused.Warnf(field.Pos,
+				"nothing uses the value %q; write ${%s} where it belongs, or remove it", field.Key, field.Key))
 		}
 	}
 	meant := slices.DeleteFunc(slices.Concat(site.DeviceColumns(), f.Template.Names), func(name string) bool {

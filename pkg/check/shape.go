@@ -81,7 +81,8 @@ func (s *shape) withForm(form site.Form) *shape {
 }
 
 func between(low, high int64) *shape {
-	return &shape{kind: source.Number, form: site.Form{Type: site.Number, Min: low, Max: high}, check: func(c *checker, s setting) {
+	form := site.Form{Type: site.Number, Min: low, Max: high}
+	return &shape{kind: source.Number, form: form, check: func(c *checker, s setting) {
 		if number, _ := wholeNumber(s.Node); number < low || number > high {
 			allowed := fmt.Sprintf("%d to %d", low, high)
 			if high == math.MaxInt64 {

@@ -234,7 +234,8 @@ func (s *silencer) readFile(files *source.Files, name string) {
 
 func (s *silencer) warnf(pos source.Position, format string, args ...any) {
 	// A workload's marks are read again for each site.
-	if fault := ruleIgnore.Warnf(pos, format, args...); len(s.faults) >= maxSuggestions || !slices.Contains(s.faults, fault) {
+	fault := ruleIgnore.Warnf(pos, format, args...)
+	if len(s.faults) >= maxSuggestions || !slices.Contains(s.faults, fault) {
 		s.faults = append(s.faults, fault)
 	}
 }

@@ -167,7 +167,8 @@ func (s *Slot) unmetByLink(text string, values Values) string {
 // The kernel's limits.
 const (
 	MaxLinkNameLength = 15
-	MinMTU, MaxMTU    = 68, 65535
+	MinMTU            = 68
+	MaxMTU            = 65535
 	MaxVLAN           = 4094
 )
 
@@ -185,6 +186,7 @@ func isUnicastMAC(text string) bool {
 func isName(text, joiners string, maxLength int) bool {
 	return text != "" && len(text) <= maxLength && strings.Trim(text, joiners) == text &&
 		!strings.ContainsFunc(text, func(r rune) bool {
-			return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(joiners, r)
+			return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) &&
+				!strings.ContainsRune(joiners, r)
 		})
 }
