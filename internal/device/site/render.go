@@ -91,7 +91,9 @@ func (r *renderer) namespaces(documents []Document) []device.Object {
 			objects = append(objects, device.Object{APIVersion: "v1", Kind: device.KindNamespace, Metadata: metadata})
 		}
 	}
-	slices.SortStableFunc(objects, func(a, b device.Object) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
+	slices.SortStableFunc(objects, func(a, b device.Object) int {
+		return cmp.Compare(a.Metadata.Name, b.Metadata.Name)
+	})
 	return objects
 }
 
