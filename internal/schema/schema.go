@@ -54,7 +54,9 @@ func Spec() *Schema {
 	root.Properties["platform"].Enum, root.Properties["runtime"].Enum = platform.Names(), platform.RuntimeNames()
 	network := root.Properties["network"].Items
 	network.Required, network.Additional = []string{"name"}, nil
-	root.Properties["values"].Additional = &Schema{AnyOf: []*Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}}
+	root.Properties["values"].Additional = &Schema{
+		AnyOf: []*Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}},
+	}
 	uplink, bridge := root.Properties["uplinks"].Additional, root.Properties["bridges"].Additional
 	for _, key := range []*Schema{
 		uplink.Properties["mtu"], uplink.Properties["if_in_use"], bridge.Properties["vlan"], bridge.Properties["mtu"],

@@ -70,7 +70,8 @@ func TestHostFollowsFromSpecAndNetworks(t *testing.T) {
 	if diff := cmp.Diff(want, host.Uplinks); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff([]string{"8021q", "bridge"}, kernelModules(&device.Description{Host: device.Host{Uplinks: host.Uplinks}})); diff != "" {
+	modules := kernelModules(&device.Description{Host: device.Host{Uplinks: host.Uplinks}})
+	if diff := cmp.Diff([]string{"8021q", "bridge"}, modules); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -75,7 +75,9 @@ func kernelModules(description *device.Description) []string {
 	return slices.Compact(modules)
 }
 
-func jsonFile[T device.Description | device.ObjectList | site.Template | cniConfig](name string, value T) (File, error) {
+func jsonFile[T device.Description | device.ObjectList | site.Template | cniConfig](
+	name string, value T,
+) (File, error) {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return File{}, fmt.Errorf("encode %s: %w", name, err)
