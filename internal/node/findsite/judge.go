@@ -38,7 +38,9 @@ func (j judge) blame(message string, documents ...site.Document) *host.SiteProbl
 			continue
 		}
 		for _, name := range piece.Slot.Names {
-			if value, given := j.given.values[name]; given {
+			if value, given := j.given.values[name]; given && strings.HasPrefix(message, name+" ") {
+				return value.bad("%s", message)
+			} else if given {
 				return value.bad("with this %s, %s", name, message)
 			}
 		}
