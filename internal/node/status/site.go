@@ -40,10 +40,7 @@ func (r *inspection) inspectSite(layer *host.Layer) {
 	r.add(siteFaults(layer.Site)...)
 	state, err := host.LoadSiteState(layer.Root)
 	if r.addIncomplete(err); err == nil && !state.File.Equal(SiteFileIn(layer.Root)) {
-		r.add(fault.SiteFileChanged.New(
-			device.SiteFilePath+" has changed since the device took it up, so the next boot may give other values",
-			reapply,
-		))
+		r.add(changedFileFault(layer, state))
 	}
 	if path := fileLeftBehind(layer); path != "" {
 		r.add(fault.SiteFileRolledBack.New(
@@ -52,6 +49,20 @@ func (r *inspection) inspectSite(layer *host.Layer) {
 			"make "+device.SiteFilePath+" the same, or touch it to keep it; then "+reapply,
 		))
 	}
+}
+
+// changedFileFault tries the file, since one that apply has refused stays in place until a boot takes it up.
+func changedFileFault(layer *host.Layer, state *host.SiteState) fault.Fault {
+	const changed = device.SiteFilePath + " has changed since the device took it up, so the next boot "
+	// The running site came from the same image, so only the file can be at fault.
+	if image, err := findsite.ReadImage(layer.Root); err == nil {
+		next, err := image.Resolve(state.Site.Identity, state.Credential, SiteFileIn(layer.Root))
+		if err == nil && next.Site.Problem != nil {
+			problem := next.Site.Problem
+			return fault.SiteFileChanged.New(changed+"will have no values: "+problem.Message, problem.Cure)
+		}
+	}
+	return fault.SiteFileChanged.New(changed+"may give other values", reapply)
 }
 
 // fileLeftBehind is the path of the site file in a deployment that the device has returned from, if someone changed

@@ -95,6 +95,11 @@ func TestFaultsOfASite(t *testing.T) {
 			change: func(d *fakeDevice) { d.write(device.SiteFilePath, `site = "south"`) },
 		},
 		{
+			name: "a new file that is bad", hostname: "edge-1", want: "warning site-file-changed",
+			text:   "the next boot will have no values: /etc/netlayer/site.toml:2",
+			change: func(d *fakeDevice) { d.write(device.SiteFilePath, "\nsite = 'west'") },
+		},
+		{
 			name: "a removed file", file: `site = "north"`, want: "warning site-file-changed",
 			change: func(d *fakeDevice) { d.remove(device.SiteFilePath) },
 		},
