@@ -53,6 +53,11 @@ func (m *machine) printChanges(current, next *host.SiteState) {
 	for _, c := range compare(uplinksOf(current.Setup), uplinksOf(next.Setup)) {
 		m.printf("uplink %s %s", c.name, c.verb())
 	}
+	for _, c := range compare(portsOf(current.Setup), portsOf(next.Setup)) {
+		if c.before != nil && c.after != nil {
+			m.printf("bridge %s moves to another interface or VLAN, and running pods move with it", c.name)
+		}
+	}
 	networks := changedNetworks(current.Setup, next.Setup)
 	for _, c := range networks {
 		m.printf("network %s %s", c.name, c.verb())
@@ -123,6 +128,22 @@ func uplinksOf(setup *site.Setup) map[string]*device.Uplink {
 		uplinks[u.Name] = &u
 	}
 	return uplinks
+}
+
+// port is what joins a bridge to the site's network.
+type port struct {
+	Match device.Interfaces
+	VLAN  int
+}
+
+func portsOf(setup *site.Setup) map[string]*port {
+	ports := map[string]*port{}
+	for _, u := range setup.Uplinks {
+		for _, b := range u.Bridges {
+			ports[b.Name] = &port{u.Match, b.VLAN}
+		}
+	}
+	return ports
 }
 
 func valuesOf(s host.Site) map[string]*string {
