@@ -37,6 +37,7 @@ type Plugin struct {
 	VLAN                        Int
 	VLANTrunk                   []struct{ ID, MinID, MaxID Int }
 	IsGateway, IsDefaultGateway bool
+	ForceAddress                bool
 	PromiscMode                 bool
 	DisableContainerInterface   bool
 

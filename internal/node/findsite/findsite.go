@@ -19,11 +19,17 @@ import (
 type Image struct {
 	Template *site.Template
 	// Table is nil if the image holds none.
-	Table *site.Table
+	Table     *site.Table
+	Protected device.Interfaces
 }
 
 // ReadImage reads that of the layer under root.
 func ReadImage(root string) (image Image, err error) {
+	description, err := device.ReadDescription(filepath.Join(root, device.DescriptionPath))
+	if err != nil {
+		return image, err
+	}
+	image.Protected = description.Protected
 	if image.Template, err = site.ReadTemplate(filepath.Join(root, device.TemplatePath)); err != nil {
 		return image, err
 	}
@@ -83,7 +89,7 @@ func (image Image) findValues(s *host.Site, given settings) (site.Values, *host.
 			s.Values = append(s.Values, host.SiteValue{Name: name, Text: values[name], From: from})
 		}
 	}
-	return values, judge{image.Template, values, given}.problem()
+	return values, judge{image.Template, image.Protected, values, given}.problem()
 }
 
 // findRow gives the zero Site for a device that has none.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -27,7 +29,7 @@ func stores() Image {
 	for _, slot := range template.Slots() {
 		slot.Form = forms[slot.Key]
 	}
-	return Image{template, &site.Table{Sites: []site.Site{
+	return Image{Template: template, Table: &site.Table{Sites: []site.Site{
 		{
 			Name: "north", Values: site.Values{"vlan": "120", "till_ip": "192.0.2.5/24"},
 			Devices: []site.Device{{Hostname: "edge-1"}, {Serial: "SN1"}},
@@ -147,6 +149,22 @@ func TestWithNoTableAnyNameIsASite(t *testing.T) {
 		t.Errorf("the site is %s", got)
 	}
 	wantProblem(t, resolve(t, image, site.Identity{}, "", "site = 'Main St'"), host.BadSiteFile, "site.toml:1: ")
+}
+
+func TestAFileCannotForceAnAddressOnAProtectedBridge(t *testing.T) {
+	d := devicedir.New(t, platform.MicroShift, "", "")
+	d.BootFleet(t, device.Description{Host: device.Host{Protected: device.Interfaces{Names: []string{"br-ex*"}}}},
+		devicedir.Template(nil, map[string]string{
+			"shop/plain": "{}",
+			"shop/pos":   `{"type":"bridge","mtu":${mtu},"bridge":"${bridge}","isGateway":true,"forceAddress":true}`,
+		}), nil)
+	image := testenv.Value(ReadImage(d.Root))
+	const file = "[values]\nmtu = 1500\nbridge = "
+	wantProblem(t, resolve(t, image, site.Identity{}, "", file+"'br-ex'"), host.BadSiteFile,
+		"site.toml:3: ", "shop/pos would replace the address of the protected bridge br-ex")
+	if s := resolve(t, image, site.Identity{}, "", file+"'br-pos'").Site; s.Problem != nil || s.Waiting != nil {
+		t.Errorf("got %v and %s", s.Problem, summary(s))
+	}
 }
 
 func TestValuesThatDoNotFitTogether(t *testing.T) {

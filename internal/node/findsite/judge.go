@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // judge finds fault only where a site file has a part, since the build has judged the rest.
 type judge struct {
-	template *site.Template
-	values   site.Values
-	given    settings
+	template  *site.Template
+	protected device.Interfaces
+	values    site.Values
+	given     settings
 }
 
 func (j judge) problem() *host.SiteProblem {
@@ -28,7 +30,7 @@ func (j judge) problem() *host.SiteProblem {
 			}
 		}
 	}
-	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges())
+	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges(), j.checkProtected())
 }
 
 // blame puts a message at the first value in the documents that a site file gives. With none it is nil.
@@ -111,8 +113,34 @@ func (j judge) checkBridges() *host.SiteProblem {
 	return nil
 }
 
+// checkProtected covers the one way to cut the node off that no guard stops when a pod starts.
+func (j judge) checkProtected() *host.SiteProblem {
+	for _, n := range j.template.Networks {
+		text, _ := fill[json.RawMessage](n.Config, j.values)
+		config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
+		for _, p := range config.Plugins {
+			if cniconf.LinkKey(p.Type) != cniconf.BridgeKey || !p.ForceAddress || !p.IsGateway && !p.IsDefaultGateway ||
+				!j.protected.Selects(device.Interfaces{Names: []string{p.Bridge}}) {
+				continue
+			}
+			deciding := slices.DeleteFunc(slices.Clone(n.Config), func(piece site.Piece) bool {
+				return piece.Slot == nil || !slices.Contains(
+					[]string{"bridge", "forceaddress", "isgateway", "isdefaultgateway"}, site.Key(piece.Slot.Key))
+			})
+			message := fmt.Sprintf("the network %s would replace the address of the protected bridge %s",
+				j.values.Fill(n.ID), p.Bridge)
+			if problem := j.blame(message, deciding); problem != nil {
+				return problem
+			}
+		}
+	}
+	return nil
+}
+
 // fill is false for a document that lacks a value.
-func fill[T site.Uplink | site.Bridge](document site.Document, values site.Values) (table T, filled bool) {
+func fill[T site.Uplink | site.Bridge | json.RawMessage](
+	document site.Document, values site.Values,
+) (table T, filled bool) {
 	var text strings.Builder
 	for _, piece := range document {
 		text.WriteString(piece.JSON)
