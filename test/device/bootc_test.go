@@ -15,8 +15,10 @@ var fakes = map[string]string{
 	"ssh": `case " $* " in *" -O exit "*) exit;; esac
 		if rm "$DEVICE/away" 2>/dev/null; then exit 255; fi
 		for script; do :; done; USER=admin exec sh -c "$script"`,
-	"sudo":       `test "$1" = -n; shift; ROOT=yes exec "$@"`,
-	"cat":        `if [ "$1" = /proc/sys/kernel/random/boot_id ]; then set -- "$DEVICE/boots"; fi; exec /bin/cat "$@"`,
+	"sudo": `test "$1" = -n; shift; ROOT=yes exec "$@"`,
+	"cat": `for file; do case $file in
+		/proc/sys/kernel/random/boot_id) file=$DEVICE/boots;; /usr/lib/* | /run/*) file=$DEVICE$file;; esac
+		/bin/cat "$file"; done`,
 	"journalctl": `cat "$DEVICE/journal"`,
 	"systemctl":  `test "$*" = reboot; echo again >>"$DEVICE/boots"; touch "$DEVICE/away"; exit 255`,
 	"bootc": `test "$ROOT" = yes

@@ -2,6 +2,7 @@ package device
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -61,9 +62,9 @@ func (s *Suite) remove(t *testing.T) {
 	s.DeletePods(t, plainPod)
 
 	// The rest of /var may hold the user's own files, and a device's is too large to search.
-	if left := s.Sh(t, `set +e; exec 2>/dev/null
+	if left := notTheOwners(s.Sh(t, `set +e; exec 2>/dev/null
 		find /etc /run /usr/bin /usr/lib /usr/libexec /var/lib/cni -xdev -name '*netlayer*'
-		grep -rIl -D skip netlayer /etc /var/lib/cni; true`); left != "" {
+		grep -rIl -D skip netlayer /etc /var/lib/cni; true`)); left != "" {
 		t.Errorf("left on the device:\n%s", left)
 	}
 	present := strings.Fields(s.Sh(t, "ls /sys/class/net"))
@@ -72,6 +73,20 @@ func (s *Suite) remove(t *testing.T) {
 			t.Errorf("the layer's link %s is left", link)
 		}
 	}
+}
+
+// notTheOwners filters a list of paths, a line each. It drops the files that tell the device its site, and those
+// in which Flight Control names netlayer.
+func notTheOwners(paths string) (rest string) {
+	own := []string{baked.SiteFilePath, path.Dir(baked.SiteFilePath), "/etc/greenboot/greenboot.conf"}
+	for line := range strings.Lines(paths) {
+		file := strings.TrimSuffix(line, "\n")
+		if !slices.Contains(own, file) && path.Base(file) != baked.SiteCredential &&
+			!strings.HasPrefix(file, "/etc/flightctl/") {
+			rest += line
+		}
+	}
+	return rest
 }
 
 // links are those that the layer makes at boot.

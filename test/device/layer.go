@@ -7,13 +7,17 @@ import (
 	"testing"
 
 	baked "github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // HealthCheck runs the layer's greenboot check as greenboot does.
 const HealthCheck = "bash -C /usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
-// layer is what the booted image says of itself.
+// siteStatePath is where netlayer-node keeps what the device's site gets. Its package builds only on Linux.
+const siteStatePath = baked.RunDir + "/site.json"
+
+// layer is what the booted image gives this device.
 type layer struct {
 	baked.Description
 	nads []baked.Object
@@ -28,6 +32,13 @@ func (s *Shell) readLayer(t *testing.T) (l layer) {
 	var objects baked.ObjectList
 	decoder := json.NewDecoder(strings.NewReader(out))
 	testenv.Must(t, errors.Join(decoder.Decode(&l.Description), decoder.Decode(&objects)))
+	if l.PerSite {
+		// The image's files hold only the defaults. SSH may answer before the device has looked for its site.
+		var state struct{ Setup site.Setup }
+		out := s.WaitForScript(t, "the device has looked for its site", "cat "+siteStatePath)
+		testenv.Must(t, json.Unmarshal([]byte(out), &state))
+		l.Description, objects = *state.Setup.Describe(&l.Description), state.Setup.Objects
+	}
 	for _, object := range objects.Items {
 		if object.Kind == baked.KindNAD {
 			l.nads = append(l.nads, object)

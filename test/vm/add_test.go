@@ -5,12 +5,14 @@ package vm
 import (
 	"maps"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 	suite "github.com/netlayer/netlayer/test/device"
 )
@@ -31,6 +33,7 @@ func removeWithPodLeaving(t *testing.T, n *node, play func()) {
 	n.ensureImage(t, first)
 	n.createPod(t, "leaving", "office")
 	n.WaitForPods(t, "leaving")
+	n.writeSiteFile(t, "# For netlayer.\n")
 	n.nextBoot = func() {
 		// Its sandbox was made by the layer, and must be torn down without it.
 		n.Cluster.Delete(t, suite.PodsPath+"/leaving")
@@ -39,9 +42,11 @@ func removeWithPodLeaving(t *testing.T, n *node, play func()) {
 	play()
 	n.DeletePods(t, "leaving")
 
+	n.Sh(t, "rm "+device.SiteFilePath+"; rmdir "+path.Dir(device.SiteFilePath))
 	// No user has files here, so the search can be wider than the suite's.
 	// Logs, and containerd's database of old sandboxes, are history rather than config.
-	if left := n.Sh(t, `find /etc /var /run /usr/bin /usr/lib* -iname '*netlayer*' -o -iname '*multus*'
+	if left := n.Sh(t, `find /etc /var /run /usr/bin /usr/lib* -path /run/credentials -prune -o \
+			\( -iname '*netlayer*' -o -iname '*multus*' \) -print
 		grep -rIilE 'netlayer|multus' /etc /var --exclude-dir=log -D skip || test $? = 1`); left != "" {
 		t.Errorf("left on the device:\n%s", left)
 	}

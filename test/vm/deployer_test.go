@@ -20,6 +20,10 @@ func (n *node) Switch(t *testing.T, to string) {
 
 func (n *node) Rollback(t *testing.T) {
 	t.Helper()
+	if look := n.beforeRollback; look != nil {
+		n.beforeRollback = nil
+		look()
+	}
 	n.Sh(t, "ostree admin set-default 1")
 	n.shutDown(t)
 	n.loadBootEntry(t)

@@ -20,6 +20,8 @@ var additions = map[string]addition{
 	"Networks":       networksAsTheSiteSeesThem,
 	"RuntimeRestart": restartWithNoConfig,
 	"Reboot":         rebootWithAPIAndPrimaryLate,
+	"Rollback":       rollbackToTheEarlierTable,
+	"BrokenLayer":    brokenLayerThatLostTheRow,
 	"Remove":         removeWithPodLeaving,
 }
 

@@ -25,7 +25,7 @@ const (
 	second image = "second"
 	// localnet is built as first is, and has a bridge mapping.
 	localnet image = "localnet"
-	// broken is built as first is, but its Multus is cut short.
+	// broken is built as first is, but its Multus is cut short, and its table has no row for the device.
 	broken image = "broken"
 )
 
@@ -55,7 +55,7 @@ func (b base) make(t *testing.T, i image) {
 		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"),
 			"containers-storage:"+i.tag()))
 	case broken:
-		out := buildSpec(t, "small")
+		out := buildSpec(t, "broken")
 		testenv.Must(t, os.Truncate(filepath.Join(out, "rootfs/multus", device.BinDir, "multus"), 1<<20))
 		b.podman(t, "build", "--tag", i.tag(), out)
 	}

@@ -80,16 +80,17 @@ func testDHCPDaemon(t *testing.T, n *node) {
 	testenv.WantText(t, n.site.dhcp.Log(), fmt.Sprintf("DHCPRELEASE(office) %s ", address))
 }
 
+// testUplinkOnSecondMachine has one pod serve the uplink and the sites, as each takes long to start.
 func testUplinkOnSecondMachine(t *testing.T, n *node) {
 	if n.plantSlot != secondMachine {
 		n.shutDown(t)
 		n.plantSlot = secondMachine
 	}
 	n.ensureImage(t, second)
-	n.createPod(t, "plc", "plant", "plant42", "plant43", "plant44")
+	n.createPod(t, "plc", "plant", "plant42", "plant43", "plant44", "till", "scale", "kiosk")
 	n.WaitForPods(t, "plc")
 	n.wantUplink(t)
-	n.DeletePods(t, "plc")
+	n.moveBySiteFile(t, "plc")
 }
 
 // wantUplink needs a pod on each of the plant's networks.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +31,11 @@ type node struct {
 	// In the suite's next reboot, the script beforeShutdown runs first, and nextBoot replaces the boot.
 	beforeShutdown string
 	nextBoot       func()
+	// beforeRollback runs in the boot that the suite's next rollback ends.
+	beforeRollback func()
 }
 
-// The two machines differ in the slot, and so the name, of their card to the plant.
+// The two machines differ in the slot, and so the name, of their card to the plant, and in their firmware.
 const (
 	firstMachine  = 8
 	secondMachine = 9
@@ -146,7 +149,7 @@ func (n *node) reachesDisk() bool {
 func (n *node) switchOn(t *testing.T) {
 	t.Helper()
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
-	n.powerOn(t, append(nic("plant", n.plantSlot),
+	n.powerOn(t, append(slices.Concat(nic("plant", n.plantSlot), n.firmware()),
 		"-netdev", "stream,id=plant,server=off,addr.type=unix,addr.path="+n.site.path("trunk"),
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device",
 		"virtio-blk-pci,drive=disk,addr=2",

@@ -5,6 +5,7 @@ package vm
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -55,7 +56,13 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(func() { _ = s.ns.Close() })
 
 	script := "link set lo up\n"
-	for name, addresses := range segments {
+	all := maps.Clone(segments)
+	for network := range fleetVLANs {
+		for vlan, peer := range peers(network) {
+			all[fmt.Sprint(network, vlan)] = []string{peer.String() + "/24"}
+		}
+	}
+	for name, addresses := range all {
 		script += fmt.Sprintf("tuntap add dev %s mode tap\nlink set %[1]s up\n", name)
 		for _, address := range addresses {
 			script += fmt.Sprintf("address add %s dev %s nodad\n", address, name)
@@ -66,6 +73,8 @@ func newSite(t *testing.T) *site {
 	testenv.Output(t, ip)
 	// Or any segment would answer for all, and a frame on the wrong VLAN go unnoticed.
 	testenv.Output(t, s.command("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore"))
+	// Or a frame that leaks into another VLAN might be dropped for its source.
+	testenv.Output(t, s.command("sh", "-c", "echo 0 | tee /proc/sys/net/ipv4/conf/*/rp_filter"))
 	startTrunk(t, s)
 
 	s.dhcp = s.start(t, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",

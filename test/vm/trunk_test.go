@@ -4,6 +4,7 @@ package vm
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -22,7 +23,15 @@ const (
 )
 
 // plantVLANs are the segments behind the plant's switch port. VLAN 0 is untagged.
-var plantVLANs = map[uint16]string{0: "plant", 42: "plant42", 43: "plant43", 44: "plant44"}
+func plantVLANs() map[uint16]string {
+	vlans := map[uint16]string{0: "plant", 42: "plant42", 43: "plant43", 44: "plant44"}
+	for network := range fleetVLANs {
+		for vlan := range peers(network) {
+			vlans[uint16(vlan)] = fmt.Sprint(network, vlan)
+		}
+	}
+	return vlans
+}
 
 // trunk is that switch port. It adds and removes the 802.1Q tags itself, since
 // the host's kernel may have no VLAN support.
@@ -35,7 +44,7 @@ type trunk struct {
 func startTrunk(t *testing.T, s *site) {
 	t.Helper()
 	port := &trunk{taps: map[uint16]*os.File{}}
-	for vlan, segment := range plantVLANs {
+	for vlan, segment := range plantVLANs() {
 		testenv.Must(t, s.inside(func() (err error) {
 			port.taps[vlan], err = openTap(segment)
 			return err

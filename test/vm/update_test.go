@@ -12,8 +12,9 @@ import (
 
 func updateWithSyncHeldBack(t *testing.T, n *node, play func()) {
 	n.ensureImage(t, first)
-	n.createPod(t, "user", "changed", "dropped-in-use")
+	n.createPod(t, "user", "changed", "dropped-in-use", "till")
 	n.WaitForPods(t, "user")
+	n.wantOnVLANs(t, "user", north, "till")
 	in(t, n.link(t, "changed"), "10.31.0.0/24")
 	// So the kubelet meets the old NAD for certain.
 	n.nextBoot = func() {
@@ -30,7 +31,7 @@ func updateWithSyncHeldBack(t *testing.T, n *node, play func()) {
 	if _, kept := n.Cluster.List(t, suite.NADsPath)["default/dropped"]; kept {
 		t.Error("a NAD that no pod uses was kept")
 	}
-	testenv.WantText(t, n.Sh(t, "netlayer-node status"), "default/dropped-in-use", suite.Namespace+"/user")
+	testenv.WantText(t, n.wantSite(t, "user", "till"), "default/dropped-in-use", suite.Namespace+"/user")
 	n.DeletePods(t, "user")
 }
 
