@@ -63,10 +63,11 @@ func (n Network) ID() string { return n.Namespace + "/" + n.Name }
 
 // ReadDescription reads the file at path, which on a device is DescriptionPath.
 func ReadDescription(path string) (*Description, error) {
-	return readJSON[Description](path)
+	return ReadJSON[Description](path)
 }
 
-func readJSON[T Description | ObjectList](path string) (*T, error) {
+// ReadJSON reads one of the image's JSON files.
+func ReadJSON[T any](path string) (*T, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

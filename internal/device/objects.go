@@ -55,5 +55,5 @@ func (o Object) ID() string { return o.Metadata.Namespace + "/" + o.Metadata.Nam
 
 // ReadObjects reads the file at path, which on a device is ObjectsPath.
 func ReadObjects(path string) (*ObjectList, error) {
-	return readJSON[ObjectList](path)
+	return ReadJSON[ObjectList](path)
 }

@@ -3,6 +3,8 @@ package site
 import (
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
 )
 
 // Table is the site table as an image holds it.
@@ -85,4 +87,4 @@ func (t *Table) Matches(id Identity) []Match {
 }
 
 // ReadTable reads the file at path, which on a device is device.TablePath.
-func ReadTable(path string) (*Table, error) { return readJSON[Table](path) }
+func ReadTable(path string) (*Table, error) { return device.ReadJSON[Table](path) }

@@ -3,10 +3,7 @@
 package site
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -101,16 +98,4 @@ func (t *Template) ValuesOf(s Site) Values {
 }
 
 // ReadTemplate reads the file at path, which on a device is device.TemplatePath.
-func ReadTemplate(path string) (*Template, error) { return readJSON[Template](path) }
-
-func readJSON[T Template | Table](path string) (*T, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var value T
-	if err := json.Unmarshal(data, &value); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	}
-	return &value, nil
-}
+func ReadTemplate(path string) (*Template, error) { return device.ReadJSON[Template](path) }
