@@ -21,7 +21,11 @@ const siteStatePath = baked.RunDir + "/site.json"
 type layer struct {
 	baked.Description
 	nads []baked.Object
+	site string
 }
+
+// sameSite says that both layers mark their NADs with the same site, or neither marks them.
+func (l layer) sameSite(other layer) bool { return l.PerSite == other.PerSite && l.site == other.site }
 
 func (s *Shell) readLayer(t *testing.T) (l layer) {
 	t.Helper()
@@ -34,10 +38,14 @@ func (s *Shell) readLayer(t *testing.T) (l layer) {
 	testenv.Must(t, errors.Join(decoder.Decode(&l.Description), decoder.Decode(&objects)))
 	if l.PerSite {
 		// The image's files hold only the defaults. SSH may answer before the device has looked for its site.
-		var state struct{ Setup site.Setup }
+		var state struct {
+			Setup site.Setup
+			Site  struct{ Name string }
+		}
 		out := s.WaitForScript(t, "the device has looked for its site", "cat "+siteStatePath)
 		testenv.Must(t, json.Unmarshal([]byte(out), &state))
 		l.Description, objects = *state.Setup.Describe(&l.Description), state.Setup.Objects
+		l.site = state.Site.Name
 	}
 	for _, object := range objects.Items {
 		if object.Kind == baked.KindNAD {

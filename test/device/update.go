@@ -38,13 +38,15 @@ func (s *Suite) changeBoot(t *testing.T, image string, action func(*testing.T)) 
 	s.waitForGreenboot(t)
 	s.WaitForScript(t, "sync is done", "test -e "+baked.SyncedPath)
 	s.Cluster.create(t, ownNADsPath, handMadeNAD)
-	change := nadChange{was: s.readLayer(t).nads, before: s.Cluster.List(t, NADsPath)}
+	was := s.readLayer(t)
+	change := nadChange{was: was.nads, before: s.Cluster.List(t, NADsPath)}
 
 	action(t)
 	s.wantWorking(t, image)
 
 	report := s.wantStatus(t)
-	change.is, change.after = s.readLayer(t).nads, s.Cluster.List(t, NADsPath)
+	is := s.readLayer(t)
+	change.is, change.after, change.moved = is.nads, s.Cluster.List(t, NADsPath), !is.sameSite(was)
 	for _, dropped := range report.Dropped {
 		change.kept = append(change.kept, dropped.Network)
 	}
@@ -67,6 +69,8 @@ type nadChange struct {
 	kept []string
 	// shared says that another node may write NADs too.
 	shared bool
+	// moved says that the device has another site, which sync writes on every NAD.
+	moved bool
 }
 
 func (c nadChange) faults() (faults []string) {
@@ -77,7 +81,7 @@ func (c nadChange) faults() (faults []string) {
 		switch id := nad.ID(); {
 		case c.after[id].Spec.Config != nad.Spec.Config:
 			faults = append(faults, id+" in the cluster is not the image's: "+c.after[id].Spec.Config)
-		case !c.shared && written(id) && c.before[id].Spec.Config == nad.Spec.Config &&
+		case !c.shared && !c.moved && written(id) && c.before[id].Spec.Config == nad.Spec.Config &&
 			slices.ContainsFunc(c.was, func(old baked.Object) bool { return reflect.DeepEqual(old, nad) }):
 			faults = append(faults, id+" was written, though it is the same in both images")
 		}

@@ -26,6 +26,9 @@ func TestAnUpdateMustDoWhatTheImageSaysAndNoMore(t *testing.T) {
 		"kept for a pod": {func(c *nadChange) {
 			c.after["default/dropped"], c.kept = stored("x", "1"), []string{"default/dropped"}
 		}, ""},
+		"rewritten for another site": {func(c *nadChange) {
+			c.after["default/same"], c.moved = stored("x", "2"), true
+		}, ""},
 		"rewritten by another server": {func(c *nadChange) {
 			c.after["default/same"], c.shared = stored("x", "2"), true
 		}, ""},
