@@ -45,7 +45,8 @@ func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 			}
 		}
 		testenv.WriteFile(t, filepath.Join(dir, "environment"), "export "+quote(environment))
-		cmd.Args[0] = buildWithoutRaceDetector(t)
+		// The guest has no address space for the race detector.
+		cmd.Args[0] = testenv.TestsWithoutRaceDetector(t)
 		testenv.WriteFile(t, filepath.Join(dir, "test"), "exec "+quote(cmd.Args))
 		testenv.Must(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o755))
 		testenv.Must(t, os.WriteFile(filepath.Join(dir, "init"), []byte(guestInit), 0o755))
@@ -57,16 +58,6 @@ func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 		testenv.KillWithParent(guest)
 		return guest.Run()
 	})
-}
-
-// buildWithoutRaceDetector builds the running package's tests again, as the guest has no address space for it.
-func buildWithoutRaceDetector(t *testing.T) (path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "test")
-	build := exec.Command("go", "test", "-c", "-race=false", "-vet=off", "-tags", testenv.BuildTags, "-o", path)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	testenv.Output(t, build)
-	return path
 }
 
 func quote(words []string) (line string) {
