@@ -47,6 +47,8 @@ const (
 	SyncedPath = RunDir + "/synced"
 	// SyncWaitingPath holds the reason why sync is not done, while it is not.
 	SyncWaitingPath = RunDir + "/sync-waiting"
+	// SiteStatePath holds the device's site, and what it gets.
+	SiteStatePath = RunDir + "/site.json"
 )
 
 // The labels of an image that holds a layer.

@@ -14,9 +14,6 @@ import (
 // HealthCheck runs the layer's greenboot check as greenboot does.
 const HealthCheck = "bash -C /usr/lib/greenboot/check/required.d/30-netlayer.sh"
 
-// siteStatePath is where netlayer-node keeps what the device's site gets. Its package builds only on Linux.
-const siteStatePath = baked.RunDir + "/site.json"
-
 // layer is what the booted image gives this device.
 type layer struct {
 	baked.Description
@@ -42,7 +39,7 @@ func (s *Shell) readLayer(t *testing.T) (l layer) {
 			Setup site.Setup
 			Site  struct{ Name string }
 		}
-		out := s.WaitForScript(t, "the device has looked for its site", "cat "+siteStatePath)
+		out := s.WaitForScript(t, "the device has looked for its site", "cat "+baked.SiteStatePath)
 		testenv.Must(t, json.Unmarshal([]byte(out), &state))
 		l.Description, objects = *state.Setup.Describe(&l.Description), state.Setup.Objects
 		l.site = state.Site.Name

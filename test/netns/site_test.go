@@ -14,7 +14,6 @@ import (
 	"github.com/containernetworking/cni/pkg/types"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -64,7 +63,7 @@ func testSites(t *testing.T, n *node) {
 	first.wantReachable(t, "net1", "192.0.2.1")
 	plain := n.newPod(t, "plain").start(t, "net1")
 
-	state := testenv.ReadFile(t, host.SiteStatePath)
+	state := testenv.ReadFile(t, device.SiteStatePath)
 	testenv.WantText(t, apply(`site = "north"`, 0), "no network or uplink changes")
 	testenv.WantText(t, apply("site = 'south'\n[values]\ntill = 'x'", 1), device.SiteFilePath+":3: ")
 	testenv.WantText(t, apply("site = 'west'", 1), device.SiteFilePath+":1: ", "nothing was changed")
@@ -76,7 +75,7 @@ func testSites(t *testing.T, n *node) {
 	if strings.Contains(out, plain.name) {
 		t.Errorf("a pod whose network stays is named:\n%s", out)
 	}
-	if testenv.ReadFile(t, host.SiteStatePath) != state || !exists(device.SyncedPath) {
+	if testenv.ReadFile(t, device.SiteStatePath) != state || !exists(device.SyncedPath) {
 		t.Error("the device has changed")
 	}
 

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/machine"
 )
@@ -46,7 +45,7 @@ ipam = { type = "static", addresses = [{ address = "198.51.100.7/24" }] }
 func setValues(t *testing.T, m *machine.Machine, values ...string) {
 	t.Helper()
 	writeValues(t, values...)
-	t.Log(m.Sh("rm -f %s; netlayer-node site --refresh", host.SiteStatePath))
+	t.Log(m.Sh("rm -f %s; netlayer-node site --refresh", device.SiteStatePath))
 }
 
 func writeValues(t *testing.T, values ...string) {

@@ -133,7 +133,7 @@ func (m *machine) awaitBoot(ctx context.Context, timeout time.Duration) error {
 }
 
 func (m *machine) isBooting(ctx context.Context) bool {
-	if m.has(host.SiteStatePath) || !m.hasSystemd() {
+	if m.has(device.SiteStatePath) || !m.hasSystemd() {
 		return false
 	}
 	show := exec.CommandContext(ctx, "systemctl", "show", "--value", "--property=Job", "netlayer-site.service")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
@@ -30,8 +29,8 @@ func TestAnEarlyApplyLeavesTheSiteToTheBoot(t *testing.T) {
 		t.Setenv("JOB", job)
 		err := m.apply(t.Context(), time.Millisecond)
 		if waited := strings.Contains(fmt.Sprint(err), "not online"); waited != (job != "") ||
-			m.has(host.SiteStatePath) == waited {
-			t.Errorf("with the job %q, got %v; the site is settled: %t", job, err, m.has(host.SiteStatePath))
+			m.has(device.SiteStatePath) == waited {
+			t.Errorf("with the job %q, got %v; the site is settled: %t", job, err, m.has(device.SiteStatePath))
 		}
 	}
 }

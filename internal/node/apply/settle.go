@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/findsite"
@@ -32,7 +33,7 @@ func Settle(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 
 func (m *machine) settle(ctx context.Context, credential host.SiteSource, refresh bool) error {
 	// An early apply may have the lock, and be waiting for a unit that starts after this one.
-	if !refresh && m.has(host.SiteStatePath) {
+	if !refresh && m.has(device.SiteStatePath) {
 		return nil
 	}
 	unlock, err := m.lock(ctx)

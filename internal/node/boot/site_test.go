@@ -47,7 +47,7 @@ func TestSoftRebootOfAFleet(t *testing.T) {
 					continue
 				}
 				if i > 0 {
-					m.Write(t, host.SiteStatePath, "of another release")
+					m.Write(t, device.SiteStatePath, "of another release")
 				}
 				testenv.Must(t, begin(testenv.Value(loadWithoutSite(m.Root)), false, io.Discard))
 			}

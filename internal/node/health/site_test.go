@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -41,7 +42,7 @@ func TestSites(t *testing.T) {
 		s.update(fleet(north))
 		s.update(fleet(south))
 		for want, settles := range map[string]bool{"[site-lost]": true, "[site-unsettled]": false} {
-			s.m.Remove(t, host.SiteStatePath)
+			s.m.Remove(t, device.SiteStatePath)
 			synctest.Test(t, func(t *testing.T) {
 				c := &check{layer: testenv.Value(host.LoadLayer(s.m.Root)), log: io.Discard, timeout: time.Hour}
 				if settles {

@@ -12,12 +12,8 @@ import (
 	"github.com/netlayer/netlayer/internal/device/site"
 )
 
-const (
-	// SiteStatePath holds a SiteState.
-	SiteStatePath = device.RunDir + "/site.json"
-	// SiteChangingPath exists from before a new SiteState is written until the uplinks have followed it.
-	SiteChangingPath = device.RunDir + "/site-changing"
-)
+// SiteChangingPath exists from before a new SiteState is written until the uplinks have followed it.
+const SiteChangingPath = device.RunDir + "/site-changing"
 
 // SiteState is a device's site with all that follows from it. It is one file, so no reader sees half of a change.
 type SiteState struct {
@@ -32,7 +28,7 @@ type SiteState struct {
 }
 
 // ErrSiteDamaged is about a state that cannot be read back.
-var ErrSiteDamaged = errors.New(SiteStatePath + " is damaged; run netlayer-node apply")
+var ErrSiteDamaged = errors.New(device.SiteStatePath + " is damaged; run netlayer-node apply")
 
 // SiteSource is the text of a site file.
 type SiteSource struct {
@@ -50,7 +46,7 @@ func (s SiteSource) Equal(other SiteSource) bool {
 // LoadSiteState reads the state of a layer that is PerSite. Until the site is settled, the state has no values.
 // A reader cannot work them out, as its sandbox may hide the credential, and the hostname may be yet to come.
 func LoadSiteState(root string) (*SiteState, error) {
-	state, path := &SiteState{}, filepath.Join(root, SiteStatePath)
+	state, path := &SiteState{}, filepath.Join(root, device.SiteStatePath)
 	data, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -92,7 +88,7 @@ func (s *SiteState) Save(root string) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(filepath.Join(root, SiteStatePath), data, 0o600)
+	return WriteFile(filepath.Join(root, device.SiteStatePath), data, 0o600)
 }
 
 // ReadDescription reads a layer's description, with the networks and uplinks of the running system's site.

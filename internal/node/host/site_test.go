@@ -25,11 +25,11 @@ func TestALayerNeverFallsBackToTheDefaults(t *testing.T) {
 	if nad, _ := layer.NAD("shop/pos"); nad.Spec.Config != `{"vlan":120}` || len(layer.Networks) != 2 {
 		t.Errorf("the site's layer has %v and %v", layer.NADs, layer.Networks)
 	}
-	if mode := testenv.Value(os.Stat(layer.Path(host.SiteStatePath))).Mode(); mode != 0o600 {
+	if mode := testenv.Value(os.Stat(layer.Path(device.SiteStatePath))).Mode(); mode != 0o600 {
 		t.Errorf("the values have the mode %v", mode)
 	}
 
-	m.Write(t, host.SiteStatePath, "{}")
+	m.Write(t, device.SiteStatePath, "{}")
 	if _, err := host.LoadLayer(m.Root); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a damaged state gives %v", err)
 	}

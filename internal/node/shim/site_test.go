@@ -95,7 +95,7 @@ func TestAPodWithNoNADNeedsNoSite(t *testing.T) {
 	inBothModes(t, "", func(_ *testing.T, n *testNode) {
 		n.settle("1")
 		n.write(host.SiteChangingPath, "")
-		n.write(host.SiteStatePath, "damaged")
+		n.write(device.SiteStatePath, "damaged")
 		n.succeeds("ADD")
 	})
 }

@@ -110,7 +110,7 @@ func TestFaultsOfASite(t *testing.T) {
 		{
 			name: "not settled", hostname: "edge-1", want: "error site-unsettled fails, error not-synced fails",
 			change: func(d *fakeDevice) {
-				testenv.Must(t, os.Remove(d.layer.Path(host.SiteStatePath)))
+				testenv.Must(t, os.Remove(d.layer.Path(device.SiteStatePath)))
 				d.layer = testenv.Value(host.LoadLayer(d.dir.Root))
 			},
 		},
