@@ -46,6 +46,25 @@ func peers(network string) map[int]netip.Addr {
 	return found
 }
 
+// fleetSegment is the site's end of a VLAN that one of those networks may be on.
+type fleetSegment struct {
+	name string
+	vlan uint16
+	peer netip.Addr
+}
+
+func fleetSegments() (all []fleetSegment) {
+	for network := range fleetVLANs {
+		for vlan, peer := range peers(network) {
+			all = append(all, fleetSegment{fmt.Sprint(network, vlan), uint16(vlan), peer})
+		}
+	}
+	return all
+}
+
+// vlan is the one that the image's table gives a site for a network.
+func (i image) vlan(siteName, network string) int { return fleetVLANs[network] + rowVLANs[i][siteName] }
+
 // firmware is what the machine's SMBIOS tables say.
 func (n *node) firmware() []string {
 	if n.plantSlot == firstMachine {
@@ -83,7 +102,7 @@ func (n *node) wantOnVLANs(t *testing.T, pod, siteName string, networks ...strin
 	var want int
 	for _, network := range networks {
 		link := n.LinkTo(t, pod, "default/"+network)
-		own, all := fleetVLANs[network]+rowVLANs[n.image][siteName], peers(network)
+		own, all := n.image.vlan(siteName, network), peers(network)
 		link.In(t, netip.PrefixFrom(all[own], 24))
 		reach += link.Ping(all[own])
 		delete(all, own)
@@ -106,7 +125,7 @@ func (n *node) wantSite(t *testing.T, pod string, networks ...string) (status st
 	n.wantOnVLANs(t, pod, name, networks...)
 	status = n.Sh(t, "netlayer-node status")
 	wantRows(t, status, fmt.Sprintf("Site: %s, by %s", name, by),
-		fmt.Sprintf("vlan %d table", fleetVLANs["till"]+rowVLANs[n.image][name]))
+		fmt.Sprintf("vlan %d table", n.image.vlan(name, "till")))
 	return status
 }
 
@@ -159,7 +178,7 @@ func (n *node) moveBySiteFile(t *testing.T, pod string) {
 
 func (n *node) wantBadFileRefused(t *testing.T) {
 	t.Helper()
-	const state = "cat /run/netlayer/site.json " + device.SyncedPath + "; ip -o link; bridge vlan show"
+	const state = "cat " + device.SiteStatePath + " " + device.SyncedPath + "; ip -o link; bridge vlan show"
 	before, nads := n.Sh(t, state), n.Cluster.List(t, suite.NADsPath)
 	n.writeSiteFile(t, "site = \"north\"\n[values]\nvlan = 5000\n")
 	testenv.WantText(t, n.Sh(t, "netlayer-node apply 2>&1 || echo exit $?"), device.SiteFilePath+":3: ", "exit 1\n")

@@ -57,10 +57,8 @@ func newSite(t *testing.T) *site {
 
 	script := "link set lo up\n"
 	all := maps.Clone(segments)
-	for network := range fleetVLANs {
-		for vlan, peer := range peers(network) {
-			all[fmt.Sprint(network, vlan)] = []string{peer.String() + "/24"}
-		}
+	for _, segment := range fleetSegments() {
+		all[segment.name] = []string{segment.peer.String() + "/24"}
 	}
 	for name, addresses := range all {
 		script += fmt.Sprintf("tuntap add dev %s mode tap\nlink set %[1]s up\n", name)

@@ -4,7 +4,6 @@ package vm
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -25,10 +24,8 @@ const (
 // plantVLANs are the segments behind the plant's switch port. VLAN 0 is untagged.
 func plantVLANs() map[uint16]string {
 	vlans := map[uint16]string{0: "plant", 42: "plant42", 43: "plant43", 44: "plant44"}
-	for network := range fleetVLANs {
-		for vlan := range peers(network) {
-			vlans[uint16(vlan)] = fmt.Sprint(network, vlan)
-		}
+	for _, segment := range fleetSegments() {
+		vlans[segment.vlan] = segment.name
 	}
 	return vlans
 }
