@@ -24,9 +24,12 @@ type Description struct {
 	IgnoreK8sAPI    bool `json:"ignoreK8sAPI,omitempty"`
 	RemoveLeftovers bool `json:"removeLeftovers,omitempty"`
 
-	// PerSite says that a device renders TemplatePath. Networks, Uplinks and ObjectsPath are then only those of a
-	// device with no row and no site file.
+	// PerSite says that a device renders TemplatePath. Networks, Uplinks, Pools and ObjectsPath are then only those
+	// of a device with no row and no site file.
 	PerSite bool `json:"perSite,omitempty"`
+
+	// KernelArgs are those that the image asks for on its architecture.
+	KernelArgs []string `json:"kernelArgs,omitempty"`
 
 	Components []Component `json:"components"`
 	Networks   []Network   `json:"networks"`

@@ -12,6 +12,7 @@ type Host struct {
 	// BridgeMappings gives the Open vSwitch bridge of each physical network.
 	BridgeMappings map[string]string `json:"bridgeMappings,omitempty"`
 	Uplinks        []Uplink          `json:"uplinks,omitempty"`
+	Pools          []Pool            `json:"pools,omitempty"`
 	// Protected interfaces never become an uplink, and no pod may take one.
 	Protected Interfaces `json:"protected,omitzero"`
 }
@@ -31,6 +32,8 @@ type Uplink struct {
 	Match   Interfaces `json:"match"`
 	MTU     int        `json:"mtu,omitempty"`
 	IfInUse IfInUse    `json:"ifInUse,omitempty"`
+	// Bond, if set, makes the interface, and Match is empty.
+	Bond *Bond `json:"bond,omitempty"`
 	// VLANs get a link each, named by VLANLink.
 	VLANs   []int    `json:"vlans,omitempty"`
 	Bridges []Bridge `json:"bridges,omitempty"`
@@ -39,6 +42,23 @@ type Uplink struct {
 	// Networks are the namespace/name of those that depend on it.
 	Networks []string `json:"networks,omitempty"`
 }
+
+// Bond joins other uplinks. Its values are the kernel's, with the defaults filled in.
+type Bond struct {
+	Mode string `json:"mode"`
+	// Ports are the names of uplinks.
+	Ports  []string `json:"ports"`
+	MIIMon int      `json:"miimon"`
+	// LACPRate and XmitHashPolicy are empty unless Mode is LACP.
+	LACPRate       string `json:"lacpRate,omitempty"`
+	XmitHashPolicy string `json:"xmitHashPolicy,omitempty"`
+}
+
+// The values of Bond.Mode.
+const (
+	ActiveBackup = "active-backup"
+	LACP         = "802.3ad"
+)
 
 // Bridge is a Linux bridge that an uplink joins.
 type Bridge struct {

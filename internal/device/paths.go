@@ -7,6 +7,9 @@ package device
 const (
 	BinDir     = "/usr/libexec/netlayer/cni"
 	NodeBinary = "/usr/bin/netlayer-node"
+	// DevicePluginBinary is there only if a pool has a resource.
+	DevicePluginBinary = "/usr/libexec/netlayer/" + DevicePluginName
+	DevicePluginName   = "netlayer-device-plugin"
 	// ShimName is the CNI type of the shim: a link in BinDir to NodeBinary.
 	ShimName = "netlayer"
 	// IPAMDir is searched before BinDir. It holds links to NodeBinary, which runs in front of those plugins.
@@ -49,6 +52,8 @@ const (
 	SyncWaitingPath = RunDir + "/sync-waiting"
 	// SiteStatePath holds the device's site, and what it gets.
 	SiteStatePath = RunDir + "/site.json"
+	// PoolsPath holds a list of PoolState. It is replaced by a rename.
+	PoolsPath = RunDir + "/pools.json"
 )
 
 // The labels of an image that holds a layer.

@@ -16,7 +16,9 @@ import (
 
 // compile makes the template. It is sorted, so that moving a NAD between files changes nothing on a device.
 func (f *Fleet) compile() {
-	t := &site.Template{Uplinks: map[string]site.Document{}, Bridges: map[string]site.Document{}}
+	t := &site.Template{
+		Uplinks: map[string]site.Document{}, Bridges: map[string]site.Document{}, Pools: map[string]site.Document{},
+	}
 	f.Template = t
 	for _, i := range sortedIndexes(f.set.Namespaces, func(o nad.Object) string { return o.Name }) {
 		t.Namespaces = append(t.Namespaces, f.compileMetadata(&f.set.Namespaces[i]))
@@ -29,6 +31,9 @@ func (f *Fleet) compile() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.spec.Bridges)) {
 		t.Bridges[name] = compileTable(f, "bridges", name, f.spec.Bridges[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.spec.SRIOV)) {
+		t.Pools[name] = compileTable(f, "sriov", name, f.spec.SRIOV[name])
 	}
 	t.Names, t.Defaults = slices.Sorted(maps.Values(f.names)), site.Values{}
 	for key, name := range f.names {
@@ -106,7 +111,7 @@ func (f *Fleet) compileMetadata(object *nad.Object) site.Document {
 	return f.document(metadata)
 }
 
-func compileTable[T spec.Uplink | spec.Bridge](f *Fleet, kind, name string, decoded T) site.Document {
+func compileTable[T spec.Uplink | spec.Bridge | spec.Pool](f *Fleet, kind, name string, decoded T) site.Document {
 	tree, before := f.spec.Tree.Get(kind, name), len(f.places)
 	f.eachValue(tree, nil, func(node *source.Node, path []string) {
 		key := strings.Join(path, ".")

@@ -178,7 +178,7 @@ func (c *checker) require(p plugin, key, meaning string) {
 }
 
 func checkSRIOV(c *checker, n *network, p plugin) {
-	if p.str("deviceID") == "" {
+	if p.str("deviceID") == "" && p.str("pool") == "" {
 		c.requireResource(n, p, "deviceID", "deviceID")
 	}
 	c.checkPCIAddress(n, p, "deviceID")

@@ -184,6 +184,7 @@ var pluginTypes = withKinds(map[string]*pluginType{
 		"etcd_ca_cert_file":          aString,
 	})},
 	"sriov": {check: checkSRIOV, keys: commonKeys.with(keys{
+		"pool":        aString,
 		"deviceID":    aString,
 		"mac":         aMAC,
 		"mtu":         anInteger,

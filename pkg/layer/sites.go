@@ -15,7 +15,7 @@ type sites struct {
 	*fleet.Fleet
 	// defaults is the setup of a device with no row, which without values is that of every device.
 	defaults *site.Setup
-	// widest has the networks and uplinks of all setups together, to tell which units and modules any device needs.
+	// widest has the networks, uplinks and pools of all setups, to tell which units and modules any device needs.
 	widest *site.Setup
 }
 
@@ -24,7 +24,10 @@ func renderSites(f *fleet.Fleet) (*sites, error) {
 	if err != nil {
 		return nil, err
 	}
-	widest := &site.Setup{Networks: slices.Clone(defaults.Networks), Uplinks: slices.Clone(defaults.Uplinks)}
+	widest := &site.Setup{
+		Networks: slices.Clone(defaults.Networks), Uplinks: slices.Clone(defaults.Uplinks),
+		Pools: slices.Clone(defaults.Pools),
+	}
 	if f.Table != nil {
 		for _, s := range f.Table.Sites {
 			setup, err := f.Template.Render(f.Template.ValuesOf(s))
@@ -33,6 +36,7 @@ func renderSites(f *fleet.Fleet) (*sites, error) {
 			}
 			widest.Networks = append(widest.Networks, setup.Networks...)
 			widest.Uplinks = append(widest.Uplinks, setup.Uplinks...)
+			widest.Pools = append(widest.Pools, setup.Pools...)
 		}
 	}
 	return &sites{f, defaults, widest}, nil

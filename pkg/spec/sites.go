@@ -132,6 +132,12 @@ func (s *Spec) allowValues(findings source.Findings) source.Findings {
 	var places []*source.Node
 	for name := range s.Uplinks {
 		places = append(places, s.Tree.Get("uplinks", name, "mtu"), s.Tree.Get("uplinks", name, "if_in_use"))
+		for _, key := range []string{"mode", "miimon", "lacp_rate", "xmit_hash_policy"} {
+			places = append(places, s.Tree.Get("uplinks", name, "bond", key))
+		}
+	}
+	for name := range s.SRIOV {
+		places = append(places, s.Tree.Get("sriov", name, "vfs"), s.Tree.Get("sriov", name, "driver"))
 	}
 	for name := range s.Bridges {
 		places = append(places, s.Tree.Get("bridges", name, "mtu"), s.Tree.Get("bridges", name, "vlan"))

@@ -26,7 +26,7 @@ type Spec struct {
 	Lock      Path     `json:"lock" doc:"A lock to share with other specs, such as fleet.lock. By default NAME.toml has NAME.lock to itself."`
 
 	Sites     Sites             `json:"sites" doc:"The table with which one image serves many sites."`
-	Values    map[string]Value  `json:"values" doc:"The default of each value, which networks, uplinks and bridges use as ${name}."`
+	Values    map[string]Value  `json:"values" doc:"The default of each value, which networks, uplinks, bridges and pools use as ${name}."`
 	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
 	Health    Health            `json:"health" doc:"What the boot's health check demands."`
 	Kustomize Kustomize         `json:"kustomize" doc:"What a kustomization among the manifests may do."`
@@ -34,6 +34,8 @@ type Spec struct {
 	OVN       OVN               `json:"ovn" doc:"The node's side of OVN-Kubernetes localnet networks."`
 	Uplinks   map[string]Uplink `json:"uplinks" doc:"A name for a physical interface, which networks use as their master or device. NAME.VLAN is a VLAN on it."`
 	Bridges   map[string]Bridge `json:"bridges" doc:"Joins a Linux bridge, by its name, to an uplink."`
+	SRIOV     map[string]Pool   `json:"sriov" doc:"A pool of SR-IOV virtual functions (VFs), which a network of the type sriov names as its pool."`
+	Host      Host              `json:"host" doc:"Kernel arguments, which come and go with the image."`
 	Protected Interfaces        `json:"protected" doc:"Interfaces that never become an uplink and that no pod may take, such as the one by which the device is managed."`
 	Assets    map[string]Asset  `json:"assets" doc:"Where a plugin comes from, by its name."`
 

@@ -55,6 +55,8 @@ const (
 const (
 	// OVNOverlay is the plugin of OVN-Kubernetes.
 	OVNOverlay = "ovn-k8s-cni-overlay"
+	// SRIOV is sriov-cni's type. With a pool, netlayer-node does its work.
+	SRIOV = "sriov"
 	// DefaultBridge is the bridge plugin's, if its config names none.
 	DefaultBridge = "cni0"
 	// DefaultVersion is the cniVersion of a [[network]] that names none.
@@ -97,7 +99,7 @@ var catalogue = map[string]Kind{
 	},
 	"bond":     {},
 	"ovs":      {},
-	"sriov":    {},
+	SRIOV:      {},
 	OVNOverlay: {NeedsAPI: "OVN-Kubernetes needs the API itself", Offline: "bridge or macvlan"},
 }
 

@@ -45,6 +45,9 @@ type Plugin struct {
 	DeviceID                             string
 	RuntimeConfig                        struct{ DeviceID string }
 
+	// Pool is empty unless the plugin is SRIOV.
+	Pool string
+
 	IngressRate, EgressRate Int
 
 	IPAM IPAM
@@ -123,7 +126,18 @@ func (p Plugin) as(binary string) Plugin {
 	p.Binary, p.Type = binary, Canonical(binary)
 	// It says where the master is, and plugins that have none ignore it.
 	p.LinkInContainer = p.LinkInContainer && LinkKey(p.Type) == MasterKey
+	if p.Type != SRIOV {
+		p.Pool = ""
+	}
 	return p
+}
+
+// Program is the binary that does the plugin's work. For a pool, netlayer-node stands in front of it.
+func (p Plugin) Program() string {
+	if p.Pool != "" {
+		return "host-device"
+	}
+	return p.Binary
 }
 
 // Main is the plugin that makes the pod's interface.
@@ -133,7 +147,7 @@ func (c Config) Main() Plugin { return c.Plugins[0] }
 func (c Config) Binaries() []string {
 	var names []string
 	for _, plugin := range c.Plugins {
-		for _, name := range []string{plugin.Binary, plugin.IPAM.Type} {
+		for _, name := range []string{plugin.Program(), plugin.IPAM.Type} {
 			if name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}

@@ -17,11 +17,12 @@ type Setup struct {
 	Objects  device.ObjectList `json:"objects"`
 	Networks []device.Network  `json:"networks"`
 	Uplinks  []device.Uplink   `json:"uplinks,omitempty"`
+	Pools    []device.Pool     `json:"pools,omitempty"`
 	// Waiting are left out of the rest.
 	Waiting []Waiting `json:"waiting,omitempty"`
 }
 
-// Waiting is a network that lacks values, or whose uplink or bridge does.
+// Waiting is a network that lacks values, or whose uplink, bridge or pool does.
 type Waiting struct {
 	// Network is its namespace/name, with a ${name} left in it if that is among the missing.
 	Network  string   `json:"network"`
@@ -40,19 +41,19 @@ type network struct {
 type renderer struct {
 	values Values
 	err    error
-	// waitingLinks has what each uplink or bridge lacks.
-	waitingLinks map[string][]string
+	// waitingLinks has what each uplink or bridge lacks, and waitingPools what each pool does.
+	waitingLinks, waitingPools map[string][]string
 }
 
 // Render fills in the values, and leaves out whatever needs one that is not among them.
 // For a value of the wrong JSON type, the error is a *ValueError. Slot.Check judges the rest of a value's form.
 func (t *Template) Render(values Values) (*Setup, error) {
-	r := &renderer{values: values, waitingLinks: map[string][]string{}}
+	r := &renderer{values: values, waitingLinks: map[string][]string{}, waitingPools: map[string][]string{}}
 	setup := &Setup{
 		Objects:  device.ObjectList{APIVersion: "v1", Kind: "List", Items: r.namespaces(t.Namespaces)},
 		Networks: []device.Network{},
 	}
-	uplinks, bridges := r.uplinks(t.Uplinks), r.bridges(t.Bridges)
+	uplinks, bridges, pools := r.uplinks(t.Uplinks), r.bridges(t.Bridges), r.pools(t.Pools)
 	var networks []network
 	for _, written := range t.Networks {
 		if n, missing := r.network(written); missing == nil {
@@ -67,20 +68,22 @@ func (t *Template) Render(values Values) (*Setup, error) {
 	slices.SortFunc(networks, func(a, b network) int { return cmp.Compare(a.ID(), b.ID()) })
 	slices.SortFunc(setup.Waiting, func(a, b Waiting) int { return cmp.Compare(a.Network, b.Network) })
 	for _, n := range networks {
-		setup.Objects.Items = append(setup.Objects.Items, n.Object)
+		setup.Objects.Items = append(setup.Objects.Items, withResource(n, pools))
 		setup.Networks = append(setup.Networks, device.Network{
 			Namespace: n.Metadata.Namespace, Name: n.Metadata.Name, Required: n.required,
 			Plugins: n.config.Binaries(), Modules: n.config.Modules(),
 		})
 	}
+	setup.Pools = describePools(pools, networks)
 	setup.Uplinks = describeUplinks(uplinks, bridges, t.Zones(), networks)
+	addPoolNetworks(setup.Uplinks, setup.Pools)
 	return setup, nil
 }
 
-// Describe returns a layer's description with the setup's networks and uplinks.
+// Describe returns a layer's description with the setup's networks, uplinks and pools.
 func (s *Setup) Describe(layer *device.Description) *device.Description {
 	described := *layer
-	described.Networks, described.Uplinks = s.Networks, s.Uplinks
+	described.Networks, described.Uplinks, described.Pools = s.Networks, s.Uplinks, s.Pools
 	return &described
 }
 
@@ -133,7 +136,8 @@ func (r *renderer) network(written Network) (n network, missing []string) {
 	n.config, _ = cniconf.Parse(n.Spec.Config) // A NAD with no config has no plugins.
 	for _, plugin := range n.config.Plugins {
 		uplink, _ := device.SplitVLANLink(plugin.Link())
-		missing = slices.Concat(missing, r.waitingLinks[plugin.Link()], r.waitingLinks[uplink])
+		missing = slices.Concat(missing, r.waitingLinks[plugin.Link()], r.waitingLinks[uplink],
+			r.waitingPools[plugin.Pool])
 	}
 	return n, sortedSet(missing)
 }
@@ -159,7 +163,9 @@ func (r *renderer) text(document Document) (text string, missing []string) {
 	return out.String(), missing
 }
 
-func decode[T device.Metadata | Uplink | Bridge | bool](r *renderer, document Document) (value T, missing []string) {
+func decode[T device.Metadata | Uplink | Bridge | Pool | bool](
+	r *renderer, document Document,
+) (value T, missing []string) {
 	text, missing := r.text(document)
 	if err := json.Unmarshal([]byte(text), &value); err != nil && r.err == nil {
 		r.err = fmt.Errorf("read %s: %w", text, err)

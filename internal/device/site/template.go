@@ -9,7 +9,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 )
 
-// Template is a spec's networks, uplinks and bridges, with slots for values.
+// Template is a spec's networks, uplinks, bridges and pools, with slots for values.
 type Template struct {
 	// Names are the values that the slots use, sorted. Any other ${name} in a slot is plain text.
 	Names    []string `json:"names,omitempty"`
@@ -18,9 +18,10 @@ type Template struct {
 	// Namespaces are each a device.Metadata.
 	Namespaces []Document `json:"namespaces,omitempty"`
 	Networks   []Network  `json:"networks,omitempty"`
-	// Uplinks and Bridges are each an Uplink or a Bridge.
+	// Uplinks, Bridges and Pools are each an Uplink, a Bridge or a Pool.
 	Uplinks map[string]Document `json:"uplinks,omitempty"`
 	Bridges map[string]Document `json:"bridges,omitempty"`
+	Pools   map[string]Document `json:"pools,omitempty"`
 }
 
 // Network is a NAD with slots.
@@ -38,6 +39,24 @@ type Uplink struct {
 	Match   device.Interfaces `json:"match"`
 	MTU     int               `json:"mtu"`
 	IfInUse string            `json:"if_in_use"`
+	Bond    *Bond             `json:"bond"`
+}
+
+// Bond is an uplink's bond table.
+type Bond struct {
+	Mode           string   `json:"mode"`
+	Ports          []string `json:"ports"`
+	MIIMon         int      `json:"miimon"`
+	LACPRate       string   `json:"lacp_rate"`
+	XmitHashPolicy string   `json:"xmit_hash_policy"`
+}
+
+// Pool is a [sriov.NAME] table.
+type Pool struct {
+	Uplink   string `json:"uplink"`
+	VFs      int    `json:"vfs"`
+	Driver   string `json:"driver"`
+	Resource string `json:"resource"`
 }
 
 // Bridge is a [bridges.NAME] table.
@@ -62,7 +81,7 @@ func (t *Template) Slots() []*Slot {
 	for _, n := range t.Networks {
 		documents = append(documents, n.Metadata, n.Required, n.Config)
 	}
-	for _, tables := range []map[string]Document{t.Uplinks, t.Bridges} {
+	for _, tables := range []map[string]Document{t.Uplinks, t.Bridges, t.Pools} {
 		for _, name := range slices.Sorted(maps.Keys(tables)) {
 			documents = append(documents, tables[name])
 		}

@@ -27,6 +27,7 @@ func describeUplinks(
 	for _, name := range slices.Sorted(maps.Keys(uplinks)) {
 		written := uplinks[name]
 		u := device.Uplink{Name: name, Match: written.Match, MTU: written.MTU, IfInUse: device.IfInUse(written.IfInUse)}
+		u.Bond = describeBond(written.Bond)
 		for _, bridge := range slices.Sorted(maps.Keys(bridges)) {
 			if b := bridges[bridge]; b.Uplink == name {
 				u.Bridges = append(u.Bridges,
@@ -46,6 +47,31 @@ func describeUplinks(
 		described = append(described, u)
 	}
 	return described
+}
+
+func describeBond(written *Bond) *device.Bond {
+	if written == nil {
+		return nil
+	}
+	const miimon = 100
+	bond := &device.Bond{
+		Mode: cmp.Or(written.Mode, device.ActiveBackup), Ports: written.Ports, MIIMon: cmp.Or(written.MIIMon, miimon),
+	}
+	if bond.Mode == device.LACP {
+		bond.LACPRate, bond.XmitHashPolicy = cmp.Or(written.LACPRate, "slow"), cmp.Or(written.XmitHashPolicy, "layer2")
+	}
+	return bond
+}
+
+// addPoolNetworks gives a PF the networks of its pool.
+func addPoolNetworks(uplinks []device.Uplink, pools []device.Pool) {
+	for i, u := range uplinks {
+		for _, pool := range pools {
+			if pool.Uplink == u.Name {
+				uplinks[i].Networks = sortedSet(slices.Concat(uplinks[i].Networks, pool.Networks))
+			}
+		}
+	}
 }
 
 // addNeeds records what the plugin needs of the uplink, and reports whether it needs it at all.
