@@ -81,7 +81,7 @@ func (p planner) heldLink(u device.Uplink) *link {
 
 func (p planner) matches(u device.Uplink) []*link {
 	return slices.DeleteFunc(slices.Clone(p.links), func(l *link) bool {
-		return l.renaming || p.isOurs(l.name) || p.isProtected(l) || !u.Match.Selects(l.identities)
+		return l.renaming || l.isVF || p.isOurs(l.name) || p.isProtected(l) || !u.Match.Selects(l.identities)
 	})
 }
 
@@ -97,8 +97,12 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 				"plug the interface in, or correct the spec",
 			}
 		}
+		message := "no interface matches"
+		if l := p.find(func(l *link) bool { return l.isVF && u.Match.Selects(l.identities) }); l != nil {
+			message += fmt.Sprintf(" but %s, which is an SR-IOV virtual function", l.name)
+		}
 		return nil, problem{
-			fault.UplinkNoMatch, "no interface matches",
+			fault.UplinkNoMatch, message,
 			fmt.Sprintf("plug it in, or add it to uplinks.%s.match; this device has %s", u.Name, p.inventory()),
 		}
 	}
@@ -133,7 +137,7 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 func (p planner) inventory() string {
 	var found []string
 	for _, l := range p.links {
-		if ids := l.identities; l.isPort() && l.kind != "veth" {
+		if ids := l.identities; l.isPort() && l.kind != "veth" && !l.isVF {
 			found = append(found,
 				fmt.Sprintf("%s (%s)", l.name, strings.Join(slices.Concat(ids.MACs, ids.Paths, ids.Drivers), " ")))
 		}

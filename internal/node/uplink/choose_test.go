@@ -40,6 +40,10 @@ func TestChoiceOnOtherHardware(t *testing.T) {
 		"udev may rename it": {
 			node: node{links: []*link{nic("eth1", func(l *link) { l.renaming = true })}}, want: "no interface matches",
 		},
+		"virtual function": {
+			node: node{links: []*link{nic("eth1", func(l *link) { l.isVF = true })}},
+			want: "no interface matches but eth1, which is an SR-IOV virtual function",
+		},
 		"modem as a fallback": {
 			node: node{links: []*link{eth1, modem}, profiles: []profile{automatic}}, want: "may be the way",
 		},
@@ -72,5 +76,18 @@ func TestChoiceOnOtherHardware(t *testing.T) {
 		if (c.nic != nil) != (tc.want == "") || !strings.Contains(c.problem.message, tc.want) {
 			t.Errorf("%s: got %+v, want %q", name, c, tc.want)
 		}
+	}
+}
+
+func TestAPhysicalFunctionMatchesAloneBesideItsVFs(t *testing.T) {
+	card := func(name string, isVF bool) *link {
+		return &link{name: name, kind: "device", identities: names(name), isVF: isVF}
+	}
+	p := planner{node: &node{links: []*link{card("ens1v0", true), card("ens1", false), card("ens1v1", true)}}}
+	if nic, problem := p.match(device.Uplink{Name: "radio", Match: names("ens1*")}); nic != p.links[1] {
+		t.Errorf("got %+v and %+v", nic, problem)
+	}
+	if got := p.inventory(); got != "ens1 ()" {
+		t.Errorf("the inventory is %q", got)
 	}
 }

@@ -28,6 +28,25 @@ func Faults(ctx context.Context, described device.Host, runDir string) (faults [
 	return faults
 }
 
+// Interfaces gives the kernel's name of the interface that each of the layer's uplinks holds now. It changes nothing.
+func Interfaces(_ context.Context, layer *host.Layer, runDir string) (map[string]string, error) {
+	records, err := readRecords(runDir)
+	if err != nil {
+		return nil, err
+	}
+	links, err := readLinks()
+	if err != nil {
+		return nil, err
+	}
+	p, held := planner{node: &node{links: links}, host: layer.Host, records: records}, map[string]string{}
+	for _, u := range layer.Uplinks {
+		if nic := p.heldAs(u.Name); nic != nil {
+			held[u.Name] = nic.name
+		}
+	}
+	return held, nil
+}
+
 func uplinkFaults(ctx context.Context, described device.Host, runDir string) (faults []fault.Fault) {
 	p, err := newPlanner(ctx, &host.Layer{Description: &device.Description{Host: described}}, runDir)
 	if err != nil {

@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"io"
+	"maps"
 	"net"
 	"strings"
 	"testing"
@@ -107,6 +108,13 @@ func (b *testNode) expectNoFaults() {
 	}
 }
 
+func (b *testNode) expectHeld(want map[string]string) {
+	b.t.Helper()
+	if got := testenv.Value(Interfaces(b.t.Context(), b.layer(), b.runDir)); !maps.Equal(got, want) {
+		b.t.Fatalf("the uplinks hold %v, want %v", got, want)
+	}
+}
+
 func TestInterfacesComeAndGo(t *testing.T) {
 	machine.Run(t, nil, func(m *machine.Machine) {
 		b := newTestNode(t, m, names("enp2s0", "eth*"))
@@ -134,7 +142,9 @@ func TestInterfacesComeAndGo(t *testing.T) {
 		b.Plug("enp2s0", "02:00:00:00:00:0d", "site3")
 		b.apply()
 		b.expectFault("uplink-ambiguous", "stays on eth1")
+		b.expectHeld(map[string]string{"plant": "eth1"})
 		b.Sh("ip link delete eth1")
+		b.expectHeld(nil)
 		b.expectJoined("enp2s0")
 
 		// Something other than NetworkManager gives it an address, late.

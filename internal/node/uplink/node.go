@@ -33,6 +33,8 @@ type link struct {
 	identities device.Interfaces
 	// sysfs is the hardware's directory. It stays while a pod has the link.
 	sysfs string
+	// isVF is true for an SR-IOV virtual function, which is for pods.
+	isVF bool
 	// master and lower are the indexes of the links above and below this one.
 	master, lower int
 	mtu           int
@@ -201,6 +203,7 @@ func describe(raw netlink.Link) *link {
 	// Bridges, bonds and VLANs borrow a MAC, and only a name tells them from its owner.
 	if l.isPort() {
 		l.sysfs, _ = filepath.EvalSymlinks(dir + "/device") // empty for a veth
+		l.isVF = exists(dir + "/device/physfn")
 		l.identifyHardware(attrs, valueIn(udev, "E:ID_PATH="))
 	}
 	return l

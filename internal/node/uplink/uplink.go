@@ -145,15 +145,23 @@ func (p planner) reconcile(ctx context.Context, u device.Uplink) (outcome string
 	return "on " + c.nic.name, errors.Join(err, p.connect(ctx, u, c.nic, c.held != nil))
 }
 
-func newPlanner(ctx context.Context, layer *host.Layer, runDir string) (planner, error) {
-	p := planner{records: map[string]record{}, runDir: runDir}
-	p.want(layer)
+func readRecords(runDir string) (map[string]record, error) {
+	records := map[string]record{}
 	text, err := os.ReadFile(filepath.Join(runDir, RecordsFile))
 	if err == nil {
-		err = json.Unmarshal(text, &p.records)
+		err = json.Unmarshal(text, &records)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return p, fmt.Errorf("read %s: %w", RecordsFile, err)
+		return nil, fmt.Errorf("read %s: %w", RecordsFile, err)
+	}
+	return records, nil
+}
+
+func newPlanner(ctx context.Context, layer *host.Layer, runDir string) (p planner, err error) {
+	p.runDir = runDir
+	p.want(layer)
+	if p.records, err = readRecords(runDir); err != nil {
+		return p, err
 	}
 	if p.ledger, err = readLedger(runDir); err != nil {
 		return p, err
