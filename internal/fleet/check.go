@@ -153,7 +153,7 @@ func (t *trials) run(values site.Values) trial {
 	if !result.complete {
 		setup, err := t.Template.Render(fit)
 		if err != nil {
-			return result // spec.Load has reported an uplink or a bridge of the wrong shape.
+			return result // spec.Load has reported an uplink, a bridge or a pool of the wrong shape.
 		}
 		withoutWaiting(s, set, setup)
 	}

@@ -116,7 +116,7 @@ func compileTable[T spec.Uplink | spec.Bridge | spec.Pool](f *Fleet, kind, name 
 	f.eachValue(tree, nil, func(node *source.Node, path []string) {
 		key := strings.Join(path, ".")
 		f.addSlot(node, kind+"."+name+"."+key, f.hostForm(key))
-		f.places[len(f.places)-1].unchecked = key == "if_in_use"
+		f.places[len(f.places)-1].unchecked = choicesOf(key) != nil
 	})
 	if len(f.places) > before {
 		return f.document(tree)

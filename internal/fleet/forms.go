@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ var metadataForms = map[string]site.Form{
 	"name": {Type: site.ObjectName}, "namespace": {Type: site.ObjectName}, "labels": {Type: site.Label},
 }
 
-// hostForm is the form of a key of an uplink or a bridge.
+// hostForm is the form of a key of an uplink, a bridge or a pool.
 func (f *Fleet) hostForm(key string) site.Form {
 	switch key {
 	case "mtu":
@@ -39,13 +40,32 @@ func (f *Fleet) hostForm(key string) site.Form {
 		return site.Form{Type: site.Number, Max: site.MaxVLAN}
 	case "match.macs":
 		return site.Form{Type: site.MACPattern}
-	case "uplink":
+	case "vfs":
+		return site.Form{Type: site.Number, Min: 1, Max: site.MaxVFs}
+	case "bond.miimon":
+		return site.Form{Type: site.Number, Min: 1, Max: math.MaxInt32}
+	case "resource":
+		return site.Form{Type: site.Resource}
+	case "uplink", "bond.ports":
 		return site.Form{Choices: slices.Sorted(maps.Keys(f.spec.Uplinks))}
-	case "if_in_use":
-		field, _ := reflect.TypeFor[spec.Uplink]().FieldByName("IfInUse")
-		return site.Form{Choices: strings.Split(field.Tag.Get("enum"), ",")}
 	}
-	return site.Form{}
+	return site.Form{Choices: choicesOf(key)}
+}
+
+// choicesOf has the choices that the spec's reader holds such a key to, if any.
+func choicesOf(key string) []string {
+	for prefix, table := range map[string][]reflect.Type{
+		"": {reflect.TypeFor[spec.Uplink](), reflect.TypeFor[spec.Pool]()}, "bond.": {reflect.TypeFor[spec.Bond]()},
+	} {
+		for _, t := range table {
+			for _, field := range reflect.VisibleFields(t) {
+				if enum := field.Tag.Get("enum"); enum != "" && prefix+field.Tag.Get("json") == key {
+					return strings.Split(enum, ",")
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // findInConfig adds the slots of a CNI config, or of one plugin in its list.
@@ -93,6 +113,9 @@ func (f *Fleet) addConfigSlot(node *source.Node, plugin, prefix string, path []s
 	form, known := knownForm(plugin, strings.ToLower(key))
 	if !known {
 		form = f.guessForm(node, path[len(path)-1])
+	}
+	if plugin == cniconf.SRIOV && strings.EqualFold(key, "pool") {
+		form.Choices = slices.Sorted(maps.Keys(f.spec.SRIOV))
 	}
 	f.addSlot(node, prefix+key, form)
 }

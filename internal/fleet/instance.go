@@ -19,6 +19,7 @@ func (f *Fleet) instance(values site.Values) (*spec.Spec, *nad.Set) {
 	s.Tree = &source.Node{Kind: source.Map, Pos: f.spec.Tree.Pos, Fields: slices.Clone(f.spec.Tree.Fields)}
 	s.Uplinks = fillTables(f, s.Tree.Field("uplinks"), s.Uplinks, values)
 	s.Bridges = fillTables(f, s.Tree.Field("bridges"), s.Bridges, values)
+	s.SRIOV = fillTables(f, s.Tree.Field("sriov"), s.SRIOV, values)
 
 	set := &nad.Set{
 		Networks: slices.Clone(f.set.Networks), Namespaces: slices.Clone(f.set.Namespaces), Others: f.set.Others,
@@ -89,11 +90,15 @@ func withoutWaiting(s *spec.Spec, set *nad.Set, setup *site.Setup) {
 			bridges[b.Name] = s.Bridges[b.Name]
 		}
 	}
-	s.Uplinks, s.Bridges = uplinks, bridges
+	pools := map[string]spec.Pool{}
+	for _, pool := range setup.Pools {
+		pools[pool.Name] = s.SRIOV[pool.Name]
+	}
+	s.Uplinks, s.Bridges, s.SRIOV = uplinks, bridges, pools
 }
 
 // fillTables also puts the filled tree into written, which is nil if the spec has no such tables.
-func fillTables[T spec.Uplink | spec.Bridge](
+func fillTables[T spec.Uplink | spec.Bridge | spec.Pool](
 	f *Fleet, written *source.Field, decoded map[string]T, values site.Values,
 ) map[string]T {
 	if written == nil {

@@ -34,12 +34,12 @@ func (f *Fleet) refuse(node *source.Node, reason string) {
 // refuseElsewhere covers the rest of the spec.
 func (f *Fleet) refuseElsewhere() {
 	for _, field := range f.spec.Tree.Fields {
-		reason := "works in networks, uplinks and bridges, but " + field.Key +
+		reason := "works in networks, uplinks, bridges and pools, but " + field.Key +
 			" is the same for the whole image; write its text out"
 		switch field.Key {
 		case "network", "health":
 			continue
-		case "uplinks", "bridges":
+		case "uplinks", "bridges", "sriov":
 			for _, table := range field.Value.Fields {
 				f.refuseInKey(table)
 			}

@@ -22,9 +22,13 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 		set = &nad.Set{}
 	}
 	silenced := newSilencer(s != nil)
+	var written *source.Node
+	if s != nil {
+		written = s.Tree
+	}
 	check := func(s *spec.Spec, set *nad.Set, oneCluster bool) source.Findings {
 		c := newChecker(set, s)
-		c.oneCluster, c.strings, c.silenced = oneCluster, parse.NewStrings(files), silenced
+		c.written, c.oneCluster, c.strings, c.silenced = written, oneCluster, parse.NewStrings(files), silenced
 		c.run()
 		return c.findings
 	}
@@ -56,6 +60,7 @@ func (c *checker) run() {
 		n := newNetwork(&c.set.Networks[i])
 		c.networks = append(c.networks, n)
 		for _, check := range []func(*checker, *network){
+			findPool,
 			checkObject,
 			checkDuplicate,
 			checkConfig,
@@ -108,6 +113,8 @@ type checker struct {
 	set *nad.Set
 	// spec is nil when files are checked alone.
 	spec *spec.Spec
+	// written is the spec's tree before a site's values were filled in.
+	written *source.Node
 	// oneCluster says that all objects do meet, whatever file they are in.
 	oneCluster bool
 	networks   []*network

@@ -188,6 +188,10 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 		return "it works only at the top of a config that has a list of plugins"
 	case p.known.Role != cniconf.Main || p.is(ovnOverlay):
 		return ""
+	case key == "pool":
+		return `only "type": "sriov" draws on a pool`
+	case p.is(cniconf.SRIOV) && slices.Contains([]string{"uplink", "master", "vfs", "driver", "resource"}, key):
+		return "a pool's uplink, vfs, driver and resource belong under [sriov.NAME]"
 	case key == "master" && p.is("bridge"):
 		return `name the bridge in "bridge"; a NIC joins it on the node, not here`
 	case strings.EqualFold(key, "vlan") && (p.is("macvlan") || p.is("ipvlan")):

@@ -20,7 +20,7 @@ var (
 	}
 	ruleDeviceTaken = source.Rule{
 		Name: "device-taken",
-		Doc: "A network serves one interface on a node, and a workload needs more, " +
+		Doc: "A workload needs more interfaces than a network or pool has on a node, " +
 			"as with replicas or a rolling update.",
 	}
 
@@ -71,7 +71,12 @@ func (c *checker) checkPCIAddress(n *network, p plugin, key string) {
 }
 
 // resource names the device plugin's pool that the network's device comes from, if any.
-func (n *network) resource() string { return n.Annotations[resourceNameAnnotation] }
+func (n *network) resource() string {
+	if n.pool != nil {
+		return n.pool.Resource
+	}
+	return n.Annotations[resourceNameAnnotation]
+}
 
 func (c *checker) requireResource(n *network, p plugin, key, alternatives string) {
 	if name := n.resource(); name != "" {

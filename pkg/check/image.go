@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -37,7 +38,9 @@ func checkInstalled(c *checker) {
 	}
 	for _, n := range c.networks {
 		for _, p := range n.plugins {
-			c.checkInImage(p.value("type"))
+			if p.poolName() == "" {
+				c.checkInImage(p.value("type"))
+			}
 			c.checkInImage(p.child("ipam").value("type"))
 			if socket := p.child("ipam").str("daemonSocketPath"); p.ipamType() == "dhcp" && socket != "" &&
 				socket != dhcpSocket {
@@ -70,5 +73,9 @@ func (c *checker) assetCure(name string) string {
 		slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
 		return suggest.DidYouMean(near)
 	}
-	return "name its binary, archive or Go module under [assets." + name + "]"
+	cure := "name its binary, archive or Go module under [assets." + name + "]"
+	if name == cniconf.SRIOV {
+		cure += ", or give the network a pool, which needs no plugin"
+	}
+	return cure
 }

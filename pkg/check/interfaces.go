@@ -14,7 +14,7 @@ import (
 var (
 	ruleDHCPUnreachable = source.Rule{
 		Name: "dhcp-unreachable",
-		Doc:  "DHCP runs on ipvlan or ptp, which offers seldom reach.",
+		Doc:  "DHCP runs on vfio, or on ipvlan or ptp, which offers seldom reach.",
 	}
 
 	interfaceRules = []source.Rule{ruleDHCPUnreachable}
@@ -178,10 +178,14 @@ func (c *checker) require(p plugin, key, meaning string) {
 }
 
 func checkSRIOV(c *checker, n *network, p plugin) {
-	if p.str("deviceID") == "" && p.str("pool") == "" {
-		c.requireResource(n, p, "deviceID", "deviceID")
+	switch {
+	case p.poolName() != "":
+		c.checkPoolPlugin(n, p)
+	case p.str("deviceID") == "":
+		c.requireResource(n, p, "deviceID", "pool or deviceID")
+	default:
+		c.checkPCIAddress(n, p, "deviceID")
 	}
-	c.checkPCIAddress(n, p, "deviceID")
 	proto := strings.ToLower(p.str("vlanProto"))
 	if proto != "" && proto != "802.1q" && proto != "802.1ad" {
 		c.errorf(ruleValueChoice, p.at("vlanProto"),

@@ -7,6 +7,7 @@ import (
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 // network is a NAD as Multus runs it.
@@ -18,6 +19,8 @@ type network struct {
 	// plugins is empty if the config is absent or does not parse.
 	plugins    []plugin
 	addressing addressing
+	// pool is the spec's, if the first plugin names one that it has.
+	pool *spec.Pool
 	// isDuplicate says that an earlier network has the same namespace and name.
 	isDuplicate bool
 }

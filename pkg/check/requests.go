@@ -45,6 +45,12 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 			"%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan",
 			n.ID())
 	}
+	if n.isVFIO() && len(s.list("default-route")) > 0 {
+		c.errorf(ruleRequest, s.keyAt("default-route"),
+			"%s gives a vfio device and no interface to route through, so the pod would not start; "+
+				"remove default-route", n.ID())
+		return
+	}
 	if certain {
 		c.checkPassedValues(s, n)
 	}

@@ -38,7 +38,7 @@ func ownGroups() []ruleGroup {
 		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules)},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
-		{"Uplinks", slices.Concat(uplinkRules, protectedRules)},
+		{"Uplinks", slices.Concat(uplinkRules, bondRules, sriovRules, protectedRules)},
 		{"Silencing", silenceRules},
 	}
 }

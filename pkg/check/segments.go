@@ -52,6 +52,8 @@ func (n *network) segment() segment {
 		return segment{p.str("bridge"), p.integer("vlan")}
 	case p.is("vlan"):
 		return segment{p.str("master"), p.integer("vlanId")}
+	case p.poolName() != "":
+		return n.poolSegment(p)
 	case p.is("sriov"):
 		return segment{n.resource(), p.integer("vlan")}
 	case p.is("ptp"):

@@ -25,7 +25,7 @@ var (
 	}
 	ruleUplinkUnknown = source.Rule{
 		Name: "uplink-unknown",
-		Doc:  "A bridge or network names an uplink that the spec lacks.",
+		Doc:  "A bridge, bond, pool or network names an uplink that the spec lacks.",
 	}
 	ruleUplinkVLAN = source.Rule{
 		Name: "uplink-vlan",
@@ -40,7 +40,7 @@ var (
 		Name: "uplink-gateway",
 		Doc:  "The node would take the gateway's address on a bridge that reaches the site.",
 	}
-	ruleUplinkUnused = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink or a joined bridge."}
+	ruleUplinkUnused = source.Rule{Name: "uplink-unused", Doc: "No network uses an uplink, pool or joined bridge."}
 
 	uplinkRules = []source.Rule{
 		ruleUplinkName, ruleUplinkMatch, ruleUplinkUnknown, ruleUplinkVLAN, ruleUplinkMTU, ruleUplinkConflict,
@@ -54,11 +54,16 @@ func checkUplinks(c *checker) {
 	}
 	c.checkSelectors(c.spec.Tree.Get("protected"))
 	matchedBy := map[[2]string]string{}
+	var uses []linkUse
 	for _, name := range slices.Sorted(maps.Keys(c.spec.Uplinks)) {
 		c.checkUplink(name)
-		c.checkUplinkMatch(name, matchedBy)
+		if c.spec.Uplinks[name].Bond != nil {
+			uses = append(uses, c.checkBondUplink(name)...)
+		} else {
+			c.checkUplinkMatch(name, matchedBy)
+		}
 	}
-	var uses []linkUse
+	uses = append(uses, c.checkSRIOVPools()...)
 	for _, name := range slices.Sorted(maps.Keys(c.spec.Bridges)) {
 		uses = append(uses, c.checkJoinedBridge(name)...)
 	}
@@ -70,7 +75,11 @@ func checkUplinks(c *checker) {
 func (c *checker) hasUplinkTables() bool {
 	var tables []*source.Node
 	for name := range c.spec.Uplinks {
-		tables = append(tables, c.spec.Tree.Get("uplinks", name), c.spec.Tree.Get("uplinks", name, "match"))
+		table := c.spec.Tree.Get("uplinks", name)
+		tables = append(tables, table, table.Get("match"), table.Get("bond"))
+	}
+	for name := range c.spec.SRIOV {
+		tables = append(tables, c.spec.Tree.Get("sriov", name))
 	}
 	for name := range c.spec.Bridges {
 		tables = append(tables, c.spec.Tree.Get("bridges", name))

@@ -20,6 +20,8 @@ type linkUse struct {
 	kind   useKind
 	by     string
 	pos    source.Position
+	// passthru says that a macvlan gives all the master's frames to one pod.
+	passthru bool
 }
 
 type useKind int
@@ -30,6 +32,8 @@ const (
 	asDevice                // which host-device moves into a pod
 	asTag                   // the vlan plugin makes the VLAN's link itself
 	asTrunk                 // the bridge plugin's VLAN, on the untagged bridge
+	asBondPort
+	asPF // of a pool
 )
 
 // checkUplinkUses adds the networks' uses to those of the bridges, and compares them.
@@ -55,7 +59,7 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 			}
 		}
 	}
-	c.checkUplinkConflicts(uses)
+	c.checkUplinkConflicts(c.checkClaimedUplinks(uses))
 	for name := range c.spec.Uplinks {
 		if !slices.ContainsFunc(uses, func(use linkUse) bool { return use.uplink == name }) {
 			c.warnf(ruleUplinkUnused, c.tableAt("uplinks", name),
@@ -89,7 +93,7 @@ func (c *checker) usesOfPlugin(p plugin, key, by string) []linkUse {
 		return nil
 	}
 	c.checkFitsUplink(p.integer("mtu"), u.MTU, name, p.at("mtu"))
-	use := linkUse{name, vlan, asMaster, by, pos}
+	use := linkUse{uplink: name, vlan: vlan, kind: asMaster, by: by, pos: pos, passthru: p.isPassthru()}
 	if p.typ == "host-device" {
 		use.kind = asDevice
 	} else if id := p.integer("vlanId"); p.typ == "vlan" && vlan == 0 && 0 < id && id <= maxVLANID {
@@ -148,7 +152,7 @@ func (c *checker) usesOfBridge(p plugin, name, by string) []linkUse {
 			return
 		}
 		for id := first; 0 < id && id <= min(last, maxVLANID); id++ {
-			uses = append(uses, linkUse{b.Uplink, int(id), asTrunk, by, pos})
+			uses = append(uses, linkUse{uplink: b.Uplink, vlan: int(id), kind: asTrunk, by: by, pos: pos})
 		}
 	}
 	trunk(p.integer("vlan"), p.integer("vlan"), p.at("vlan"))

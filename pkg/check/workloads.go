@@ -131,12 +131,13 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 				device.NetworksAnnotation)
 		}
 	}
+	podSpec := config{template.Get("spec")}
+	c.checkVFLimits(p, podSpec)
 	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
 		c.findLostAnnotation(template)
 		return
 	}
-	podSpec := config{template.Get("spec")}
 	if podSpec.isTrue("hostNetwork") {
 		c.warnf(ruleAnnotationIgnored, field.Pos, "a pod with hostNetwork is given no networks; remove one of the two")
 		return
@@ -158,6 +159,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	}
 	c.checkSoleDevices(p, podSpec, attachments)
 	c.checkResources(podSpec, attachments)
+	c.checkPoolAttachments(p, attachments)
 }
 
 // misindented finds the annotation where wrong indentation puts it, outside an object's metadata.

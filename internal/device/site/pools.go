@@ -3,9 +3,23 @@ package site
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 )
+
+// ResourceNameForm says what IsResourceName wants.
+const ResourceNameForm = "a lower-case domain other than kubernetes.io, a slash and a name, such as example.com/du"
+
+// IsResourceName reports whether the kubelet lets a device plugin offer a resource of that name.
+func IsResourceName(text string) bool {
+	// A quota names the resource with this before it, and that must be a valid name too.
+	const quota = "requests."
+	domain, name, _ := strings.Cut(text, "/")
+	return isName(name, "-._", 63) && len(quota+domain) <= 253 && domain == strings.ToLower(domain) &&
+		!strings.HasPrefix(domain, quota) && !strings.HasSuffix(domain, "kubernetes.io") &&
+		!slices.ContainsFunc(strings.Split(domain, "."), func(label string) bool { return !isName(label, "-", 253) })
+}
 
 func (r *renderer) pools(documents map[string]Document) map[string]Pool {
 	pools := map[string]Pool{}

@@ -49,6 +49,7 @@ const (
 	LinkName   Type = "link"
 	ObjectName Type = "name"
 	Label      Type = "label"
+	Resource   Type = "resource"
 )
 
 // ValueError is a slot that its values do not fit.
@@ -144,6 +145,8 @@ func (s *Slot) unmet(text string, values Values) string {
 		return "a unicast MAC address, such as 02:00:00:00:00:01"
 	case s.Type == Label && !isName(text, "-._", 63):
 		return "up to 63 letters, digits, and inner '-', '_' and '.'"
+	case s.Type == Resource && !IsResourceName(text):
+		return ResourceNameForm
 	case s.Type == LinkName:
 		return s.unmetByLink(text, values)
 	}
@@ -170,6 +173,7 @@ const (
 	MinMTU            = 68
 	MaxMTU            = 65535
 	MaxVLAN           = 4094
+	MaxVFs            = 65535
 )
 
 func isPrefix(text string) bool {
