@@ -41,7 +41,10 @@ func New(s *spec.Spec, set *nad.Set, assets *cniassets.Set) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	description := describe(s, assets, sites)
+	description, err := describe(s, assets, sites)
+	if err != nil {
+		return nil, err
+	}
 	node, err := nodeFiles(sites.widest.Describe(description), assets.Node)
 	if err != nil {
 		return nil, err

@@ -35,13 +35,18 @@ func networkFiles(description *device.Description, sites *sites) ([]File, error)
 		return nil, err
 	}
 	files = append(append(files, zoneFiles(sites.Template)...), descriptionFile, objectsFile, configFile)
+	files = append(files, kargsFiles(description.KernelArgs)...)
 	if modules := kernelModules(sites.widest.Describe(description)); len(modules) > 0 {
 		files = append(files, NewFile(modulesPath, plainMode, []byte(strings.Join(modules, "\n")+"\n")))
 	}
 	return files, nil
 }
 
-func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) *device.Description {
+func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) (*device.Description, error) {
+	kernelArgs, err := s.KernelArgs(assets.Arch)
+	if err != nil {
+		return nil, err
+	}
 	description := &device.Description{
 		Format:          device.DescriptionFormat,
 		Name:            s.Name,
@@ -51,6 +56,7 @@ func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) *device.Descrip
 		IgnoreK8sAPI:    s.Multus.IgnoreK8sAPI,
 		RemoveLeftovers: s.Multus.RemoveLeftovers,
 		PerSite:         sites.PerSite(),
+		KernelArgs:      kernelArgs,
 		Host:            device.Host{BridgeMappings: s.OVN.BridgeMappings, Protected: device.Interfaces(s.Protected)},
 	}
 	for _, asset := range assets.Assets() {
@@ -58,7 +64,7 @@ func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) *device.Descrip
 			Name: asset.Name, Version: asset.Version, Binaries: binaryNames(asset),
 		})
 	}
-	return sites.defaults.Describe(description)
+	return sites.defaults.Describe(description), nil
 }
 
 func kernelModules(description *device.Description) []string {

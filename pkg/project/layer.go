@@ -41,6 +41,10 @@ func (p *Project) Layer(ctx context.Context, options LayerOptions) (*layer.Layer
 func (p *Project) assemble(
 	ctx context.Context, batch *cniassets.Batch, arch string, client *image.Client, notes io.Writer,
 ) (*layer.Layer, *cniassets.Set, error) {
+	// This should show at once, not after minutes of compiling.
+	if _, err := p.spec.KernelArgs(arch); err != nil {
+		return nil, nil, err
+	}
 	request := p.assets(client, notes).Request(arch)
 	// Loading compared the lock for its own architectures only.
 	if !p.options.Locked && !slices.Contains(inputs.LockedArchitectures(p.lock), arch) {

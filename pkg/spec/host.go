@@ -33,7 +33,7 @@ type Pool struct {
 // Host is the [host] table.
 type Host struct {
 	IOMMU     bool           `json:"iommu" doc:"Switch the IOMMU on, which vfio needs."`
-	Hugepages map[string]int `json:"hugepages" doc:"How many huge pages to reserve of each size, such as 2M or 1G."`
+	Hugepages map[string]int `json:"hugepages" doc:"How many huge pages to reserve of each size, such as 2M or 1G. 0 drops an inherited size."`
 }
 
 // Interfaces selects each interface that matches any entry of any list.

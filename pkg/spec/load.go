@@ -29,7 +29,7 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 	decoding := decode("", tree, reflect.ValueOf(s).Elem())
 	s.fillDefaults()
 	findings = append(findings, s.readSites(files)...)
-	findings = append(findings, s.allowValues(decoding)...)
+	findings = append(findings, s.refuseValuesInHost(s.allowValues(decoding))...)
 	for i, n := range s.Networks {
 		s.Networks[i].Overrides = tree.Get("manifests") != nil &&
 			chain.extends(n.Tree.Pos.File, tree.At("manifests").File)

@@ -25,6 +25,7 @@ func (s *Spec) validate() source.Findings {
 		s.validateImagePaths,
 		s.validateRuntime,
 		s.validateLock,
+		s.validateHugepages,
 	} {
 		findings = append(findings, validate()...)
 	}

@@ -21,7 +21,7 @@ const module = "github.com/netlayer/netlayer"
 var programs = map[string][]string{
 	"netlayer": {
 		". internal/device/platform internal/fsutil internal/imageref internal/lazy internal/suggest pkg/source",
-		"internal/device internal/parse internal/report pkg/internal/blueprintrule",
+		"internal/device internal/device/kargs internal/parse internal/report pkg/internal/blueprintrule",
 		"internal/device/cniconf internal/kustomize internal/progress layers",
 		"internal/device/site",
 		"internal/sitetable",
@@ -39,7 +39,7 @@ var programs = map[string][]string{
 	},
 	"netlayer-node": {
 		"internal/device/platform",
-		"internal/device",
+		"internal/device internal/device/kargs",
 		"internal/device/cniconf",
 		"internal/device/site",
 		"internal/node/command internal/node/fault internal/node/host internal/node/kube internal/node/upstream",

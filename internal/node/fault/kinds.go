@@ -19,6 +19,22 @@ var (
 	})
 )
 
+// The kernel. None fails health: the cause is the machine or the route by which the image came, which a rollback keeps.
+var (
+	KernelArgsMissing = declare(declaration{
+		name: "kernel-args-missing", severity: severityWarning,
+		meaning: "the kernel runs without the image's [arguments](kernel-arguments.md)",
+	})
+	IOMMUMissing = declare(declaration{
+		name: "iommu-missing", severity: severityWarning,
+		meaning: "the kernel found no IOMMU",
+	})
+	HugepagesShort = declare(declaration{
+		name: "hugepages-short", severity: severityWarning,
+		meaning: "fewer huge pages are reserved than `[host]` asks",
+	})
+)
+
 // The site. Only health can tell whether an update is to blame, and then adds SiteLost.
 var (
 	SiteLost = declare(declaration{

@@ -59,6 +59,9 @@ func (r *Report) writeText(w io.Writer, title string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Layer:\t%s (%s)\n", title, strings.Join(components, ", "))
 	fmt.Fprintf(table, "Node:\t%s (%s %s, %s), %s\n", cmp.Or(r.Node, "unknown"), r.Platform, role, r.Runtime, synced)
+	if len(r.KernelArgs) > 0 {
+		fmt.Fprintf(table, "Kernel:\t%s\n", formatDependencies(r.KernelArgs))
+	}
 	if r.Site != nil {
 		r.Site.writeText(table)
 	}

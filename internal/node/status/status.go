@@ -33,6 +33,9 @@ type Report struct {
 	// Site is nil unless the layer has values.
 	Site *Site `json:"site,omitempty"`
 
+	// KernelArgs are those that the image asks for.
+	KernelArgs []Dependency `json:"kernelArgs,omitempty"`
+
 	Networks []Network         `json:"networks"`
 	Dropped  []nadsync.Dropped `json:"dropped"`
 	Faults   []fault.Fault     `json:"faults"`
@@ -54,7 +57,7 @@ type Network struct {
 	Pods []string `json:"pods"`
 }
 
-// Dependency is a plugin or a kernel module.
+// Dependency is a plugin, a kernel module or a kernel argument.
 type Dependency struct {
 	Name  string   `json:"name"`
 	State Presence `json:"state"`
@@ -135,6 +138,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	r.inspectLeftoverFiles(layer)
 	r.inspectManifests(layer)
 	r.inspectRunSpace(layer)
+	r.inspectKernel(layer)
 	r.add(uplink.Faults(ctx, layer.Host, layer.Path(device.RunDir))...)
 	r.add(ovn.Faults(ctx, layer.Path(ovn.Socket), layer.BridgeMappings)...)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
