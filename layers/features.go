@@ -64,6 +64,10 @@ func uplinkModules(d *device.Description) (modules []string) {
 		if len(u.Bridges) > 0 {
 			modules = append(modules, "bridge")
 		}
+		// systemd's own modprobe.d file keeps it from making a bond0.
+		if u.Bond != nil {
+			modules = append(modules, "bonding")
+		}
 	}
 	return modules
 }

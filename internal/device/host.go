@@ -47,8 +47,10 @@ type Uplink struct {
 type Bond struct {
 	Mode string `json:"mode"`
 	// Ports are the names of uplinks.
-	Ports  []string `json:"ports"`
-	MIIMon int      `json:"miimon"`
+	Ports []string `json:"ports"`
+	// Waiting has the ports that are left out of Ports, with the values that each lacks.
+	Waiting map[string][]string `json:"waiting,omitempty"`
+	MIIMon  int                 `json:"miimon"`
 	// LACPRate and XmitHashPolicy are empty unless Mode is LACP.
 	LACPRate       string `json:"lacpRate,omitempty"`
 	XmitHashPolicy string `json:"xmitHashPolicy,omitempty"`

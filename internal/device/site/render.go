@@ -109,6 +109,7 @@ func (r *renderer) uplinks(documents map[string]Document) map[string]Uplink {
 			r.waitingLinks[name] = missing
 		}
 	}
+	r.leaveOutWaitingPorts(uplinks)
 	return uplinks
 }
 

@@ -49,6 +49,9 @@ type Bond struct {
 	MIIMon         int      `json:"miimon"`
 	LACPRate       string   `json:"lacp_rate"`
 	XmitHashPolicy string   `json:"xmit_hash_policy"`
+
+	// waiting is device.Bond's Waiting.
+	waiting map[string][]string
 }
 
 // Pool is a [sriov.NAME] table.

@@ -20,6 +20,31 @@ func (t *Template) Zones() map[string]string {
 	return zones
 }
 
+// leaveOutWaitingPorts lets a bond come up with the ports that have their values. It waits only if all of them do.
+func (r *renderer) leaveOutWaitingPorts(uplinks map[string]Uplink) {
+	waitingUplinks := maps.Clone(r.waitingLinks)
+	for name, u := range uplinks {
+		if u.Bond == nil {
+			continue
+		}
+		var ready, missing []string
+		waiting := map[string][]string{}
+		for _, port := range u.Bond.Ports {
+			if lacks := waitingUplinks[port]; lacks != nil {
+				waiting[port], missing = sortedSet(lacks), append(missing, lacks...)
+			} else {
+				ready = append(ready, port)
+			}
+		}
+		if missing != nil && ready == nil {
+			r.waitingLinks[name] = missing
+			delete(uplinks, name)
+		} else if missing != nil {
+			u.Bond.Ports, u.Bond.waiting = ready, waiting
+		}
+	}
+}
+
 // describeUplinks works out what each uplink must carry.
 func describeUplinks(
 	uplinks map[string]Uplink, bridges map[string]Bridge, zones map[string]string, networks []network,
@@ -56,6 +81,7 @@ func describeBond(written *Bond) *device.Bond {
 	const miimon = 100
 	bond := &device.Bond{
 		Mode: cmp.Or(written.Mode, device.ActiveBackup), Ports: written.Ports, MIIMon: cmp.Or(written.MIIMon, miimon),
+		Waiting: written.waiting,
 	}
 	if bond.Mode == device.LACP {
 		bond.LACPRate, bond.XmitHashPolicy = cmp.Or(written.LACPRate, "slow"), cmp.Or(written.XmitHashPolicy, "layer2")

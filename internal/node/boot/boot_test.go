@@ -30,6 +30,10 @@ func uplinkTo(nic string, vlans ...int) image {
 	return image{uplinks: []device.Uplink{u}}
 }
 
+func bondOf(mode string, ports ...string) image {
+	return image{uplinks: []device.Uplink{{Name: "lan", Bond: &device.Bond{Mode: mode, Ports: ports}}}}
+}
+
 // start begins an image over the /run of the one before.
 func (i image) start(t *testing.T, m *devicedir.Machine) *host.Layer {
 	t.Helper()
@@ -79,6 +83,10 @@ func TestWhatNeedsAFullReboot(t *testing.T) {
 		"another interface":   {[]image{uplinkTo("eno1"), uplinkTo("eno2")}, "uplink plant"},
 		"a dropped uplink":    {[]image{uplinkTo("eno1"), {}}, "uplink plant"},
 		"another soft reboot": {[]image{uplinkTo("eno1"), {}, {}}, "uplink plant"},
+
+		"one more port":  {[]image{bondOf(device.LACP, "a"), bondOf(device.LACP, "b", "a")}, ""},
+		"one port fewer": {[]image{bondOf(device.LACP, "a", "b"), bondOf(device.LACP, "a")}, "uplink lan"},
+		"another mode":   {[]image{bondOf(device.LACP, "a"), bondOf(device.ActiveBackup, "a")}, "uplink lan"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := devicedir.New(t, platform.Kubeadm, "", "")

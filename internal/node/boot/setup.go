@@ -55,6 +55,12 @@ func setupsOf(layer *host.Layer) []setup {
 		}
 		match, _ := json.Marshal(u.Match) // It has only strings.
 		add("match %s, mtu %d, %s", match, u.MTU, u.IfInUse)
+		if b := u.Bond; b != nil {
+			add("bond %s, miimon %d, %s, %s", b.Mode, b.MIIMon, b.LACPRate, b.XmitHashPolicy)
+			for _, port := range b.Ports {
+				add("port %s", port)
+			}
+		}
 		for _, vlan := range u.VLANs {
 			add("vlan %d", vlan)
 		}

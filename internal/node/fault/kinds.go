@@ -243,6 +243,14 @@ var (
 		name: "uplink-no-carrier", severity: severityError,
 		meaning: "the uplink's cable is out",
 	})
+	BondPortDown = declareConditional(declaration{
+		name: "bond-port-down", severity: severityWarning, errorIf: "no port works",
+		meaning: "a bond's port is missing, in use or unplugged",
+	})
+	BondNotAggregated = declare(declaration{
+		name: "bond-not-aggregated", severity: severityWarning,
+		meaning: "the switch does not answer LACP, or splits the ports",
+	})
 	LinkKept = declareConditional(declaration{
 		name: "link-kept", severity: severityWarning, errorIf: "the node itself uses it, so it takes a reboot",
 		meaning: "a link or address of [earlier values](uplinks.md#when-the-values-change) is still in use",

@@ -30,7 +30,7 @@ func (j judge) problem() *host.SiteProblem {
 			}
 		}
 	}
-	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges(), j.checkProtected())
+	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges(), j.checkBonds(), j.checkProtected())
 }
 
 // blame puts a message at the first value in the documents that a site file gives. With none it is nil.
@@ -138,7 +138,7 @@ func (j judge) checkProtected() *host.SiteProblem {
 }
 
 // fill is false for a document that lacks a value.
-func fill[T site.Uplink | site.Bridge | json.RawMessage](
+func fill[T site.Uplink | site.Bridge | site.Pool | json.RawMessage](
 	document site.Document, values site.Values,
 ) (table T, filled bool) {
 	var text strings.Builder

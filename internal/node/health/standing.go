@@ -134,12 +134,21 @@ func keeps(setup *site.Setup, layer *host.Layer) bool {
 }
 
 func carries(u, before device.Uplink) bool {
-	return u.Name == before.Name && reflect.DeepEqual(u.Match, before.Match) &&
+	return u.Name == before.Name && reflect.DeepEqual(u.Match, before.Match) && bondsAlike(u.Bond, before.Bond) &&
 		!slices.ContainsFunc(before.Bridges, func(was device.Bridge) bool {
 			return !slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool {
 				return b.Name == was.Name && b.VLAN == was.VLAN
 			})
 		})
+}
+
+// bondsAlike reports whether a bond suits the switch as the earlier one did: in the same mode, with each of its ports.
+func bondsAlike(bond, before *device.Bond) bool {
+	if bond == nil || before == nil {
+		return bond == before
+	}
+	return bond.Mode == before.Mode &&
+		!slices.ContainsFunc(before.Ports, func(port string) bool { return !slices.Contains(bond.Ports, port) })
 }
 
 func compact(config string) string {

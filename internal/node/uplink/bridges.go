@@ -268,7 +268,8 @@ func (r *run) forget(ctx context.Context) error {
 		}
 	}
 	for name, before := range r.records {
-		if _, wanted := r.wantedUplink(name); !wanted && r.heldAs(name) == nil && !before.isInPod() {
+		_, wanted := r.wantedUplink(name)
+		if !wanted && r.heldAs(name) == nil && r.ourBond(name) == nil && !before.isInPod() {
 			errs = append(errs, r.save(name, record{}))
 		}
 	}

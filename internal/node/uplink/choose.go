@@ -51,6 +51,12 @@ func (p planner) choose(u device.Uplink) choice {
 		(r.isInPod() || r.Held && slices.Contains(u.MovedToPods, u.Name) && r.isPluggedIn()) {
 		return choice{inPod: true}
 	}
+	if u.Bond != nil {
+		if c.nic = c.held; c.held == nil && p.named(u.Name) != nil {
+			c.problem = nameTaken(p.named(u.Name), u.Name)
+		}
+		return c
+	}
 	nic, mismatch := p.match(u)
 	if c.held != nil {
 		// A second match that comes late must not take the network from running pods.
@@ -72,6 +78,9 @@ func (p planner) choose(u device.Uplink) choice {
 }
 
 func (p planner) heldLink(u device.Uplink) *link {
+	if u.Bond != nil {
+		return p.ourBond(u.Name)
+	}
 	l := p.named(u.Name)
 	if l == nil || !p.records[u.Name].Held || l.name == u.Name && !u.Match.Selects(l.identities) {
 		return nil
@@ -117,10 +126,7 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 	}
 	nic := matches[0]
 	if other := p.named(u.Name); other != nil && other != nic {
-		return nil, problem{
-			ambiguous, fmt.Sprintf("another interface, %s, already has the name %s", other.name, u.Name),
-			"give the uplink another name",
-		}
+		return nil, nameTaken(other, u.Name)
 	}
 	for _, other := range p.host.Uplinks {
 		if held := p.heldLink(other); other.Name != u.Name &&
@@ -132,6 +138,13 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 		}
 	}
 	return nic, problem{}
+}
+
+func nameTaken(other *link, name string) problem {
+	return problem{
+		fault.UplinkAmbiguous.When(true), fmt.Sprintf("another interface, %s, already has the name %s", other.name, name),
+		"give the uplink another name",
+	}
 }
 
 func (p planner) inventory() string {
@@ -235,7 +248,7 @@ func (p planner) isManagementLink(l *link) bool {
 
 func (p planner) isProtected(l *link) bool { return p.host.Protected.Selects(l.identities) }
 
-// isOurs reports whether the name is that of a bridge or a VLAN link that we make or join, or once did.
+// isOurs reports whether the name is that of a bridge, bond or VLAN link that we make or join, or once did.
 func (p planner) isOurs(name string) bool {
 	if l := p.named(name); l != nil && l.made {
 		return true

@@ -39,7 +39,8 @@ func RebootNeeded(ctx context.Context, before, after *host.Layer) ([]string, err
 	p.want(after)
 	p.track()
 	var needed []string
-	for _, l := range slices.Concat(p.stalePorts(), p.staleVLANLinks(), p.staleGateways()) {
+	for _, l := range slices.Concat(p.stalePorts(), p.staleBondPorts(), p.staleBonds(), p.staleBondOptions(),
+		p.staleVLANLinks(), p.staleGateways()) {
 		if l.NodeUse != "" {
 			needed = append(needed, l.String())
 		}
@@ -72,7 +73,9 @@ func converge(ctx context.Context, load func() (*host.Layer, error), runDir stri
 	if r.planner, err = newPlanner(ctx, layer, runDir); err != nil {
 		return err
 	}
-	r.ledger.lasts = r.ledger.lasts || layer.PerSite
+	// Even where nothing changes, a bond must tell a gateway address of the bridge plugin from the node's own.
+	r.ledger.lasts = r.ledger.lasts || layer.PerSite ||
+		slices.ContainsFunc(layer.Uplinks, func(u device.Uplink) bool { return u.Bond != nil })
 	r.track()
 	r.errs = append(r.errs, r.ledger.save(runDir))
 	// Until the site is settled, what is left out may only be yet to come.
@@ -90,17 +93,24 @@ func converge(ctx context.Context, load func() (*host.Layer, error), runDir stri
 
 // follow takes a bridge off its old port before it gets a new one, so that it never joins two of the site's networks.
 func (r *run) follow(ctx context.Context) error {
-	if err := r.sweep(ctx, planner.stalePorts, planner.staleInterfaces); err != nil {
+	err := r.sweep(ctx, planner.stalePorts, planner.staleBondPorts, planner.staleBonds, planner.staleInterfaces,
+		planner.stalePortVLANs)
+	if err != nil {
+		return err
+	}
+	// A bond's options are not repeated below, since only setUp brings it up again.
+	r.kept = nil
+	if err := r.sweep(ctx, planner.staleBondOptions); err != nil {
 		return err
 	}
 	r.setUp(ctx)
 	if err := r.lookAgain(); err != nil {
 		return err
 	}
-	// Only by now is it known which interface each uplink has, so the first two stages are repeated.
-	r.kept = nil
-	err := r.sweep(ctx, planner.stalePorts, planner.staleInterfaces, planner.staleVLANLinks, planner.staleTags,
-		planner.staleGateways, planner.staleGatewayLinks, planner.staleFiltering, planner.staleBridges)
+	// Only by now is it known which interface each uplink has, so the first stages are repeated.
+	err = r.sweep(ctx, planner.stalePorts, planner.staleBondPorts, planner.staleBonds, planner.staleInterfaces,
+		planner.staleVLANLinks, planner.staleTags, planner.staleGateways, planner.staleGatewayLinks,
+		planner.staleFiltering, planner.staleBridges)
 	if err != nil {
 		return err
 	}

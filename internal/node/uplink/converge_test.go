@@ -38,6 +38,15 @@ func state() map[string]string {
 		for _, tag := range tags[int32(l.index)] {
 			links[l.name] += fmt.Sprint(" ", tag.Vid)
 		}
+		if b := l.bond; b != nil && b.Mode == netlink.BOND_MODE_802_3AD {
+			links[l.name] += fmt.Sprint(", LACP ", b.Miimon, b.LacpRate, b.XmitHashPolicy)
+		} else if b != nil {
+			links[l.name] += fmt.Sprint(", ", b.Mode, b.Miimon)
+		}
+		// A bond's MAC is that of its history, and so are its ports'.
+		if strings.HasPrefix(l.name, "eth") && l.bondPort == nil {
+			links[l.name] += ", " + valueIn("/sys/class/net/"+l.name+"/address", "")
+		}
 	}
 	return links
 }
@@ -58,14 +67,29 @@ func pick[T any](v values, name string, choices ...T) T {
 // nextUplinks are such as the build would pass. No interface is called eth9.
 func (v values) nextUplinks() (uplinks []device.Uplink) {
 	taken := map[string]bool{"": true}
-	for _, name := range []string{"lab", "plant"} {
-		nic := pick(v, name, "eth1", "eth1", "eth2", "eth2", "eth3", "eth3", "eth9", "")
-		if taken[nic] {
+	find := func(name string, ifInUse ...device.IfInUse) (device.Uplink, bool) {
+		nic := pick(v, name, "eth1", "eth1", "eth2", "eth2", "eth3", "eth3", "eth4", "eth9", "")
+		free := !taken[nic]
+		taken[nic] = true
+		return device.Uplink{Name: name, Match: names(nic), IfInUse: pick(v, name+" in use", ifInUse...)}, free
+	}
+	var spare []string
+	for _, name := range []string{"a", "b", "c"} {
+		if !pick(v, name+" exists", true, true, false) {
 			continue
 		}
-		taken[nic] = true
-		u := device.Uplink{
-			Name: name, Match: names(nic), IfInUse: pick(v, name+" in use", "", device.Take, device.Take, device.Share),
+		if port, found := find(name, "", device.Take); found {
+			uplinks, spare = append(uplinks, port), append(spare, name)
+		}
+	}
+	for _, name := range []string{"lab", "plant"} {
+		u := device.Uplink{Name: name}
+		if count := min(pick(v, name+" ports", 0, 0, 1, 2, 2), len(spare)); count > 0 {
+			u.Bond, spare = v.nextBond(name, spare[:count]), spare[count:]
+		} else if found, free := find(name, "", device.Take, device.Take, device.Share); free {
+			u = found
+		} else {
+			continue
 		}
 		if u.IfInUse != device.Share {
 			u.MTU = pick(v, name+" mtu", 0, 1400, 9000)
@@ -94,6 +118,17 @@ func (v values) nextUplinks() (uplinks []device.Uplink) {
 	return uplinks
 }
 
+func (v values) nextBond(name string, ports []string) *device.Bond {
+	bond := &device.Bond{
+		Ports: ports, Mode: pick(v, name+" mode", device.ActiveBackup, device.LACP), MIIMon: pick(v, name+" mii", 50, 100),
+	}
+	if bond.Mode == device.LACP {
+		bond.LACPRate = pick(v, name+" rate", "slow", "fast")
+		bond.XmitHashPolicy = pick(v, name+" hash", "layer2", "layer2+3", "layer3+4")
+	}
+	return bond
+}
+
 // startAfresh leaves the namespace as a boot does. Its interfaces differ in all that an uplink must restore.
 func (b *testNode) startAfresh() {
 	for _, l := range testenv.Value(readLinks()) {
@@ -103,9 +138,10 @@ func (b *testNode) startAfresh() {
 	}
 	testenv.Must(b.t, os.RemoveAll(b.runDir))
 	b.Sh(`ip -batch - <<-END
-		link add eth1 type veth peer name wire1 netns office
-		link add eth2 up mtu 2000 type veth peer name wire2 netns office
-		link add eth3 up type veth peer name wire3 netns office
+		link add eth1 address 02:00:00:00:01:01 type veth peer name wire1 netns office
+		link add eth2 address 02:00:00:00:01:02 up mtu 2000 type veth peer name wire2 netns office
+		link add eth3 address 02:00:00:00:01:03 up type veth peer name wire3 netns office
+		link add eth4 address 02:00:00:00:01:04 mtu 1450 type veth peer name wire4 netns office
 		address add 198.51.100.7/24 dev eth3
 		END`)
 }
@@ -119,13 +155,15 @@ func (b *testNode) watchPorts() func() {
 	return func() {
 		defer close(done)
 		b.Sh("ip link set lo mtu 9999; ip link set lo mtu 65536")
-		masters := map[int]int{}
+		masters, bonds := map[int]int{}, map[int]bool{}
 		for update := range updates {
 			attrs := update.Attrs()
 			if attrs.Name == "lo" && attrs.MTU == 9999 {
 				return
 			}
-			if delete(masters, attrs.Index); update.Header.Type == unix.RTM_DELLINK || attrs.MasterIndex == 0 {
+			bonds[attrs.Index] = bonds[attrs.Index] || update.Link.Type() == "bond"
+			delete(masters, attrs.Index)
+			if update.Header.Type == unix.RTM_DELLINK || attrs.MasterIndex == 0 || bonds[attrs.MasterIndex] {
 				continue
 			}
 			for _, master := range masters {
@@ -145,7 +183,7 @@ func TestAnyHistoryEndsAsABootWould(t *testing.T) {
 		b.perSite = true
 		b.plugManagement()
 		// Each step is the end of one history.
-		const seed, steps = 1, 30
+		const seed, steps = 1, 50
 		v := values{rand.New(rand.NewPCG(seed, 0)), map[string]int{}}
 		var (
 			hosts  [steps]device.Host

@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -48,7 +49,7 @@ func admit(host device.Host, req request, lock func() error) error {
 	if nic == nil {
 		return nil
 	}
-	if err := p.refuseBySpec(nic); err != nil || p.isUplinkIf(nic, device.Take) {
+	if err := cmp.Or(p.refuseBonded(nic, req), p.refuseBySpec(nic)); err != nil || p.isUplinkIf(nic, device.Take) {
 		return err
 	}
 	past := requestRecordOf(nic)
@@ -79,6 +80,28 @@ func admit(host device.Host, req request, lock func() error) error {
 	return requestRecords.Put(requestRecord{Index: nic.index, InPlace: req.InPlace})
 }
 
+// refuseBonded also covers a bond itself, which host-device would switch off before the kernel refuses to move it.
+func (p planner) refuseBonded(nic *link, req request) error {
+	if nic.isOurBond() && !req.InPlace {
+		return fmt.Errorf("no pod may take %s: a bond cannot leave the node; give the network a VLAN on it", nic.name)
+	}
+	bond := ""
+	if master := p.at(nic.master); master.isOurBond() {
+		bond = master.name
+	}
+	for _, u := range p.host.Uplinks {
+		// One that has just been plugged in is yet to get the name.
+		if named := p.named(u.Name); named == nic || named == nil && slices.Contains(p.matches(u), nic) {
+			bond = cmp.Or(bond, p.bondOf(u.Name))
+		}
+	}
+	if bond == "" {
+		return nil
+	}
+	return fmt.Errorf("no pod may take %s: it is a port of the bond %s; "+
+		"give the network another interface, or a VLAN on the bond", nic.name, bond)
+}
+
 func (p planner) refuseBySpec(nic *link) error {
 	for _, l := range slices.Concat(p.lostWith(nic), p.portsOf(nic)) {
 		subject := "it"
@@ -98,7 +121,7 @@ func (p planner) refuseBySpec(nic *link) error {
 }
 
 func (p planner) isUplinkIf(l *link, inUse device.IfInUse) bool {
-	return slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
+	return !l.isVF && slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
 		return u.IfInUse == inUse && u.Match.Selects(l.identities)
 	})
 }

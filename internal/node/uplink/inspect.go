@@ -12,7 +12,10 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
-const refreshCure = "run systemctl start netlayer-uplinks-refresh.service, and read its journal"
+const (
+	refreshCure = "run systemctl start netlayer-uplinks-refresh.service, and read its journal"
+	failureCure = "correct the spec, or the device's own configuration"
+)
 
 // Faults compares the machine with the image's uplinks, and changes nothing.
 // On a device, runDir is device.RunDir.
@@ -53,31 +56,53 @@ func uplinkFaults(ctx context.Context, described device.Host, runDir string) (fa
 		return []fault.Fault{fault.UplinkUnknown.New("cannot look at the uplinks: "+err.Error(), refreshCure)}
 	}
 	for _, u := range described.Uplinks {
-		c := p.choose(u)
-		found := c.problem
-		if c.nic != nil {
-			found = cmp.Or(p.checkSetup(ctx, u, c), found)
+		for _, found := range p.problems(ctx, u) {
+			message := fmt.Sprintf("uplink %s: %s", u.Name, found.message)
+			if found.kind.IsError() && len(u.Networks) > 0 {
+				message += fmt.Sprintf("; pods on %s may not reach beyond the node", strings.Join(u.Networks, ", "))
+			}
+			f := found.kind.New(message, found.cure)
+			if len(u.Networks) == 1 {
+				f = f.On(u.Networks[0])
+			}
+			faults = append(faults, f)
 		}
-		if found == (problem{}) {
-			continue
-		}
-		message := fmt.Sprintf("uplink %s: %s", u.Name, found.message)
-		if found.kind.IsError() && len(u.Networks) > 0 {
-			message += fmt.Sprintf("; pods on %s may not reach beyond the node", strings.Join(u.Networks, ", "))
-		}
-		f := found.kind.New(message, found.cure)
-		if len(u.Networks) == 1 {
-			f = f.On(u.Networks[0])
-		}
-		faults = append(faults, f)
 	}
 	return faults
 }
 
-// checkSetup says what an uplink that has its interface still lacks.
+// problems leaves a port's to its bond.
+func (p planner) problems(ctx context.Context, u device.Uplink) []problem {
+	if u.Bond != nil {
+		return p.bondProblems(ctx, u)
+	} else if p.bondOf(u.Name) != "" {
+		return nil
+	}
+	c := p.choose(u)
+	found := c.problem
+	if c.nic != nil {
+		found = cmp.Or(p.checkSetup(ctx, u, c), noCarrier(c.nic), found)
+	}
+	if found == (problem{}) {
+		return nil
+	}
+	return []problem{found}
+}
+
+func noCarrier(nic *link) problem {
+	if nic.carrier {
+		return problem{}
+	}
+	return problem{fault.UplinkNoCarrier, nic.name + " has no carrier", "check its cable and the switch's port"}
+}
+
+// checkSetup says what a bond, or an uplink that has its interface, still lacks.
 func (p planner) checkSetup(ctx context.Context, u device.Uplink, c choice) problem {
 	if failure := p.records[u.Name].Failure; failure != "" {
-		return problem{fault.UplinkIncomplete, failure, "correct the spec, or the device's own configuration"}
+		return problem{fault.UplinkIncomplete, failure, failureCure}
+	}
+	if c.nic == nil {
+		return problem{fault.UplinkIncomplete, "the bond is not made yet", refreshCure}
 	}
 	if c.held == nil || !c.nic.up {
 		return problem{fault.UplinkIncomplete, c.nic.name + " is not set up yet", refreshCure}
@@ -101,9 +126,6 @@ func (p planner) checkSetup(ctx context.Context, u device.Uplink, c choice) prob
 				fmt.Sprintf("the bridge %s is in no zone, so firewalld may reject its traffic", b.Name), refreshCure,
 			}
 		}
-	}
-	if !c.nic.carrier {
-		return problem{fault.UplinkNoCarrier, c.nic.name + " has no carrier", "check its cable and the switch's port"}
 	}
 	return problem{}
 }

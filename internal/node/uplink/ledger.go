@@ -16,7 +16,7 @@ import (
 // LedgerFile tells of the bridges, so it must last as long as they do.
 const LedgerFile = "links.json"
 
-// ownGroup is the link group of the VLAN links and bridges that we make. The kernel sets it as it makes
+// ownGroup is the link group of the VLAN links, bridges and bonds that we make. The kernel sets it as it makes
 // the link, and keeps it over a new name and a stay in a pod, so no record can be missing or out of date.
 const ownGroup = 28268
 
@@ -27,7 +27,7 @@ type ledger struct {
 	Kept []leftover `json:"kept,omitempty"`
 
 	saved []byte
-	// lasts is false while the description cannot change, and no earlier one has left anything.
+	// lasts is false while the description cannot change and has no bond, and no earlier one has left anything.
 	lasts bool
 }
 

@@ -18,7 +18,7 @@ import (
 
 // Each step here does nothing where its result is in place, since a timer repeats them all.
 
-// connect gives the interface its name, its VLANs and its bridges.
+// connect gives the interface its name, and then its bond, or its VLANs and its bridges.
 func (p planner) connect(ctx context.Context, u device.Uplink, nic *link, held bool) error {
 	raw, err := netlink.LinkByIndex(nic.index)
 	if err != nil {
@@ -41,10 +41,21 @@ func (p planner) connect(ctx context.Context, u device.Uplink, nic *link, held b
 			return fmt.Errorf("remove the addresses of %s: %w", nic.name, err)
 		}
 	}
+	if bond := p.bondOf(u.Name); bond != "" {
+		return p.enslave(u, nic, bond)
+	}
+	if bond := p.at(nic.master); bond.isOurBond() && len(u.VLANs)+len(u.Bridges) > 0 {
+		return fmt.Errorf("%s is still a port of %s", nic.name, bond.name)
+	}
 	if err := bringUp(raw, u.MTU); err != nil {
 		return err
 	}
 	raw.Attrs().MTU = cmp.Or(u.MTU, raw.Attrs().MTU)
+	return p.carry(u, raw)
+}
+
+// carry gives the uplink's link its VLANs and its bridges.
+func (p planner) carry(u device.Uplink, raw netlink.Link) error {
 	// One VLAN's fault must not cost the others their uplink.
 	var errs []error
 	for _, vlan := range u.VLANs {
@@ -74,6 +85,8 @@ func disconnect(ctx context.Context, p planner, u device.Uplink, nic *link) erro
 	for _, l := range p.links {
 		switch {
 		case !p.isOurs(l.name):
+		case l.index == nic.master && l.isOurBond():
+			errs = append(errs, release(nic))
 		case l.index == nic.master:
 			errs = append(errs, netlink.LinkSetNoMaster(nic.handle()))
 		case l.lower == nic.index:
@@ -280,6 +293,10 @@ func (p planner) join(b device.Bridge, portName string) error {
 		}
 		if other := p.at(port.Attrs().MasterIndex); other != nil && p.nodeUse(other) != "" {
 			return fmt.Errorf("%s is a port of %s, and %s", portName, other.name, p.nodeUse(other))
+		}
+		// An address on a bridge's port no longer works.
+		if own := p.at(port.Attrs().Index); own != nil && own.made && p.directUse(own) != "" {
+			return errors.New(p.directUse(own))
 		}
 		if err := netlink.LinkSetMaster(port, bridge); errors.Is(err, unix.EBUSY) {
 			return fmt.Errorf("%s still has a macvlan or ipvlan, as of an earlier pod", portName)

@@ -42,11 +42,14 @@ type link struct {
 	wired         bool
 	// renaming is true until udev has given the link its final name.
 	renaming bool
-	// made is true for a VLAN link or a bridge that we made.
+	// made is true for a VLAN link, a bridge or a bond that we made.
 	made bool
 	// vlan is a VLAN link's ID.
 	vlan         int
 	filtersVLANs bool
+	// bond is set for a bond, and bondPort for a port of one.
+	bond     *netlink.Bond
+	bondPort *netlink.BondSlave
 	// leadsToGuest is true for a tap, and for a veth whose peer is in another namespace.
 	leadsToGuest bool
 
@@ -195,7 +198,10 @@ func describe(raw netlink.Link) *link {
 		l.made, l.vlan = attrs.Group == ownGroup, raw.VlanId
 	case *netlink.Bridge:
 		l.made, l.filtersVLANs = attrs.Group == ownGroup, raw.VlanFiltering != nil && *raw.VlanFiltering
+	case *netlink.Bond:
+		l.made, l.bond = attrs.Group == ownGroup, raw
 	}
+	l.bondPort, _ = attrs.Slave.(*netlink.BondSlave)
 	l.leadsToGuest = l.kind == "tuntap" || l.kind == "veth" && attrs.NetNsID >= 0
 	if l.kind != "veth" && attrs.NetNsID < 0 {
 		l.lower = attrs.ParentIndex
@@ -213,6 +219,9 @@ func (l *link) identifyHardware(attrs *netlink.LinkAttrs, udevPath string) {
 	ids := &l.identities
 	if mac := attrs.PermHWAddr; len(mac) > 0 {
 		ids.MACs = []string{mac.String()}
+	} else if port := l.bondPort; port != nil && len(port.PermHardwareAddr) > 0 {
+		// It has the bond's for now.
+		ids.MACs = []string{port.PermHardwareAddr.String()}
 	} else if mac := attrs.HardwareAddr; len(mac) > 0 {
 		ids.MACs = []string{mac.String()}
 	}

@@ -22,6 +22,8 @@ const longestAdd = 4 * time.Minute
 type podUse struct {
 	// lowers are the indexes of the links on which a pod has a macvlan or the like.
 	lowers []int
+	// vlanLowers are those of them on which it has a VLAN link.
+	vlanLowers []int
 	// unsure is true if a pod may use more than shows: it is still starting, or could not be looked at.
 	unsure bool
 }
@@ -39,8 +41,12 @@ func readPodUse(runDir string) podUse {
 		use.unsure = use.unsure || !a.Complete && time.Since(a.Created) < longestAdd
 	}
 	for path, isPod := range running {
-		lowers, err := lowersIn(path)
-		use.lowers = append(use.lowers, lowers...)
+		uppers, err := uppersIn(path)
+		for _, l := range uppers {
+			if use.lowers = append(use.lowers, l.Attrs().ParentIndex); l.Type() == "vlan" {
+				use.vlanLowers = append(use.vlanLowers, l.Attrs().ParentIndex)
+			}
+		}
 		// A namespace may leave its file behind. A running pod's may be mounted where we cannot see it.
 		gone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoNamespace) && !isPod
 		use.unsure = use.unsure || err != nil && !gone
@@ -50,8 +56,9 @@ func readPodUse(runDir string) podUse {
 
 var errNoNamespace = errors.New("the file is no network namespace")
 
-// lowersIn asks the kernel about a namespace by its ID, since our sandbox may not enter one.
-func lowersIn(path string) (lowers []int, err error) {
+// uppersIn lists a namespace's links that are built on another's. It asks the kernel by the namespace's ID, since our
+// sandbox may not enter one.
+func uppersIn(path string) (uppers []netlink.Link, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -80,10 +87,10 @@ func lowersIn(path string) (lowers []int, err error) {
 			return nil, err
 		}
 		if l.Type() != "veth" && l.Attrs().NetNsID >= 0 {
-			lowers = append(lowers, l.Attrs().ParentIndex)
+			uppers = append(uppers, l)
 		}
 	}
-	return lowers, nil
+	return uppers, nil
 }
 
 // podsBuildOn reports whether deleting the link may take an interface from a pod.

@@ -19,7 +19,7 @@ import (
 func (p planner) stalePorts() (found []leftover) {
 	for _, port := range p.links {
 		bridge := p.at(port.master)
-		if bridge == nil || !p.isOurs(bridge.name) || !p.isOurPort(port, bridge) {
+		if bridge == nil || bridge.isOurBond() || !p.isOurs(bridge.name) || !p.isOurPort(port, bridge) {
 			continue
 		}
 		u, b, wanted := p.wantedBridge(bridge.name)
@@ -94,7 +94,7 @@ func (p planner) isSpare(port *link) bool {
 }
 
 func (p planner) isUsedUntagged(u device.Uplink) bool {
-	return slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == 0 }) ||
+	return p.bondOf(u.Name) != "" || slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == 0 }) ||
 		slices.ContainsFunc(p.plugins, func(plugin cniconf.Plugin) bool { return plugin.Link() == u.Name })
 }
 
@@ -145,8 +145,8 @@ func (p planner) staleInterfaces() (found []leftover) {
 			continue
 		}
 		nic, before := p.heldAs(name), p.records[name]
-		// stalePorts has kept it, and says why.
-		if bridge := p.at(nic.master); bridge != nil && p.isOurs(bridge.name) {
+		// An earlier stage has kept it in its bridge or bond, and says why.
+		if master := p.at(nic.master); master != nil && p.isOurs(master.name) {
 			continue
 		}
 		found = append(found, leftover{
@@ -175,11 +175,14 @@ func (p planner) isIdle(nic *link) bool {
 }
 
 // staleVLANLinks are those that we made and no uplink wants.
-func (p planner) staleVLANLinks() (found []leftover) {
+func (p planner) staleVLANLinks() []leftover {
+	return p.staleVLANLinksOn(func(*link) bool { return true })
+}
+
+func (p planner) staleVLANLinksOn(isMeant func(parent *link) bool) (found []leftover) {
 	for _, l := range p.links {
-		if !l.made || l.kind != "vlan" || slices.ContainsFunc(p.host.Uplinks, func(u device.Uplink) bool {
-			return slices.Contains(u.VLANs, l.vlan) && p.isLinkOf(u, l.vlan, l)
-		}) {
+		wants := func(u device.Uplink) bool { return slices.Contains(u.VLANs, l.vlan) && p.isLinkOf(u, l.vlan, l) }
+		if !l.made || l.kind != "vlan" || !isMeant(p.at(l.lower)) || slices.ContainsFunc(p.host.Uplinks, wants) {
 			continue
 		}
 		// stalePorts has kept it, and says why.
@@ -199,22 +202,30 @@ func (p planner) nodeUse(ours *link) string {
 		if l.index == ours.master && !p.isOurs(l.name) {
 			return fmt.Sprintf("%s is a port of %s", ours.name, l.name)
 		}
-		if l.lower == ours.index {
+		if l.lower == ours.index && !l.made {
 			return fmt.Sprintf("%s carries the interface %s", ours.name, l.name)
 		}
-		if use := p.configuredUse(l); use != "" {
-			return l.name + " " + use
-		}
-		for _, address := range l.addresses {
-			if !p.isGateway(l, address) {
-				return fmt.Sprintf("%s has the node's address %s", l.name, address)
-			}
+		if use := p.directUse(l); use != "" {
+			return use
 		}
 	}
 	return ""
 }
 
-// configuredUse is the part of nodeUse that does not go by addresses.
+// directUse is the part of nodeUse that leaves out what is built on the link.
+func (p planner) directUse(l *link) string {
+	if use := p.configuredUse(l); use != "" {
+		return l.name + " " + use
+	}
+	for _, address := range l.addresses {
+		if !p.isGateway(l, address) {
+			return fmt.Sprintf("%s has the node's address %s", l.name, address)
+		}
+	}
+	return ""
+}
+
+// configuredUse is the part of directUse that does not go by addresses.
 func (p planner) configuredUse(l *link) string {
 	switch {
 	case p.isProtected(l):

@@ -1,5 +1,5 @@
 // Package uplink finds the interface of each of the image's uplinks, names it,
-// and joins it to its VLANs and bridges, unless the node needs it. When the
+// and joins it to its bond, or its VLANs and bridges, unless the node needs it. When the
 // description changes, it takes back what it, or the bridge plugin, made for the earlier one.
 package uplink
 
@@ -37,6 +37,8 @@ type record struct {
 	original
 	// Taken is nil in the record of a release that kept none.
 	Taken *terms `json:"taken,omitempty"`
+	// MAC is a bond's, from its first port on.
+	MAC string `json:"mac,omitempty"`
 	// Failure is the last run's error, and Logged is its line for the journal.
 	Failure string `json:"failure,omitempty"`
 	Logged  string `json:"said,omitempty"`
@@ -87,7 +89,7 @@ func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
 
 // setUp does not fail for an uplink's own fault, which is Faults's to report.
 func (r *run) setUp(ctx context.Context) {
-	for _, u := range r.host.Uplinks {
+	for _, u := range bondsFirst(r.host.Uplinks) {
 		outcome, err := r.reconcile(ctx, u)
 		next := r.records[u.Name]
 		if next.Failure = ""; err != nil {
@@ -112,10 +114,24 @@ func (p planner) reconcile(ctx context.Context, u device.Uplink) (outcome string
 	if p.isLeaving(u.Name) {
 		return "not set up", errors.Join(err, fmt.Errorf("%s is not given back yet", p.heldAs(u.Name).name))
 	}
+	if u.Bond != nil {
+		outcome, bondErr := p.reconcileBond(u)
+		return outcome, errors.Join(err, bondErr)
+	}
 	c, r := p.choose(u), p.records[u.Name]
+	var inBond *link
+	if c.held != nil && p.at(c.held.master).isOurBond() {
+		inBond = p.at(c.held.master)
+	}
+	// A bond sets its ports' MTU, and restores it.
+	if inBond != nil || p.bondOf(u.Name) != "" {
+		u.MTU = 0
+	}
 	switch {
 	case c.inPod:
 		return "in a pod", err
+	case c.nic == nil && inBond != nil && p.bondUse(inBond) != "":
+		return fmt.Sprintf("%s, but stays in %s, which the node uses", c.problem.message, inBond.name), err
 	case c.nic == nil:
 		if c.held != nil {
 			if releaseErr := disconnect(ctx, p, u, c.held); releaseErr != nil {

@@ -20,17 +20,18 @@ mount -t proc proc /proc
 mount -t tmpfs tmp tmp
 mkdir tmp/lib
 ln -s /usr/lib/uml/modules tmp/lib/modules
-modprobe --dirname "$PWD/tmp" --all ipv6 8021q bridge veth macvlan ipvlan overlay
+modprobe --dirname "$PWD/tmp" --all ipv6 8021q bonding bridge veth macvlan ipvlan overlay
 TMPDIR=$PWD/tmp unshare --mount --net --pid --fork sh ./test
 busybox poweroff -f
 `
 
-// RunWithVLANs is Run on a kernel that has VLAN links and bridges that filter them.
+// RunWithVLANs is Run on a kernel that has bonds, VLAN links and bridges that filter them.
 // Where the host's has not, that is User-Mode Linux, which sees the host's files and cannot write them.
 func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 	t.Helper()
 	if namespace.Inside() || exec.Command("unshare", "--net", "sh", "-ec",
-		"ip link add br0 type bridge vlan_filtering 1; ip link add link br0 name br0.2 type vlan id 2").Run() == nil {
+		"ip link add br0 type bridge vlan_filtering 1; ip link add link br0 name br0.2 type vlan id 2; "+
+			"ip link add lan type bond").Run() == nil {
 		Run(t, specs, body)
 		return
 	}
