@@ -25,6 +25,7 @@ var Features = []Feature{
 	{Dir: "crio", Used: hasUnitOf(platform.CRIO)},
 	{Dir: "containerd", Used: hasUnitOf(platform.Containerd)},
 	{Dir: "embedded-containerd", Used: embedsRuntime},
+	{Dir: "device-plugin", Used: bakes(device.DevicePluginName)},
 	{Dir: "dhcp", Used: bakes("dhcp"), Wraps: []string{"dhcp"}},
 	{Dir: "ovn", Used: mapsBridges, Modules: func(*device.Description) []string { return []string{"openvswitch"} }},
 	{Dir: "no-ovn", Used: func(d *device.Description) bool { return !mapsBridges(d) }},

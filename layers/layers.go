@@ -7,9 +7,10 @@ import "embed"
 // FS holds FEATURE/usr/…, and sandbox.conf, which is appended to each service.
 // A path with @UNIT@ stands for one file for each unit of the layer's platform. In a file:
 //
-//	@PLATFORM@         is that platform's title
-//	@NODE_UNITS@       are the units of all runtimes and platforms
-//	@DATASTORE_UNITS@  are those that may start again on other cluster data
+//	@PLATFORM@           is that platform's title
+//	@NODE_UNITS@         are the units of all runtimes and platforms
+//	@DATASTORE_UNITS@    are those that may start again on other cluster data
+//	@DEVICE_PLUGIN_DIR@  is where the kubelet meets device plugins
 //
 //go:embed all:*
 var FS embed.FS

@@ -32,7 +32,7 @@ release of netlayer builds and publishes with no Go and no network. A later rele
 takes Multus and the plugins from it, and needs Go for netlayer-node.
 
 The bundle holds what the spec needs, as its lock pins it. With no spec it holds the
-defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`,
+defaults and every plugin. Its SHA-256 is printed as sha256sum would.`,
 		Example: `  netlayer bundle -o assets.tar.gz --all-plugins
 
   # Then, beyond the air gap
@@ -44,7 +44,7 @@ defaults and every reference plugin. Its SHA-256 is printed as sha256sum would.`
 	cmd.Flags().StringVarP(&o.output, "output", "o", "netlayer-assets.tar.gz", "the `file` to write")
 	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil,
 		"the `architectures` to hold (default: the lock's, else amd64,arm64)")
-	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the reference plugins that the spec does not use yet")
+	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the reference and device plugins not used yet")
 	completeArch(cmd)
 	o.project.registerReading(cmd)
 	o.registry.add(cmd)

@@ -3,6 +3,8 @@
 // it stays small.
 package device
 
+import "path"
+
 // Files that the layer ships.
 const (
 	BinDir     = "/usr/libexec/netlayer/cni"
@@ -55,6 +57,16 @@ const (
 	// PoolsPath holds a list of PoolState. It is replaced by a rename.
 	PoolsPath = RunDir + "/pools.json"
 )
+
+// BinaryPath is where the layer has a binary of one of its components.
+func BinaryPath(name string) string {
+	for _, own := range []string{NodeBinary, DevicePluginBinary} {
+		if name == path.Base(own) {
+			return own
+		}
+	}
+	return path.Join(BinDir, name)
+}
 
 // The labels of an image that holds a layer.
 const (

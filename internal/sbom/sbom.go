@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"path"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -32,12 +31,8 @@ func Encode(s *spec.Spec, sets ...*cniassets.Set) ([]byte, error) {
 	g := graph{components: map[string]cdx.Component{}, needs: map[string][]string{}}
 	for _, set := range sets {
 		for _, asset := range set.Assets() {
-			dir := device.BinDir
-			if asset.Name == set.Node.Name {
-				dir = path.Dir(device.NodeBinary)
-			}
 			for _, binary := range asset.Binaries {
-				g.addBinary(set.Arch, dir, asset, binary)
+				g.addBinary(set.Arch, asset, binary)
 			}
 		}
 	}
@@ -63,13 +58,13 @@ func (g graph) add(parent string, component cdx.Component) {
 	g.needs[parent] = append(g.needs[parent], component.BOMRef)
 }
 
-func (g graph) addBinary(arch, dir string, asset cniassets.Asset, binary cniassets.File) {
+func (g graph) addBinary(arch string, asset cniassets.Asset, binary cniassets.File) {
 	component := cdx.Component{
 		BOMRef: arch + "/" + binary.Name, Type: cdx.ComponentTypeApplication, Name: binary.Name, Version: asset.Version,
 		Hashes: &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: binary.SHA256}},
 		Properties: &[]cdx.Property{
 			{Name: "netlayer:arch", Value: arch},
-			{Name: "netlayer:path", Value: path.Join(dir, binary.Name)},
+			{Name: "netlayer:path", Value: device.BinaryPath(binary.Name)},
 			{Name: "netlayer:source", Value: asset.Source},
 		},
 	}

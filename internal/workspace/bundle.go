@@ -17,7 +17,7 @@ type BundleOptions struct {
 	File string
 	// Architectures default to the lock's.
 	Architectures []string
-	// AllPlugins adds the reference plugins that the spec does not use.
+	// AllPlugins adds the reference plugins and the device plugin, if the spec does not use them.
 	AllPlugins bool
 	Images     *image.Client
 	Progress   io.Writer
@@ -34,7 +34,7 @@ func WriteBundle(ctx context.Context, p *project.Project, options BundleOptions)
 		request.Bundle = ""
 	}
 	if p == nil || options.AllPlugins {
-		request.Plugins = cniassets.ReferencePlugins()
+		request.Plugins, request.DevicePlugin = cniassets.ReferencePlugins(), true
 	}
 	if len(options.Architectures) == 0 {
 		options.Architectures = inputs.LockedArchitectures(request.Lock)

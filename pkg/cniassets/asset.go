@@ -1,5 +1,5 @@
-// Package cniassets obtains, verifies and caches Multus, the CNI plugins and
-// netlayer-node.
+// Package cniassets obtains, verifies and caches Multus, the CNI plugins,
+// netlayer-node and the device plugin.
 package cniassets
 
 import (
@@ -21,6 +21,8 @@ type Set struct {
 	Node   Asset
 	// Plugins starts with the reference plugins; the spec's own follow by name.
 	Plugins []Asset
+	// DevicePlugin is nil unless a pool of the spec has a resource.
+	DevicePlugin *Asset
 }
 
 // Asset is the binaries of one project.
@@ -37,13 +39,17 @@ type Asset struct {
 	// Digest is that module's h1: sum, or the digest of the image that was read.
 	Digest string
 	// Go is the version of the compiler, if it is not the set's. That can be so for
-	// netlayer-node, when the lock or the bundle is of another release.
+	// netlayer's own programs, when the lock or the bundle is of another release.
 	Go string
 }
 
-// Assets lists Multus, the plugins and netlayer-node, in that order.
+// Assets lists Multus, the plugins, netlayer-node and any device plugin, in that order.
 func (s *Set) Assets() []Asset {
-	return slices.Concat([]Asset{s.Multus}, s.Plugins, []Asset{s.Node})
+	assets := slices.Concat([]Asset{s.Multus}, s.Plugins, []Asset{s.Node})
+	if s.DevicePlugin != nil {
+		assets = append(assets, *s.DevicePlugin)
+	}
+	return assets
 }
 
 // File is a verified file in the cache. It is never written again.

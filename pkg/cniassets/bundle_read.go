@@ -15,7 +15,7 @@ import (
 // bundle is an opened asset bundle, for one architecture.
 type bundle struct {
 	*bundleIndex
-	// otherRelease says that another release wrote it. Its netlayer-node is then of no
+	// otherRelease says that another release wrote it. Its programs of netlayer are then of no
 	// use, since the layer's units and files work only with this release's.
 	otherRelease bool
 	// unpack copies into the cache all that it lacks, in one pass.
@@ -24,11 +24,13 @@ type bundle struct {
 
 const rebuildHint = "write it again with this netlayer's bundle command"
 
-func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error) {
+// openBundle takes the recipes of netlayer's programs, of which netlayer-node is the first.
+func (o *obtainer) openBundle(ctx context.Context, own []recipe) (*bundle, error) {
 	index, err := o.batch.bundles.get(o.Bundle, func() (*bundleIndex, error) { return readBundleIndex(ctx, o.Bundle) })
 	if err != nil {
 		return nil, fmt.Errorf("read the bundle %s: %w; name a file that netlayer bundle wrote", o.Bundle, err)
 	}
+	node := &own[0]
 	bundled := index.find(node, o.Arch)
 	if bundled == nil {
 		return nil, fmt.Errorf("the bundle %s holds nothing for %s; %s and --arch %[2]s", o.Bundle, o.Arch, rebuildHint)
@@ -37,11 +39,15 @@ func (o *obtainer) openBundle(ctx context.Context, node *recipe) (*bundle, error
 	b.otherRelease = len(bundled.Records) != 1 || bundled.Records[0].Digest != node.digest
 	const otherGo = "%s was built with %q, and the lock pins %q; run netlayer lock with the bundle, " +
 		"or netlayer bundle with the lock"
-	switch nodeGo := cmp.Or(bundled.Go, index.Go); {
-	case o.Lock != nil && o.Lock.Go != index.Go:
+	if o.Lock != nil && o.Lock.Go != index.Go {
 		return nil, fmt.Errorf(otherGo, "the bundle "+o.Bundle, index.Go, o.Lock.Go)
-	case !b.otherRelease && node.pins != nil && o.lockedGo(node) != nodeGo:
-		return nil, fmt.Errorf(otherGo, "netlayer-node in the bundle "+o.Bundle, nodeGo, o.lockedGo(node))
+	}
+	for _, r := range own {
+		if held := index.find(&r, o.Arch); held != nil && !b.otherRelease && r.pins != nil {
+			if heldGo := cmp.Or(held.Go, index.Go); heldGo != o.lockedGo(&r) {
+				return nil, fmt.Errorf(otherGo, r.name+" in the bundle "+o.Bundle, heldGo, o.lockedGo(&r))
+			}
+		}
 	}
 	b.unpack = sync.OnceValue(func() error {
 		return o.progress.Step("Unpacking "+o.Bundle+" for "+o.Arch, func() error { return o.unpackBundle(ctx, b) })
@@ -67,16 +73,16 @@ func (o *obtainer) takeBundledDefaults(recipes []recipe) {
 	}
 }
 
-// compileNode compiles what another release's bundle cannot supply.
-func (o *obtainer) compileNode(ctx context.Context, node *recipe) ([]record, error) {
-	records, err := o.fromModule(ctx, node)
+// compileOwn compiles what another release's bundle cannot supply.
+func (o *obtainer) compileOwn(ctx context.Context, r *recipe) ([]record, error) {
+	records, err := o.fromModule(ctx, r)
 	if err == nil || isCacheError(err) {
 		return records, err
 	}
 	return nil, machineError{fmt.Errorf("the bundle %s belongs to another release of netlayer, "+
-		"so netlayer-node must be compiled: %w\n"+
+		"so %s must be compiled: %w\n"+
 		"If this machine cannot have Go and its modules, run this release's netlayer bundle on one that can, "+
-		"and bring that bundle here", o.Bundle, err)}
+		"and bring that bundle here", o.Bundle, r.name, err)}
 }
 
 func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
@@ -90,7 +96,7 @@ func (index *bundleIndex) find(r *recipe, arch string) *bundleAsset {
 
 func (o *obtainer) unpackBundle(ctx context.Context, b *bundle) error {
 	missing := b.files(func(asset bundleAsset) bool {
-		return asset.Arch == o.Arch && (asset.Name != nodeName || !b.otherRelease)
+		return asset.Arch == o.Arch && (!isOwn(asset.Name) || !b.otherRelease)
 	})
 	maps.DeleteFunc(missing, func(_ string, file File) bool { return o.cache.intact(&file) })
 	err := walkBundle(ctx, o.Bundle, func(e unpack.Entry) error {

@@ -50,7 +50,7 @@ func (c *tableCheck) run() {
 	switch {
 	case !assetName().MatchString(c.name):
 		c.errorf("", "%q cannot be a plugin's file name; use letters, digits, dots, hyphens and underscores", c.name)
-	case c.name == nodeName || c.name == device.ShimName:
+	case isOwn(c.name) || c.name == device.ShimName:
 		c.errorf("", "%s is netlayer's own and cannot be replaced; choose another name", c.name)
 	}
 	switch sources := slices.DeleteFunc([]string{t.Module, string(t.Path), t.Image},

@@ -24,10 +24,10 @@ func (o *obtainer) lockedGo(r *recipe) string {
 	switch {
 	case o.Lock == nil:
 		return ""
-	case r.name != nodeName:
+	case !isOwn(r.name):
 		return o.Lock.Go
 	case r.pins != nil:
-		return cmp.Or(o.Lock.Assets[nodeName].Go, o.Lock.Go)
+		return cmp.Or(o.Lock.Assets[r.name].Go, o.Lock.Go)
 	case o.Bundle != "" || gobuild.IsOlder(o.Lock.Go, minimumGo):
 		// The lock's Go is one that this machine never needed, or that is too old for this release.
 		return ""

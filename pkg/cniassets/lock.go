@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -106,13 +107,16 @@ func UpgradeNote(s *spec.Spec, lock *spec.Lock) string {
 	if lock == nil {
 		return ""
 	}
-	node, err := nodeRecipe()
-	if pin := lock.Assets[nodeName]; err != nil || pin.Source != defaultSource || pin.Digest == node.digest {
+	sum, err := nodeSum()
+	unpinned := slices.DeleteFunc(ownNames(Request{Spec: s}), func(name string) bool {
+		return lock.Assets[name].Source != defaultSource || lock.Assets[name].Digest == sum
+	})
+	if err != nil || len(unpinned) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s: note: another release of netlayer wrote the lock, so it pins all but this one's "+
-		"netlayer-node; run %s --keep to pin that too",
-		lock.File, lockCommand(s))
+		"%s; run %s --keep to pin that too",
+		lock.File, strings.Join(unpinned, " and "), lockCommand(s))
 }
 
 // lockCommand names the spec, as the bare command would move the pins of another.
@@ -149,7 +153,7 @@ func (r *recipe) whyStale(lock *spec.Lock, arch string, isShared bool) string {
 		return "the lock does not pin " + r.name
 	case pin.Source != r.source:
 		return fmt.Sprintf("the lock pins %s from %q, and the spec now asks for %q", r.name, pin.Source, r.source)
-	case r.pins == nil && r.name == nodeName:
+	case r.pins == nil && isOwn(r.name):
 		return "" // the release of netlayer chooses it, not the spec
 	case r.pins == nil:
 		return fmt.Sprintf("the lock pins %s as %s, and the spec as %s", r.name, pin.Digest, r.digest)

@@ -55,7 +55,7 @@ func unpinnedRecipe(s *spec.Spec, name string) recipe {
 		return specRecipe(s, name, nil)
 	case name == multusName || name == pluginsName:
 		return upstreamRecipe(name)
-	case name == nodeName:
+	case isOwn(name):
 		return recipe{name: name, source: defaultSource, module: nodeModule}
 	}
 	return recipe{}
@@ -67,11 +67,11 @@ func (r *recipe) checkPin(pin spec.LockedAsset) (key, problem string) {
 	case pin.Module != r.module:
 		return "module", fmt.Sprintf("%s comes from %s, not from the module %q",
 			r.name, cmp.Or(r.module, r.source), pin.Module)
-	case pin.Go != "" && r.name != nodeName:
+	case pin.Go != "" && !isOwn(r.name):
 		return "go", fmt.Sprintf("%s has no compiler of its own", r.name)
 	case r.table.Image != "" && digest.Digest(pin.Digest).Validate() != nil:
 		return "digest", fmt.Sprintf("%q is not the digest of an image", pin.Digest)
-	case r.module == "" || r.name == nodeName:
+	case r.module == "" || isOwn(r.name):
 		return "", ""
 	case !r.hasVersion(pin.Version):
 		return "version", fmt.Sprintf("%q is not an exact version of %s", pin.Version, r.module)

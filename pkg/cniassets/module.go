@@ -64,10 +64,10 @@ func (o *obtainer) compile(
 	return records, nil
 }
 
-// moduleSource downloads the recipe's module, or writes out the embedded source of netlayer-node.
+// moduleSource downloads the recipe's module, or writes out the embedded source of netlayer's own.
 func (r *recipe) moduleSource(ctx context.Context, tool *gobuild.Toolchain, scratch string) (gobuild.Module, error) {
 	module := gobuild.Module{Path: r.module, Version: r.version, Sum: r.digest}
-	if r.name != nodeName {
+	if !isOwn(r.name) {
 		return tool.Download(ctx, module, scratch)
 	}
 	module.Dir = filepath.Join(scratch, "source")

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/dirhash"
 
 	"github.com/netlayer/netlayer"
+	"github.com/netlayer/netlayer/internal/device"
 )
 
 const nodeModule = "github.com/netlayer/netlayer"
@@ -18,14 +19,30 @@ const nodeModule = "github.com/netlayer/netlayer"
 // nodeSum is that of embedded files, which cannot change.
 var nodeSum = sync.OnceValues(func() (string, error) { return sourceSum(netlayer.NodeSource()) })
 
-// nodeRecipe names netlayer-node by its source, which is all that can change it.
-func nodeRecipe() (recipe, error) {
+// isOwn reports whether an asset is one of netlayer's programs. They have one source, and so one version.
+func isOwn(name string) bool { return name == nodeName || name == device.DevicePluginName }
+
+// ownNames lists the programs of netlayer that a request needs. A resource that is a ${value} counts,
+// since a device may get the value from its site file.
+func ownNames(req Request) []string {
+	needed := req.DevicePlugin
+	for _, pool := range req.Spec.SRIOV {
+		needed = needed || pool.Resource != ""
+	}
+	if needed {
+		return []string{nodeName, device.DevicePluginName}
+	}
+	return []string{nodeName}
+}
+
+// ownRecipe names a program of netlayer by its source, which is all that can change it.
+func ownRecipe(name string) (recipe, error) {
 	sum, err := nodeSum()
 	if err != nil {
 		return recipe{}, err
 	}
 	return recipe{
-		name: nodeName, binaries: []string{nodeName}, source: defaultSource,
+		name: name, binaries: []string{name}, source: defaultSource,
 		module: nodeModule, version: "source-" + cacheKey(sum)[:12], digest: sum,
 	}, nil
 }

@@ -25,12 +25,14 @@ type Request struct {
 	// Plugins are the names that networks use. Those that are neither reference
 	// plugins nor among the spec's assets are left to the base.
 	Plugins []string
+	// DevicePlugin asks for it even if no pool has a resource, as a bundle for later specs does.
+	DevicePlugin bool
 	// Lock holds the pins to apply.
 	Lock *spec.Lock
 	// Locked refuses a lock that is missing or stale.
 	Locked bool
 	// Bundle is an archive or directory that WriteBundle wrote. With one, neither Go
-	// nor a network is used, but to compile netlayer-node if another release wrote it.
+	// nor a network is used, but to compile netlayer's own programs if another release wrote it.
 	Bundle string
 	// CacheDir defaults to $NETLAYER_CACHE, and then to netlayer in the user's cache directory.
 	CacheDir string
@@ -73,9 +75,9 @@ func (b *Batch) obtain(ctx context.Context, req Request) (*Set, []recipe, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	last := len(recipes) - 1
+	node := len(recipes) - len(ownNames(req))
 	if req.Bundle != "" {
-		if o.bundle, err = o.openBundle(ctx, &recipes[last]); err != nil {
+		if o.bundle, err = o.openBundle(ctx, recipes[node:]); err != nil {
 			return nil, nil, err
 		}
 		o.takeBundledDefaults(recipes)
@@ -88,12 +90,16 @@ func (b *Batch) obtain(ctx context.Context, req Request) (*Set, []recipe, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	if compiler := recipes[last].compiler; compiler != goVersion {
-		assets[last].Go = compiler
+	for i, r := range recipes {
+		if isOwn(r.name) && r.compiler != goVersion {
+			assets[i].Go = r.compiler
+		}
 	}
-	return &Set{
-		Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:last:last], Node: assets[last],
-	}, recipes, nil
+	set := &Set{Arch: req.Arch, Go: goVersion, Multus: assets[0], Plugins: assets[1:node:node], Node: assets[node]}
+	if node+1 < len(assets) {
+		set.DevicePlugin = &assets[node+1]
+	}
+	return set, recipes, nil
 }
 
 // obtainer is one call of Obtain.
@@ -176,8 +182,8 @@ func (o *obtainer) records(ctx context.Context, r *recipe) ([]record, error) {
 	if r.table.Path != "" {
 		return o.fromPath(ctx, r)
 	}
-	if o.bundle != nil && o.bundle.otherRelease && r.name == nodeName {
-		return o.compileNode(ctx, r)
+	if o.bundle != nil && o.bundle.otherRelease && isOwn(r.name) {
+		return o.compileOwn(ctx, r)
 	}
 	if o.bundle != nil {
 		// A site with no network may still have an image, in a directory or its own registry.

@@ -63,10 +63,6 @@ type recipe struct {
 // plan lists the recipes of a request in the order of Set.Assets.
 func plan(req Request) ([]recipe, error) {
 	s := req.Spec
-	node, err := nodeRecipe()
-	if err != nil {
-		return nil, err
-	}
 	recipes := []recipe{upstreamRecipe(multusName, multusName)}
 	if reference := neededReferences(req); len(reference) > 0 {
 		recipes = append(recipes, upstreamRecipe(pluginsName, reference...))
@@ -81,7 +77,13 @@ func plan(req Request) ([]recipe, error) {
 			recipes = append(recipes, specRecipe(s, name, []string{name}))
 		}
 	}
-	recipes = append(recipes, node)
+	for _, name := range ownNames(req) {
+		own, err := ownRecipe(name)
+		if err != nil {
+			return nil, err
+		}
+		recipes = append(recipes, own)
+	}
 	for i := range recipes {
 		recipes[i].applyLock(req.Lock)
 	}
@@ -110,7 +112,7 @@ func upstreamRecipe(name string, binaries ...string) recipe {
 	}
 }
 
-func (r *recipe) isUpstream() bool { return r.source == defaultSource && r.name != nodeName }
+func (r *recipe) isUpstream() bool { return r.source == defaultSource && !isOwn(r.name) }
 
 // neededReferences leaves out a reference plugin that has a table of its own.
 func neededReferences(req Request) []string {
@@ -171,7 +173,7 @@ func (r *recipe) mainPackage(binary string) string {
 			return path.Clean("./" + inside)
 		}
 		return path.Clean(r.table.Package)
-	case r.name == multusName || r.name == nodeName:
+	case r.name == multusName || isOwn(r.name):
 		return "cmd/" + binary
 	case IsReference(binary) && (r.name == pluginsName || r.module == pluginsModule):
 		return referencePackage(binary)

@@ -45,7 +45,7 @@ func New(s *spec.Spec, set *nad.Set, assets *cniassets.Set) (*Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, err := nodeFiles(sites.widest.Describe(description), assets.Node)
+	node, err := nodeFiles(sites.widest.Describe(description), assets)
 	if err != nil {
 		return nil, err
 	}

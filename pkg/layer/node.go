@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
@@ -12,8 +13,9 @@ import (
 	"github.com/netlayer/netlayer/pkg/cniassets"
 )
 
-// nodeFiles are netlayer-node and the static files that start it.
-func nodeFiles(description *device.Description, node cniassets.Asset) ([]File, error) {
+// nodeFiles are netlayer's own programs and the static files that start them.
+func nodeFiles(description *device.Description, assets *cniassets.Set) ([]File, error) {
+	node := assets.Node
 	if len(node.Binaries) != 1 {
 		return nil, errors.New("the assets hold no netlayer-node")
 	}
@@ -21,6 +23,13 @@ func nodeFiles(description *device.Description, node cniassets.Asset) ([]File, e
 		cachedFile(device.NodeBinary, executableMode, node.Binaries[0]),
 		link(path.Join(device.BinDir, device.ShimName), device.NodeBinary),
 	)
+	hasResource := slices.ContainsFunc(description.Pools, func(p device.Pool) bool { return p.Resource != "" })
+	if plugin := assets.DevicePlugin; plugin != nil && len(plugin.Binaries) == 1 {
+		files = append(files, cachedFile(device.DevicePluginBinary, executableMode, plugin.Binaries[0]))
+		files = append(files, licenseFiles(*plugin)...)
+	} else if plugin != nil || hasResource {
+		return nil, errors.New("the assets hold no " + device.DevicePluginName + "; obtain them for this spec")
+	}
 	wrapped := cniconf.Guarded()
 	for _, feature := range layers.UsedBy(description) {
 		static, err := staticFiles(feature.Dir, platform.Named(description.Platform))

@@ -53,6 +53,7 @@ func placeholders(on *platform.Platform) *strings.Replacer {
 		"@PLATFORM@", on.Title,
 		"@NODE_UNITS@", strings.Join(nodeUnits, " "),
 		"@DATASTORE_UNITS@", strings.Join(datastoreUnits, " "),
+		"@DEVICE_PLUGIN_DIR@", platform.DevicePluginDir,
 	)
 }
 

@@ -51,6 +51,12 @@ var programs = map[string][]string{
 		"internal/node",
 		"cmd/netlayer-node",
 	},
+	"netlayer-device-plugin": {
+		"internal/device/platform",
+		"internal/device",
+		"internal/deviceplugin",
+		"cmd/netlayer-device-plugin",
+	},
 }
 
 // productFiles parses the source that is not a test's, for every system and build tag, by its path in the checkout.

@@ -17,7 +17,7 @@ import (
 
 // platformFacts are the units and paths that only the platforms' table may spell.
 func platformFacts() []string {
-	var facts []string
+	facts := []string{platform.DevicePluginDir}
 	for _, p := range platform.All {
 		facts = slices.Concat(facts, p.Units(), p.ServerSigns, []string{p.NodeKubeconfig, p.AdminKubeconfig})
 	}

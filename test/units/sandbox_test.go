@@ -15,6 +15,7 @@ func TestSandboxes(t *testing.T) {
 	testenv.Tools(t, "systemd-analyze")
 	limits := map[string]float64{
 		"netlayer-boot.service":            2.0,
+		"netlayer-device-plugin.service":   1.1,
 		"netlayer-dhcp.service":            2.6,
 		"netlayer-ovn.service":             1.2,
 		"netlayer-ovn-refresh.service":     1.2,
@@ -29,6 +30,7 @@ func TestSandboxes(t *testing.T) {
 	units := map[string]string{}
 	for _, spec := range []string{
 		fleetSpec(t), plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
+		resourceSpec,
 	} {
 		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) +
 			"/rootfs/*/usr/lib/systemd/system/*.service")) {

@@ -11,6 +11,9 @@ var All = []*Platform{MicroShift, K3s, Kubeadm}
 // MicroShiftMultus is the RPM of MicroShift's own Multus. No layer can be installed beside it, on any platform.
 const MicroShiftMultus = "microshift-multus"
 
+// DevicePluginDir is where the kubelet of every platform meets device plugins. Its --root-dir does not move it.
+const DevicePluginDir = "/var/lib/kubelet/device-plugins"
+
 // MicroShift is OpenShift's distribution for one device.
 var MicroShift = &Platform{
 	Name: "microshift", Title: "MicroShift",

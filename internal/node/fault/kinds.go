@@ -101,6 +101,11 @@ var (
 		name: "dhcp-socket-missing", severity: severityError, transient: true, failsHealth: true,
 		meaning: "a network uses DHCP, and the daemon's socket is missing",
 	})
+	ResourceNotOffered = declareConditional(declaration{
+		name: "resource-not-offered", severity: severityError, transient: true,
+		meaning:       "the kubelet has not taken a pool's `resource`",
+		failsHealthIf: "the device plugin is not running",
+	})
 	PrimaryMissing = declareConditional(declaration{
 		name: "primary-missing", severity: severityError, transient: true,
 		meaning:       "the cluster's own network has no usable config",

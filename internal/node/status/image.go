@@ -47,7 +47,7 @@ func (s system) inspectImage(ctx context.Context, layer *host.Layer) image {
 	for _, name := range baked {
 		if _, seen := i.binaries[name]; !seen && name != path.Base(device.NodeBinary) {
 			// An asset may bring daemons too, so only what is known to be a plugin is run.
-			i.binaries[name] = i.inspectBinary(ctx, layer.Path(device.BinDir, name), slices.Contains(used, name))
+			i.binaries[name] = i.inspectBinary(ctx, layer.Path(device.BinaryPath(name)), slices.Contains(used, name))
 		}
 	}
 

@@ -131,6 +131,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	}
 	r.add(boot.Faults(layer)...)
 	r.inspectServices(ctx, layer)
+	r.inspectDevicePlugin(ctx, layer)
 	r.inspectGreenboot(layer)
 	r.inspectPrimary(layer)
 	r.inspectAttachments(layer)

@@ -1,0 +1,21 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+staticPodPath: /run/node/pods
+enableServer: false
+healthzPort: 0
+authentication:
+  webhook:
+    enabled: false
+authorization:
+  mode: AlwaysAllow
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+cpuCFSQuota: false
+failSwapOn: false
+oomScoreAdj: 1000
+evictionHard: {}
+imageGCHighThresholdPercent: 100
+localStorageCapacityIsolation: false
+makeIPTablesUtilChains: false
+resolvConf: ""
+volumePluginDir: /var/lib/kubelet/volumeplugins
