@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/platform"
 )
 
@@ -15,6 +16,8 @@ type Feature struct {
 	Used func(*device.Description) bool
 	// Wraps are the plugins that netlayer-node runs in front of.
 	Wraps []string
+	// Provides are the plugins that netlayer-node is, whether or not another of that name is baked.
+	Provides []string
 	// Modules, if set, names the kernel modules that it needs.
 	Modules func(*device.Description) []string
 }
@@ -30,6 +33,7 @@ var Features = []Feature{
 	{Dir: "ovn", Used: mapsBridges, Modules: func(*device.Description) []string { return []string{"openvswitch"} }},
 	{Dir: "no-ovn", Used: func(d *device.Description) bool { return !mapsBridges(d) }},
 	{Dir: "sites", Used: func(d *device.Description) bool { return d.PerSite }},
+	{Dir: "sriov", Used: hasPools, Provides: []string{cniconf.SRIOV}, Modules: poolModules},
 	{Dir: "uplinks", Used: followsLinks, Modules: uplinkModules},
 }
 
@@ -49,6 +53,15 @@ func bakes(plugin string) func(*device.Description) bool {
 }
 
 func mapsBridges(d *device.Description) bool { return len(d.BridgeMappings) > 0 }
+
+func hasPools(d *device.Description) bool { return len(d.Pools) > 0 }
+
+func poolModules(d *device.Description) []string {
+	if slices.ContainsFunc(d.Pools, func(pool device.Pool) bool { return pool.VFIO }) {
+		return []string{"vfio_pci", "vfio_iommu_type1"}
+	}
+	return nil
+}
 
 // followsLinks is also true for the bridge plugin's own bridges, if values can change them within a boot.
 func followsLinks(d *device.Description) bool {

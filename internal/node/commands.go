@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
 	"github.com/netlayer/netlayer/internal/node/selftest"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/status"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
@@ -34,6 +35,7 @@ func commands() []entry {
 		{"site", "find this device's site and values", apply.Settle},
 		{"bridge-mappings", "merge the image's OVN bridge mappings into Open vSwitch, or withdraw them", ovn.Run},
 		{"uplinks", "find the uplinks' interfaces, and join them to their VLANs and bridges", uplink.Run},
+		{"pools", "make the pools' SR-IOV VFs, and bind them to their driver", sriov.Command},
 		{"prepare", "lead the container runtime to netlayer's CNI config", cri.Prepare},
 		{"dhcp", "run the DHCP daemon on the socket that systemd passes", dhcp.Daemon},
 		{"sync", "put this image's networks into the cluster", nadsync.Command},

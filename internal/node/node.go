@@ -24,6 +24,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/shim"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -35,6 +36,11 @@ func Main(argv []string, stdout, stderr io.Writer) int {
 		return runPlugin(shim.Plugin(context.Background(), stdout, stderr), "netlayer's CNI shim", stdout)
 	case "dhcp":
 		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
+	case cniconf.SRIOV:
+		if failure := sriov.PassOn(); failure != nil {
+			return report(failure, stdout)
+		}
+		return runPlugin(sriov.Plugin(context.Background(), stdout), "netlayer's plugin for SR-IOV pools", stdout)
 	}
 	if name := filepath.Base(argv[0]); cniconf.Lookup(name).Guarded {
 		return report(uplink.Guard(name), stdout)

@@ -37,6 +37,9 @@ func nodeFiles(description *device.Description, assets *cniassets.Set) ([]File, 
 			return nil, fmt.Errorf("read the %s files: %w", feature.Dir, err)
 		}
 		files, wrapped = append(files, static...), append(wrapped, feature.Wraps...)
+		for _, plugin := range feature.Provides {
+			files = append(files, link(path.Join(device.IPAMDir, plugin), device.NodeBinary))
+		}
 	}
 	for _, plugin := range wrapped {
 		if description.Bakes(plugin) {

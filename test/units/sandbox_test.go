@@ -22,6 +22,7 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-ovn-withdraw.service":    1.2,
 		"netlayer-site.service":            1.8,
 		"netlayer-site-refresh.service":    2.3,
+		"netlayer-sriov.service":           2.0,
 		"netlayer-sync.service":            2.3,
 		"netlayer-uplinks.service":         2.0,
 		"netlayer-uplinks-refresh.service": 2.0,

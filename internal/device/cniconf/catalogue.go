@@ -57,6 +57,8 @@ const (
 	OVNOverlay = "ovn-k8s-cni-overlay"
 	// SRIOV is sriov-cni's type. With a pool, netlayer-node does its work.
 	SRIOV = "sriov"
+	// HostDevice moves an interface into a pod.
+	HostDevice = "host-device"
 	// DefaultBridge is the bridge plugin's, if its config names none.
 	DefaultBridge = "cni0"
 	// DefaultVersion is the cniVersion of a [[network]] that names none.
@@ -70,8 +72,8 @@ var catalogue = map[string]Kind{
 		// OpenShift Virtualization installs it, and tuning, under its own names.
 		Aliases: []string{"cnv-bridge"},
 	},
-	"dummy":       {Reference: true, Modules: []string{"dummy"}, NeedsIPAM: true, Probed: true},
-	"host-device": {Reference: true, Default: true, LinkKey: DeviceKey, Guarded: true, Probed: true},
+	"dummy":    {Reference: true, Modules: []string{"dummy"}, NeedsIPAM: true, Probed: true},
+	HostDevice: {Reference: true, Default: true, LinkKey: DeviceKey, Guarded: true, Probed: true},
 	"ipvlan": {
 		Reference: true, Default: true, LinkKey: MasterKey, Modules: []string{"ipvlan"}, NeedsIPAM: true, Probed: true,
 	},

@@ -135,7 +135,7 @@ func (p Plugin) as(binary string) Plugin {
 // Program is the binary that does the plugin's work. For a pool, netlayer-node stands in front of it.
 func (p Plugin) Program() string {
 	if p.Pool != "" {
-		return "host-device"
+		return HostDevice
 	}
 	return p.Binary
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/boot"
 	"github.com/netlayer/netlayer/internal/node/findsite"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -155,6 +156,11 @@ func (m *machine) change(ctx context.Context, current, next *host.SiteState) err
 	if m.hasLinks() {
 		if err := uplink.Converge(ctx, m.root, m.stdout); err != nil {
 			uplinksErr = fmt.Errorf("set up the uplinks: %w", err)
+		}
+	}
+	if sriov.Installed(m.root) {
+		if err := sriov.Converge(ctx, m.root, m.stdout); err != nil {
+			uplinksErr = errors.Join(uplinksErr, fmt.Errorf("set up the pools: %w", err))
 		}
 	}
 	if err := errors.Join(ctx.Err(), m.restartSync(ctx)); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -32,6 +33,7 @@ func (m *machine) warnOfReboot(ctx context.Context, current, next *host.SiteStat
 			}
 		}
 		needed, err = uplink.RebootNeeded(ctx, layer(current), layer(next))
+		needed = append(needed, sriov.RebootNeeded(m.root, layer(next).Host)...)
 	}
 	if err != nil {
 		fmt.Fprintln(m.stderr, "warning: cannot tell whether this needs a reboot:", err)

@@ -53,6 +53,9 @@ func (m *machine) printChanges(current, next *host.SiteState) {
 	for _, c := range compare(uplinksOf(current.Setup), uplinksOf(next.Setup)) {
 		m.printf("uplink %s %s", c.name, c.verb())
 	}
+	for _, c := range compare(poolsOf(current.Setup), poolsOf(next.Setup)) {
+		m.printf("pool %s %s", c.name, c.verb())
+	}
 	for _, c := range compare(portsOf(current.Setup), portsOf(next.Setup)) {
 		if c.before != nil && c.after != nil {
 			m.printf("bridge %s moves to another interface or VLAN, and running pods move with it", c.name)
@@ -128,6 +131,14 @@ func uplinksOf(setup *site.Setup) map[string]*device.Uplink {
 		uplinks[u.Name] = &u
 	}
 	return uplinks
+}
+
+func poolsOf(setup *site.Setup) map[string]*device.Pool {
+	pools := map[string]*device.Pool{}
+	for _, pool := range setup.Pools {
+		pools[pool.Name] = &pool
+	}
+	return pools
 }
 
 // port is what joins a bridge to the site's network.

@@ -20,6 +20,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -75,9 +76,9 @@ func begin(layer *host.Layer, soft bool, log io.Writer) error {
 	if soft || len(entries) > 0 {
 		fmt.Fprintln(log, "this is a soft reboot, so the state of the earlier pods is dropped")
 		r.SoftReboot = time.Since(host.BootTime())
-		errs = append(errs, uplink.RestoreNames(dir))
+		errs = append(errs, uplink.RestoreNames(dir), sriov.EndClaims(layer.Root))
 	}
-	lasting := []string{uplink.RecordsFile, uplink.LedgerFile, filepath.Base(recordPath)}
+	lasting := []string{uplink.RecordsFile, uplink.LedgerFile, filepath.Base(sriov.VFDir), filepath.Base(recordPath)}
 	for _, entry := range entries {
 		if name := entry.Name(); !slices.Contains(lasting, name) {
 			errs = append(errs, os.RemoveAll(filepath.Join(dir, name)))

@@ -226,6 +226,22 @@ var (
 	})
 )
 
+// Pools.
+var (
+	PoolIncomplete = declareConditional(declaration{
+		name: "pool-incomplete", severity: severityWarning, errorIf: "none is",
+		meaning: "not all VFs of a [pool](sriov.md) are ready",
+	})
+	PoolEmpty = declare(declaration{
+		name: "pool-empty", severity: severityWarning,
+		meaning: "pods have all VFs",
+	})
+	PoolKept = declareConditional(declaration{
+		name: "pool-kept", severity: severityWarning, errorIf: "the pool has a resource, so it takes a reboot",
+		meaning: "VFs of earlier values are still in use",
+	})
+)
+
 // Uplinks.
 var (
 	UplinkNoMatch = declare(declaration{

@@ -128,6 +128,13 @@ func keeps(setup *site.Setup, layer *host.Layer) bool {
 			return false
 		}
 	}
+	for _, before := range layer.Pools {
+		if !slices.ContainsFunc(setup.Pools, func(pool device.Pool) bool {
+			return pool.Name == before.Name && pool.Uplink == before.Uplink && pool.Resource == before.Resource
+		}) {
+			return false
+		}
+	}
 	return !slices.ContainsFunc(layer.Uplinks, func(before device.Uplink) bool {
 		return !slices.ContainsFunc(setup.Uplinks, func(u device.Uplink) bool { return carries(u, before) })
 	})

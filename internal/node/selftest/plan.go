@@ -15,6 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 )
 
 // placeholderIPAM satisfies ipvlan, which refuses to go without an address. RFC 3927 lets no host pick this one.
@@ -26,19 +27,21 @@ type plan struct {
 	main   cniconf.Plugin
 	host   *host.Interface
 	ifName string
+	// spare is set for a network on a pool.
+	spare sriov.Spare
 	// withoutIPAM means that the network's own IPAM is left out, as its address may be a pod's.
 	withoutIPAM bool
 }
 
 // newPlan returns an error that says why not, if there is no such way.
-func newPlan(nad device.Object, all []device.Object) (*plan, error) {
+func newPlan(nad device.Object, all []device.Object, spare sriov.Spare) (*plan, error) {
 	config, err := cniconf.ParseNAD(nad)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{main: config.Main(), host: host.InterfaceOf(config.Main()), ifName: "net1"}
+	p := &plan{main: config.Main(), host: host.InterfaceOf(config.Main()), ifName: "net1", spare: spare}
 	p.withoutIPAM = p.main.IPAM.Type != "" && !isProbed(p.main.IPAM.Type, cniconf.Addresses)
-	if nad.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
+	if nad.Metadata.Annotations[device.ResourceNameAnnotation] != "" && p.main.Pool == "" {
 		return nil, errors.New("its device comes from a device plugin, which serves only pods")
 	}
 	if err := p.checkConfig(config); err != nil {
@@ -65,7 +68,7 @@ func isProbed(plugin string, role cniconf.Role) bool {
 func (p *plan) checkConfig(config cniconf.Config) error {
 	role := cniconf.Main
 	for _, plugin := range config.Plugins {
-		if !isProbed(plugin.Type, role) {
+		if !isProbed(plugin.Program(), role) {
 			return fmt.Errorf("plugin %s may need a real pod, or take what a pod has", plugin.Type)
 		}
 		role = cniconf.Meta
@@ -129,6 +132,10 @@ func (p *plan) safeConfig(config cniconf.Config) (*libcni.NetworkConfigList, err
 			return nil, err
 		}
 		keys = without(keys, "mac", "args", "runtimeConfig", "forceAddress")
+		if plugin.Pool != "" {
+			keys = without(keys, "deviceID")
+			keys["deviceID"], _ = json.Marshal(p.spare.PCIAddress) // A string always encodes.
+		}
 		switch {
 		case p.withoutIPAM && plugin.Type == "sbr":
 			continue // It routes by address, and fails without one.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
 
@@ -27,7 +28,7 @@ func TestPlanLeavesOutPodIdentity(t *testing.T) {
 		`{"ipam":{"provide":[{"option":"60","value":"b"}],"type":"dhcp"},"type":"bridge"}`,
 	}} {
 		config, want := test[0], test[1]
-		p, err := newPlan(devicedir.NAD("default/lan", config), nil)
+		p, err := newPlan(devicedir.NAD("default/lan", config), nil, sriov.Spare{})
 		if err != nil {
 			t.Fatalf("%s: %v", config, err)
 		}
@@ -54,7 +55,7 @@ func TestPlanRefuses(t *testing.T) {
 		nads[want] = devicedir.NAD("default/lan", config)
 	}
 	for want, nad := range nads {
-		if _, err := newPlan(nad, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newPlan(nad, nil, sriov.Spare{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", nad.Spec.Config, err, want)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
@@ -61,7 +62,11 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 		return Result{}, err
 	}
 	defer unlock()
-	plan, err := newPlan(nad, layer.NADs)
+	spare, early := spareVF(ctx, layer, nad)
+	if early != nil {
+		return *early, ctx.Err()
+	}
+	plan, err := newPlan(nad, layer.NADs, spare)
 	if err != nil {
 		return Result{Network: nad.ID(), Outcome: Skipped, Detail: err.Error()}, nil
 	}
@@ -121,6 +126,8 @@ func (t tester) run(ctx context.Context, timeout time.Duration) Result {
 		// Errors reach us from a plugin as text only.
 		if upstream.IsRangeFull(err.Error()) {
 			result = Result{Outcome: Skipped, Detail: "pods have all of its addresses"}
+		} else if t.spare.PCIAddress != "" && sriov.IsInUse(err) {
+			result = Result{Outcome: Skipped, Detail: "a pod has just taken the VF"}
 		}
 	}
 	if detachErr := t.detach(ctx); detachErr != nil && err == nil {
@@ -225,7 +232,7 @@ func (t tester) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr)
 	if t.main.Type == "ipvlan" && (t.withoutIPAM || t.isRouted()) && t.host.Link != nil {
 		// An answer would not reach the ipvlan link. Its master has the same MAC and segment.
 		link = t.host.Link
-		socket, err = arpSocket()
+		socket, err = host.ARPSocket()
 	} else {
 		for _, address := range own {
 			if address.Is4() {
@@ -233,7 +240,7 @@ func (t tester) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr)
 			}
 		}
 		err = t.scratch.namespace.Do(func(ns.NetNS) (err error) {
-			socket, err = arpSocket()
+			socket, err = host.ARPSocket()
 			return err
 		})
 	}
@@ -245,6 +252,9 @@ func (t tester) probe(ctx context.Context, own []netip.Addr, gateway netip.Addr)
 }
 
 func (t tester) isUnplugged() bool {
+	if t.spare.PCIAddress != "" {
+		return t.spare.Unplugged
+	}
 	if found := host.InterfaceOf(t.main); found != nil && found.Link != nil {
 		return found.State == host.InterfaceUnplugged
 	}

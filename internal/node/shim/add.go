@@ -77,6 +77,9 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 		err = c.confirmSite(ctx, record.Networks)
 	}
 	if err == nil {
+		err = c.reportVFs(ctx, *record)
+	}
+	if err == nil {
 		record.Complete = true
 		err = c.records.Put(*record)
 	}

@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/fault"
 )
@@ -79,6 +80,7 @@ func (r *Report) writeText(w io.Writer, title string) error {
 		}
 		fmt.Fprintln(table)
 	}
+	r.writePools(table)
 	if err := table.Flush(); err != nil {
 		return err
 	}
@@ -89,6 +91,22 @@ func (r *Report) writeText(w io.Writer, title string) error {
 		fmt.Fprintln(w, f)
 	}
 	return nil
+}
+
+func (r *Report) writePools(table io.Writer) {
+	if len(r.Pools) == 0 {
+		return
+	}
+	fmt.Fprintln(table, "POOL\tINTERFACE\tDRIVER\tRESOURCE\tVFS\tIN PODS")
+	for _, pool := range r.Pools {
+		driver := "kernel"
+		if pool.VFIO {
+			driver = device.VFIODriver
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%d\n", pool.Name, cmp.Or(pool.Interface, "-"), driver,
+			cmp.Or(pool.Resource, "-"), len(pool.VFs), pool.Wanted, pool.InPods())
+	}
+	fmt.Fprintln(table)
 }
 
 // formatDependencies gives the state of those that are not present.

@@ -48,7 +48,8 @@ func (r *inspection) addNetwork(layer *host.Layer, image image, described device
 // findExternalPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
 func (r *inspection) findExternalPlugin(layer *host.Layer, network, name string) Presence {
 	settings := cni.LoadSettings(layer.Root, layer.Platform)
-	if _, err := invoke.FindInPath(name, settings.PluginPath()); err == nil {
+	// The first directory has only links to netlayer-node, which would look further too.
+	if _, err := invoke.FindInPath(name, settings.PluginPath()[1:]); err == nil {
 		return Present
 	}
 	r.add(fault.PluginMissing.New(

@@ -14,6 +14,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
@@ -37,6 +38,7 @@ type Report struct {
 	KernelArgs []Dependency `json:"kernelArgs,omitempty"`
 
 	Networks []Network         `json:"networks"`
+	Pools    []sriov.Pool      `json:"pools,omitempty"`
 	Dropped  []nadsync.Dropped `json:"dropped"`
 	Faults   []fault.Fault     `json:"faults"`
 
@@ -141,6 +143,9 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	r.inspectRunSpace(layer)
 	r.inspectKernel(layer)
 	r.add(uplink.Faults(ctx, layer.Host, layer.Path(device.RunDir))...)
+	pools, poolFaults := sriov.Inspect(layer)
+	r.Pools = pools
+	r.add(poolFaults...)
 	r.add(ovn.Faults(ctx, layer.Path(ovn.Socket), layer.BridgeMappings)...)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

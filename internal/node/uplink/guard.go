@@ -1,9 +1,7 @@
 package uplink
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -23,7 +22,7 @@ const lockPath = device.RunDir + "/guard"
 // Guard replaces the process with the baked plugin of that name. It returns only why not.
 func Guard(name string) *types.Error {
 	if os.Getenv("CNI_COMMAND") == "ADD" {
-		config, err := peekStdin()
+		config, err := command.PeekStdin()
 		if err != nil {
 			return types.NewError(types.ErrIOFailure, "read the config: "+err.Error(), "")
 		}
@@ -34,25 +33,6 @@ func Guard(name string) *types.Error {
 	path := filepath.Join(device.BinDir, name)
 	err := unix.Exec(path, append([]string{path}, os.Args[1:]...), os.Environ())
 	return types.NewError(types.ErrInternal, fmt.Sprintf("run %s: %v", path, err), "")
-}
-
-// peekStdin reads all of the input, and leaves it there for the plugin in a pipe of that size.
-func peekStdin() ([]byte, error) {
-	data, err := io.ReadAll(os.Stdin)
-	if err != nil {
-		return nil, err
-	}
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	defer writer.Close()
-	if _, err := unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, len(data)+1); err != nil {
-		return nil, err
-	}
-	_, err = writer.Write(data)
-	return data, errors.Join(err, unix.Dup3(int(reader.Fd()), unix.Stdin, 0))
 }
 
 func refuse(name string, text []byte) error {

@@ -1,0 +1,69 @@
+package findsite
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/node/host"
+)
+
+func (j judge) checkPools() *host.SiteProblem {
+	byUplink := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(j.template.Pools)) {
+		pool, filled := fill[site.Pool](j.template.Pools[name], j.values)
+		if !filled {
+			continue
+		}
+		message, other := j.whyNoPF(pool.Uplink)
+		switch first, vfio := byUplink[pool.Uplink], pool.Driver == device.VFIODriver; {
+		case message != "":
+		case first != "":
+			message = fmt.Sprintf("and the pool %s both take %s; give each its own uplink", first, pool.Uplink)
+			other = j.template.Pools[first]
+		case vfio && pool.Resource == "":
+			message = "is on " + device.VFIODriver + " and has no resource, so no pod could open a VF"
+		case vfio:
+			if other = j.leaseOn(name); other != nil {
+				message = "is on " + device.VFIODriver + ", where a network cannot get a DHCP lease"
+			}
+		}
+		if byUplink[pool.Uplink] = name; message == "" {
+			continue
+		}
+		if problem := j.blame("the pool "+name+" "+message, j.template.Pools[name], other); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
+// whyNoPF is empty for an uplink that may have a pool. The document is the one that forbids it.
+func (j judge) whyNoPF(uplink string) (string, site.Document) {
+	for _, name := range slices.Sorted(maps.Keys(j.template.Uplinks)) {
+		u, _ := fill[site.Uplink](j.template.Uplinks[name], j.values)
+		if u.Bond != nil && (name == uplink || slices.Contains(u.Bond.Ports, uplink)) {
+			return fmt.Sprintf("and the bond %s both take %s; give the pool an uplink of its own", name, uplink),
+				j.template.Uplinks[name]
+		}
+	}
+	return "", nil
+}
+
+// leaseOn is the config of a network that uses DHCP on the pool, or nil.
+func (j judge) leaseOn(pool string) site.Document {
+	for _, n := range j.template.Networks {
+		text, _ := fill[json.RawMessage](n.Config, j.values)
+		config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
+		if slices.ContainsFunc(config.Plugins, func(p cniconf.Plugin) bool {
+			return p.Pool == pool && p.IPAM.Type == "dhcp"
+		}) {
+			return n.Config
+		}
+	}
+	return nil
+}
