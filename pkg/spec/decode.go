@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -118,12 +119,13 @@ func decodeFields(table string, fields []source.Field, target reflect.Value) sou
 		}
 		key := strings.TrimPrefix(table+"."+field.Key, ".")
 		declared := taggedFields(target.Type())[index]
-		allowed := allowedValues(key, declared)
-		if allowed != nil && field.Value.Kind == source.String && !slices.Contains(allowed, field.Value.Text) {
-			findings = append(findings,
-				ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s", key, field.Value.Text,
-					suggest.Cure(field.Value.Text, allowed)))
-			continue
+		if allowed := allowedValues(key, declared); allowed != nil && !slices.Contains(allowed, field.Value.Text) {
+			cure := choiceCure(target.Type(), field, allowed)
+			if cure != "" || field.Value.Kind == source.String {
+				findings = append(findings, ruleValue.Errorf(field.Value.Pos, "%s cannot be %q; %s",
+					key, field.Value.Text, cmp.Or(cure, suggest.Cure(field.Value.Text, allowed))))
+				continue
+			}
 		}
 		findings = append(findings, decode(key, field.Value, target.FieldByIndex(declared.Index))...)
 	}
@@ -144,7 +146,7 @@ func allowedValues(key string, declared reflect.StructField) []string {
 }
 
 func unknownKey(table string, field source.Field, t reflect.Type) source.Finding {
-	cure := suggest.Cure(field.Key, keysOf(t))
+	cure := cmp.Or(keyCure(t, field.Key), suggest.Cure(field.Key, keysOf(t)))
 	if t == reflect.TypeFor[Spec]() {
 		for _, inner := range taggedFields(t) {
 			if inner.Type.Kind() == reflect.Struct && slices.Contains(keysOf(inner.Type), field.Key) {
