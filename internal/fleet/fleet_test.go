@@ -353,3 +353,38 @@ func TestTryingJudgesOnlyTheTriedSite(t *testing.T) {
 		}
 	}
 }
+
+func TestADeviceJudgesTheValuesOfPoolsAndBonds(t *testing.T) {
+	l := load(t, `[uplinks]
+a.match.names = ["eth1"]
+b.match.names = ["eth2"]
+radio.match.names = ["eth3"]
+lan.bond = { mode = "${mode}", ports = ["a", "${port}"], miimon = "${miimon}", xmit_hash_policy = "${hash}" }
+[sriov]
+du = { uplink = "${pf}", vfs = "${vfs}", driver = "${driver}", resource = "${resource}" }
+[[network]]
+name = "du"
+type = "sriov"
+pool = "${pool}"
+`, map[string]string{tableFile: "site,mode,port,miimon,hash,pf,vfs,driver,resource,pool\n" +
+		"north,802.3ad,b,50,layer3+4,radio,4,kernel,example.com/du,du\n"})
+	setup := l.render(t, "north")
+	if pool, bond := setup.Pools[0], setup.Uplinks[2].Bond; pool.VFs != 4 || bond.MIIMon != 50 {
+		t.Errorf("got %+v and %+v", pool, bond)
+	}
+	f := fleet.New(l.spec, l.set)
+	refused := func(values site.Values) bool {
+		return slices.ContainsFunc(f.Template.Slots(), func(s *site.Slot) bool { return s.Check(values) != nil })
+	}
+	if refused(f.Table.Sites[0].Values) {
+		t.Error("the table's own values are refused")
+	}
+	for name, text := range map[string]string{
+		"mode": "4", "port": "c", "miimon": "0", "hash": "layer4", "pf": "eth3", "vfs": "0", "driver": "iavf",
+		"resource": "du", "pool": "ru",
+	} {
+		if !refused(site.Values{name: text}) {
+			t.Errorf("%s = %s is taken", name, text)
+		}
+	}
+}

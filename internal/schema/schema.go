@@ -58,9 +58,12 @@ func Spec() *Schema {
 		AnyOf: []*Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}},
 	}
 	uplink, bridge := root.Properties["uplinks"].Additional, root.Properties["bridges"].Additional
+	bond, pool := uplink.Properties["bond"], root.Properties["sriov"].Additional
 	for _, key := range []*Schema{
 		uplink.Properties["mtu"], uplink.Properties["if_in_use"], bridge.Properties["vlan"], bridge.Properties["mtu"],
-		network.Properties["required"],
+		network.Properties["required"], pool.Properties["vfs"], pool.Properties["driver"],
+		bond.Properties["mode"], bond.Properties["miimon"], bond.Properties["lacp_rate"],
+		bond.Properties["xmit_hash_policy"],
 	} {
 		key.takesValue = true
 	}

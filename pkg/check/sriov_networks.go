@@ -101,7 +101,7 @@ func (c *checker) checkOnVFIO(n *network) {
 // needsInterface leaves out bandwidth, which no VF can have.
 func (p plugin) needsInterface() (at source.Position, needs bool) {
 	if !p.is("tuning") {
-		return p.at("type"), p.is("sbr") || p.is("vrf")
+		return p.at("type"), p.is("sbr") && !p.has("table") || p.is("vrf")
 	}
 	switch {
 	case p.str("mac") != "":

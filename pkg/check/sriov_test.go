@@ -95,7 +95,8 @@ func TestPoolRules(t *testing.T) {
 		"good chain": duPool() +
 			chain(first, "{ type = 'tuning', mtu = 1400 },", "{ type = 'vrf', vrfname = 'red' },", "{ type = 'sbr' },"),
 		"good chain on vfio": vfioPool() +
-			chain(first, "{ type = 'tuning', promisc = false, sysctl = { 'net.core.somaxconn' = '64' } },"),
+			chain(first, "{ type = 'tuning', promisc = false, sysctl = { 'net.core.somaxconn' = '64' } },",
+				"{ type = 'sbr', table = 100 },"),
 		"chain on vfio": vfioPool() + chain(first,
 			"{ type = 'tuning', mtu = 1400 }, #! error chain-mismatch vfio",
 			"{ type = 'tuning', sysctl = { 'net.ipv4.conf.IFNAME.rp_filter' = '1' } }, #! error chain-mismatch vfio",
@@ -160,7 +161,8 @@ func TestPodsOnPools(t *testing.T) {
 		"good kernel":  {kernel, bare("a,a", "")},
 		"good offered": {offered, deployment(recreate, "a,a", "2")},
 		"good shared resource": {
-			offered + radio2 + "[sriov.ru]\nuplink = 'radio2'\nvfs = 1\ndriver = 'vfio-pci'\nresource = 'example.com/du'",
+			offered + radio2 +
+				"[sriov.ru]\nuplink = 'radio2'\nvfs = 1\ndriver = 'vfio-pci'\nresource = 'example.com/du'",
 			deployment(recreate, "a", "3"),
 		},
 		"good init container": {
@@ -239,12 +241,13 @@ func TestBondRules(t *testing.T) {
 			networkOf("b", "host-device", "device = 'lan' #! error uplink-conflict does not move a bond"),
 		"unused bond": portA + portB + table("[uplinks.lan] #! warning uplink-unused", both),
 
-		"port's MTU":       portA + "mtu = 1500 #! error uplink-mtu 9000\n" + portB + lan("mtu = 9000", both),
-		"only port's MTU":  portA + "mtu = 9000 #! error uplink-mtu [uplinks.lan]\n" + portB + lan(both),
-		"no monitoring":    bond("bond.miimon = 0 #! error uplink-bond"),
-		"slow monitoring":  bond("bond.miimon = 60000 #! warning uplink-bond 60 seconds"),
-		"LACP's key":       bond("bond.lacp_rate = 'fast' #! warning key-ignored"),
-		"LACP's other key": bond("bond.mode = 'active-backup'", "bond.xmit_hash_policy = 'layer2' #! warning key-ignored"),
+		"port's MTU":      portA + "mtu = 1500 #! error uplink-mtu 9000\n" + portB + lan("mtu = 9000", both),
+		"only port's MTU": portA + "mtu = 9000 #! error uplink-mtu [uplinks.lan]\n" + portB + lan(both),
+		"no monitoring":   bond("bond.miimon = 0 #! error uplink-bond"),
+		"slow monitoring": bond("bond.miimon = 60000 #! warning uplink-bond 60 seconds"),
+		"LACP's key":      bond("bond.lacp_rate = 'fast' #! warning key-ignored"),
+		"LACP's other key": bond("bond.mode = 'active-backup'",
+			"bond.xmit_hash_policy = 'layer2' #! warning key-ignored"),
 	} {
 		t.Run(name, func(t *testing.T) { expectMarked(t, "", text, nil) })
 	}

@@ -22,8 +22,8 @@ func (c *checker) checkClaimedUplinks(uses []linkUse) (rest []linkUse) {
 		case use == owner, owned && c.reportClaimed(owner, use):
 		case use.kind == asDevice && use.vlan == 0 && c.spec.Uplinks[use.uplink].Bond != nil:
 			c.errorf(ruleUplinkConflict, use.pos,
-				"the kernel does not move a bond into a pod, so pods would not start; use macvlan, or a VLAN such as %q",
-				device.VLANLink(use.uplink, 100))
+				"the kernel does not move a bond into a pod, so pods would not start; "+
+					"use macvlan, or a VLAN such as %q", device.VLANLink(use.uplink, 100))
 		default:
 			rest = append(rest, use)
 		}

@@ -127,12 +127,18 @@ func TestTheSchemaAcceptsExamplesAndRefusesMistakes(t *testing.T) {
 		}
 	}
 	const head = "name = \"a\"\nbase = \"os\"\n"
-	if err := validate(t, head+`bridges.br0 = { uplink = "lan", vlan = "${vlan}" }`); err != nil {
-		t.Error(err)
+	for _, values := range []string{
+		`bridges.br0 = { uplink = "lan", vlan = "${vlan}" }`, `sriov.du = { vfs = "${n}", driver = "${driver}" }`,
+		`uplinks.lan.bond = { mode = "${m}", miimon = "${ms}", lacp_rate = "${r}", xmit_hash_policy = "${p}" }`,
+	} {
+		if err := validate(t, head+values); err != nil {
+			t.Error(err)
+		}
 	}
 	for _, spec := range []string{
 		`name = "a"`, head + `manifest = []`, head + `platform = "k8s"`, head + `manifests = "nads"`,
 		head + `multus.ignore = true`, head + `bridges.br0.vlan = "20"`, head + `values.vlan = [20]`,
+		head + `sriov.du.driver = "iavf"`, head + `uplinks.lan.bond.mode = "balance-rr"`, head + `host.iommu = "${on}"`,
 		head + "[[network]]\ntype = \"bridge\"",
 	} {
 		if validate(t, spec) == nil {
