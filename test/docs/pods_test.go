@@ -32,7 +32,11 @@ func TestExamplePodsPassRestrictedPodSecurity(t *testing.T) {
 			if errors.Is(err, io.EOF) {
 				return pods, refusals
 			}
-			if testenv.Must(t, err); object.Kind == "Pod" {
+			testenv.Must(t, err)
+			if template, found := object.Spec["template"].(map[string]any); found {
+				object.Kind, object.Spec = "Pod", template["spec"].(map[string]any)
+			}
+			if object.Kind == "Pod" {
 				pod := map[string]any{"metadata": map[string]string{"name": "example"}, "spec": object.Spec}
 				refusals = errors.Join(refusals,
 					api.Admin.Create(t.Context(), kube.Namespaces+"/strict/pods?dryRun=All&fieldValidation=Strict",

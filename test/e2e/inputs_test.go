@@ -26,7 +26,7 @@ func TestGoldenExamples(t *testing.T) {
 			t.Parallel()
 			dir := copyOfExample(t, example)
 			glob(t, dir, "pod.yaml")
-			if example == "sriov" {
+			if example == "own-plugin" {
 				// sriov-cni is not among the pinned modules, so another plugin stands in for it.
 				standIn := filepath.Join(testenv.Build(t, specHead, "--arch", "amd64"), "rootfs/plugins", device.BinDir,
 					"host-device")
