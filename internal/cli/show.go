@@ -28,7 +28,8 @@ func newShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [-f SPEC|IMAGE] [--site NAME]",
 		Short: "Print what a site gets",
-		Long: `Print a site's devices, values, uplinks, bridges and networks, from a spec or an image.
+		Long: `Print a site's devices, values, kernel arguments, uplinks, bridges, pools and networks,
+from a spec or an image.
 With no --site, that is what a device with no row in the table gets.
 A spec needs no binaries and no network. Of an image only the small layer is read.`,
 		Example: `  netlayer show -f examples/fleet --site north
@@ -50,7 +51,7 @@ A spec needs no binaries and no network. Of an image only the small layer is rea
 	flags.StringVar(&options.format, "format", show.Formats()[0],
 		"what to print: text, json, yaml, mermaid or site-file")
 	flags.StringVar(&options.arch, "arch", "",
-		"the architecture of the image to read, amd64 or arm64 (default: the image's, else this machine's)")
+		"the devices' architecture, amd64 or arm64 (default: both for a spec; an image's, else this machine's)")
 	flags.BoolVar(&options.project.AllowRemote, "allow-remote", false,
 		"let kustomizations fetch remote bases and files")
 	options.registry.add(cmd)
@@ -110,7 +111,7 @@ func (o *showOptions) read(cmd *cobra.Command) (from *show.Source, err error) {
 		if err != nil {
 			return nil, err
 		}
-		return show.FromProject(p), nil
+		return show.FromProject(p, o.arch), nil
 	}
 	client, err := o.registry.client(cmd)
 	if err != nil {

@@ -19,6 +19,8 @@ type Report struct {
 	Settings     []Change `json:"settings"`
 	SpecSettings []Change `json:"-"`
 	Components   []Entry  `json:"components"`
+	// Impacts is nil if there are none.
+	Impacts []Impact `json:"impacts,omitempty"`
 	// Sites is nil unless a side is a fleet.
 	Sites *Sites `json:"sites,omitempty"`
 	// Download is nil if it cannot be known.
@@ -85,15 +87,21 @@ func Compare(before, after *Snapshot) (*Report, error) {
 		Settings:   append([]Change{}, changes(path{}, before.described(after), after.described(before))...),
 		Components: entries(before.components, after.components),
 		Download:   download(before, after),
+		Impacts:    kernelImpacts(before.kernelArgs, after.kernelArgs),
 
 		SpecSettings: append(written.Settings,
 			changes(path{}, before.specSettings(after), after.specSettings(before))...),
 	}
 	slices.SortStableFunc(r.SpecSettings, func(a, b Change) int { return cmp.Compare(topKey(a), topKey(b)) })
-	if before.template == nil && after.template == nil {
-		return r, nil
+	if before.template != nil || after.template != nil {
+		if err := r.addSites(before, after); err != nil {
+			return r, err
+		}
 	}
-	return r, r.addSites(before, after)
+	if r.Sites == nil || r.Sites.Total == 0 {
+		r.Impacts = append(r.Impacts, viewImpacts(before.written, after.written)...)
+	}
+	return r, nil
 }
 
 // topKey is the top-level key or table of the spec that a setting is in.

@@ -55,6 +55,7 @@ func (r *Report) sections() []section {
 		{"Namespaces", entryLines(" ", "", r.Namespaces)},
 		{"Settings", settingLines(" ", r.SpecSettings)},
 		{"Components", entryLines(" ", "", r.Components)},
+		{"On a device", impactLines(r.Impacts)},
 	}
 	if r.Sites != nil {
 		// Displaced devices go first, where no cut reaches them.

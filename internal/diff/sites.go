@@ -54,6 +54,8 @@ type fleetComparison struct {
 	before, after *Snapshot
 	report        *Report
 	sameTemplate  bool
+	// impacts has the place of each key and text in the report's.
+	impacts map[[2]string]int
 }
 
 func (r *Report) addSites(before, after *Snapshot) error {
@@ -63,7 +65,7 @@ func (r *Report) addSites(before, after *Snapshot) error {
 
 		TableLeftOut: after.table != nil && !after.bakesTable,
 	}
-	c := &fleetComparison{before, after, r, reflect.DeepEqual(before.template, after.template)}
+	c := &fleetComparison{before, after, r, reflect.DeepEqual(before.template, after.template), map[[2]string]int{}}
 	var devices map[string][]DeviceChange
 	devices, r.Sites.Displaced = compareDevices(before, after)
 	was, is := sitesByName(before.table), sitesByName(after.table)
@@ -141,6 +143,9 @@ func (c *fleetComparison) compareSite(was, is site.Site) (Site, error) {
 		return s, nil
 	}
 	c.report.addReach(s, was, is, oldValues, newValues)
+	if c.report.Sites.Total > 0 {
+		c.addImpacts(s.Name, viewImpacts(before, after))
+	}
 
 	said := c.report.saidOfAll(oldValues, newValues)
 	switch {
@@ -191,7 +196,7 @@ func (r *Report) startReach() {
 }
 
 func isPerSite(setting Change) bool {
-	return slices.Contains([]string{uplinksKey, bridgesKey, valuesKey}, topKey(setting))
+	return slices.Contains([]string{uplinksKey, bridgesKey, poolsKey, valuesKey}, topKey(setting))
 }
 
 // addReach counts the site for each change to the spec that makes a difference to it.

@@ -27,6 +27,7 @@ type Snapshot struct {
 	settings   *source.Node
 	components map[string]object
 	written    view
+	kernelArgs []string
 
 	// template is nil for a layer that is the same at every site.
 	template *site.Template
@@ -75,6 +76,7 @@ func (s *Snapshot) read(files *baked.Contents) error {
 		return fmt.Errorf("read %s: %w", device.DescriptionPath, err)
 	}
 	s.settings = without(description, "format", "components", "networks", "perSite")
+	s.kernelArgs = files.Description.KernelArgs
 	s.components = map[string]object{}
 	for _, component := range description.Get("components").Elements() {
 		s.components[component.Get("name").Str()] = object{body: without(component, "name")}
@@ -108,7 +110,10 @@ func (s *Snapshot) described(other *Snapshot) *source.Node {
 
 // specSettings gives the settings that no view has, as a spec writes them.
 func (s *Snapshot) specSettings(other *Snapshot) *source.Node {
-	settings := without(s.withBase(other), "uplinks")
+	settings := without(s.withBase(other), "uplinks", "pools", "kernelArgs")
+	if host := hostTable(s.kernelArgs); host != nil {
+		settings = with(settings, hostKey, host)
+	}
 	for old, renamed := range renamedSettings {
 		if value := settings.Get(old); value != nil {
 			table := with(settings.Get(renamed.table), renamed.key, value)

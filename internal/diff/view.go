@@ -16,6 +16,7 @@ import (
 const (
 	uplinksKey = "uplinks"
 	bridgesKey = "bridges"
+	poolsKey   = "sriov"
 	valuesKey  = "values"
 	sitesKey   = "sites"
 )
@@ -23,8 +24,8 @@ const (
 // view is all that may differ from site to site: either as a fleet's spec writes it, or as a device gets it.
 type view struct {
 	networks, namespaces map[string]object
-	// uplinks and bridges are the spec's tables of those names.
-	uplinks, bridges *source.Node
+	// uplinks, bridges and pools are the spec's tables.
+	uplinks, bridges, pools *source.Node
 	// waiting has the values that each network lacks.
 	waiting map[string][]string
 }
@@ -36,7 +37,7 @@ type object struct{ body, metadata, health *source.Node }
 type Effects struct {
 	Networks   []Entry `json:"networks"`
 	Namespaces []Entry `json:"namespaces"`
-	// Settings are the keys of uplinks and bridges.
+	// Settings are the keys of uplinks, bridges and pools.
 	Settings []Change `json:"settings"`
 }
 
@@ -50,6 +51,7 @@ func compareViews(before, after view) Effects {
 	}
 	e.Settings = append(e.Settings,
 		changes(path{}.key(bridgesKey), before.writtenBridges(after), after.writtenBridges(before))...)
+	e.Settings = append(e.Settings, changes(path{}.key(poolsKey), before.pools, after.pools)...)
 	e.Settings = append(e.Settings, changes(path{}.key(uplinksKey), before.uplinks, after.uplinks)...)
 	for i, entry := range e.Networks {
 		e.Networks[i].WaitsFor = after.waiting[entry.Name]
@@ -113,11 +115,15 @@ func renderedView(description *source.Node, objects device.ObjectList) view {
 	for _, uplink := range description.Get("uplinks").Elements() {
 		written := without(uplink, "name", "ifInUse", "vlans", "bridges", "lent", "networks")
 		written = with(written, "if_in_use", uplink.Get("ifInUse"))
+		written = with(written, "bond", describedBond(uplink.Get("bond")))
 		v.uplinks = with(v.uplinks, uplink.Get("name").Str(), withoutZeros(written))
 		for _, bridge := range uplink.Get("bridges").Elements() {
 			v.bridges = with(v.bridges, bridge.Get("name").Str(),
 				with(without(bridge, "name", "trunk", "zone"), "uplink", uplink.Get("name")))
 		}
+	}
+	for _, pool := range description.Get("pools").Elements() {
+		v.pools = with(v.pools, pool.Get("name").Str(), describedPool(pool))
 	}
 	return v
 }
@@ -160,14 +166,18 @@ func templateView(template *site.Template) (v view, err error) {
 		m := metadataOf(document)
 		v.namespaces[m.Name] = object{metadata: metadata(m)}
 	}
+	for name, document := range template.Pools {
+		v.pools = with(v.pools, name, withDriver(tree(document)))
+	}
 	for _, network := range template.Networks {
+		written := asWritten(network.Config)
 		v.networks[network.ID] = object{
-			config(asWritten(network.Config)), metadata(metadataOf(network.Metadata)),
+			config(written), withResource(metadata(metadataOf(network.Metadata)), written, v.pools),
 			withoutZeros(with(nil, "required", tree(network.Required))),
 		}
 	}
 	for name, document := range template.Uplinks {
-		v.uplinks = with(v.uplinks, name, withoutZeros(tree(document)))
+		v.uplinks = with(v.uplinks, name, withBondDefaults(withoutZeros(tree(document))))
 	}
 	for name, document := range template.Bridges {
 		v.bridges = with(v.bridges, name, withoutZeros(tree(document)))

@@ -105,7 +105,7 @@ func TestSiteFileKeepsAnyText(t *testing.T) {
 
 func TestADeviceWithNoTableGetsFromTheSiteFileWhatIsShown(t *testing.T) {
 	path := testenv.Repo(t, "examples/fleet/netlayer.toml")
-	fleet := FromProject(testenv.Value(project.Load(t.Context(), path, project.LoadOptions{})))
+	fleet := FromProject(testenv.Value(project.Load(t.Context(), path, project.LoadOptions{})), "")
 	for _, name := range fleet.siteNames() {
 		v, _, err := fleet.View(name, nil)
 		testenv.Must(t, err)

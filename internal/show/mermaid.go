@@ -1,17 +1,22 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/report"
 )
 
 // The shapes of nodes, as formats for their labels.
 const (
 	interfaceShape = `["%s"]`
 	bridgeShape    = `{{"%s"}}`
+	poolShape      = `[["%s"]]`
 	networkShape   = `(["%s"])`
 )
 
@@ -21,12 +26,17 @@ type diagram struct {
 	count int
 	// links has the node of each interface, VLAN and bridge, by its name on the device.
 	links map[string]string
+	pools map[string]string
 }
 
 func (v *View) mermaid() string {
-	d := &diagram{links: map[string]string{}}
+	d := &diagram{links: map[string]string{}, pools: map[string]string{}}
 	for _, u := range v.setup.Uplinks {
-		d.links[u.Name] = d.node(interfaceShape, "uplink "+u.Name, matchOf(u))
+		if u.Bond == nil {
+			d.links[u.Name] = d.node(interfaceShape, "uplink "+u.Name, matchOf(u))
+		} else {
+			d.links[u.Name] = d.node(interfaceShape, "bond "+u.Name, u.Bond.Mode)
+		}
 		for _, vlan := range u.VLANs {
 			name := device.VLANLink(u.Name, vlan)
 			d.links[name] = d.node(interfaceShape, name, numbered("VLAN", vlan))
@@ -37,12 +47,18 @@ func (v *View) mermaid() string {
 			d.edge(d.links[device.VLANLink(u.Name, b.VLAN)], d.links[b.Name], "")
 		}
 	}
+	for _, u := range v.setup.Uplinks {
+		d.addPorts(u)
+	}
+	for _, pool := range v.setup.Pools {
+		d.pools[pool.Name] = d.node(poolShape, "pool "+pool.Name, report.Count(pool.VFs, "VF"), handoverOf(pool))
+		d.edge(d.links[pool.Uplink], d.pools[pool.Name], "")
+	}
 	for _, n := range v.networks() {
 		d.addNetwork(n)
 	}
 	for _, w := range v.setup.Waiting {
-		id := d.node(networkShape, w.Network, waitsFor(w.Missing))
-		d.lines = append(d.lines, "style "+id+" stroke-dasharray: 5 5")
+		d.waitingNode(networkShape, w.Network, w.Missing)
 	}
 	if d.count == 0 {
 		d.node(networkShape, "no networks")
@@ -54,6 +70,24 @@ func (v *View) mermaid() string {
 		label("site "+v.site.Name), strings.Join(d.lines, "\n    "))
 }
 
+func (d *diagram) addPorts(u device.Uplink) {
+	if u.Bond == nil {
+		return
+	}
+	for _, port := range u.Bond.Ports {
+		d.edge(d.links[port], d.links[u.Name], "")
+	}
+	for _, port := range slices.Sorted(maps.Keys(u.Bond.Waiting)) {
+		d.edge(d.waitingNode(interfaceShape, "uplink "+port, u.Bond.Waiting[port]), d.links[u.Name], "")
+	}
+}
+
+func (d *diagram) waitingNode(shape, name string, missing []string) (id string) {
+	id = d.node(shape, name, waitsFor(missing))
+	d.lines = append(d.lines, "style "+id+" stroke-dasharray: 5 5")
+	return id
+}
+
 func (d *diagram) addNetwork(n network) {
 	switch {
 	case n.link == "" || d.links[n.link] != "":
@@ -62,9 +96,7 @@ func (d *diagram) addNetwork(n network) {
 	default:
 		d.links[n.link] = d.node(interfaceShape, "interface "+n.link)
 	}
-	if id := d.node(networkShape, n.id, n.plugins, n.addresses); n.link != "" {
-		d.edge(d.links[n.link], id, n.vlans)
-	}
+	d.edge(cmp.Or(d.pools[n.pool], d.links[n.link]), d.node(networkShape, n.id, n.plugins, n.addresses), n.vlans)
 }
 
 func (d *diagram) node(shape string, lines ...string) (id string) {
@@ -77,7 +109,11 @@ func (d *diagram) node(shape string, lines ...string) (id string) {
 	return id
 }
 
+// edge draws nothing from a node that is not there.
 func (d *diagram) edge(from, to, text string) {
+	if from == "" {
+		return
+	}
 	if text != "" {
 		text = `|"` + label(text) + `"|`
 	}

@@ -17,8 +17,10 @@ type network struct {
 	plugins, addresses string
 	// link is the node's interface or bridge, if the config names one, and vlans those that the plugin uses on it.
 	link, vlans string
-	onBridge    bool
-	required    bool
+	// pool is set in place of link for a network of VFs.
+	pool     string
+	onBridge bool
+	required bool
 }
 
 func (v *View) networks() (networks []network) {
@@ -37,7 +39,7 @@ func (v *View) networks() (networks []network) {
 				binaries = append(binaries, plugin.Binary)
 			}
 			main := config.Main()
-			n.plugins, n.addresses = strings.Join(binaries, " + "), addressesOf(main)
+			n.plugins, n.addresses, n.pool = strings.Join(binaries, " + "), addressesOf(main), main.Pool
 			n.link, n.vlans, n.onBridge = main.Link(), vlansOf(main), cniconf.LinkKey(main.Type) == cniconf.BridgeKey
 		}
 		networks = append(networks, n)

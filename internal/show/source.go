@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/baked"
+	"github.com/netlayer/netlayer/internal/device/kargs"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/pkg/image"
@@ -26,14 +27,24 @@ type Source struct {
 	bakesTable bool
 	// fixed is what every device gets from an image that has no template.
 	fixed *site.Setup
+	// kernelArgs has those of an image's architecture, or of each that a spec can be built for.
+	kernelArgs map[string][]string
 	// project is nil for an image.
 	project *project.Project
 }
 
-// FromProject needs none of the spec's binaries.
-func FromProject(p *project.Project) *Source {
+// FromProject needs none of the spec's binaries. With no arch, it has the kernel arguments of each.
+func FromProject(p *project.Project, arch string) *Source {
 	f := fleet.New(p.Spec(), p.Networks())
-	return &Source{name: p.Spec().File, template: f.Template, table: f.Table, bakesTable: f.BakesTable(), project: p}
+	s := &Source{name: p.Spec().File, template: f.Template, table: f.Table, bakesTable: f.BakesTable(), project: p}
+	s.kernelArgs = map[string][]string{}
+	for _, each := range kargs.Architectures() {
+		// The spec cannot be built for one that lacks its size of huge page.
+		if args, err := p.Spec().KernelArgs(each); err == nil && (arch == "" || arch == each) {
+			s.kernelArgs[each] = args
+		}
+	}
+	return s
 }
 
 // FromImage fetches only the image's small layer.
@@ -49,10 +60,12 @@ func FromImage(ctx context.Context, client *image.Client, from image.Source) (*S
 		return nil, fmt.Errorf("%s: %w", from.Name, err)
 	}
 	s := &Source{name: from.Name, template: files.Template, table: files.Table, bakesTable: files.Table != nil}
+	s.kernelArgs = map[string][]string{img.Arch(): files.Description.KernelArgs}
 	if s.template == nil {
 		s.template = &site.Template{}
 		s.fixed = &site.Setup{
 			Objects: files.Objects, Networks: files.Description.Networks, Uplinks: files.Description.Uplinks,
+			Pools: files.Description.Pools,
 		}
 	}
 	return s, nil

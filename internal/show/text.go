@@ -56,8 +56,9 @@ func (v *View) text() string {
 	if len(networks.rows)+len(waiting.rows) == 0 {
 		networks.add("none")
 	}
-	return join("\n\n", report.Inert(title), v.deviceSection().String(), v.valueSection().String(), uplinks.String(),
-		bridges.String(), networks.String(), waiting.String(), report.Inert(ending)) + "\n"
+	return join("\n\n", report.Inert(title), v.deviceSection().String(), v.valueSection().String(),
+		v.kernelSection().String(), uplinks.String(), bridges.String(), v.poolSection().String(), networks.String(),
+		waiting.String(), report.Inert(ending)) + "\n"
 }
 
 func (v *View) deviceSection() *section {
@@ -95,19 +96,19 @@ func (v *View) valueSection() *section {
 func (v *View) linkSections() (uplinks, bridges *section) {
 	uplinks, bridges = &section{heading: "Uplinks"}, &section{heading: "Bridges"}
 	for _, u := range v.setup.Uplinks {
-		uplinks.add(u.Name, join(", ", matchOf(u), numbered("MTU", u.MTU), numbered("VLAN", u.VLANs...),
-			labelled("if_in_use", string(u.IfInUse))))
+		uplinks.add(u.Name, join(", ", matchOf(u), bondOf(u), v.portOf(u.Name), numbered("MTU", u.MTU),
+			numbered("VLAN", u.VLANs...), labelled("if_in_use", string(u.IfInUse))))
 		for _, b := range u.Bridges {
 			bridges.add(b.Name, join(", ", "on "+device.VLANLink(u.Name, b.VLAN), numbered("MTU", b.MTU)))
 		}
 	}
-	v.addWaitingLinks(uplinks, v.source.template.Uplinks)
-	v.addWaitingLinks(bridges, v.source.template.Bridges)
+	v.addWaiting(uplinks, v.source.template.Uplinks, "its ports")
+	v.addWaiting(bridges, v.source.template.Bridges, "its uplink")
 	return uplinks, bridges
 }
 
-// addWaitingLinks lists those that the template has and the section lacks.
-func (v *View) addWaitingLinks(s *section, written map[string]site.Document) {
+// addWaiting lists those that the template has and the section lacks. With all its values, one waits for its base.
+func (v *View) addWaiting(s *section, written map[string]site.Document, base string) {
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		if slices.ContainsFunc(s.rows, func(row []string) bool { return row[0] == name }) {
 			continue
@@ -121,7 +122,7 @@ func (v *View) addWaitingLinks(s *section, written map[string]site.Document) {
 		if slices.Sort(missing); len(missing) > 0 {
 			s.add(name, waitsFor(slices.Compact(missing)))
 		} else {
-			s.add(name, "waits for its uplink")
+			s.add(name, "waits for "+base)
 		}
 	}
 }
@@ -130,7 +131,8 @@ func (v *View) networkSections() (networks, waiting *section) {
 	required := map[bool]string{true: "required"}
 	networks, waiting = &section{heading: "Networks"}, &section{heading: "Waiting networks"}
 	for _, n := range v.networks() {
-		networks.add(n.id, join(", ", join(" on ", n.plugins, n.link), n.vlans, n.addresses, required[n.required]))
+		on := join(" on ", n.plugins, n.link, labelled("pool", n.pool))
+		networks.add(n.id, join(", ", on, n.vlans, n.addresses, required[n.required]))
 	}
 	for _, w := range v.setup.Waiting {
 		waiting.add(w.Network, join("; ", waitsFor(w.Missing), required[w.Required]))
