@@ -110,3 +110,19 @@ func keyCure(table reflect.Type, key string) string {
 	}
 	return ""
 }
+
+func hasNamedTables(t reflect.Type) bool {
+	return t.Kind() == reflect.Map && t.Elem().Kind() == reflect.Struct
+}
+
+// unnamedTable finds [sriov] written for [sriov.NAME], whose keys would each be taken for a name.
+func unnamedTable(key string, node *source.Node, t reflect.Type) source.Findings {
+	if !hasNamedTables(t) || len(node.Fields) == 0 || slices.ContainsFunc(node.Fields, func(f source.Field) bool {
+		return f.Value.Kind == source.Map || !slices.Contains(keysOf(t.Elem()), f.Key)
+	}) {
+		return nil
+	}
+	first := node.Fields[0]
+	return source.Findings{ruleValueType.Errorf(first.Pos, "%s belongs in a table that has a name; write [%s.NAME]",
+		first.Key, key)}
+}

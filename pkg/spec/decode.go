@@ -56,6 +56,9 @@ func decode(key string, node *source.Node, target reflect.Value) source.Findings
 			findings = append(findings, faults...)
 		}
 	case reflect.Map:
+		if unnamed := unnamedTable(key, node, target.Type()); unnamed != nil {
+			return unnamed
+		}
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, field := range node.Fields {
 			element := reflect.New(target.Type().Elem()).Elem()
@@ -98,6 +101,10 @@ func expectKind(key string, node *source.Node, t reflect.Type) source.Findings {
 		cure = fmt.Sprintf("; write [[%s]], with two brackets", key)
 	case want == source.List:
 		cure = fmt.Sprintf("; write [%s]", node.JSON())
+	case t == reflect.TypeFor[Bond]():
+		cure = `; write bond = { ports = ["a", "b"] }`
+	case hasNamedTables(t) && node.Kind == source.List:
+		cure = fmt.Sprintf("; write [%s.NAME], with one bracket", key)
 	case want == source.Map && node.Kind == source.List:
 		cure = fmt.Sprintf("; write [%s], with one bracket", key)
 	case want == source.String && node.Text != "":
