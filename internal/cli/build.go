@@ -6,9 +6,11 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/device/kargs"
 	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/project"
@@ -81,6 +83,10 @@ func printNextSteps(w io.Writer, p *project.Project, output *project.Output, arc
 			"  to the one that installs %s, and build again for the image-builder build command.",
 			blueprint, p.Spec().Platform)
 	}
+	args, err := p.Spec().KernelArgs(arch)
+	if err != nil {
+		return err
+	}
 	image := "registry.example.com/" + p.Spec().Name + ":" + cmp.Or(p.Spec().Version, "latest")
 	_, err = fmt.Fprintf(w, `Wrote %[1]s: %[2]s for %[3]s on %[4]s.
 
@@ -92,6 +98,23 @@ With bootc (put in your own registry):
 
 With rpm-ostree:
 %[6]s
-`, shellPath(output.Dir), report.Count(len(p.Networks().Networks), "network"), p.Spec().Platform, arch, image, ostree)
+%[7]s`, shellPath(output.Dir), report.Count(len(p.Networks().Networks), "network"), p.Spec().Platform, arch, image,
+		ostree, kernelArgSteps(args))
 	return err
+}
+
+// kernelArgSteps are for the routes that ignore kargs.d. The blueprint cannot carry the arguments instead: it is for a
+// commit, for which osbuild refuses or ignores customizations.kernel.append.
+func kernelArgSteps(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`
+Only bootc applies the kernel arguments of [host]. With rpm-ostree, run this once on each device, and reboot:
+  sudo %s
+Or put them in the blueprint of the disk or installer (not of the commit):
+  [customizations.kernel]
+  append = %q
+With the RPM alone, give the same arguments to the boot loader.
+`, kargs.RPMOSTreeCommand(nil, args), strings.Join(args, " "))
 }

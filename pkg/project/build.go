@@ -6,10 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/netlayer/netlayer/internal/device/kargs"
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/internal/inputs"
@@ -90,23 +88,7 @@ func (p *Project) writeOutputs(ctx context.Context, dir string, options BuildOpt
 	if err := os.WriteFile(filepath.Join(dir, sbom.FileName), document, 0o644); err != nil {
 		return err
 	}
-	if err := p.writeForOSBuild(ctx, dir, l, options.SourceDate); err != nil {
-		return err
-	}
-	return p.noteKernelArgs(options.Arch, options.Progress)
-}
-
-// noteKernelArgs is for the routes that ignore kargs.d. The blueprint cannot carry the arguments instead: it is for a
-// commit, for which osbuild refuses or ignores customizations.kernel.append.
-func (p *Project) noteKernelArgs(arch string, notes io.Writer) error {
-	args, err := p.spec.KernelArgs(arch)
-	if len(args) > 0 {
-		printf := progress.New(notes).Printf
-		printf("Only bootc applies the kernel arguments of [host]. With the blueprint or the RPM, set them yourself:")
-		printf("  on a device:             %s", kargs.RPMOSTreeCommand(nil, args))
-		printf("  in a disk's blueprint:   customizations.kernel.append = %q", strings.Join(args, " "))
-	}
-	return err
+	return p.writeForOSBuild(ctx, dir, l, options.SourceDate)
 }
 
 func (p *Project) writeForOSBuild(ctx context.Context, dir string, l *layer.Layer, built time.Time) error {

@@ -22,11 +22,10 @@ func withHost(t *testing.T, keys string) *project.Project {
 	return load(t, "host.toml")
 }
 
-func TestBuildBakesKernelArgumentsAndNamesThemForOtherRoutes(t *testing.T) {
+func TestBuildBakesKernelArguments(t *testing.T) {
 	enterSite(t)
-	var notes strings.Builder
-	testenv.Value(withHost(t, "iommu = true\nhugepages.2M = 64").Build(t.Context(),
-		project.BuildOptions{Arch: "amd64", Progress: &notes}))
+	p := withHost(t, "iommu = true\nhugepages.2M = 64")
+	testenv.Value(p.Build(t.Context(), project.BuildOptions{Arch: "amd64"}))
 
 	const root = "out/rootfs/networks"
 	var file struct{ Kargs []string }
@@ -38,21 +37,14 @@ func TestBuildBakesKernelArgumentsAndNamesThemForOtherRoutes(t *testing.T) {
 	if strings.Join(file.Kargs, " ") != want || !slices.Equal(described, file.Kargs) || len(unknown) > 0 {
 		t.Errorf("the file has %q and %v, and the description %q", file.Kargs, unknown, described)
 	}
-	testenv.WantText(t, notes.String(), "rpm-ostree kargs --append=intel_iommu=on --append=iommu=pt --append=", want)
 	// A later publish onto the image removes what this lists.
 	testenv.WantText(t, testenv.ReadFile(t, root+device.FilesPath), kargsPath)
-
-	notes.Reset()
-	testenv.Value(withHost(t, "hugepages.2M = 0").Build(t.Context(), project.BuildOptions{Progress: &notes}))
-	if strings.Contains(notes.String(), "kernel") {
-		t.Errorf("with no arguments, the notes are %q", notes.String())
-	}
 }
 
 func TestHostChangesOnlyTheLastGroup(t *testing.T) {
 	enterSite(t)
 	options := project.LayerOptions{Arch: "arm64"}
-	plain := testenv.Value(withHost(t, "iommu = false").Layer(t.Context(), options))
+	plain := testenv.Value(withHost(t, "iommu = false\nhugepages.2M = 0").Layer(t.Context(), options))
 	if slices.ContainsFunc(plain.Files(), func(f layer.File) bool { return strings.Contains(f.Path, "bootc") }) {
 		t.Error("a [host] that asks for nothing adds a file")
 	}
