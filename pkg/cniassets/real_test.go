@@ -23,6 +23,14 @@ func realSet(tb testing.TB, arch string) *Set {
 	return set
 }
 
+// fullSet also has the device plugin.
+func fullSet(t *testing.T, arch string) *Set {
+	t.Helper()
+	set, err := Obtain(t.Context(), Request{Arch: arch, DevicePlugin: true, Progress: t.Output()})
+	testenv.Must(t, err)
+	return set
+}
+
 func names(files []File) []string {
 	var all []string
 	for _, file := range files {
@@ -43,7 +51,7 @@ func contents(tb testing.TB, files []File) map[string]string {
 func TestDefaultsAreStaticAndStripped(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		t.Run(arch, func(t *testing.T) {
-			set := realSet(t, arch)
+			set := fullSet(t, arch)
 			if got := names(set.Plugins[0].Binaries); !slices.Equal(got, DefaultPlugins()) {
 				t.Errorf("the plugins are %v", got)
 			}
@@ -82,7 +90,7 @@ func TestDefaultsRunAndKnowTheirVersions(t *testing.T) {
 }
 
 func TestDefaultsCarryEveryModulesLicense(t *testing.T) {
-	for _, asset := range realSet(t, "amd64").Assets() {
+	for _, asset := range fullSet(t, "amd64").Assets() {
 		licenses := contents(t, asset.Licenses)
 		if !strings.Contains(licenses["LICENSE"], "Apache License") ||
 			!strings.Contains(licenses[thirdPartyFile], "\ngo/LICENSE\n") {

@@ -9,30 +9,39 @@ import (
 	"github.com/netlayer/netlayer/pkg/cniassets"
 )
 
-// maxNodeSize is in bytes. Every device downloads netlayer-node with each release.
-const maxNodeSize = 12_000_000
+// These are in bytes. Devices download netlayer's programs with each release.
+const (
+	maxNodeSize         = 12_000_000
+	maxDevicePluginSize = 12_000_000
+)
 
-// TestGeneratedNodeModules shows a new dependency in review, as netlayer-node runs as root on every device.
-// The list is not beside the command, since each file there counts as the node's source.
+// TestGeneratedNodeModules shows a new dependency in review, as these programs run as root on devices.
+// The lists are not beside the commands, since each file there counts as their source.
 func TestGeneratedNodeModules(t *testing.T) {
 	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}{{end}}{{end}}"
-	list := "# The modules that netlayer-node links. Written by make generate.\n"
-	for _, arch := range cniassets.Architectures() {
-		modules := goList(t, testenv.Repo(t), arch, "-deps", "-f", format, "./cmd/netlayer-node")
-		slices.Sort(modules)
-		list += "\n# linux/" + arch + "\n" + strings.Join(slices.Compact(modules), "\n") + "\n"
+	for _, name := range []string{"node", "device-plugin"} {
+		list := "# The modules that netlayer-" + name + " links. Written by make generate.\n"
+		for _, arch := range cniassets.Architectures() {
+			modules := goList(t, testenv.Repo(t), arch, "-deps", "-f", format, "./cmd/netlayer-"+name)
+			slices.Sort(modules)
+			list += "\n# linux/" + arch + "\n" + strings.Join(slices.Compact(modules), "\n") + "\n"
+		}
+		testenv.Golden(t, name+"-modules.txt", list)
 	}
-	testenv.Golden(t, "node-modules.txt", list)
 }
 
 func TestNodeSize(t *testing.T) {
 	for _, arch := range cniassets.Architectures() {
-		set, err := cniassets.Obtain(t.Context(), cniassets.Request{Arch: arch, Progress: t.Output()})
+		request := cniassets.Request{Arch: arch, DevicePlugin: true, Progress: t.Output()}
+		set, err := cniassets.Obtain(t.Context(), request)
 		testenv.Must(t, err)
-		size := set.Node.Binaries[0].Size
-		t.Logf("%s: %d bytes", arch, size)
-		if size >= maxNodeSize {
-			t.Errorf("netlayer-node for %s must stay under %d bytes", arch, maxNodeSize)
+		for binary, limit := range map[cniassets.File]int64{
+			set.Node.Binaries[0]: maxNodeSize, set.DevicePlugin.Binaries[0]: maxDevicePluginSize,
+		} {
+			t.Logf("%s for %s: %d bytes", binary.Name, arch, binary.Size)
+			if binary.Size >= limit {
+				t.Errorf("%s for %s must stay under %d bytes", binary.Name, arch, limit)
+			}
 		}
 	}
 }
