@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"maps"
@@ -42,7 +43,19 @@ type plugin struct {
 
 // Run serves until ctx ends. It needs neither the kubelet nor the pools to be there yet.
 // After an error it must be started again.
-func Run(ctx context.Context) error { return run(ctx, "/") }
+func Run(ctx context.Context) error {
+	preload()
+	return run(ctx, "/")
+}
+
+// preload reads the program into the page cache. The kubelet may admit pods within milliseconds of making its
+// socket, and gRPC's code would otherwise be fetched only then, from a disk that is busy with the boot.
+func preload() {
+	if program, err := os.Open("/proc/self/exe"); err == nil {
+		defer program.Close()
+		_, _ = io.Copy(io.Discard, program) // It would only be slower.
+	}
+}
 
 func run(ctx context.Context, root string) error {
 	p := &plugin{root: root, sessions: map[string]*session{}, wake: make(chan struct{}, 1)}

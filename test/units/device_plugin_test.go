@@ -229,8 +229,15 @@ PCIDEVICE_EXAMPLE_COM_DU_INFO={"0000:01:00.0":{"generic":{"deviceID":"0000:01:00
 		n.Systemctl("stop %s", device.DevicePluginUnit)
 		n.Sh("test ! -e %s; test ! -e %s", pluginSockets, device.RegistrationsPath)
 
-		t.Log("After a power cut, the kubelet deletes the sockets, with or without the layer.")
+		t.Log("It survives a reset of the node, which deletes the directory that its sandbox lets it write in.")
 		n.Systemctl("start %s", device.DevicePluginUnit)
+		n.awaitReport(du, "")
+		n.Systemctl("stop kubelet")
+		n.Sh("rm -r %s", platform.DevicePluginDir)
+		n.Systemctl("start kubelet")
+		n.awaitHealthy(du, 3)
+
+		t.Log("After a power cut, the kubelet deletes the sockets, with or without the layer.")
 		n.awaitReport(du, "")
 		n.Sh("kill -STOP %s; test -e %s", n.pluginPID(), pluginSockets)
 		n.Systemctl("restart kubelet")
