@@ -22,8 +22,8 @@ var programs = map[string][]string{
 	"netlayer": {
 		". internal/device/platform internal/fsutil internal/imageref internal/lazy internal/suggest pkg/source",
 		"internal/device internal/device/kargs internal/parse internal/report pkg/internal/blueprintrule",
-		"internal/device/cniconf internal/kustomize internal/progress layers",
-		"internal/device/site",
+		"internal/device/cniconf internal/kustomize internal/progress",
+		"internal/device/site layers",
 		"internal/sitetable",
 		"pkg/spec",
 		"internal/findspec internal/schema pkg/cniassets pkg/nad",

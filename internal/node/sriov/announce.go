@@ -2,6 +2,7 @@ package sriov
 
 import (
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ func announce(netns, ifName string, addresses []*types100.IPConfig) {
 		return
 	}
 	_ = ns.WithNetNSPath(netns, func(ns.NetNS) error {
+		// An IPv6 address that is still being probed cannot be announced, so the kernel must do that afterwards.
+		_ = os.WriteFile("/proc/sys/net/ipv6/conf/"+ifName+"/ndisc_notify", []byte("1"), 0o644)
 		link, err := netlinksafe.LinkByName(ifName)
 		// A VF hears of the carrier from its PF, a moment after it is switched on.
 		for tries := 0; err == nil && host.HasNoCarrier(link) && tries < 20; tries++ {

@@ -62,7 +62,13 @@ func (n node) wanted(described device.Host, links map[string]string) (states []s
 		default:
 			s.PF, s.LinkIndex = pf.address, readNumber(n.path("sys/class/net/"+s.Link+"/ifindex"))
 		}
-		states = append(states, s)
+		// The kubelet remembers a pod's IOMMU group over a reboot, and groups are numbered as their VFs are made.
+		// So vfio goes first, where no change to a kernel pool moves it.
+		if pool.VFIO {
+			states = slices.Insert(states, 0, s)
+		} else {
+			states = append(states, s)
+		}
 	}
 	return states
 }

@@ -70,7 +70,8 @@ func (n node) add(ctx context.Context, call *skel.CmdArgs, stdout io.Writer) err
 	}
 	if result, err = attach(ctx, call, held, result); err != nil {
 		// host-device leaves the interface in the pod if the IPAM fails.
-		return cmp.Or(err, n.del(ctx, call))
+		_ = n.del(ctx, call)
+		return err
 	}
 	if held.OriginalLink != nil {
 		announce(call.Netns, call.IfName, result.IPs)
@@ -157,7 +158,11 @@ func (n node) configure(held claim, c config, mtu int) (linkSettings, error) {
 }
 
 func attach(ctx context.Context, call *skel.CmdArgs, held claim, own *types100.Result) (*types100.Result, error) {
-	output, err := runAsHostDevice(ctx, cniconf.HostDevice, "ADD", call, held.PCIAddress)
+	config, err := forHostDevice(call.StdinData, held.PCIAddress)
+	if err != nil {
+		return nil, err
+	}
+	output, err := run(ctx, cniconf.HostDevice, "ADD", *call, config)
 	if err != nil {
 		return nil, err
 	}
@@ -173,34 +178,29 @@ func attach(ctx context.Context, call *skel.CmdArgs, held claim, own *types100.R
 	return result, nil
 }
 
-// runAsHostDevice gives host-device, or its IPAM plugin, the config for one VF.
-func runAsHostDevice(ctx context.Context, plugin, verb string, call *skel.CmdArgs, address string) ([]byte, error) {
+func run(ctx context.Context, plugin, verb string, call skel.CmdArgs, config []byte) ([]byte, error) {
 	path, err := invoke.FindInPath(plugin, filepath.SplitList(call.Path))
 	if err != nil {
 		return nil, err
 	}
-	delegated := *call
-	if delegated.StdinData, err = forHostDevice(call.StdinData, address); err != nil {
-		return nil, err
-	}
-	return cni.RunPlugin(ctx, path, verb, delegated)
+	call.StdinData = config
+	return cni.RunPlugin(ctx, path, verb, call)
 }
 
 // del frees the address even with no claim, since an IPAM's records outlive a power cut.
 func (n node) del(ctx context.Context, call *skel.CmdArgs) error {
-	held, found := n.claimOf(call.ContainerID, call.IfName)
-	freed := false
-	if found && !held.hasEnded() && call.Netns != "" {
-		// If this fails, the kernel hands the interface back as the namespace ends.
-		_, err := runAsHostDevice(ctx, cniconf.HostDevice, "DEL", call, held.PCIAddress)
-		freed = err == nil
-	}
 	var ipamErr error
-	if ipam := cniconf.ParseInput(cniconf.SRIOV, call.StdinData).IPAM.Type; ipam != "" && !freed {
-		_, ipamErr = runAsHostDevice(ctx, ipam, "DEL", call, held.PCIAddress)
+	if ipam := cniconf.ParseInput(cniconf.SRIOV, call.StdinData).IPAM.Type; ipam != "" {
+		_, ipamErr = run(ctx, ipam, "DEL", *call, call.StdinData)
 	}
+	held, found := n.claimOf(call.ContainerID, call.IfName)
 	if !found {
 		return ipamErr
+	}
+	if !held.hasEnded() {
+		// If this fails, the kernel hands the interface back as the namespace ends.
+		_, _ = run(ctx, cniconf.HostDevice, "DEL", *call, fmt.Appendf(nil,
+			`{"cniVersion":%q,"name":"pool","pciBusID":%q}`, cniconf.DefaultVersion, held.PCIAddress))
 	}
 	unlock, err := n.lock(ctx)
 	if err != nil {
