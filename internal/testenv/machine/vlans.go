@@ -39,12 +39,7 @@ func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 	run(t, specs, body, func(cmd *exec.Cmd) error {
 		dir := t.TempDir()
 		// This kernel does not keep all of a thread's registers over a signal.
-		environment := []string{namespace.InsideVariable + "=1", "GODEBUG=asyncpreemptoff=1"}
-		for _, variable := range cmd.Env {
-			if name, _, _ := strings.Cut(variable, "="); name == "PATH" || name == "LC_ALL" || name == imagesVariable {
-				environment = append(environment, variable)
-			}
-		}
+		environment := append(guestEnvironment(cmd), "GODEBUG=asyncpreemptoff=1")
 		testenv.WriteFile(t, filepath.Join(dir, "environment"), "export "+quote(environment))
 		// The guest has no address space for the race detector.
 		cmd.Args[0] = testenv.TestsWithoutRaceDetector(t)
@@ -59,6 +54,17 @@ func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 		testenv.KillWithParent(guest)
 		return guest.Run()
 	})
+}
+
+// guestEnvironment is the part of the command's environment that a guest needs.
+func guestEnvironment(cmd *exec.Cmd) []string {
+	environment := []string{namespace.InsideVariable + "=1"}
+	for _, variable := range cmd.Env {
+		if name, _, _ := strings.Cut(variable, "="); name == "PATH" || name == "LC_ALL" || name == imagesVariable {
+			environment = append(environment, variable)
+		}
+	}
+	return environment
 }
 
 func quote(words []string) (line string) {
