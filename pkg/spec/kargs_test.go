@@ -37,13 +37,13 @@ func TestFaultsInHost(t *testing.T) {
 
 func TestHostIsInheritedKeyByKey(t *testing.T) {
 	for child, want := range map[string]string{
-		"":                                      "iommu.passthrough=1 default_hugepagesz=1G hugepages=4",
-		"host.hugepages.1G = 2":                 "iommu.passthrough=1 default_hugepagesz=1G hugepages=2",
-		"host.hugepages = { 1G = 0, 512M = 8 }": "iommu.passthrough=1 default_hugepagesz=512M hugepages=8",
-		"host = { iommu = false, hugepages.1G = 0 }": "",
+		"":                                      "iommu.passthrough=1 default_hugepagesz=2M hugepages=4",
+		"host.hugepages.2M = 2":                 "iommu.passthrough=1 default_hugepagesz=2M hugepages=2",
+		"host.hugepages = { 2M = 0, 512M = 8 }": "iommu.passthrough=1 default_hugepagesz=512M hugepages=8",
+		"host = { iommu = false, hugepages.2M = 0 }": "",
 	} {
 		dir := testenv.WriteFiles(t, map[string]string{
-			"parent.toml": minimalSpec + "[host]\niommu = true\nhugepages.1G = 4",
+			"parent.toml": minimalSpec + "[host]\niommu = true\nhugepages.2M = 4",
 			"child.toml":  "extends = 'parent.toml'\n" + child,
 		})
 		s, findings := spec.Load(&source.Files{}, filepath.Join(dir, "child.toml"))

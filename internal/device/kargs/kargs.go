@@ -42,6 +42,10 @@ func For(arch string, iommu bool, pages map[Size]int) []string {
 	slices.Reverse(sizes)
 	args = append(args, fmt.Sprintf("%s=%s", defaultSizeKey, sizes[0]))
 	if len(sizes) == 1 {
+		if sizes[0] == gib {
+			// On x86, KASLR reads only this key, and without it may put the kernel where a page would have fitted.
+			args = append(args, fmt.Sprintf("%s=%s", sizeKey, gib))
+		}
 		return append(args, fmt.Sprintf("%s=%d", countKey, pages[sizes[0]]))
 	}
 	for _, size := range sizes {

@@ -22,6 +22,7 @@ func TestArguments(t *testing.T) {
 		{"amd64", false, nil, ""},
 		{"amd64", true, nil, "intel_iommu=on iommu=pt"},
 		{"arm64", true, map[Size]int{2 * mib: 64}, "iommu.passthrough=1 default_hugepagesz=2M hugepages=64"},
+		{"amd64", false, map[Size]int{gib: 4}, "default_hugepagesz=1G hugepagesz=1G hugepages=4"},
 		{
 			"amd64", false,
 			map[Size]int{2 * mib: 4, gib: 4},
