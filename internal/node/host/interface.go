@@ -57,6 +57,14 @@ func HasNoCarrier(link netlink.Link) bool {
 	return link.Attrs().RawFlags&(unix.IFF_UP|unix.IFF_LOWER_UP) == unix.IFF_UP
 }
 
+// HasNoPorts reports whether the bond of that name is there, and empty.
+func HasNoPorts(bond string) bool {
+	link, err := netlinksafe.LinkByName(bond)
+	return err == nil && !slices.ContainsFunc(links(), func(port netlink.Link) bool {
+		return port.Attrs().MasterIndex == link.Attrs().Index
+	})
+}
+
 // Ports names the node's physical interfaces that are switched on, with and without a carrier.
 func Ports() (plugged, unplugged []string) {
 	for _, link := range links() {

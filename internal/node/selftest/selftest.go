@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,7 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 	}
 	defer scratch.close()
 	t := tester{
-		plan: plan, scratch: scratch,
+		plan: plan, scratch: scratch, bonds: bondsOf(layer, nad.ID()),
 		// The default would pass the plugins' logs on to our stderr.
 		cni: libcni.NewCNIConfigWithCacheDir(cni.LoadSettings(layer.Root, layer.Platform).PluginPath(), runDir,
 			&invoke.DefaultExec{RawExec: &invoke.RawExec{}}),
@@ -95,6 +96,15 @@ func Test(ctx context.Context, layer *host.Layer, nad device.Object, timeout tim
 	result := t.run(ctx, timeout)
 	result.Network = nad.ID()
 	return result, ctx.Err()
+}
+
+func bondsOf(layer *host.Layer, network string) (names []string) {
+	for _, u := range layer.Uplinks {
+		if u.Bond != nil && slices.Contains(u.Networks, network) {
+			names = append(names, u.Name)
+		}
+	}
+	return names
 }
 
 // lock keeps two runs apart, as they share a container ID.
@@ -112,6 +122,8 @@ type tester struct {
 	scratch *scratch
 	cni     *libcni.CNIConfig
 	runtime *libcni.RuntimeConf
+	// bonds are the uplinks of that kind which the network depends on.
+	bonds []string
 }
 
 func (t tester) run(ctx context.Context, timeout time.Duration) Result {
@@ -120,7 +132,11 @@ func (t tester) run(ctx context.Context, timeout time.Duration) Result {
 	result, err := t.attachAndProbe(ctx, timeout)
 	if err != nil {
 		result = Result{Outcome: Failed, Detail: err.Error(), Unplugged: t.isUnplugged()}
-		if result.Unplugged {
+		// That has no carrier either, but the image may be to blame, as for an uplink that matches nothing.
+		if i := slices.IndexFunc(t.bonds, host.HasNoPorts); i >= 0 {
+			result.Unplugged = false
+			result.Detail += "; the bond " + t.bonds[i] + " has no port, so see netlayer-node status"
+		} else if result.Unplugged {
 			result.Detail += "; the link has no carrier, so check the cable"
 		}
 		// Errors reach us from a plugin as text only.

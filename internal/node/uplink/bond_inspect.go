@@ -34,12 +34,13 @@ func (p planner) bondProblems(ctx context.Context, u device.Uplink) (found []pro
 	var failed []problem
 	for _, name := range u.Bond.Ports {
 		nic, why := p.checkPort(name, c.held)
-		if why.message = "port " + name + ": " + why.message; nic == nil {
-			failed = append(failed, why)
+		named := problem{why.kind, "port " + name + ": " + why.message, why.cure}
+		if nic == nil {
+			failed = append(failed, named)
 			continue
 		}
-		if working = append(working, nic); why.cure != "" {
-			found = append(found, why)
+		if working = append(working, nic); why != (problem{}) {
+			found = append(found, named)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(u.Bond.Waiting)) {

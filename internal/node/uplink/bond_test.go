@@ -24,7 +24,7 @@ func newBondNode(t *testing.T, m *machine.Machine) *testNode {
 	b.plant = &b.host.Uplinks[2]
 	b.bridgeOn(10)
 	b.plugManagement()
-	b.Sh(`ip netns add site; ip -n site link add sw up type bridge
+	b.Sh(`ip netns add site; ip -n site link add sw up address 02:00:00:00:00:fe type bridge
 		for vlan in 10 20; do
 			ip netns add vlan$vlan
 			ip -n site link add link sw name eth0 netns vlan$vlan type vlan id $vlan

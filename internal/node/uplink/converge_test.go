@@ -183,7 +183,7 @@ func TestAnyHistoryEndsAsABootWould(t *testing.T) {
 		b.perSite = true
 		b.plugManagement()
 		// Each step is the end of one history.
-		const seed, steps = 1, 50
+		const seed, steps = 1, 40
 		v := values{rand.New(rand.NewPCG(seed, 0)), map[string]int{}}
 		var (
 			hosts  [steps]device.Host

@@ -12,11 +12,13 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
 
-// guestInit finds the modules where Debian's user-mode-linux has them.
+// guestInit finds the modules where Debian's user-mode-linux has them, and makes the links in /dev that udev would.
 const guestInit = `#!/bin/sh
 cd "$(dirname "$0")"
 . ./environment
 mount -t proc proc /proc
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
 mount -t tmpfs tmp tmp
 mkdir tmp/lib
 ln -s /usr/lib/uml/modules tmp/lib/modules
