@@ -105,7 +105,8 @@ func TestABondOutlastsItsPorts(t *testing.T) {
 		b.awaitFaults()
 		b.expectNoFaults()
 		b.expectHeld(map[string]string{"a": "eth1", "b": "eth2", "plant": "plant"})
-		b.Sh("ip link show eth1 | grep 'mtu 1400'; ! ip address show | grep -A3 -E 'eth[12]|: plant' | grep inet")
+		b.Sh(`ip link show eth1 | grep 'mtu 1400'
+			for link in eth1 eth2 plant plant.20; do grep -x 1 /proc/sys/net/ipv6/conf/$link/disable_ipv6; done`)
 
 		t.Log("Failing over takes no run.")
 		b.Sh("ip -n site link set wire2 down")
