@@ -72,7 +72,8 @@ func setupsOf(layer *host.Layer) []setup {
 		}
 	}
 	for _, pool := range layer.Pools {
-		setups = append(setups, setup{"pool", pool.Name, fmt.Sprintf("%d on %s, vfio %t", pool.VFs, pool.Uplink, pool.VFIO)})
+		setups = append(setups,
+			setup{"pool", pool.Name, fmt.Sprintf("%d on %s, vfio %t", pool.VFs, pool.Uplink, pool.VFIO)})
 	}
 	for _, nad := range layer.NADs {
 		config, _ := cniconf.ParseNAD(nad) // A NAD with no config has no plugins.

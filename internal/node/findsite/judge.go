@@ -30,7 +30,8 @@ func (j judge) problem() *host.SiteProblem {
 			}
 		}
 	}
-	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges(), j.checkBonds(), j.checkPools(), j.checkProtected())
+	return cmp.Or(j.checkNames(), j.checkUplinks(), j.checkBridges(), j.checkBonds(), j.checkPools(),
+		j.checkProtected())
 }
 
 // blame puts a message at the first value in the documents that a site file gives. With none it is nil.

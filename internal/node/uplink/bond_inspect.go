@@ -2,7 +2,6 @@ package uplink
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -45,7 +44,7 @@ func (p planner) bondProblems(ctx context.Context, u device.Uplink) (found []pro
 	}
 	for _, name := range slices.Sorted(maps.Keys(u.Bond.Waiting)) {
 		failed = append(failed, problem{
-			message: fmt.Sprintf("port %s: it waits for a value for %s", name, strings.Join(u.Bond.Waiting[name], ", ")),
+			message: "port " + name + ": it waits for a value for " + strings.Join(u.Bond.Waiting[name], ", "),
 			cure:    "give the value in the site's row or its site file",
 		})
 	}

@@ -52,7 +52,8 @@ func (b *testNode) read(link, file string) string {
 func (b *testNode) expectPorts(want ...string) {
 	b.t.Helper()
 	output := b.apply()
-	if got := strings.Fields(b.read("plant", "bonding/slaves")); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+	got := strings.Fields(b.read("plant", "bonding/slaves"))
+	if slices.Sort(got); !slices.Equal(got, want) {
 		b.t.Fatalf("the bond has the ports %q, want %q; the run printed %q", got, want, output)
 	}
 }

@@ -142,7 +142,8 @@ func (p planner) match(u device.Uplink) (*link, problem) {
 
 func nameTaken(other *link, name string) problem {
 	return problem{
-		fault.UplinkAmbiguous.When(true), fmt.Sprintf("another interface, %s, already has the name %s", other.name, name),
+		fault.UplinkAmbiguous.When(true),
+		fmt.Sprintf("another interface, %s, already has the name %s", other.name, name),
 		"give the uplink another name",
 	}
 }

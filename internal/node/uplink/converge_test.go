@@ -120,7 +120,8 @@ func (v values) nextUplinks() (uplinks []device.Uplink) {
 
 func (v values) nextBond(name string, ports []string) *device.Bond {
 	bond := &device.Bond{
-		Ports: ports, Mode: pick(v, name+" mode", device.ActiveBackup, device.LACP), MIIMon: pick(v, name+" mii", 50, 100),
+		Ports: ports, Mode: pick(v, name+" mode", device.ActiveBackup, device.LACP),
+		MIIMon: pick(v, name+" mii", 50, 100),
 	}
 	if bond.Mode == device.LACP {
 		bond.LACPRate = pick(v, name+" rate", "slow", "fast")
@@ -161,7 +162,7 @@ func (b *testNode) watchPorts() func() {
 			if attrs.Name == "lo" && attrs.MTU == 9999 {
 				return
 			}
-			bonds[attrs.Index] = bonds[attrs.Index] || update.Link.Type() == "bond"
+			bonds[attrs.Index] = bonds[attrs.Index] || update.Type() == "bond"
 			delete(masters, attrs.Index)
 			if update.Header.Type == unix.RTM_DELLINK || attrs.MasterIndex == 0 || bonds[attrs.MasterIndex] {
 				continue

@@ -94,7 +94,8 @@ func (p planner) isSpare(port *link) bool {
 }
 
 func (p planner) isUsedUntagged(u device.Uplink) bool {
-	return p.bondOf(u.Name) != "" || slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == 0 }) ||
+	return p.bondOf(u.Name) != "" ||
+		slices.ContainsFunc(u.Bridges, func(b device.Bridge) bool { return b.VLAN == 0 }) ||
 		slices.ContainsFunc(p.plugins, func(plugin cniconf.Plugin) bool { return plugin.Link() == u.Name })
 }
 
