@@ -146,6 +146,10 @@ func (p planner) connectBond(u device.Uplink, seen *link, mac net.HardwareAddr) 
 			attrs.MTU = mtu
 		}
 	}
+	// NetworkManager may switch IPv6 on for a link that it finds new, and a router's address would count as the node's.
+	if seen == nil {
+		errs = append(errs, setIPv6(u.Name, "accept_ra", "0"))
+	}
 	if seen == nil || p.directUse(seen) == "" {
 		errs = append(errs, setIPv6(u.Name, "disable_ipv6", "1"))
 	}

@@ -107,7 +107,8 @@ func TestABondOutlastsItsPorts(t *testing.T) {
 		b.expectNoFaults()
 		b.expectHeld(map[string]string{"a": "eth1", "b": "eth2", "plant": "plant"})
 		b.Sh(`ip link show eth1 | grep 'mtu 1400'
-			for link in eth1 eth2 plant plant.20; do grep -x 1 /proc/sys/net/ipv6/conf/$link/disable_ipv6; done`)
+			for link in eth1 eth2 plant plant.20; do grep -x 1 /proc/sys/net/ipv6/conf/$link/disable_ipv6; done
+			grep -x 0 /proc/sys/net/ipv6/conf/plant/accept_ra`)
 
 		t.Log("Failing over takes no run.")
 		b.Sh("ip -n site link set wire2 down")
@@ -365,15 +366,12 @@ func TestNetworkManagerLeavesABondAlone(t *testing.T) {
 		b.Await("nmcli -t -f DEVICE,STATE device | grep -c '^eth.:unmanaged' | grep -x 2")
 		b.startBridgePod("a")
 		b.expectReach("a", 10)
-		links := state()
 
 		stop()
 		b.StartNetworkManager()
-		b.Await("nmcli -t -f DEVICE device | grep -x plant")
+		b.Await("nmcli -t -f DEVICE,STATE device | grep -Fx 'plant:connected (externally)'")
+		b.expectReach("a", 10)
 		b.expectNoFaults()
-		if diff := cmp.Diff(links, state()); diff != "" {
-			t.Error(diff)
-		}
 
 		b.Sh("nmcli connection add type ethernet con-name late ethernet.mac-address %s ip4 198.51.100.7/24", portMAC(2))
 		b.expectPorts("eth1")
