@@ -34,10 +34,10 @@ func variable(resource string) string {
 // allocate gives what one container needs to use the VFs.
 func (o offer) allocate(resource string, ids []string) (*api.ContainerAllocateResponse, error) {
 	response, infos := &api.ContainerAllocateResponse{}, map[string]info{}
-	addNode := func(onHost, inContainer string) {
-		if !slices.ContainsFunc(response.Devices, func(d *api.DeviceSpec) bool { return d.HostPath == onHost }) {
+	addNode := func(node string) {
+		if !slices.ContainsFunc(response.Devices, func(d *api.DeviceSpec) bool { return d.HostPath == node }) {
 			response.Devices = append(response.Devices,
-				&api.DeviceSpec{HostPath: onHost, ContainerPath: inContainer, Permissions: "rw"})
+				&api.DeviceSpec{HostPath: node, ContainerPath: node, Permissions: "rw"})
 		}
 	}
 	for _, id := range ids {
@@ -48,11 +48,9 @@ func (o offer) allocate(resource string, ids []string) (*api.ContainerAllocateRe
 		var entry info
 		entry.Generic.DeviceID = id
 		if v.vfio {
-			// With no IOMMU the kernel names the node otherwise, and programs still look for the number.
-			entry.VFIO.DevMount = path.Join(vfioDir, strings.TrimPrefix(v.IOMMUGroup, "noiommu-"))
-			entry.VFIO.Mount = vfioContainer
-			addNode(vfioContainer, vfioContainer)
-			addNode(path.Join(vfioDir, v.IOMMUGroup), entry.VFIO.DevMount)
+			entry.VFIO.Mount, entry.VFIO.DevMount = vfioContainer, path.Join(vfioDir, v.IOMMUGroup)
+			addNode(entry.VFIO.Mount)
+			addNode(entry.VFIO.DevMount)
 		}
 		infos[id] = entry
 	}

@@ -162,7 +162,7 @@ func vfioOffer(groups ...string) (vfs offer) {
 }
 
 func TestAllocate(t *testing.T) {
-	vfs := vfioOffer("7", "8", "noiommu-0")
+	vfs := vfioOffer("7", "8", "0")
 	response := testenv.Value(vfs.allocate("my-corp.example.com/Du_1.x", []string{"c", "a"}))
 	const name = "PCIDEVICE_MY-CORP_EXAMPLE_COM_DU_1_X"
 	want := &api.ContainerAllocateResponse{
@@ -171,7 +171,7 @@ func TestAllocate(t *testing.T) {
 			`"c":{"generic":{"deviceID":"c"},"vfio":{"dev-mount":"/dev/vfio/0","mount":"/dev/vfio/vfio"}}}`},
 		Devices: []*api.DeviceSpec{
 			{HostPath: "/dev/vfio/vfio", ContainerPath: "/dev/vfio/vfio", Permissions: "rw"},
-			{HostPath: "/dev/vfio/noiommu-0", ContainerPath: "/dev/vfio/0", Permissions: "rw"},
+			{HostPath: "/dev/vfio/0", ContainerPath: "/dev/vfio/0", Permissions: "rw"},
 			{HostPath: "/dev/vfio/7", ContainerPath: "/dev/vfio/7", Permissions: "rw"},
 		},
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/devicedir"
 )
@@ -18,6 +19,7 @@ import (
 type image struct {
 	uplinks []device.Uplink
 	bridges []string
+	pools   []device.Pool
 }
 
 func bridges(keys ...string) image { return image{bridges: keys} }
@@ -34,10 +36,15 @@ func bondOf(mode string, ports ...string) image {
 	return image{uplinks: []device.Uplink{{Name: "lan", Bond: &device.Bond{Mode: mode, Ports: ports}}}}
 }
 
+func poolOf(vfs int) image {
+	return image{pools: []device.Pool{{Name: "du", Uplink: "radio", VFs: vfs}}}
+}
+
 // start begins an image over the /run of the one before.
 func (i image) start(t *testing.T, m *devicedir.Machine) *host.Layer {
 	t.Helper()
 	layer := &host.Layer{Root: m.Root, Description: &device.Description{Host: device.Host{Uplinks: i.uplinks}}}
+	layer.Pools = i.pools
 	for _, keys := range i.bridges {
 		layer.NADs = append(layer.NADs, devicedir.NAD("default/lan", `{"type":"bridge",`+keys+`}`))
 	}
@@ -83,6 +90,10 @@ func TestWhatNeedsAFullReboot(t *testing.T) {
 		"another interface":   {[]image{uplinkTo("eno1"), uplinkTo("eno2")}, "uplink plant"},
 		"a dropped uplink":    {[]image{uplinkTo("eno1"), {}}, "uplink plant"},
 		"another soft reboot": {[]image{uplinkTo("eno1"), {}, {}}, "uplink plant"},
+
+		"the same pool":  {[]image{poolOf(4), poolOf(4)}, ""},
+		"more VFs":       {[]image{poolOf(4), poolOf(5)}, "pool du"},
+		"a dropped pool": {[]image{poolOf(4), {}}, "pool du"},
 
 		"one more port":  {[]image{bondOf(device.LACP, "a"), bondOf(device.LACP, "b", "a")}, ""},
 		"one port fewer": {[]image{bondOf(device.LACP, "a", "b"), bondOf(device.LACP, "a")}, "uplink lan"},
@@ -163,4 +174,20 @@ func TestSetupsKeepTheirText(t *testing.T) {
 	if got := setupsOf(i.start(t, devicedir.New(t, platform.Kubeadm, "", ""))); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestASoftRebootKeepsWhatRestoresAVF(t *testing.T) {
+	m := devicedir.New(t, platform.MicroShift, "", "")
+	poolOf(1).start(t, m)
+	const mark = sriov.VFDir + "/0000:01:10.0"
+	m.Write(t, mark, "")
+	m.Write(t, mark+".json", `{"pciAddress":"0000:01:10.0","containerID":"a","netns":"/","original":{"vlan":7}}`)
+	if len(sriov.AttachedTo(m.Root, "a")) != 1 {
+		t.Fatal("the pod has no VF")
+	}
+	layer := poolOf(1).start(t, m)
+	if vfs := sriov.AttachedTo(m.Root, "a"); len(vfs) > 0 || !layer.Has(mark) {
+		t.Errorf("the pod still has %v, or the VF has lost its mark", vfs)
+	}
+	testenv.WantText(t, testenv.ReadFile(t, layer.Path(mark+".json")), `"vlan":7`)
 }

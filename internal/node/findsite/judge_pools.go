@@ -19,9 +19,12 @@ func (j judge) checkPools() *host.SiteProblem {
 		if !filled {
 			continue
 		}
-		message, other := j.whyNoPF(pool.Uplink)
+		u, _ := fill[site.Uplink](j.template.Uplinks[pool.Uplink], j.values)
+		var message string
+		var other site.Document
 		switch first, vfio := byUplink[pool.Uplink], pool.Driver == device.VFIODriver; {
-		case message != "":
+		case u.Bond != nil:
+			message = fmt.Sprintf("is on the bond %s, which has no VFs; give it an uplink of its own", pool.Uplink)
 		case first != "":
 			message = fmt.Sprintf("and the pool %s both take %s; give each its own uplink", first, pool.Uplink)
 			other = j.template.Pools[first]
@@ -40,18 +43,6 @@ func (j judge) checkPools() *host.SiteProblem {
 		}
 	}
 	return nil
-}
-
-// whyNoPF is empty for an uplink that may have a pool. The document is the one that forbids it.
-func (j judge) whyNoPF(uplink string) (string, site.Document) {
-	for _, name := range slices.Sorted(maps.Keys(j.template.Uplinks)) {
-		u, _ := fill[site.Uplink](j.template.Uplinks[name], j.values)
-		if u.Bond != nil && (name == uplink || slices.Contains(u.Bond.Ports, uplink)) {
-			return fmt.Sprintf("and the bond %s both take %s; give the pool an uplink of its own", name, uplink),
-				j.template.Uplinks[name]
-		}
-	}
-	return "", nil
 }
 
 // leaseOn is the config of a network that uses DHCP on the pool, or nil.
