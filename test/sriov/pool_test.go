@@ -212,8 +212,9 @@ func passesOnWithNoPool(n *node) {
 	p := n.pod("own", `"deviceID":"0000:01:10.0"`)
 	_, err := p.try()
 	testenv.WantError(n.t, err, "names no pool", `failed to find plugin "sriov"`)
-	n.Sh(`mkdir /run/own; printf '#!/bin/sh\ncat >/run/own/config; echo "{\\"code\\":99,\\"msg\\":\\"own $CNI_COMMAND\\"}"; exit 1' \
-		>/run/own/sriov; chmod 755 /run/own/sriov`)
+	testenv.WriteFile(n.t, "/run/own/sriov", `#!/bin/sh
+		cat >/run/own/config; printf '{"code":99,"msg":"own %s"}' "$CNI_COMMAND"; exit 1`)
+	n.Sh("chmod 755 /run/own/sriov")
 	path := n.cni.Path
 	n.cni.Path = append(slices.Clone(path), "/run/own")
 	_, err = p.try()

@@ -144,14 +144,19 @@ func poolsOf(setup *site.Setup) map[string]*device.Pool {
 // port is what joins a bridge to the site's network.
 type port struct {
 	Match device.Interfaces
-	VLAN  int
+	// Bond is the name of an uplink that has no match.
+	Bond string
+	VLAN int
 }
 
 func portsOf(setup *site.Setup) map[string]*port {
 	ports := map[string]*port{}
 	for _, u := range setup.Uplinks {
 		for _, b := range u.Bridges {
-			ports[b.Name] = &port{u.Match, b.VLAN}
+			ports[b.Name] = &port{Match: u.Match, VLAN: b.VLAN}
+			if u.Bond != nil {
+				ports[b.Name].Bond = u.Name
+			}
 		}
 	}
 	return ports

@@ -7,6 +7,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // No NAD changes here, so nothing else would tell that running pods leave their network.
@@ -27,4 +28,16 @@ func TestABridgeThatMovesIsNamed(t *testing.T) {
 			t.Errorf("with another %s, got:\n%s", next.Generation, &out)
 		}
 	}
+}
+
+func TestAnotherBondAndAChangedPoolAreNamed(t *testing.T) {
+	state := func(bond string, vfs int) *host.SiteState {
+		return &host.SiteState{Generation: bond, Setup: &site.Setup{
+			Uplinks: []device.Uplink{{Name: bond, Bond: &device.Bond{}, Bridges: []device.Bridge{{Name: "br-pos"}}}},
+			Pools:   []device.Pool{{Name: "du", VFs: vfs}},
+		}}
+	}
+	var out strings.Builder
+	(&machine{stdout: &out}).printChanges(state("lan", 2), state("wan", 4))
+	testenv.WantText(t, out.String(), "bridge br-pos moves", "pool du changes")
 }

@@ -119,7 +119,8 @@ func (n node) choose(pool state, address string) (device.VF, error) {
 		if i := slices.IndexFunc(pool.Ready, func(vf device.VF) bool { return n.isFree(pool, vf.PCIAddress) }); i >= 0 {
 			return pool.Ready[i], nil
 		}
-		return device.VF{}, inUse("the pool %s is empty: none of its %d VFs is free%s; end a pod, or raise sriov.%[1]s.vfs",
+		return device.VF{}, inUse(
+			"the pool %s is empty: none of its %d VFs is free%s; end a pod, or raise sriov.%[1]s.vfs",
 			pool.Name, len(pool.Ready), n.unrestored(pool.Ready...))
 	}
 	i := pool.find(address)
@@ -128,7 +129,8 @@ func (n node) choose(pool state, address string) (device.VF, error) {
 		return device.VF{}, fmt.Errorf("the pod was given the device %s, which is not among the VFs of the pool %s; "+
 			"make the pod again", address, pool.Name)
 	case !n.isFree(pool, address):
-		return device.VF{}, inUse("the VF %s of the pool %s is not free yet%s", address, pool.Name, n.unrestored(pool.Ready[i]))
+		return device.VF{}, inUse("the VF %s of the pool %s is not free yet%s",
+			address, pool.Name, n.unrestored(pool.Ready[i]))
 	}
 	return pool.Ready[i], nil
 }

@@ -117,14 +117,17 @@ func forHostDevice(text []byte, address string) ([]byte, error) {
 	kept := map[string]json.RawMessage{}
 	for key, value := range written {
 		switch strings.ToLower(key) {
-		case "cniversion", "name", "ipam", "dns", "args", "vlan": // The DHCP wrapper tells networks apart by their VLAN.
+		// The DHCP wrapper tells networks apart by their VLAN.
+		case "cniversion", "name", "ipam", "dns", "args", "vlan":
 			kept[key] = value
 		case "runtimeconfig":
 			var runtime map[string]json.RawMessage
 			if err := json.Unmarshal(value, &runtime); err != nil {
 				return nil, err
 			}
-			maps.DeleteFunc(runtime, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, "deviceID") })
+			maps.DeleteFunc(runtime, func(key string, _ json.RawMessage) bool {
+				return strings.EqualFold(key, "deviceID")
+			})
 			kept[key], _ = json.Marshal(runtime) // It was just read.
 		}
 	}

@@ -36,7 +36,7 @@ func Converge(ctx context.Context, root string, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	links, err := uplink.Interfaces(ctx, layer, n.path(device.RunDir))
+	links, err := uplink.Interfaces(layer, n.path(device.RunDir))
 	if err != nil {
 		return err
 	}
@@ -47,8 +47,10 @@ func Converge(ctx context.Context, root string, log io.Writer) error {
 func (n node) wanted(described device.Host, links map[string]string) (states []state) {
 	for _, pool := range described.Pools {
 		s := state{PoolState: device.PoolState{Pool: pool}, Link: links[pool.Uplink]}
-		if i := slices.IndexFunc(described.Uplinks, func(u device.Uplink) bool { return u.Name == pool.Uplink }); i >= 0 {
-			s.MTU = described.Uplinks[i].MTU
+		for _, u := range described.Uplinks {
+			if u.Name == pool.Uplink {
+				s.MTU = u.MTU
+			}
 		}
 		switch pf := functionOf(n.root, s.Link); {
 		case s.Link == "":

@@ -132,7 +132,9 @@ func TestPoolsWithOneResourceServeEachOthersNetworks(t *testing.T) {
 		}
 	}
 	m.faults(pools...)
-	for _, c := range [][3]string{{"a", "a-vf", "a"}, {"a", "b-vf", "b"}, {"unplugged", "b-vf", "b"}, {"a", "c-vf", "a"}} {
+	for _, c := range [][3]string{
+		{"a", "a-vf", "a"}, {"a", "b-vf", "b"}, {"unplugged", "b-vf", "b"}, {"a", "c-vf", "a"},
+	} {
 		if got := testenv.Value(m.pool(c[0], c[1])).Name; got != c[2] {
 			t.Errorf("a network of %s with the VF %s draws on %s, want %s", c[0], c[1], got, c[2])
 		}

@@ -105,7 +105,8 @@ func (p port) set(want settings) error {
 // retry outlasts the reset with which many drivers answer a change to a VF.
 func retry(do func() error, passing ...error) error {
 	err := do()
-	for tries := 0; tries < 30 && slices.ContainsFunc(passing, func(e error) bool { return errors.Is(err, e) }); tries++ {
+	isCause := func(cause error) bool { return errors.Is(err, cause) }
+	for tries := 0; tries < 30 && slices.ContainsFunc(passing, isCause); tries++ {
 		time.Sleep(100 * time.Millisecond)
 		err = do()
 	}
@@ -143,7 +144,8 @@ func setLink(vf function, want linkSettings) error {
 		return err
 	}
 	if link.Attrs().MTU != want.MTU {
-		if err := retry(func() error { return netlink.LinkSetMTU(link, want.MTU) }, unix.EBUSY, unix.EAGAIN); err != nil {
+		err := retry(func() error { return netlink.LinkSetMTU(link, want.MTU) }, unix.EBUSY, unix.EAGAIN)
+		if err != nil {
 			return fmt.Errorf("set the MTU of %s to %d: %w", vf.address, want.MTU, err)
 		}
 	}

@@ -32,7 +32,7 @@ func Faults(ctx context.Context, described device.Host, runDir string) (faults [
 }
 
 // Interfaces gives the kernel's name of the interface that each of the layer's uplinks holds now. It changes nothing.
-func Interfaces(_ context.Context, layer *host.Layer, runDir string) (map[string]string, error) {
+func Interfaces(layer *host.Layer, runDir string) (map[string]string, error) {
 	records, err := readRecords(runDir)
 	if err != nil {
 		return nil, err

@@ -110,7 +110,7 @@ func (b *testNode) expectNoFaults() {
 
 func (b *testNode) expectHeld(want map[string]string) {
 	b.t.Helper()
-	if got := testenv.Value(Interfaces(b.t.Context(), b.layer(), b.runDir)); !maps.Equal(got, want) {
+	if got := testenv.Value(Interfaces(b.layer(), b.runDir)); !maps.Equal(got, want) {
 		b.t.Fatalf("the uplinks hold %v, want %v", got, want)
 	}
 }
