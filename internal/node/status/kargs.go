@@ -72,8 +72,8 @@ func kargsCure(layer *host.Layer, running, missing []string) string {
 	case deployment != "" && layer.Has("/usr/bin/rpm-ostree"):
 		return "run " + kargs.RPMOSTreeCommand(remove, add) + ", and reboot; only bootc applies an image's arguments"
 	case deployment != "" || digest != "":
-		return "in the options of this image's entry in /boot/loader/entries, " + edit + ", and reboot; " +
-			"bootc applies only what changes from one image to the next"
+		return "run mount -o remount,rw /boot; in the options of this image's entry in /boot/loader/entries, " +
+			edit + ", and reboot; bootc applies only what changes from one image to the next"
 	case layer.Has("/usr/sbin/grubby"):
 		return "run " + grubby + ", and reboot"
 	}
