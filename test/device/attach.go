@@ -19,6 +19,11 @@ const networkStatusAnnotation = "k8s.v1.cni.cncf.io/network-status"
 type attachment struct {
 	Name, Interface string
 	IPs             []netip.Addr
+	DeviceInfo      struct {
+		PCI struct {
+			Address string `json:"pci-address"`
+		}
+	} `json:"device-info"`
 }
 
 func attachmentsOf(pod Object) (attachments []attachment) {
@@ -29,8 +34,7 @@ func attachmentsOf(pod Object) (attachments []attachment) {
 // wantAttached checks a running pod's interface on a network against the config, and that its gateways answer.
 func (p *Pods) wantAttached(t *testing.T, name string, n network) Link {
 	t.Helper()
-	requests := p.pods[name].requests
-	request := requests[p.pods[name].requestIndex(n.id)]
+	requests, request := p.pods[name].requests, p.pods[name].request(n.id)
 	link := p.LinkTo(t, name, n.id)
 	for _, subnets := range n.subnets {
 		link.In(t, subnets...)
@@ -69,16 +73,22 @@ func (p *Pods) wantAttached(t *testing.T, name string, n network) Link {
 	return link
 }
 
-// wantReported checks that the pod's annotation tells what it has on a network.
+// reported is what the pod's annotation tells of a network.
+func (p *Pods) reported(t *testing.T, name, network string) attachment {
+	t.Helper()
+	object, ifName := p.Cluster.List(t, PodsPath)[Namespace+"/"+name], p.pods[name].ifName(network)
+	attachments := attachmentsOf(object)
+	i := slices.IndexFunc(attachments, func(a attachment) bool { return a.Name == network && a.Interface == ifName })
+	if i < 0 {
+		t.Fatalf("%s of %s is not in %s", ifName, name, object.Metadata.Annotations[networkStatusAnnotation])
+	}
+	return attachments[i]
+}
+
+// wantReported checks that the pod has the addresses that its annotation tells.
 func (p *Pods) wantReported(t *testing.T, link Link, network string) {
 	t.Helper()
-	object := p.Cluster.List(t, PodsPath)[Namespace+"/"+link.Pod]
-	attachments := attachmentsOf(object)
-	i := slices.IndexFunc(attachments, func(a attachment) bool { return a.Name == network && a.Interface == link.Name })
-	if i < 0 {
-		t.Fatalf("%s of %s is not in %s", link.Name, link.Pod, object.Metadata.Annotations[networkStatusAnnotation])
-	}
-	for _, address := range attachments[i].IPs {
+	for _, address := range p.reported(t, link.Pod, network).IPs {
 		link.In(t, testenv.Value(address.Prefix(address.BitLen())))
 	}
 }

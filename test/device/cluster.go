@@ -32,8 +32,8 @@ const (
 // Object holds the fields that the scenarios read, of whatever kind.
 type Object struct {
 	Metadata struct {
-		Namespace, Name, ResourceVersion string
-		Labels, Annotations              map[string]string
+		Namespace, Name, UID, ResourceVersion string
+		Labels, Annotations                   map[string]string
 	}
 	Spec   struct{ Config string }
 	Status struct {

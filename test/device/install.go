@@ -52,6 +52,10 @@ func (s *Suite) remove(t *testing.T) {
 	s.WaitForWitness(t)
 	s.waitForGreenboot(t)
 	removed := s.readLayer(t)
+	var pools string
+	if len(removed.Pools) > 0 {
+		pools = s.Sh(t, "cat "+baked.PoolsPath)
+	}
 
 	s.ensureImage(t, s.Images.Base)
 	s.CreatePod(t, plainPod)
@@ -73,6 +77,18 @@ func (s *Suite) remove(t *testing.T) {
 			t.Errorf("the layer's link %s is left", link)
 		}
 	}
+	for address := range s.VFs(t) {
+		if strings.Contains(pools, `"`+address+`"`) {
+			t.Errorf("the layer's VF %s is left", address)
+		}
+	}
+	running := strings.Fields(s.Sh(t, "cat /proc/cmdline"))
+	bases := s.Sh(t, "cat /usr/lib/bootc/kargs.d/*.toml 2>/dev/null || true")
+	for _, argument := range removed.KernelArgs {
+		if slices.Contains(running, argument) && !strings.Contains(bases, argument) {
+			t.Errorf("the kernel argument %s is left; did the installer give it too?", argument)
+		}
+	}
 }
 
 // notTheOwners filters a list of paths, a line each. It drops the files that tell the device its site, and those
@@ -92,6 +108,9 @@ func notTheOwners(paths string) (rest string) {
 // links are those that the layer makes at boot.
 func (l layer) links() (names []string) {
 	for _, uplink := range l.Uplinks {
+		if uplink.Bond != nil {
+			names = append(names, uplink.Name)
+		}
 		for _, vlan := range uplink.VLANs {
 			names = append(names, baked.VLANLink(uplink.Name, vlan))
 		}

@@ -54,7 +54,7 @@ func (s *Shell) readLayer(t *testing.T) (l layer) {
 
 func (l layer) networks() (networks []network) {
 	for _, nad := range l.nads {
-		networks = append(networks, readNetwork(nad))
+		networks = append(networks, readNetwork(nad, l.Pools...))
 	}
 	return networks
 }

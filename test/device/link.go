@@ -17,7 +17,9 @@ const primaryInterface = "eth0"
 // Link is an interface of a running pod, as the kernel has it.
 type Link struct {
 	Pod, Name, MAC string
-	MTU            int
+	// Device is the bus address of its hardware. Linux tells it from 5.14.
+	Device string
+	MTU    int
 	// Addresses are the global ones, and Routers the next hops of its routes.
 	Addresses []netip.Prefix
 	Routers   []netip.Addr
@@ -28,7 +30,7 @@ type Link struct {
 func (p *Pods) Links(t *testing.T, name string) map[string]Link {
 	t.Helper()
 	pid := p.pods[name].pid
-	links, err := parseLinks(p.Sh(t, Link{pid: pid}.Enter()+"sh -c 'ip -j address; ip -j route; ip -j -6 route'"))
+	links, err := parseLinks(p.Sh(t, Link{pid: pid}.Enter()+"sh -c 'ip -j -d address; ip -j route; ip -j -6 route'"))
 	testenv.Must(t, err)
 	for ifName, link := range links {
 		link.Pod, link.pid = name, pid
@@ -39,9 +41,9 @@ func (p *Pods) Links(t *testing.T, name string) map[string]Link {
 
 func parseLinks(listing string) (map[string]Link, error) {
 	var listed []struct {
-		IfName, Address string
-		MTU             int
-		Addresses       []struct {
+		IfName, Address, ParentDev string
+		MTU                        int
+		Addresses                  []struct {
 			Local     netip.Addr
 			PrefixLen int
 			Scope     string
@@ -53,7 +55,7 @@ func parseLinks(listing string) (map[string]Link, error) {
 	}
 	links := map[string]Link{}
 	for _, entry := range listed {
-		link := Link{Name: entry.IfName, MAC: entry.Address, MTU: entry.MTU}
+		link := Link{Name: entry.IfName, MAC: entry.Address, Device: entry.ParentDev, MTU: entry.MTU}
 		for _, address := range entry.Addresses {
 			if address.Scope == "global" {
 				link.Addresses = append(link.Addresses, netip.PrefixFrom(address.Local, address.PrefixLen))
@@ -95,9 +97,8 @@ func (p *Pods) Primary(t *testing.T, name string) Link {
 // LinkTo is a pod's interface on a network that it asked for.
 func (p *Pods) LinkTo(t *testing.T, name, network string) Link {
 	t.Helper()
-	i := p.pods[name].requestIndex(network)
 	links := p.Links(t, name)
-	link, ok := links[fmt.Sprint("net", i+1)]
+	link, ok := links[p.pods[name].ifName(network)]
 	if !ok {
 		t.Fatalf("%s runs without %s, and has %v", name, network, slices.Sorted(maps.Keys(links)))
 	}
@@ -132,6 +133,11 @@ func (l Link) Enter() string { return "nsenter -n -t " + l.pid + " " }
 // Ping is a line of script that fails unless the pod gets an answer through the link.
 func (l Link) Ping(address netip.Addr, flags ...string) string {
 	return fmt.Sprintf("%sping -q -c 1 -w 120 -I %s %s %s\n", l.Enter(), l.Name, strings.Join(flags, " "), address)
+}
+
+// findsRouterAfresh takes no earlier answer.
+func (l Link) findsRouterAfresh(address netip.Addr) string {
+	return l.Enter() + "ip neighbour flush dev " + l.Name + "\n" + l.findsRouter(address)
 }
 
 // findsRouter is a script that also takes a router's answer to ARP or neighbour discovery, as many drop pings.

@@ -16,6 +16,8 @@ import (
 type network struct {
 	id   string
 	main cniconf.Plugin
+	// pool has no name unless the network draws on one.
+	pool baked.Pool
 	// subnets has a set for each address that a pod gets.
 	subnets [][]netip.Prefix
 	mtu     int
@@ -47,7 +49,7 @@ type pluginKeys struct {
 	}
 }
 
-func readNetwork(nad baked.Object) network {
+func readNetwork(nad baked.Object, pools ...baked.Pool) network {
 	config, err := cniconf.ParseNAD(nad)
 	if err != nil {
 		return network{id: nad.ID(), untestable: "its NAD has no config"}
@@ -61,9 +63,12 @@ func readNetwork(nad baked.Object) network {
 	for _, plugin := range config.Plugins {
 		n.readPlugin(plugin)
 	}
+	if i := slices.IndexFunc(pools, func(p baked.Pool) bool { return p.Name == main.Pool }); i >= 0 {
+		n.pool = pools[i]
+	}
 	switch {
-	case nad.Metadata.Annotations[baked.ResourceNameAnnotation] != "":
-		n.untestable = "its device comes from a device plugin"
+	case nad.Metadata.Annotations[baked.ResourceNameAnnotation] != n.pool.Resource:
+		n.untestable = "its device comes from a device plugin that is not netlayer's"
 	case main.LinkInContainer:
 		n.untestable = "its master is inside a pod"
 	case n.needsAddress() && (!n.takesIPs || len(main.IPAM.Gateways()) > 0):
@@ -99,6 +104,14 @@ func (n *network) readPlugin(plugin cniconf.Plugin) {
 	}
 }
 
+func (n network) hasPool() bool { return n.pool.Name != "" }
+
+func (n network) request() Request {
+	request := RequestFor(n.id)
+	request.Resource = n.pool.Resource
+	return request
+}
+
 func (n network) needsAddress() bool { return n.main.IPAM.Type == "static" && len(n.subnets) == 0 }
 
 func (n network) nodeIsGateway() bool {
@@ -122,10 +135,18 @@ func (n network) gateways(link Link) []netip.Addr {
 // needsPeer reports whether only a second pod can show that traffic passes, and can do so.
 func (n network) needsPeer() bool {
 	main := n.main
-	joinsPods := main.Type == "bridge" && !n.isolates || main.Type == "ipvlan" ||
+	joinsPods := main.Type == "bridge" && !n.isolates || main.Type == "ipvlan" || n.hasPool() && !n.pool.VFIO ||
 		main.Type == "macvlan" && cmp.Or(main.Mode, "bridge") == "bridge"
 	hasServer := main.IPAM.Type == "dhcp" || n.nodeIsGateway() || len(main.IPAM.Gateways()) > 0
 	return joinsPods && !hasServer && !n.single && main.IPAM.Type != ""
+}
+
+// pods is how many the suite puts on the network.
+func (n network) pods() int {
+	if n.needsPeer() {
+		return 2
+	}
+	return 1
 }
 
 // sharesPodWith reports whether one pod can be on both networks, and send each one's traffic the right way.

@@ -2,6 +2,7 @@ package device
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -118,6 +119,40 @@ func TestPlaceSharesPods(t *testing.T) {
 	})
 	if len(pods) != 2 {
 		t.Errorf("three networks, one of which needs a peer, take %d pods", len(pods))
+	}
+}
+
+func TestTheSuiteSparesAPoolsVFs(t *testing.T) {
+	pool := baked.Pool{Name: "du", VFs: 4}
+	networks := []network{
+		readNetwork(nad("a", `{"type": "sriov", "pool": "du", `+hostLocal+`}`), pool),
+		readNetwork(nad("b", `{"type": "sriov", "pool": "du", `+dhcp+`}`), pool),
+	}
+	for _, c := range []struct {
+		inUse   int
+		disrupt bool
+		skipped string
+	}{
+		{0, false, "[]"}, {1, false, "[default/b]"}, {1, true, "[]"}, {2, false, "[default/a]"},
+		{2, true, "[default/b]"}, {3, false, "[default/a default/b]"}, {4, true, "[default/a default/b]"},
+	} {
+		reasons := reasonsToSkip(networks, map[string][]string{"default/b": make([]string, c.inUse)}, c.disrupt)
+		if got := fmt.Sprint(slices.Sorted(maps.Keys(reasons))); got != c.skipped {
+			t.Errorf("%+v: got %v", c, reasons)
+		}
+	}
+}
+
+func TestOnlyAPoolsResourceIsRequested(t *testing.T) {
+	object := nad("one", `{"type": "sriov", "pool": "du"}`)
+	object.Metadata.Annotations = map[string]string{baked.ResourceNameAnnotation: "example.com/du"}
+	own := readNetwork(object, baked.Pool{Name: "du", Resource: "example.com/du"})
+	if own.untestable != "" || place([]network{own})[0][0].request.Resource != "example.com/du" {
+		t.Errorf("a pool's network is read as %+v", own)
+	}
+	object.Spec.Config = `{"type": "sriov"}`
+	if other := readNetwork(object); other.untestable == "" {
+		t.Errorf("another device plugin's network is read as %+v", other)
 	}
 }
 

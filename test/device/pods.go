@@ -36,6 +36,7 @@ spec:
       image: %[4]q
       imagePullPolicy: IfNotPresent
       env: [{name: ACCEPTANCE_POD, value: %[1]s}]
+      resources: {limits: %[5]s}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1001
@@ -50,6 +51,8 @@ type Request struct {
 	Name      string   `json:"name"`
 	IPs       []string `json:"ips,omitempty"`
 	MAC       string   `json:"mac,omitempty"`
+	// Resource, if set, is one of which the pod requests a device for this network.
+	Resource string `json:"-"`
 }
 
 // RequestFor asks for the network namespace/name.
@@ -70,6 +73,10 @@ type pod struct {
 func (p *pod) requestIndex(network string) int {
 	return slices.IndexFunc(p.requests, func(r Request) bool { return r.id() == network })
 }
+
+func (p *pod) request(network string) Request { return p.requests[p.requestIndex(network)] }
+
+func (p *pod) ifName(network string) string { return fmt.Sprint("net", p.requestIndex(network)+1) }
 
 // Pods runs the suite's pods on the device. It looks into them from the device's side, with the device's tools.
 type Pods struct {
@@ -119,7 +126,13 @@ func (p *Pods) CreatePod(t *testing.T, name string, requests ...Request) {
 	if len(requests) > 0 {
 		annotation = testenv.Value(json.Marshal(requests))
 	}
-	manifest := fmt.Sprintf(podManifest, name, annotation, p.node, p.image)
+	limits := map[string]int{}
+	for _, request := range requests {
+		if request.Resource != "" {
+			limits[request.Resource]++
+		}
+	}
+	manifest := fmt.Sprintf(podManifest, name, annotation, p.node, p.image, testenv.Value(json.Marshal(limits)))
 	p.Cluster.create(t, "/api/v1/namespaces", namespaceManifest)
 	p.Cluster.create(t, PodsPath, manifest)
 	p.pods[name] = &pod{requests: requests}

@@ -22,7 +22,7 @@ func (s *Suite) waitForPodOnNetwork(t *testing.T, name string) Link {
 	n, found := s.witnessNetwork(t, l.networks())
 	var requests []Request
 	if found {
-		requests = append(requests, RequestFor(n.id))
+		requests = append(requests, n.request())
 	}
 	if s.HasPod(name) && !reflect.DeepEqual(s.pods[name].requests, requests) {
 		s.DeletePods(t, name)
@@ -48,7 +48,9 @@ func (s *Suite) waitForPodOnNetwork(t *testing.T, name string) Link {
 func (s *Suite) witnessNetwork(t *testing.T, networks []network) (network, bool) {
 	t.Helper()
 	usable := slices.DeleteFunc(networks, func(n network) bool {
-		return n.untestable != "" || n.single || n.needsAddress() || s.Network != "" && n.id != s.Network
+		// VFs may be too few, and a pod on the base could not request one.
+		return n.untestable != "" || n.single || n.needsAddress() || n.pool.Resource != "" ||
+			n.id != s.Network && (s.Network != "" || n.hasPool())
 	})
 	if len(usable) == 0 {
 		if s.Network != "" {
