@@ -26,7 +26,12 @@ func addWithNothingPulled(t *testing.T, n *node, play func()) {
 	if failed := n.Sh(t, "systemctl --failed --no-legend"); failed != "" {
 		t.Errorf("units have failed:\n%s", failed)
 	}
-	n.WaitForScript(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp)'")
+	n.waitForNoProcess(t)
+}
+
+func (n *node) waitForNoProcess(t *testing.T) {
+	t.Helper()
+	n.WaitForScript(t, "no process of the layer is left", "! pgrep -a '^(netlayer|multus|dhcp|sriov|host-device)'")
 }
 
 func removeWithPodLeaving(t *testing.T, n *node, play func()) {
@@ -43,13 +48,7 @@ func removeWithPodLeaving(t *testing.T, n *node, play func()) {
 	n.DeletePods(t, "leaving")
 
 	n.Sh(t, "rm "+device.SiteFilePath+"; rmdir "+path.Dir(device.SiteFilePath))
-	// No user has files here, so the search can be wider than the suite's.
-	// Logs, and containerd's database of old sandboxes, are history rather than config.
-	if left := n.Sh(t, `find /etc /var /run /usr/bin /usr/lib* -path /run/credentials -prune -o \
-			\( -iname '*netlayer*' -o -iname '*multus*' \) -print
-		grep -rIilE 'netlayer|multus' /etc /var --exclude-dir=log -D skip || test $? = 1`); left != "" {
-		t.Errorf("left on the device:\n%s", left)
-	}
+	n.wantNoFileLeft(t)
 	if links := n.Sh(t, "ip -o link"); regexp.MustCompile(`plant|br-pool`).MatchString(links) {
 		t.Errorf("links of the layer are left:\n%s", links)
 	}
@@ -61,6 +60,17 @@ func removeWithPodLeaving(t *testing.T, n *node, play func()) {
 	roles := n.controlPlane.kubectl(t, "get", "clusterroles,clusterrolebindings", "-o", "name")
 	if strings.Contains(roles, "netlayer") {
 		t.Errorf("the clean-up command left some of\n%s", roles)
+	}
+}
+
+// wantNoFileLeft can search wider than the suite, as no user has files here.
+func (n *node) wantNoFileLeft(t *testing.T) {
+	t.Helper()
+	// Logs, and containerd's database of old sandboxes, are history rather than config.
+	if left := n.Sh(t, `find /etc /var /run /usr/bin /usr/lib* -path /run/credentials -prune -o \
+			\( -iname '*netlayer*' -o -iname '*multus*' \) -print
+		grep -rIilE 'netlayer|multus' /etc /var --exclude-dir=log -D skip || test $? = 1`); left != "" {
+		t.Errorf("left on the device:\n%s", left)
 	}
 }
 

@@ -35,6 +35,9 @@ var following = map[string][]scenario{
 	"RuntimeRestart": {{"DHCPDaemon", testDHCPDaemon}, {"CertificateRotation", testCertificateRotation}},
 	"Reboot":         {{"UplinkOnSecondMachine", testUplinkOnSecondMachine}, {"PowerCuts", testPowerCuts}},
 	"Remove": {
+		{"PoolBurst", testPoolBurst}, {"TelcoAcceptance", testTelcoAcceptance}, {"VFSettings", testVFSettings},
+		{"VFIO", testVFIO}, {"BondFailover", testBondFailover}, {"TelcoPowerCut", testTelcoPowerCut},
+		{"TelcoRemove", testTelcoRemove},
 		{"BridgeMappings", testBridgeMappings}, {"RPMOverThinMultus", testRPMOverThinMultus},
 		{"CanaryCommand", testCanaryCommand},
 	},

@@ -98,23 +98,40 @@ func (n *node) writeSiteFile(t *testing.T, text string) {
 // wantOnVLANs checks that a pod reaches the peer on the site's VLAN of each network, and no other VLAN's.
 func (n *node) wantOnVLANs(t *testing.T, pod, siteName string, networks ...string) {
 	t.Helper()
-	var reach, strays string
-	var want int
+	t.Logf("the site is %s, in the %s image", siteName, n.image)
+	var places []place
 	for _, network := range networks {
 		link := n.LinkTo(t, pod, "default/"+network)
-		own, all := n.image.vlan(siteName, network), peers(network)
-		link.In(t, netip.PrefixFrom(all[own], 24))
-		reach += link.Ping(all[own])
-		delete(all, own)
-		for _, peer := range all {
+		places = append(places, place{link, n.image.vlan(siteName, network), peers(network)})
+	}
+	n.wantOnlyOn(t, places...)
+}
+
+// place is the VLAN that a link should be on, among those of the peers.
+type place struct {
+	link  suite.Link
+	vlan  int
+	peers map[int]netip.Addr
+}
+
+func (n *node) wantOnlyOn(t *testing.T, places ...place) {
+	t.Helper()
+	var reach, strays string
+	var want int
+	for _, p := range places {
+		link, others := p.link, maps.Clone(p.peers)
+		link.In(t, netip.PrefixFrom(p.peers[p.vlan], 24))
+		reach += link.Ping(p.peers[p.vlan])
+		delete(others, p.vlan)
+		for _, peer := range others {
 			strays += fmt.Sprintf("%sping -q -c 1 -w 3 -I %s %s &\n", link.Enter(), link.Name, peer)
 		}
-		want += len(all)
-		t.Logf("as %s in the %s image, %s must reach VLAN %d on %s, and none of %v",
-			siteName, n.image, pod, own, network, slices.Sorted(maps.Keys(all)))
+		want += len(others)
+		t.Logf("%s of %s must reach VLAN %d, and none of %v",
+			link.Name, link.Pod, p.vlan, slices.Sorted(maps.Keys(others)))
 	}
 	if out := n.Sh(t, reach+strays+"wait"); strings.Count(out, " 0 received") != want {
-		t.Fatalf("%s reaches another site's VLAN:\n%s", pod, out)
+		t.Fatalf("a pod reaches another VLAN:\n%s", out)
 	}
 }
 

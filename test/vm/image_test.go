@@ -25,6 +25,8 @@ const (
 	second image = "second"
 	// localnet is built as first is, and has a bridge mapping.
 	localnet image = "localnet"
+	// telco is built as first is, and has pools, a bond and kernel arguments.
+	telco image = "telco"
 	// broken is built as first is, but its Multus is cut short, and its table has no row for the device.
 	broken image = "broken"
 )
@@ -49,7 +51,7 @@ func (b base) make(t *testing.T, i image) {
 	t.Helper()
 	switch i {
 	case plain:
-	case first, localnet:
+	case first, localnet, telco:
 		b.podman(t, "build", "--tag", i.tag(), buildSpec(t, string(i)))
 	case second:
 		testenv.Output(t, b.command(testenv.Netlayer(t), "publish", "-f", specPath("second"),
@@ -86,5 +88,5 @@ func (b base) addedLayers(t *testing.T, i image) []string {
 // removeImages keeps the cache from growing with each run.
 func (b base) removeImages(t *testing.T) {
 	t.Helper()
-	b.podman(t, "rmi", "--ignore", first.tag(), second.tag(), localnet.tag(), broken.tag())
+	b.podman(t, "rmi", "--ignore", first.tag(), second.tag(), localnet.tag(), telco.tag(), broken.tag())
 }

@@ -4,9 +4,12 @@ package vm
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -77,20 +80,46 @@ func nic(netdev string, slot int) []string {
 	}
 }
 
-// powerOn starts qemu with the given disk and further hardware. The management
-// card is ens3, followed by lan, aux, spare and office.
+func tapCard(segment string, slot int) []string {
+	return append(nic(segment, slot), "-netdev", fmt.Sprintf("tap,id=%s,ifname=%[1]s,script=no,downscript=no", segment))
+}
+
+// segmentCards follow the management card, as ens4 to ens7.
+func segmentCards() []string {
+	return slices.Concat(tapCard("lan", 4), tapCard("aux", 5), tapCard("spare", 6), tapCard("office", 7))
+}
+
+// powerOn starts qemu with the management card in slot 3, and the given disk and further hardware.
 func (m *machine) powerOn(t *testing.T, hardware []string) {
 	t.Helper()
 	args := append(m.accelerator(t), "-smp", "2", "-m", "3072", "-nodefaults", "-display", "none", "-serial", "stdio",
-		"-no-reboot",
+		"-no-reboot", "-qmp", "unix:"+m.site.path("qmp")+",server=on,wait=off",
 		"-device", "virtio-rng-pci,addr=1e")
-	for i, segment := range []string{"management", "lan", "aux", "spare", "office"} {
-		args = append(args, "-netdev", fmt.Sprintf("tap,id=%s,ifname=%[1]s,script=no,downscript=no", segment))
-		args = append(args, nic(segment, 3+i)...)
-	}
 	m.poweredOn = time.Now()
-	qemu := m.site.command(m.emulator, append(args, hardware...)...)
+	qemu := m.site.command(m.emulator, slices.Concat(args, tapCard("management", 3), hardware)...)
 	m.qemu = testenv.StartSharedDaemon(t, qemu, m.site.path("console.log"))
+}
+
+// setLink pulls the cable of a card, or plugs it in.
+func (m *machine) setLink(t *testing.T, netdev string, up bool) {
+	t.Helper()
+	monitor, err := net.Dial("unix", m.site.path("qmp"))
+	testenv.Must(t, err)
+	defer monitor.Close()
+	testenv.Must(t, monitor.SetDeadline(time.Now().Add(timeout)))
+	_, err = fmt.Fprintf(monitor, `{"execute": "qmp_capabilities"}
+		{"execute": "set_link", "arguments": {"name": %q, "up": %t}, "id": "link"}`, netdev, up)
+	testenv.Must(t, err)
+	var answer struct {
+		ID    string
+		Error struct{ Desc string }
+	}
+	for answers := json.NewDecoder(monitor); answer.ID == ""; {
+		testenv.Must(t, answers.Decode(&answer))
+		if answer.Error.Desc != "" {
+			t.Fatalf("qemu says: %s", answer.Error.Desc)
+		}
+	}
 }
 
 func (m *machine) cutPower() {

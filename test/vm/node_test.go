@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/BurntSushi/toml"
+
 	"github.com/netlayer/netlayer/internal/testenv"
 	suite "github.com/netlayer/netlayer/test/device"
 )
@@ -28,6 +30,8 @@ type node struct {
 	layers map[image][]string
 	// plantSlot holds the card whose name differs between machines.
 	plantSlot int
+	// telco, if set, is the machine of the next boots, in place of those two.
+	telco *telcoMachine
 	// In the suite's next reboot, the script beforeShutdown runs first, and nextBoot replaces the boot.
 	beforeShutdown string
 	nextBoot       func()
@@ -101,6 +105,28 @@ func (n *node) loadBootEntry(t *testing.T) {
 	n.onDisk(t, "load", n.site.dir)
 }
 
+// imageOptions are those of the image's kargs.d, which bootc would have put in the boot entry.
+func (n *node) imageOptions(t *testing.T) (options []string) {
+	t.Helper()
+	files, err := filepath.Glob(n.site.path("kargs.d/*.toml"))
+	testenv.Must(t, err)
+	for _, path := range files {
+		var file struct {
+			Kargs         []string
+			Architectures []string `toml:"match-architectures"`
+		}
+		_, err := toml.DecodeFile(path, &file)
+		testenv.Must(t, err)
+		if file.Architectures == nil || slices.Contains(file.Architectures, "x86_64") {
+			options = append(options, file.Kargs...)
+		}
+	}
+	return options
+}
+
+// noIOMMU undoes the default of Debian's kernel, so that only the image's own options can switch it on.
+const noIOMMU = "intel_iommu=off"
+
 // emulatorOptions save an emulated CPU work, and keep the kernel from distrusting its uneven clock.
 const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr " +
 	"randomize_kstack_offset=0 " +
@@ -148,14 +174,18 @@ func (n *node) reachesDisk() bool {
 
 func (n *node) switchOn(t *testing.T) {
 	t.Helper()
+	hardware := slices.Concat(segmentCards(), nic("plant", n.plantSlot), n.site.cable("plant"), n.firmware())
+	if n.telco != nil {
+		hardware = n.telco.hardware(n.site)
+	}
 	options := strings.TrimSpace(testenv.ReadFile(t, n.site.path("options")))
-	n.powerOn(t, append(slices.Concat(nic("plant", n.plantSlot), n.firmware()),
-		"-netdev", "stream,id=plant,server=off,addr.type=unix,addr.path="+n.site.path("trunk"),
+	n.powerOn(t, append(hardware,
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.site.path("disk.raw"), "-device",
 		"virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
-		"-append", strings.Join(
-			[]string{options, "rw console=ttyS0 quiet panic=-1", oneCPUAtFirst, clockOption(t), emulatorOptions}, " ")))
+		"-append", strings.Join(append([]string{
+			options, "rw console=ttyS0 quiet panic=-1", oneCPUAtFirst, clockOption(t), emulatorOptions, noIOMMU,
+		}, n.imageOptions(t)...), " ")))
 }
 
 func (n *node) boot(t *testing.T) {

@@ -41,7 +41,7 @@ func TestOwnDisk(t *testing.T) {
 		"-cpu", "max", "-m", "4096",
 	}
 	for _, boot := range []string{"the first boot", "the boot after a power cut"} {
-		m.powerOn(t, hardware)
+		m.powerOn(t, append(segmentCards(), hardware...))
 		m.logIn(t)
 		m.WaitForScript(t, "health passes in "+boot, "netlayer-node health --timeout 60s")
 		// These two depend on the site, which the harness's networks do not resemble.

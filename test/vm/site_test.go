@@ -73,7 +73,7 @@ func newSite(t *testing.T) *site {
 	testenv.Output(t, s.command("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore"))
 	// Or a frame that leaks into another VLAN might be dropped for its source.
 	testenv.Output(t, s.command("sh", "-c", "echo 0 | tee /proc/sys/net/ipv4/conf/*/rp_filter"))
-	startTrunk(t, s)
+	startSwitch(t, s)
 
 	s.dhcp = s.start(t, "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--no-ping",
 		"--dhcp-authoritative", "--dhcp-leasefile="+s.path("leases"),

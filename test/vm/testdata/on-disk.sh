@@ -20,13 +20,18 @@ install_files() {
 	cp -R "$1/var" "$sysroot/ostree/deploy/edge"
 }
 
-# load copies the default entry's kernel, initramfs and options to the directory $1.
+# load copies the default entry's kernel, initramfs, options and kargs.d to the directory $1.
 load() {
 	entry=$(grep '^version ' -H "$sysroot"/boot/loader/entries/* | sort -k 2n | tail -n 1 | cut -d : -f 1)
 	for key in linux initrd; do
 		cp "$sysroot/boot/$(sed -n "s/^$key //p" "$entry")" "$1/$key"
 	done
 	sed -n 's/^options //p' "$entry" >"$1/options"
+	kargs=$sysroot$(grep -o 'ostree=[^ ]*' "$1/options" | cut -d = -f 2)/usr/lib/bootc/kargs.d
+	rm -rf "$1/kargs.d"
+	if [ -d "$kargs" ]; then
+		cp -R "$kargs" "$1/kargs.d"
+	fi
 }
 
 sysroot=$(mktemp -d)

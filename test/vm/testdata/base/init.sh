@@ -15,7 +15,10 @@ until [ -b /dev/vda ]; do
 	sleep 0.1
 done
 # The PCI devices have their addresses now, so the second CPU is safe: see oneCPUAtFirst.
-echo 1 >/sys/devices/system/cpu/cpu1/online
+# VFs get theirs later, so a machine that can have some leaves this to containerd's unit.
+if ! ls /sys/bus/pci/devices/*/sriov_numvfs >/dev/null 2>&1; then
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+fi
 # The harness waits for this line.
 echo "mounting the disk"
 mount -t ext4 /dev/vda /sysroot

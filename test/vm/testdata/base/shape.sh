@@ -31,7 +31,8 @@ chroot "$root" depmod "$version"
 {
 	echo /usr/bin/busybox /usr/bin/kmod /usr/lib/ostree/ostree-prepare-root
 	chroot "$root" ldd /usr/bin/kmod /usr/lib/ostree/ostree-prepare-root | grep -v ':$' | grep -o '/[^ ]*'
-	chroot "$root" modprobe -S "$version" -a --show-depends virtio_pci virtio_blk ext4 | awk '$1 == "insmod" { print $2 }'
+	chroot "$root" modprobe -S "$version" -a --show-depends virtio_pci virtio_blk ext4 igb |
+		awk '$1 == "insmod" { print $2 }'
 } | xargs -n 1 | awk '!seen[$0]++' >"$initramfs/files"
 chroot "$root" tar -chP --files-from - <"$initramfs/files" | tar -xC "$initramfs" 2>/dev/null
 install -m 755 "$here/init.sh" "$initramfs/init"
