@@ -68,6 +68,8 @@ func (p planner) reconcileBond(u device.Uplink) (outcome string, err error) {
 		if err := addBond(u, mac); err != nil {
 			return "not set up", errors.Join(saveErr, err)
 		}
+	} else if before.MAC != "" && !hasKernelsMAC(c.held) {
+		mac = nil // It has ours, or one that the node or a pod's passthru macvlan has set.
 	}
 	return fmt.Sprintf("a bond of %s, in the mode %s", strings.Join(u.Bond.Ports, ", "), u.Bond.Mode),
 		errors.Join(saveErr, p.connectBond(u, c.held, mac))
@@ -84,6 +86,12 @@ func (p planner) bondMAC(u device.Uplink) string {
 		}
 	}
 	return ""
+}
+
+// hasKernelsMAC is true once the bond has lost its last port, as the kernel then picks a new one.
+func hasKernelsMAC(bond *link) bool {
+	const setByAProgram = "3"
+	return valueIn("/sys/class/net/"+bond.name+"/addr_assign_type", "") != setByAProgram
 }
 
 // localMAC makes a unicast address that no maker has.
@@ -126,7 +134,7 @@ func withOptions(attrs netlink.LinkAttrs, want *device.Bond, isDown bool) *netli
 	return bond
 }
 
-// connectBond takes nil for a bond that this run has made.
+// connectBond takes nil for a bond that this run has made, and for a MAC that is to stay.
 func (p planner) connectBond(u device.Uplink, seen *link, mac net.HardwareAddr) error {
 	raw, err := netlinksafe.LinkByName(u.Name)
 	if err != nil {
@@ -134,7 +142,6 @@ func (p planner) connectBond(u device.Uplink, seen *link, mac net.HardwareAddr) 
 	}
 	attrs := raw.Attrs()
 	var errs []error
-	// The kernel picks a new one whenever the last port goes.
 	if mac != nil && !slices.Equal(mac, attrs.HardwareAddr) {
 		errs = append(errs, netlink.LinkSetHardwareAddr(raw, mac))
 	}

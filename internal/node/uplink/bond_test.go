@@ -110,8 +110,14 @@ func TestABondOutlastsItsPorts(t *testing.T) {
 			for link in eth1 eth2 plant plant.20; do grep -x 1 /proc/sys/net/ipv6/conf/$link/disable_ipv6; done
 			grep -x 0 /proc/sys/net/ipv6/conf/plant/accept_ra`)
 
-		t.Log("Failing over takes no run.")
+		t.Log("Failing over takes no run, and tells the switch of a macvlan pod that has never sent a frame.")
+		b.Sh(`ip netns add silent; ip link add link plant.20 name net1 netns silent address %s type macvlan
+			ip -n silent link set net1 addrgenmode none; ip -n silent link set net1 up
+			ip -n silent address add 10.0.0.2/24 dev net1`, portMAC(9))
+		b.Await("ip link show eth1 | grep 'state UP' && bridge -n site link show dev wire1 | grep forwarding")
+		b.Sh("! bridge -n site fdb | grep %s", portMAC(9))
 		b.Sh("ip -n site link set wire2 down")
+		b.Await("bridge -n site fdb | grep '%s dev wire1'", portMAC(9))
 		b.awaitFaults(warning + "port b: eth2 has no carrier")
 		reach()
 		b.Sh("ip -n site link set wire1 down")
@@ -123,6 +129,14 @@ func TestABondOutlastsItsPorts(t *testing.T) {
 		b.Sh("ip link delete eth1; ip link delete eth2")
 		b.plugPorts(1)
 		b.expectPorts("eth1")
+		reach()
+
+		t.Log("A pod that has the whole bond keeps the MAC that it sets.")
+		b.startPod("c", "link plant name net1 netns c type macvlan mode passthru")
+		b.Sh("ip -n c link set net1 address %s", portMAC(8))
+		b.apply()
+		b.Sh("ip -n c link show net1 | grep %s", portMAC(8))
+		b.endPod("c")
 		reach()
 
 		t.Log("Each boot gives the same MAC.")
