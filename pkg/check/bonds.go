@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -24,6 +25,7 @@ func (c *checker) checkBondUplink(name string) (uses []linkUse) {
 				name, key)
 		}
 	}
+	c.checkBondName(name)
 	c.checkBondSettings(name)
 	ports := table.Get("bond", "ports")
 	switch {
@@ -46,6 +48,22 @@ func (c *checker) checkBondUplink(name string) (uses []linkUse) {
 		seen = append(seen, port.Text)
 	}
 	return uses
+}
+
+// checkBondName only warns, since a list of names may be for several kinds of device.
+func (c *checker) checkBondName(name string) {
+	pos := c.tableAt("uplinks", name)
+	if device.Interfaces(c.spec.Protected).Selects(device.Interfaces{Names: []string{name}}) {
+		c.warnf(ruleUplinkName, pos,
+			"%q is under [protected], as one of the node's own interfaces; give the bond another name", name)
+	}
+	for _, other := range slices.Sorted(maps.Keys(c.spec.Uplinks)) {
+		if other != name && slices.Contains(c.spec.Uplinks[other].Match.Names, name) {
+			c.warnf(ruleUplinkName, pos,
+				"uplinks.%s.match names an interface %q, and a device that has it cannot make the bond; "+
+					"give the bond another name", other, name)
+		}
+	}
 }
 
 func (c *checker) checkBondPort(bond string, port *source.Node) (sound bool) {

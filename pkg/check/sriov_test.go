@@ -230,6 +230,12 @@ func TestBondRules(t *testing.T) {
 		"match":         bond("match.names = ['eth3'] #! error uplink-bond move it to the ports"),
 		"if_in_use":     bond("if_in_use = 'take' #! error uplink-bond move it to the ports"),
 
+		"a port's name": portA + portB + networkOf("b", "macvlan", "master = 'eth2'") +
+			table("[uplinks.eth2] #! warning uplink-name uplinks.b.match", both),
+		"a protected name": portA + portB + onLAN + "[protected]\nnames = ['la*']\n" +
+			table("[uplinks.lan] #! warning uplink-name [protected]", both),
+		"a name that a wildcard fits": portA + "[uplinks.b]\nmatch.names = ['l*']\n" + lan(both),
+
 		"port as master":   bond() + networkOf("b", "macvlan", "master = 'a.5' #! error uplink-conflict on the bond"),
 		"port by its name": bond() + networkOf("b", "macvlan", "master = 'eth1' #! error uplink-conflict on the bond"),
 		"port moved":       bond() + networkOf("b", "host-device", "device = 'b' #! error uplink-conflict another"),
