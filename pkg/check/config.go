@@ -120,8 +120,11 @@ func (c *checker) checkPlugin(n *network, p plugin) {
 		// libcni and Multus read these keys, whatever the plugin does.
 		c.checkTypes(p.config, commonKeys, "cniVersion", "name", "capabilities", "ipam", "dns")
 	} else {
-		earlier := len(c.findings)
-		c.checkKeys(withoutReported(n, p), p.typ, p.known.keys, func(key string) string {
+		earlier, known := len(c.findings), p.known.keys
+		if p.poolName() != "" {
+			known = known.with(poolKeys)
+		}
+		c.checkKeys(withoutReported(n, p), p.typ, known, func(key string) string {
 			return misplacedInPlugin(n, p, key)
 		})
 		if p.declares("mac") {

@@ -200,7 +200,7 @@ func kindCure(got *source.Node, want *shape) string {
 		(want.kind == source.Number && isNumber ||
 			want.kind == source.Bool && (got.Text == "true" || got.Text == "false")):
 		return "write " + got.Text + " without quotes"
-	case want == anOnOff && got.Kind == source.Bool:
+	case (want == anOnOff || want == onlyOnOff) && got.Kind == source.Bool:
 		return `write "on" or "off"`
 	case want.kind == source.String && (got.Kind == source.Number || got.Kind == source.Bool):
 		return "write a string in quotes"

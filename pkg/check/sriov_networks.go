@@ -12,6 +12,12 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
+// A pool refuses a word that sriov-cni takes as off.
+var (
+	onlyOnOff = oneOf("on", "off")
+	poolKeys  = keys{"spoofchk": onlyOnOff, "trust": onlyOnOff}
+)
+
 // poolName is empty unless p draws on a pool.
 func (p plugin) poolName() string {
 	if !p.is(cniconf.SRIOV) {

@@ -57,7 +57,8 @@ func (c *checker) checkVFCount(name string) {
 			"the pool %q does not say how many VFs to make; add a count, such as vfs = 4", name)
 	case wasDecoded(written, count) && (count < 1 || count > site.MaxVFs):
 		c.errorf(ruleSRIOVPool, written.Pos,
-			"a pool cannot have %d VFs; use a number from 1 to the card's sriov_totalvfs", count)
+			"a pool cannot have %d VFs; use a number from 1 to the card's sriov_totalvfs, and at most %d",
+			count, site.MaxVFs)
 	}
 }
 

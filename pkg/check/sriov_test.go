@@ -51,7 +51,7 @@ func TestPoolRules(t *testing.T) {
 			networkOf("d", "macvlan", "master = 'radio.8'", "mode = 'passthru'"),
 		"good bridge on the PF": used + "[bridges.br0]\nuplink = 'radio'\n" +
 			networkOf("b", "bridge", "bridge = 'br0'"),
-		"good shared PF": radio + "if_in_use = 'share'\n[sriov.du]\nuplink = 'radio'\nvfs = 65535\n" + onDU("a"),
+		"good shared PF": radio + "if_in_use = 'share'\n[sriov.du]\nuplink = 'radio'\nvfs = 200\n" + onDU("a"),
 		"good own plugin": used + "[assets.sriov]\npath = 'sriov'\n" +
 			networkOf("b", "sriov", annotation+"'intel.com/other'", "logLevel = 'debug'"),
 
@@ -70,7 +70,7 @@ func TestPoolRules(t *testing.T) {
 			networkOf("b", "macvlan", "master = 'radio'"),
 		"no vfs":       radio + "[sriov.du] #! error sriov-pool vfs = 4\nuplink = 'radio'\n" + onDU("a"),
 		"no VFs":       pool("uplink = 'radio'", "vfs = 0 #! error sriov-pool"),
-		"too many VFs": pool("uplink = 'radio'", "vfs = 65536 #! error sriov-pool"),
+		"too many VFs": pool("uplink = 'radio'", "vfs = 256 #! error sriov-pool at most 200"),
 		"vfs as text":  pool("uplink = 'radio'", "vfs = '4' #! error spec-value-type"),
 		"half a VF":    pool("uplink = 'radio'", "vfs = 0.5 #! error spec-value-type"),
 		"not a table":  "sriov.du = 4 #! error spec-value-type",
@@ -111,6 +111,8 @@ func TestPoolRules(t *testing.T) {
 		"after another":   duPool() + chain("{ type = 'macvlan' },", first+" #! error chain-order already"),
 		"on another type": used + networkOf("b", "macvlan", `pool = 'du' #! warning key-unknown "type": "sriov"`),
 		"pool's key":      duPool() + onDU("a", "vfs = 4 #! warning key-unknown [sriov.NAME]"),
+		"neither on nor off": duPool() +
+			onDU("a", "trust = 'yes' #! error value-unknown", `spoofchk = true #! error value-type "on" or "off"`),
 		"logs": duPool() +
 			onDU("a", "logLevel = 'debug' #! warning key-ignored", "logFile = '/tmp/x' #! warning key-ignored"),
 		"MTU": radio + "mtu = 2000\n[sriov.du]\nuplink = 'radio'\nvfs = 1\n" + onDU("a", "mtu = 2000") +

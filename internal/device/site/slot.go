@@ -173,8 +173,11 @@ const (
 	MinMTU            = 68
 	MaxMTU            = 65535
 	MaxVLAN           = 4094
-	MaxVFs            = 65535
 )
+
+// MaxVFs keeps a PF's description, at 296 bytes for each VF, within the 64 KiB that Go's netlink library reads.
+// Past that, neither netlayer nor a CNI plugin can list the node's interfaces.
+const MaxVFs = 200
 
 func isPrefix(text string) bool {
 	_, _, err := net.ParseCIDR(text)
