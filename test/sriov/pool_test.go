@@ -76,13 +76,17 @@ func setsAndRestoresEachKey(n *node) {
 		if n.Succeeds("ip -n a address add 10.0.200.9/24 dev net1; ip netns exec a ping -c 1 -W 1 10.0.200.1") {
 			n.t.Fatal("the pod reaches another VLAN")
 		}
+		n.Sh("ip link set eth0 vf 0 mac 02:00:00:00:00:0c") // As ice reports a MAC that a trusted pod has set.
 		testenv.Must(n.t, n.cni.CheckNetworkList(n.t.Context(), p.network, p.runtime))
 		n.Sh("ip link set eth0 vf 0 vlan 200")
-		testenv.WantError(n.t, n.cni.CheckNetworkList(n.t.Context(), p.network, p.runtime), "VLAN:200")
+		testenv.WantError(n.t, n.cni.CheckNetworkList(n.t.Context(), p.network, p.runtime), "on VLAN 200")
 		p.del()
 		n.wantVFs(before)
 		p.end()
 	}
+	// It is open to the VF too, as tuning and bond need.
+	n.Sh(`cd /sys/class/net/eth0/device/virtfn0/net; link=$(ls); mac=$(cat $link/address)
+		ip link set $link address 02:00:00:00:00:0d; ip link set $link address $mac`)
 
 	// The router learns that an address has moved to another VF, with no word from the pod.
 	n.Sh(`ip -n site address add fd00::1/64 dev vlan100 nodad
@@ -180,6 +184,7 @@ func takesBackFromAPodWithNoDEL(n *node) {
 	lost.add()
 	n.Sh("ip netns delete lost")
 	n.Await("%s", back)
+	n.Sh("ip link set net1 up") // As a plugin leaves it that is killed while it resets the VF.
 	next := n.pod("next", pooled+`,"vlan":100`)
 	if got := next.add().PciID; got != "0000:01:10.0" {
 		n.t.Fatalf("the next pod got %s", got)

@@ -20,7 +20,7 @@ import (
 type claim struct {
 	PCIAddress string `json:"pciAddress"`
 	PF         string `json:"pf"`
-	port
+	Index      int    `json:"index"`
 	holder
 
 	Original settings `json:"original"`
@@ -43,15 +43,20 @@ func (c claim) Key() string { return c.PCIAddress }
 
 func (n node) claims() host.Store[claim] { return host.Store[claim]{Dir: n.path(VFDir)} }
 
+func (n node) portOf(c claim) port { return port{n.function(c.PF), c.Index} }
+
 // hasEnded also sees a pod whose DEL never came, as the runtime removes its namespace's file.
 func (c claim) hasEnded() bool {
 	_, err := os.Stat(c.Netns)
 	return c.Ended || errors.Is(err, fs.ErrNotExist)
 }
 
+// claimOf passes over one that has ended, as selftest comes again under the same ID.
 func (n node) claimOf(containerID, ifName string) (c claim, found bool) {
 	claims, _ := n.claims().List() // One that cannot be read keeps its VF out of the pool.
-	i := slices.IndexFunc(claims, func(c claim) bool { return c.ContainerID == containerID && c.IfName == ifName })
+	i := slices.IndexFunc(claims, func(c claim) bool {
+		return c.ContainerID == containerID && c.IfName == ifName && !c.Ended
+	})
 	if i < 0 {
 		return claim{}, false
 	}
@@ -69,15 +74,29 @@ func (n node) release(c claim) error {
 	if c.OriginalLink != nil && vf.link() == "" && vf.driver() != device.VFIODriver {
 		return n.claims().Put(c)
 	}
-	err := c.set(c.Original)
-	if vf.link() != "" && c.OriginalLink != nil {
-		err = errors.Join(err, uplink.RestoreNames(n.path(device.RunDir)), setLink(vf, *c.OriginalLink))
-	}
-	if err != nil {
+	if err := n.restore(c); err != nil {
 		c.Failure = strings.ReplaceAll(err.Error(), "\n", "; ")
 		return n.claims().Put(c)
 	}
 	return n.claims().Delete(c.Key())
+}
+
+func (n node) restore(c claim) error {
+	vf, port := n.function(c.PCIAddress), n.portOf(c)
+	if c.OriginalLink == nil || vf.link() == "" {
+		return port.set(c.Original)
+	}
+	// Intel's and Broadcom's PFs report the MAC that the VF chose. To write that back would pin
+	// it, and a later pod's tuning or bond could not change it. So the VF chooses it again.
+	unpinned := c.Original
+	if link, err := readLink(vf); err == nil && link.MAC != c.OriginalLink.MAC {
+		unpinned.MAC = noMAC
+	}
+	err := errors.Join(port.set(unpinned), uplink.RestoreNames(n.path(device.RunDir)), setLink(vf, *c.OriginalLink))
+	if err != nil || unpinned == c.Original {
+		return err
+	}
+	return port.set(c.Original)
 }
 
 // restoreEnded goes only by Ended, since a unit may not see every namespace.
@@ -107,10 +126,13 @@ func (n node) isFree(pool state, address string) bool {
 	if c, err := n.claims().Get(address); err == nil && c.hasEnded() {
 		_ = n.release(c) // The claim then stays.
 	}
-	if _, err := n.claims().Get(address); !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	return pool.VFIO || n.function(address).link() != "" && n.useOf(n.function(address)) == ""
+	vf := n.function(address)
+	return !n.isClaimed(vf) && (pool.VFIO || vf.link() != "" && n.nodeUse(vf.link()) == "")
+}
+
+func (n node) isClaimed(vf function) bool {
+	_, err := n.claims().Get(vf.address)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // choose returns the VF at the address, or with none the first that is free.

@@ -97,6 +97,15 @@ func (c config) over(s settings) (settings, error) {
 	return s, nil
 }
 
+// forVF gives a spoof check a MAC to go by. mlx5 does not learn the VF's own, and would drop all that it sends.
+func (c config) forVF(held claim) (settings, error) {
+	s, err := c.over(held.Original)
+	if s.SpoofCheck && !held.Original.SpoofCheck && s.MAC == noMAC && held.OriginalLink != nil {
+		s.MAC = held.OriginalLink.MAC
+	}
+	return s, err
+}
+
 func pick[T bool | uint32](setting *T, key, word string, choices map[string]T, cure string) error {
 	value, known := choices[word]
 	if known {

@@ -58,6 +58,8 @@ func (n node) wanted(described device.Host, links map[string]string) (states []s
 		case pf.address == "" || pf.limit() == 0:
 			s.fail("switch SR-IOV on in the firmware of the machine and the card, or match another interface",
 				"%s has no SR-IOV", s.Link)
+		case slices.ContainsFunc(states, func(other state) bool { return other.PF == pf.address }):
+			s.fail("keep one pool on this card", "%s is one PCI function with another pool's uplink", s.Link)
 		case pf.limit() < pool.VFs:
 			s.fail("lower sriov."+pool.Name+".vfs, or raise the limit in the card's firmware",
 				"%s allows %d VFs, not %d", s.Link, pf.limit(), pool.VFs)

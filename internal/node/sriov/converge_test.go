@@ -39,6 +39,9 @@ func (m machine) card(name, driver string) (pf, vf function) {
 	if driver != "" {
 		m.link(driver, vf.path("driver"))
 	}
+	if driver == "iavf" {
+		testenv.Must(m.t, os.MkdirAll(vf.path("net/eth7"), 0o755))
+	}
 	return pf, vf
 }
 
@@ -77,7 +80,8 @@ func TestWhyAPoolHasNoVFs(t *testing.T) {
 			pf, _ := m.card("radio", "")
 			testenv.Must(t, os.Remove(pf.path("sriov_totalvfs")))
 		}},
-		"radio-vf has no driver": {kernel, func(m machine) { m.card("radio", "") }},
+		"radio-vf has no driver":    {kernel, func(m machine) { m.card("radio", "") }},
+		"radio-vf has no interface": {kernel, func(m machine) { m.card("radio", "mlx5_core") }},
 		"radio-vf has been bound to igb_uio": {kernel, func(m machine) {
 			_, vf := m.card("radio", "igb_uio")
 			testenv.WriteFile(t, vf.path("driver_override"), "igb_uio\n")
@@ -123,6 +127,40 @@ func TestAPFThatRefusesIsNotResetForEver(t *testing.T) {
 	}
 }
 
+func TestAPFThatMakesNoVFsAndNoError(t *testing.T) {
+	m := newMachine(t)
+	pf, _ := m.card("radio", "")
+	testenv.Must(t, os.Remove(pf.path("sriov_numvfs")))
+	m.link(os.DevNull, pf.path("sriov_numvfs"))
+	testenv.WantText(t, m.faults(device.Pool{Name: "du", Uplink: "radio", VFs: 2}), "error", "the driver made 0")
+}
+
+func TestDriversThatAKilledRunHeldBackAreLetGo(t *testing.T) {
+	m := newMachine(t)
+	pf, _ := m.card("radio", "")
+	testenv.WriteFile(t, pf.path("sriov_drivers_autoprobe"), "0")
+	m.faults(device.Pool{Name: "du", Uplink: "radio", VFs: 1})
+	testenv.WantText(t, readText(pf.path("sriov_drivers_autoprobe")), "1")
+}
+
+func TestTwoPortsOfOneFunctionHaveOnePool(t *testing.T) {
+	m := newMachine(t)
+	pf, _ := m.card("a", "iavf")
+	m.link(pf.path(""), m.path("sys/class/net/b/device"))
+	faults := m.faults(device.Pool{Name: "a", Uplink: "a", VFs: 1}, device.Pool{Name: "b", Uplink: "b", VFs: 1})
+	testenv.WantText(t, faults, "pool b: 0 of 1 VFs are ready: b is one PCI function with")
+}
+
+func TestADELFindsItsVFBesideOneThatIsStuck(t *testing.T) {
+	m := newMachine(t)
+	selftest := holder{ContainerID: "selftest", IfName: "net1"}
+	testenv.Must(t, m.claims().Put(claim{PCIAddress: "a", holder: selftest, Ended: true}))
+	testenv.Must(t, m.claims().Put(claim{PCIAddress: "b", holder: selftest}))
+	if c, _ := m.claimOf("selftest", "net1"); c.PCIAddress != "b" {
+		t.Errorf("it finds %q", c.PCIAddress)
+	}
+}
+
 func TestPoolsWithOneResourceServeEachOthersNetworks(t *testing.T) {
 	m := newMachine(t)
 	var pools []device.Pool
@@ -150,9 +188,11 @@ func TestVFIOPoolsAreMadeFirst(t *testing.T) {
 
 func TestAPoolThatMovesWaitsForItsEarlierPods(t *testing.T) {
 	m := newMachine(t)
-	pf, vf := m.card("old", "iavf") // With no interface on the node, its VF is in a pod.
+	pf, vf := m.card("old", "iavf")
 	m.card("new", "iavf")
 	m.faults(device.Pool{Name: "du", Uplink: "old", VFs: 1})
+	// The pod has only just been given it, so it is still on the node.
+	testenv.Must(t, m.claims().Put(claim{PCIAddress: vf.address, holder: holder{Netns: m.root}}))
 	moved := device.Pool{Name: "du", Uplink: "new", VFs: 1}
 	for range 2 {
 		testenv.WantText(t, m.faults(moved), "warning", "the earlier VFs of old stay while any is in use")
@@ -160,7 +200,7 @@ func TestAPoolThatMovesWaitsForItsEarlierPods(t *testing.T) {
 			t.Fatalf("new pods get a VF of %s, and the earlier PF has %d", got, pf.count())
 		}
 	}
-	testenv.Must(t, os.MkdirAll(vf.path("net/eth7"), 0o755))
+	testenv.Must(t, m.claims().Delete(vf.address))
 	if faults := m.faults(moved); faults != "[]" || pf.count() != 0 {
 		t.Errorf("the earlier PF has %d VFs, and status says %s", pf.count(), faults)
 	}

@@ -94,7 +94,7 @@ func (n node) take(ctx context.Context, call *skel.CmdArgs, c config) (claim, *t
 	if err != nil {
 		return claim{}, nil, err
 	}
-	if earlier, found := n.claimOf(call.ContainerID, call.IfName); found && !earlier.Ended {
+	if earlier, found := n.claimOf(call.ContainerID, call.IfName); found {
 		return claim{}, nil, fmt.Errorf("the pod has the VF %s as %s already", earlier.PCIAddress, call.IfName)
 	}
 	chosen, err := n.choose(pool, c.DeviceID)
@@ -102,10 +102,10 @@ func (n node) take(ctx context.Context, call *skel.CmdArgs, c config) (claim, *t
 		return claim{}, nil, err
 	}
 	held := claim{
-		PCIAddress: chosen.PCIAddress, PF: pool.PF, port: port{pool.LinkIndex, chosen.Index},
+		PCIAddress: chosen.PCIAddress, PF: pool.PF, Index: chosen.Index,
 		holder: holder{call.ContainerID, call.IfName, call.Netns, cni.PodFromArgs(call.Args)},
 	}
-	if _, held.Original, err = held.read(); err != nil {
+	if _, held.Original, err = n.portOf(held).read(); err != nil {
 		return claim{}, nil, err
 	}
 	if !pool.VFIO {
@@ -141,9 +141,9 @@ func (n node) poolFor(c config) (state, error) {
 }
 
 func (n node) configure(held claim, c config, mtu int) (linkSettings, error) {
-	want, err := c.over(held.Original)
+	want, err := c.forVF(held)
 	if err == nil {
-		err = held.set(want)
+		err = n.portOf(held).set(want)
 	}
 	switch {
 	case err != nil:
@@ -151,7 +151,7 @@ func (n node) configure(held claim, c config, mtu int) (linkSettings, error) {
 	case held.OriginalLink != nil:
 		link := linkSettings{cmp.Or(c.MAC, held.OriginalLink.MAC), cmp.Or(c.MTU, mtu, held.OriginalLink.MTU)}
 		return link, setLink(n.function(held.PCIAddress), link)
-	case want.MAC == "00:00:00:00:00:00": // The program in the pod will pick one.
+	case want.MAC == noMAC: // The program in the pod will pick one.
 		return linkSettings{}, nil
 	}
 	return linkSettings{MAC: want.MAC}, nil
@@ -214,21 +214,19 @@ func (n node) del(ctx context.Context, call *skel.CmdArgs) error {
 	return cmp.Or(ipamErr, err)
 }
 
+// check compares only the VLAN. A pod may change its MAC, and drivers do not report all that they accept.
 func (n node) check(call *skel.CmdArgs) error {
 	held, found := n.claimOf(call.ContainerID, call.IfName)
-	if !found || held.Ended {
+	if !found {
 		return fmt.Errorf("the pod has no VF as %s", call.IfName)
 	}
 	c, err := readConfig(call)
 	if err != nil {
 		return err
 	}
-	_, have, err := held.read()
-	if err != nil {
-		return err
+	_, have, err := n.portOf(held).read()
+	if err == nil && c.VLAN != nil && *c.VLAN != have.VLAN {
+		return fmt.Errorf("the VF %s is on VLAN %d, not %d", held.PCIAddress, have.VLAN, *c.VLAN)
 	}
-	if want, _ := c.over(have); want != have { // readConfig has judged the values.
-		return fmt.Errorf("the VF %s has the settings %+v, not %+v", held.PCIAddress, have, want)
-	}
-	return nil
+	return err
 }

@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// noMAC, on the PF, leaves the choice to the VF.
+const noMAC = "00:00:00:00:00:00"
+
 // settings are those of a VF that only its PF can change.
 type settings struct {
 	MAC string `json:"mac"`
@@ -37,21 +40,29 @@ type rates struct {
 
 // port is a VF as its PF knows it.
 type port struct {
-	LinkIndex int `json:"linkIndex"`
-	Index     int `json:"index"`
+	pf    function
+	index int
 }
 
-func (p port) read() (netlink.Link, settings, error) {
-	pf, err := netlink.LinkByIndex(p.LinkIndex)
-	if err != nil {
-		return nil, settings{}, fmt.Errorf("find the PF: %w", err)
+func (p port) read() (pf netlink.Link, have settings, err error) {
+	err = retry(func() error {
+		if pf, err = linkOf(p.pf); err == nil {
+			have, err = p.settingsIn(pf.Attrs().Vfs)
+		}
+		return err
+	}, unix.EAGAIN)
+	return pf, have, err
+}
+
+// settingsIn takes only a whole list. The kernel leaves out a VF that ice or i40e is resetting, and
+// netlink numbers the rest by their places, so they would have their neighbours' settings.
+func (p port) settingsIn(listed []netlink.VfInfo) (settings, error) {
+	if count := p.pf.count(); len(listed) != count || p.index >= count {
+		return settings{}, fmt.Errorf("the driver of %s lists %d of its %d VFs: %w",
+			p.pf.address, len(listed), count, unix.EAGAIN)
 	}
-	i := slices.IndexFunc(pf.Attrs().Vfs, func(vf netlink.VfInfo) bool { return vf.ID == p.Index })
-	if i < 0 {
-		return nil, settings{}, fmt.Errorf("the driver of %s does not list VF %d", pf.Attrs().Name, p.Index)
-	}
-	vf := pf.Attrs().Vfs[i]
-	return pf, settings{
+	vf := listed[p.index]
+	return settings{
 		MAC:   vf.Mac.String(),
 		tag:   tag{vf.Vlan, vf.Qos, vf.Vlan != 0 && vf.VlanProto == unix.ETH_P_8021AD},
 		rates: rates{int(vf.MinTxRate), int(vf.MaxTxRate)},
@@ -72,45 +83,50 @@ func (p port) set(want settings) error {
 			return
 		}
 		if err := retry(do, unix.EBUSY, unix.EAGAIN); err != nil {
-			errs = append(errs, fmt.Errorf("%s refuses %s for VF %d: %w", pf.Attrs().Name, what, p.Index, err))
+			errs = append(errs, fmt.Errorf("%s refuses %s for VF %d: %w", pf.Attrs().Name, what, p.index, err))
 		}
 	}
-	change(have.Trust != want.Trust, "trust", func() error { return netlink.LinkSetVfTrust(pf, p.Index, want.Trust) })
+	change(have.Trust != want.Trust, "trust", func() error { return netlink.LinkSetVfTrust(pf, p.index, want.Trust) })
 	change(have.tag != want.tag, "vlan, vlanQoS or vlanProto", func() error {
 		protocol := unix.ETH_P_8021Q
 		if want.Outer {
 			protocol = unix.ETH_P_8021AD
 		}
-		return netlink.LinkSetVfVlanQosProto(pf, p.Index, want.VLAN, want.QoS, protocol)
+		return netlink.LinkSetVfVlanQosProto(pf, p.index, want.VLAN, want.QoS, protocol)
 	})
 	change(have.MAC != want.MAC, "the mac "+want.MAC, func() error {
 		mac, err := net.ParseMAC(want.MAC)
 		if err != nil {
 			return err
 		}
-		return netlink.LinkSetVfHardwareAddr(pf, p.Index, mac)
+		return netlink.LinkSetVfHardwareAddr(pf, p.index, mac)
 	})
 	change(have.rates != want.rates, "min_tx_rate or max_tx_rate", func() error {
-		return netlink.LinkSetVfRate(pf, p.Index, want.MinRate, want.MaxRate)
+		return netlink.LinkSetVfRate(pf, p.index, want.MinRate, want.MaxRate)
 	})
 	change(have.SpoofCheck != want.SpoofCheck, "spoofchk", func() error {
-		return netlink.LinkSetVfSpoofchk(pf, p.Index, want.SpoofCheck)
+		return netlink.LinkSetVfSpoofchk(pf, p.index, want.SpoofCheck)
 	})
 	change(have.LinkState != want.LinkState, "link_state", func() error {
-		return netlink.LinkSetVfState(pf, p.Index, want.LinkState)
+		return netlink.LinkSetVfState(pf, p.index, want.LinkState)
 	})
 	return errors.Join(errs...)
 }
 
-// retry outlasts the reset with which many drivers answer a change to a VF.
+// retry outlasts the reset with which many drivers answer a change to a VF. It goes by the clock, as
+// one refusal can take iavf 2.5 seconds, and all other pods wait for the lock meanwhile.
 func retry(do func() error, passing ...error) error {
+	deadline := time.Now().Add(3 * time.Second)
 	err := do()
-	isCause := func(cause error) bool { return errors.Is(err, cause) }
-	for tries := 0; tries < 30 && slices.ContainsFunc(passing, isCause); tries++ {
+	for isAny(err, passing...) && time.Now().Before(deadline) {
 		time.Sleep(100 * time.Millisecond)
 		err = do()
 	}
 	return err
+}
+
+func isAny(err error, causes ...error) bool {
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // linkSettings are those of a kernel VF's own interface.
@@ -120,10 +136,10 @@ type linkSettings struct {
 }
 
 // linkOf goes by the device, as udev may rename an interface that has just come back.
-func linkOf(vf function) (link netlink.Link, err error) {
+func linkOf(f function) (link netlink.Link, err error) {
 	err = retry(func() error {
-		if link, err = netlinksafe.LinkByName(vf.link()); err != nil {
-			return fmt.Errorf("find the interface of %s: %w", vf.address, unix.ENODEV)
+		if link, err = netlinksafe.LinkByName(f.link()); err != nil {
+			return fmt.Errorf("find the interface of %s: %w", f.address, unix.ENODEV)
 		}
 		return nil
 	}, unix.ENODEV)
@@ -139,36 +155,47 @@ func readLink(vf function) (linkSettings, error) {
 }
 
 func setLink(vf function, want linkSettings) error {
-	link, err := linkOf(vf)
-	if err != nil {
-		return err
-	}
-	if link.Attrs().MTU != want.MTU {
-		err := retry(func() error { return netlink.LinkSetMTU(link, want.MTU) }, unix.EBUSY, unix.EAGAIN)
-		if err != nil {
-			return fmt.Errorf("set the MTU of %s to %d: %w", vf.address, want.MTU, err)
-		}
-	}
 	mac, err := net.ParseMAC(want.MAC)
 	if err != nil {
 		return err
 	}
-	err = retry(func() error { return takeMAC(vf, mac) }, unix.EBUSY, unix.EAGAIN, unix.EADDRNOTAVAIL, unix.EACCES)
-	if err != nil {
-		return fmt.Errorf("set the MAC of %s to %s: %w", vf.address, mac, err)
-	}
-	return nil
-}
-
-// takeMAC has the interface use a MAC that its PF has been given for it.
-func takeMAC(vf function, mac net.HardwareAddr) error {
 	link, err := linkOf(vf)
-	if err != nil || slices.Equal(link.Attrs().HardwareAddr, mac) {
+	if err != nil {
 		return err
 	}
-	if err = netlink.LinkSetHardwareAddr(link, mac); errors.Is(err, unix.EADDRNOTAVAIL) {
-		// igbvf learns of it only in a reset, which it makes when it goes down.
-		return errors.Join(err, netlink.LinkSetUp(link), netlink.LinkSetDown(link))
+	// A plugin that was killed in a reset has left it up, as if it were the node's.
+	if err := netlink.LinkSetDown(link); err != nil {
+		return fmt.Errorf("switch %s off: %w", vf.address, err)
 	}
-	return err
+	return withResets(func() error {
+		have, err := readLink(vf)
+		if err != nil {
+			return err
+		}
+		if have.MTU != want.MTU {
+			if err := netlink.LinkSetMTU(link, want.MTU); err != nil {
+				return fmt.Errorf("set the MTU of %s to %d: %w", vf.address, want.MTU, err)
+			}
+		}
+		if have.MAC != want.MAC {
+			if err := netlink.LinkSetHardwareAddr(link, mac); err != nil {
+				return fmt.Errorf("set the MAC of %s to %s: %w", vf.address, mac, err)
+			}
+		}
+		return nil
+	}, func() error { return errors.Join(netlink.LinkSetUp(link), netlink.LinkSetDown(link)) })
+}
+
+// withResets is for drivers that reset a VF only as it goes down. Until then igbvf knows no MAC that its PF has been
+// given for it, and ixgbe, after a change of trust or link state, refuses the VF any MAC and MTU.
+func withResets(change, reset func() error) error {
+	for resets := 0; ; resets++ {
+		err := retry(change, unix.EBUSY, unix.EAGAIN, unix.EACCES)
+		if resets == 3 || !isAny(err, unix.EADDRNOTAVAIL, unix.EPERM, unix.EINVAL) {
+			return err
+		}
+		if resetErr := reset(); resetErr != nil {
+			return errors.Join(err, resetErr)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package sriov
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -21,6 +22,8 @@ const driverTimeout = 20 * time.Second
 
 // maxTries bounds the attempts to make a PF's VFs, as each may interrupt its own traffic.
 const maxTries = 3
+
+const autoprobe = "sriov_drivers_autoprobe"
 
 const kernelLogCure = "read journalctl -k -b"
 
@@ -45,6 +48,8 @@ func (n node) setUp(ctx context.Context, s *state) {
 		}
 	}
 	s.Tries, s.Failure, s.Cure = 0, "", ""
+	// A run that was killed has left the drivers held back. If this fails, the VFs are reported as having none.
+	_ = writeAttribute(pf.path(autoprobe), "1")
 	failures := map[function]error{}
 	for _, vf := range pf.vfs() {
 		failures[vf] = n.bind(vf, s.VFIO)
@@ -53,7 +58,7 @@ func (n node) setUp(ctx context.Context, s *state) {
 		awaitLinks(ctx, pf)
 	}
 	for i, vf := range pf.vfs() {
-		failure, cure := n.whyNotReady(vf, s.VFIO)
+		failure, cure := n.whyNotReady(vf, s.Pool)
 		switch {
 		case failure == "" && s.VFIO:
 			s.Ready = append(s.Ready, device.VF{Index: i, PCIAddress: vf.address, IOMMUGroup: vf.iommuGroup()})
@@ -72,13 +77,16 @@ func (n node) makeVFs(pf function, pool device.Pool) (err error) {
 	if err := n.removeVFs(pf); err != nil {
 		return err
 	}
-	autoprobe := pf.path("sriov_drivers_autoprobe")
-	if err := writeAttribute(autoprobe, "0"); err != nil {
+	if err := writeAttribute(pf.path(autoprobe), "0"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, writeAttribute(autoprobe, "1")) }()
+	defer func() { err = errors.Join(err, writeAttribute(pf.path(autoprobe), "1")) }()
 	if err := writeAttribute(pf.path("sriov_numvfs"), strconv.Itoa(pool.VFs)); err != nil {
 		return err
+	}
+	// bnxt makes fewer, or none, with no error.
+	if count := pf.count(); count != pool.VFs {
+		err = fmt.Errorf("the driver made %d", count)
 	}
 	for _, vf := range pf.vfs() {
 		// After a driver's reload, the records of the VFs that ended with it are still there.
@@ -147,8 +155,8 @@ func awaitLinks(ctx context.Context, pf function) {
 }
 
 // whyNotReady is empty for a VF that the pool may give out, or has.
-func (n node) whyNotReady(vf function, vfio bool) (failure, cure string) {
-	driver, link := vf.driver(), vf.link()
+func (n node) whyNotReady(vf function, pool device.Pool) (failure, cure string) {
+	driver, link, vfio := vf.driver(), vf.link(), pool.VFIO
 	switch {
 	case link != "" && n.nodeUse(link) != "":
 		return "is the node's: " + n.nodeUse(link), "remove the configuration that claims " + link
@@ -165,6 +173,9 @@ func (n node) whyNotReady(vf function, vfio bool) (failure, cure string) {
 		return "is still on " + driver, "restart the pod that has it"
 	case !vfio && vf.override() != "" && link == "":
 		return "has been bound to " + driver, "remove what binds it, and reboot"
+	// One with a resource stays, as the kubelet would fail for good a pod whose VF is only late.
+	case pool.Resource == "" && link == "" && !n.isClaimed(vf):
+		return "has no interface on the node", kernelLogCure
 	}
 	return "", ""
 }
@@ -179,9 +190,11 @@ func (n node) userOf(pf function) string {
 	return ""
 }
 
-// useOf goes by the kernel, and so also sees those who did not get the VF from us.
+// useOf also asks the kernel, and so sees those who did not get the VF from us.
 func (n node) useOf(vf function) string {
-	if link := vf.link(); link != "" {
+	if c, err := n.claims().Get(vf.address); err == nil && !c.hasEnded() {
+		return "a pod has " + vf.address // It may not have been moved yet.
+	} else if link := vf.link(); link != "" {
 		return n.nodeUse(link)
 	} else if vf.driver() != "" {
 		return "a pod or a program has " + vf.address
