@@ -39,6 +39,12 @@ func renderSites(f *fleet.Fleet) (*sites, error) {
 			widest.Pools = append(widest.Pools, setup.Pools...)
 		}
 	}
+	// A site file may choose vfio-pci too, and nothing loads that on demand.
+	if slices.ContainsFunc(f.Template.Slots(), func(s *site.Slot) bool {
+		return slices.Contains(s.Choices, device.VFIODriver)
+	}) {
+		widest.Pools = append(widest.Pools, device.Pool{VFIO: true})
+	}
 	return &sites{f, defaults, widest}, nil
 }
 
