@@ -22,6 +22,7 @@ const (
 	tooMany
 	offered
 	onVFIO
+	protectedVF
 )
 
 func spec(pool string) string {
@@ -44,8 +45,9 @@ ipam = { type = "host-local", subnet = "10.0.100.0/24", gateway = "10.0.100.1" }
 func TestPool(t *testing.T) {
 	specs := []string{
 		threeVFs: spec("vfs = 3"), twoVFs: spec("vfs = 2"), tooMany: spec("vfs = 8"),
-		offered: spec(`vfs = 2, resource = "example.com/du"`),
-		onVFIO:  spec(`vfs = 2, resource = "example.com/du", driver = "vfio-pci"`),
+		offered:     spec(`vfs = 2, resource = "example.com/du"`),
+		onVFIO:      spec(`vfs = 2, resource = "example.com/du", driver = "vfio-pci"`),
+		protectedVF: spec(`vfs = 3`) + "[protected]\npaths = ['pci-0000:01:10.4']\n",
 	}
 	machine.RunWithIGB(t, specs, func(m *machine.Machine) {
 		n := newNode(t, m)
@@ -243,6 +245,8 @@ func sparesTheNodesVF(n *node) {
 	n.follow(twoVFs)
 	n.wantFaults("error pool-incomplete", "eth0 has 3 VFs already", link+" is up")
 	n.Sh("ip link set %s down", link)
+	n.follow(protectedVF)
+	n.wantFaults("warning pool-incomplete", "2 of 3 VFs are ready", "0000:01:10.4 is the node's", "is protected")
 	n.follow(threeVFs)
 	n.wantFaults()
 }

@@ -40,6 +40,7 @@ func Converge(ctx context.Context, root string, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	n = n.protecting(layer.Protected)
 	return errors.Join(n.converge(ctx, n.wanted(layer.Host, links), log), n.restoreEnded())
 }
 

@@ -47,7 +47,13 @@ type node struct {
 	nodeUse func(link string) string
 }
 
-func nodeAt(root string) node { return node{root, nodeUse} }
+func nodeAt(root string) node { return node{root: root}.protecting(device.Interfaces{}) }
+
+// protecting is for setting the pools up. A VF that is left out then is never offered to a pod.
+func (n node) protecting(protected device.Interfaces) node {
+	n.nodeUse = func(link string) string { return nodeUse(link, protected) }
+	return n
+}
 
 func (n node) path(onDevice string) string { return filepath.Join(n.root, onDevice) }
 

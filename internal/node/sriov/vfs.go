@@ -15,6 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/uplink"
 )
 
 // driverTimeout allows for udev loading the VFs' driver, and for drivers that make their interfaces later.
@@ -202,10 +203,13 @@ func (n node) useOf(vf function) string {
 	return ""
 }
 
-func nodeUse(name string) string {
+func nodeUse(name string, protected device.Interfaces) string {
 	link, err := netlinksafe.LinkByName(name)
 	if err != nil {
 		return "" // It is on its way to a pod, or being renamed.
+	}
+	if uplink.IsSelected(link, protected) {
+		return name + " is protected"
 	}
 	// A pool's own are always down on the node. Any other may carry an address or a VLAN, or wait for a lease.
 	if link.Attrs().Flags&net.FlagUp != 0 || link.Attrs().MasterIndex != 0 {

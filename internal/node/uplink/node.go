@@ -179,6 +179,11 @@ func isDefaultVia(route netlink.Route, index int) bool {
 		slices.ContainsFunc(route.MultiPath, func(hop *netlink.NexthopInfo) bool { return hop.LinkIndex == index })
 }
 
+// IsSelected reports whether the patterns select the link.
+func IsSelected(raw netlink.Link, patterns device.Interfaces) bool {
+	return patterns.Selects(describe(raw).identities)
+}
+
 func describe(raw netlink.Link) *link {
 	attrs := raw.Attrs()
 	dir := filepath.Join("/sys/class/net", attrs.Name)
