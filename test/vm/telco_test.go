@@ -16,7 +16,7 @@ import (
 
 // telcoMachine has an IOMMU, two SR-IOV cards and two cards for a bond, all cabled to the plant's switch.
 type telcoMachine struct {
-	// lacksRight leaves out the card of the bond's second port.
+	// lacksRight puts something else in the slot of the bond's second port.
 	lacksRight bool
 }
 
@@ -28,10 +28,11 @@ func (m *telcoMachine) hardware(s *site) []string {
 			"-device", fmt.Sprintf("igb,bus=%s-slot,netdev=%[1]s,mac=52:54:00:00:01:%02x,romfile=", netdev, i+1))
 	}
 	args = slices.Concat(args, nic("left", 10), s.cable("left"))
-	if !m.lacksRight {
-		args = slices.Concat(args, nic("right", 11), s.cable("right"))
+	if m.lacksRight {
+		// An empty slot would renumber the IOMMU groups, and the device plugin then refuses an earlier vfio pod.
+		return append(args, "-device", "pci-testdev,addr=b")
 	}
-	return args
+	return slices.Concat(args, nic("right", 11), s.cable("right"))
 }
 
 // ensureTelco brings up the telco image on its machine, with all its cards.
