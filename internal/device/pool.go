@@ -1,5 +1,10 @@
 package device
 
+import (
+	"cmp"
+	"strings"
+)
+
 // VFIODriver is the driver that leaves a device to a program in the pod.
 const VFIODriver = "vfio-pci"
 
@@ -33,4 +38,13 @@ type VF struct {
 	PCIAddress string `json:"pciAddress"`
 	// IOMMUGroup names its node under /dev/vfio, and is empty unless the pool is VFIO.
 	IOMMUGroup string `json:"iommuGroup,omitempty"`
+}
+
+// OtherID is the VF's name to a kubelet that remembers its PCI address with the device nodes of an earlier boot.
+func (vf VF) OtherID() string { return vf.PCIAddress + "@" + cmp.Or(vf.IOMMUGroup, "kernel") }
+
+// PCIAddressOf takes either of the IDs by which the kubelet may know a VF.
+func PCIAddressOf(id string) string {
+	address, _, _ := strings.Cut(id, "@")
+	return address
 }

@@ -40,23 +40,24 @@ func (o offer) allocate(resource string, ids []string) (*api.ContainerAllocateRe
 				&api.DeviceSpec{HostPath: node, ContainerPath: node, Permissions: "rw"})
 		}
 	}
+	var addresses []string
 	for _, id := range ids {
 		v, found := o.find(id)
 		if !found {
 			return nil, fmt.Errorf("%s has no VF %s; see netlayer-node status on the node", resource, id)
 		}
 		var entry info
-		entry.Generic.DeviceID = id
+		entry.Generic.DeviceID = v.PCIAddress
 		if v.vfio {
 			entry.VFIO.Mount, entry.VFIO.DevMount = vfioContainer, path.Join(vfioDir, v.IOMMUGroup)
 			addNode(entry.VFIO.Mount)
 			addNode(entry.VFIO.DevMount)
 		}
-		infos[id] = entry
+		infos[v.PCIAddress], addresses = entry, append(addresses, v.PCIAddress)
 	}
 	encoded, err := json.Marshal(infos)
 	response.Envs = map[string]string{
-		variable(resource):           strings.Join(ids, ","),
+		variable(resource):           strings.Join(addresses, ","),
 		variable(resource) + "_INFO": string(encoded),
 	}
 	return response, err

@@ -2,11 +2,14 @@ package deviceplugin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
@@ -29,27 +32,65 @@ type checkpoint struct {
 	}
 }
 
-// checkRemembered refuses a container whose device nodes are those of an earlier boot. The kernel numbers IOMMU
-// groups as devices appear, so once another pool has grown, the old number may be the VF of another pod.
-// The file is the kubelet's own, so whatever cannot be read of it refuses nothing.
-func checkRemembered(path, resource string, ids []string, due *api.ContainerAllocateResponse) error {
+// allocation is what the kubelet remembers of one container.
+type allocation struct {
+	// ids are sorted.
+	ids   []string
+	nodes string
+}
+
+// readAllocations leaves out whatever it cannot read, as the file is the kubelet's own.
+func readAllocations(path, resource string) (allocations []allocation) {
 	file, err := device.ReadJSON[checkpoint](path)
 	if err != nil {
-		log.Printf("%s: cannot check the device nodes that the kubelet remembers: %v", resource, err)
+		if !errors.Is(err, fs.ErrNotExist) {
+			log.Printf("%s: cannot check the device nodes that the kubelet remembers: %v", resource, err)
+		}
 		return nil
 	}
-	ids = slices.Sorted(slices.Values(ids))
 	for _, entry := range file.Data.PodDeviceEntries {
-		held := slices.Concat(slices.Collect(maps.Values(entry.DeviceIDs))...)
-		slices.Sort(held)
+		ids := slices.Concat(slices.Collect(maps.Values(entry.DeviceIDs))...)
+		slices.Sort(ids)
 		remembered := &api.ContainerAllocateResponse{}
-		if entry.ResourceName != resource || !slices.Equal(slices.Compact(held), ids) ||
-			len(entry.AllocResp) == 0 || proto.Unmarshal(entry.AllocResp, remembered) != nil {
-			continue
+		if entry.ResourceName == resource && len(entry.AllocResp) > 0 &&
+			proto.Unmarshal(entry.AllocResp, remembered) == nil {
+			allocations = append(allocations, allocation{slices.Compact(ids), nodesOf(remembered)})
 		}
-		if was, is := nodesOf(remembered), nodesOf(due); was != is {
+	}
+	return allocations
+}
+
+// names holds, by PCI address, whether a VF is renamed. That is decided once, or the kubelet could give
+// a VF out under both its IDs.
+type names map[string]bool
+
+// apply renames each VF that a pod would get with the device nodes of an earlier boot. The kernel numbers IOMMU
+// groups as devices appear, so a card that is gone shifts them. The kubelet cannot be told the new nodes, but it
+// fails a pod whose device it no longer knows, and the pod's controller then makes another.
+func (n names) apply(path, resource string, o offer) {
+	allocations := sync.OnceValue(func() []allocation { return readAllocations(path, resource) })
+	for _, v := range o {
+		if _, decided := n[v.PCIAddress]; !decided {
+			n[v.PCIAddress] = slices.ContainsFunc(allocations(), func(a allocation) bool {
+				due, err := o.allocate(resource, a.ids)
+				return slices.Contains(a.ids, v.OtherID()) ||
+					slices.Contains(a.ids, v.PCIAddress) && err == nil && nodesOf(due) != a.nodes
+			})
+		}
+	}
+	for i, v := range o {
+		o[i].renamed = n[v.PCIAddress]
+	}
+}
+
+// checkRemembered is for groups that shift within a boot, as when a PF's driver is reloaded.
+// It refuses a container that could get the VF of another pod.
+func checkRemembered(path, resource string, ids []string, due *api.ContainerAllocateResponse) error {
+	ids = slices.Sorted(slices.Values(ids))
+	for _, a := range readAllocations(path, resource) {
+		if slices.Equal(a.ids, ids) && a.nodes != nodesOf(due) {
 			return fmt.Errorf("the kubelet remembers %s for %s, which now needs %s; "+
-				"delete the pod, so that a new one gets its VFs afresh", was, strings.Join(ids, ", "), is)
+				"delete the pod, so that a new one gets its VFs afresh", a.nodes, strings.Join(ids, ", "), nodesOf(due))
 		}
 	}
 	return nil

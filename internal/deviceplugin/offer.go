@@ -20,6 +20,8 @@ type offer []vf
 type vf struct {
 	device.VF
 	vfio, healthy bool
+	// renamed is true if the kubelet knows it by its OtherID.
+	renamed bool
 	// numaNode is negative if the machine does not say.
 	numaNode int
 }
@@ -55,8 +57,15 @@ func inspect(root string, ready device.VF, vfio bool) vf {
 	return found
 }
 
+func (v vf) id() string {
+	if v.renamed {
+		return v.OtherID()
+	}
+	return v.PCIAddress
+}
+
 func (o offer) find(id string) (vf, bool) {
-	i := slices.IndexFunc(o, func(v vf) bool { return v.PCIAddress == id })
+	i := slices.IndexFunc(o, func(v vf) bool { return v.id() == id })
 	if i < 0 {
 		return vf{}, false
 	}
@@ -66,7 +75,7 @@ func (o offer) find(id string) (vf, bool) {
 func (o offer) devices() []*api.Device {
 	var devices []*api.Device
 	for _, v := range o {
-		d := &api.Device{ID: v.PCIAddress, Health: api.Unhealthy}
+		d := &api.Device{ID: v.id(), Health: api.Unhealthy}
 		if v.healthy {
 			d.Health = api.Healthy
 		}

@@ -32,6 +32,7 @@ type plugin struct {
 	// root is / but in tests.
 	root     string
 	pools    []device.PoolState
+	names    names
 	sessions map[string]*session
 	// wake tells the loop that a session has begun or ended.
 	wake chan struct{}
@@ -58,7 +59,7 @@ func preload() {
 }
 
 func run(ctx context.Context, root string) error {
-	p := &plugin{root: root, sessions: map[string]*session{}, wake: make(chan struct{}, 1)}
+	p := &plugin{root: root, names: names{}, sessions: map[string]*session{}, wake: make(chan struct{}, 1)}
 	defer p.closeSessions()
 	watcher := newWatcher(filepath.Join(root, device.PoolsPath), filepath.Join(root, kubeletSocket))
 	defer watcher.close()
@@ -87,6 +88,9 @@ func run(ctx context.Context, root string) error {
 func (p *plugin) reconcile(ctx context.Context) (failed bool, err error) {
 	p.readPools()
 	offers := makeOffers(p.root, p.pools)
+	for resource, offer := range offers {
+		p.names.apply(filepath.Join(p.root, checkpointPath), resource, offer)
+	}
 	failures := map[string]error{}
 	for resource, s := range p.sessions {
 		if offers[resource] == nil || s.isOver() {

@@ -205,3 +205,33 @@ func TestRememberedDeviceNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestAVFIsRenamedOnlyIfItsPodWouldGetOtherNodes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "checkpoint")
+	// boot offers VFs in the groups, and has the kubelet remember a new pod on the first.
+	boot := func(decided names, groups ...string) string {
+		vfs := vfioOffer(groups...)
+		decided.apply(path, du, vfs)
+		answer := testenv.Value(vfs.allocate(du, []string{vfs[0].id()}))
+		if got := answer.Envs[variable(du)]; got != "a" || strings.Contains(answer.Envs[variable(du)+"_INFO"], "@") {
+			t.Errorf("the pod is told %v", answer.Envs)
+		}
+		testenv.WriteFile(t, path, fmt.Sprintf(
+			`{"Data": {"PodDeviceEntries": [{"ResourceName": %q, "DeviceIDs": {"0": [%q]}, "AllocResp": %s}]}}`,
+			du, vfs[0].id(), testenv.Value(json.Marshal(testenv.Value(proto.Marshal(answer))))))
+		return vfs.devices()[0].ID + " " + vfs.devices()[1].ID
+	}
+	for i, c := range [][3]string{
+		{"7", "8", "a b"}, {"7", "8", "a b"}, {"6", "7", "a@6 b"}, {"6", "7", "a@6 b"}, {"7", "8", "a b"},
+	} {
+		if got := boot(names{}, c[0], c[1]); got != c[2] {
+			t.Fatalf("boot %d offers %s, want %s", i, got, c[2])
+		}
+	}
+	decided := names{}
+	boot(decided, "6", "7")
+	testenv.Must(t, os.Remove(path))
+	if got := boot(decided, "6", "7"); got != "a@6 b" {
+		t.Errorf("once the kubelet has forgotten the earlier pod, the same run offers %s", got)
+	}
+}

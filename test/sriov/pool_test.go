@@ -299,7 +299,7 @@ func bindsVFIO(n *node) {
 				: </dev/vfio/$group; grep -q "\"iommuGroup\":\"$group\"" /run/netlayer/pools.json
 			done`)
 		before := n.vfs()
-		p := n.pod("a", pooled+`,"vlan":100,"mac":"02:00:00:00:00:01","deviceID":"0000:01:10.2"`)
+		p := n.pod("a", pooled+`,"vlan":100,"mac":"02:00:00:00:00:01","deviceID":"0000:01:10.2@9"`)
 		if link := p.add(); link.Mac != "02:00:00:00:00:01" || link.PciID != "0000:01:10.2" {
 			n.t.Fatalf("the pod got %v", link)
 		}

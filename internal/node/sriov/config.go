@@ -12,6 +12,7 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/vishvananda/netlink"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/node/cni"
@@ -53,6 +54,7 @@ func readConfig(call *skel.CmdArgs) (c config, err error) {
 	if err := json.Unmarshal(call.StdinData, &c); err != nil {
 		return c, fmt.Errorf("read the config: %w", err)
 	}
+	c.DeviceID = device.PCIAddressOf(c.DeviceID)
 	for _, pair := range cni.ParseArgs(call.Args) {
 		if pair[0] == "MAC" {
 			c.MAC = cmp.Or(pair[1], c.MAC)
