@@ -50,7 +50,7 @@ lint: ## Run go vet with and without the tags, golangci-lint and shellcheck
 	go vet ./...
 	GOFLAGS=-trimpath go vet ./...
 	golangci-lint run
-	shellcheck .ci/run $(shell find .ci layers test -name '*.sh')
+	shellcheck .ci/run $(shell find .ci internal layers test -name '*.sh')
 
 fmt: ## Format the Go source
 	golangci-lint fmt

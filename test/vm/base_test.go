@@ -17,8 +17,7 @@ import (
 )
 
 // base is the device before netlayer: an image in a container store of its
-// own, and a disk that holds it as a commit. Both are cached by a digest of testdata/base,
-// with the qemu that boots them.
+// own, and a disk that holds it as a commit. Both are cached by a digest of testdata/base.
 type base struct{ dir string }
 
 func newBase(t *testing.T) base {
@@ -73,7 +72,6 @@ func (b base) build(t *testing.T) {
 	kubelet, err := exec.LookPath("kubelet")
 	testenv.Must(t, err)
 	root := filepath.Join(t.TempDir(), "root")
-	script(t, "base/qemu.sh", b.path("qemu"))
 	script(t, "base/bootstrap.sh", root)
 	script(t, "base/shape.sh", root, kubelet)
 	testenv.Output(t, b.command("sh", "testdata/base/images.sh", root, b.path("busybox.tar")))

@@ -4,7 +4,6 @@ package vm
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/internal/testenv/emulator"
 	suite "github.com/netlayer/netlayer/test/device"
 )
 
@@ -50,7 +50,7 @@ func newNode(t *testing.T) *node {
 	t.Helper()
 	s, b := newSite(t), newBase(t)
 	n := &node{
-		machine: newMachine(t, s, b.path("qemu/qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine,
+		machine: newMachine(t, s, filepath.Join(emulator.Dir(t), "qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine,
 	}
 	n.controlPlane = newControlPlane(t, s)
 	n.Suite = &suite.Suite{
@@ -127,23 +127,6 @@ func (n *node) imageOptions(t *testing.T) (options []string) {
 // noIOMMU undoes the default of Debian's kernel, so that only the image's own options can switch it on.
 const noIOMMU = "intel_iommu=off"
 
-// emulatorOptions save an emulated CPU work, and keep the kernel from distrusting its uneven clock.
-const emulatorOptions = "no_timer_check tsc=reliable nowatchdog mitigations=off norandmaps nokaslr " +
-	"randomize_kstack_offset=0 " +
-	"init_on_alloc=0 hardened_usercopy=off lsm=capability audit=0 psi=0 preempt=none cryptomgr.notests"
-
-// clockOption gives the guest the rate of the time stamp counter, which qemu passes through. On a busy host the
-// guest's own measurement can be wrong tenfold, and so its clock. BogoMIPS are twice that rate in MHz.
-func clockOption(t *testing.T) string {
-	t.Helper()
-	var bogoMIPS float64
-	_, rest, _ := strings.Cut(testenv.ReadFile(t, "/proc/cpuinfo"), "bogomips")
-	if _, err := fmt.Sscanf(rest, " : %f", &bogoMIPS); err != nil {
-		t.Fatalf("/proc/cpuinfo: bogomips: %v", err)
-	}
-	return fmt.Sprintf("tsc_early_khz=%.0f", bogoMIPS*1000/2)
-}
-
 // oneCPUAtFirst leaves the second CPU to the initramfs. Probing PCI changes the memory map, and
 // qemu can then crash, or send another CPU's write to the wrong device.
 const oneCPUAtFirst = "maxcpus=1"
@@ -184,7 +167,7 @@ func (n *node) switchOn(t *testing.T) {
 		"virtio-blk-pci,drive=disk,addr=2",
 		"-kernel", n.site.path("linux"), "-initrd", n.site.path("initrd"),
 		"-append", strings.Join(append([]string{
-			options, "rw console=ttyS0 quiet panic=-1", oneCPUAtFirst, clockOption(t), emulatorOptions, noIOMMU,
+			options, "rw console=ttyS0 quiet panic=-1", oneCPUAtFirst, emulator.KernelOptions(t), noIOMMU,
 		}, n.imageOptions(t)...), " ")))
 }
 

@@ -16,7 +16,7 @@ import (
 
 // telcoMachine has an IOMMU, two SR-IOV cards and two cards for a bond, all cabled to the plant's switch.
 type telcoMachine struct {
-	// lacksRight puts something else in the slot of the bond's second port.
+	// lacksRight leaves out the card of the bond's second port, which also renumbers the IOMMU groups.
 	lacksRight bool
 }
 
@@ -29,8 +29,7 @@ func (m *telcoMachine) hardware(s *site) []string {
 	}
 	args = slices.Concat(args, nic("left", 10), s.cable("left"))
 	if m.lacksRight {
-		// An empty slot would renumber the IOMMU groups, and the device plugin then refuses an earlier vfio pod.
-		return append(args, "-device", "pci-testdev,addr=b")
+		return args
 	}
 	return slices.Concat(args, nic("right", 11), s.cable("right"))
 }
@@ -105,21 +104,14 @@ func testTelcoPowerCut(t *testing.T, n *node) {
 	n.telco.lacksRight = true
 	n.boot(t)
 
-	// The wait makes a failed pod again, as a controller would. Only dpdk may need that, as the kubelet may refuse it
-	// before the device plugin has registered.
+	// The wait makes a failed pod again, as a controller would. Only dpdk needs that, as its IOMMU group has moved.
 	n.WaitForPods(t, append(pods, witness)...)
 	for id, pod := range n.Cluster.List(t, suite.PodsPath) {
-		switch {
-		case pod.Metadata.UID == before[id].Metadata.UID:
-		case pod.Metadata.Name == "dpdk":
-			race := n.Sh(t, "journalctl -b -o short-monotonic -u kubelet.service -u "+devicePluginUnit+
-				" | grep -E 'Started kubelet|"+vfioResource+"' | cut -c -200")
-			t.Logf("the kubelet has refused dpdk:\n%s", race)
-			n.waitForEvent(t, "dpdk", "Allocate failed due to")
-		default:
-			t.Errorf("%s did not come back by itself", id)
+		if remade := pod.Metadata.UID != before[id].Metadata.UID; remade != (pod.Metadata.Name == "dpdk") {
+			t.Errorf("%s was made again: %t", id, remade)
 		}
 	}
+	n.waitForEvent(t, "dpdk", "Allocate failed due to")
 	n.wantOwnVFs(t, pods...)
 	n.wantLease(t, "plant42", "10.42.0.")
 	n.wantVFIO(t)
