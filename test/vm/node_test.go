@@ -50,7 +50,8 @@ func newNode(t *testing.T) *node {
 	t.Helper()
 	s, b := newSite(t), newBase(t)
 	n := &node{
-		machine: newMachine(t, s, filepath.Join(emulator.Dir(t), "qemu")), base: b, layers: map[image][]string{}, plantSlot: firstMachine,
+		machine: newMachine(t, s, filepath.Join(emulator.Dir(t), "qemu")), base: b,
+		layers: map[image][]string{}, plantSlot: firstMachine,
 	}
 	n.controlPlane = newControlPlane(t, s)
 	n.Suite = &suite.Suite{
