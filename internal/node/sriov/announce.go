@@ -25,8 +25,8 @@ func announce(netns, ifName string, addresses []*types100.IPConfig) {
 		// An IPv6 address that is still being probed cannot be announced, so the kernel must do that afterwards.
 		_ = os.WriteFile("/proc/sys/net/ipv6/conf/"+ifName+"/ndisc_notify", []byte("1"), 0o644)
 		link, err := netlinksafe.LinkByName(ifName)
-		// A VF hears of the carrier from its PF, a moment after it is switched on.
-		for tries := 0; err == nil && host.HasNoCarrier(link) && tries < 20; tries++ {
+		// A VF's driver may look for the carrier only every two seconds, and until then frames are dropped.
+		for tries := 0; err == nil && link.Attrs().OperState != netlink.OperUp && tries < 60; tries++ {
 			time.Sleep(50 * time.Millisecond)
 			link, err = netlinksafe.LinkByName(ifName)
 		}

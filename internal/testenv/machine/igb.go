@@ -71,7 +71,7 @@ func RunWithIGB(t *testing.T, specs []string, body func(*Machine)) {
 				"-device", fmt.Sprintf("igb,bus=port%d,netdev=cable%[1]d,mac=52:54:00:00:01:0%[1]d,romfile=", i))
 		}
 		// The test inside has a shorter limit, which a kernel that hangs would not keep.
-		ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 16*time.Minute)
 		defer cancel()
 		guest := exec.CommandContext(ctx, filepath.Join(files, "qemu"), args...)
 		guest.Stdout, guest.Stderr = cmd.Stdout, cmd.Stderr

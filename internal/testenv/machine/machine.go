@@ -52,7 +52,7 @@ func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.C
 		images = append(images, testenv.Build(t, spec))
 	}
 	// The end of the first process of a PID namespace is the end of all the daemons in it.
-	cmd := namespace.Self("-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=8m")
+	cmd := namespace.Self("-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=15m")
 	cmd.Env = append(os.Environ(), imagesVariable+"="+strings.Join(images, ":"), "LC_ALL=C")
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
