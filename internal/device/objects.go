@@ -22,6 +22,9 @@ const (
 	DefaultNetworkNamespace = "kube-system"
 )
 
+// NetworkStatusAnnotation is the one in which Multus lists what a pod has got.
+const NetworkStatusAnnotation = "k8s.v1.cni.cncf.io/network-status"
+
 // ObjectList is a Kubernetes List, Namespaces first, that kubectl can apply as it is.
 type ObjectList struct {
 	APIVersion string   `json:"apiVersion"`

@@ -8,6 +8,17 @@ import (
 // VFIODriver is the driver that leaves a device to a program in the pod.
 const VFIODriver = "vfio-pci"
 
+// KernelDriver is the spec's word for the card's own network driver.
+const KernelDriver = "kernel"
+
+// DriverName is a pool's driver as the spec writes it.
+func DriverName(vfio bool) string {
+	if vfio {
+		return VFIODriver
+	}
+	return KernelDriver
+}
+
 // Pool is the SR-IOV virtual functions (VFs) of one uplink.
 type Pool struct {
 	Name string `json:"name"`
@@ -41,7 +52,7 @@ type VF struct {
 }
 
 // OtherID is the VF's name to a kubelet that remembers its PCI address with the device nodes of an earlier boot.
-func (vf VF) OtherID() string { return vf.PCIAddress + "@" + cmp.Or(vf.IOMMUGroup, "kernel") }
+func (vf VF) OtherID() string { return vf.PCIAddress + "@" + cmp.Or(vf.IOMMUGroup, KernelDriver) }
 
 // PCIAddressOf takes either of the IDs by which the kubelet may know a VF.
 func PCIAddressOf(id string) string {

@@ -76,10 +76,10 @@ func poolImpacts(was, is *source.Node) (texts []string) {
 	switch had, has := was.Get("driver").Str(), is.Get("driver").Str(); {
 	case has == device.VFIODriver && was == nil:
 		texts = append(texts, "the firmware must have the IOMMU on")
-	case has == device.VFIODriver && had == kernelDriver:
+	case has == device.VFIODriver && had == device.KernelDriver:
 		texts = append(texts,
 			"pods get a vfio device in place of an interface, and the firmware must have the IOMMU on")
-	case has == kernelDriver && had == device.VFIODriver:
+	case has == device.KernelDriver && had == device.VFIODriver:
 		texts = append(texts, "pods get an interface in place of a vfio device")
 	}
 	switch had, has := was.Get("resource").Str(), is.Get("resource").Str(); {

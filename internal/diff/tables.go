@@ -12,10 +12,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-const (
-	hostKey      = "host"
-	kernelDriver = "kernel"
-)
+const hostKey = "host"
 
 // describedPool gives a description's pool as a spec writes it.
 func describedPool(pool *source.Node) *source.Node {
@@ -28,7 +25,7 @@ func describedPool(pool *source.Node) *source.Node {
 
 // withDriver fills in the default, so that writing it out is no change.
 func withDriver(pool *source.Node) *source.Node {
-	return withoutZeros(with(pool, "driver", text(cmp.Or(pool.Get("driver").Str(), kernelDriver))))
+	return withoutZeros(with(pool, "driver", text(cmp.Or(pool.Get("driver").Str(), device.KernelDriver))))
 }
 
 // withResource gives a template's network the annotation that a rendered one has from its pool.
@@ -57,7 +54,7 @@ func withBondDefaults(uplink *source.Node) *source.Node {
 	if written == nil {
 		return uplink
 	}
-	defaults := site.Bond{Mode: written.Get("mode").Str()}.Described()
+	defaults := (&site.Bond{Mode: written.Get("mode").Str()}).Described()
 	encoded, _ := json.Marshal(defaults)  // It has only strings and numbers.
 	bond, _ := parseJSON(string(encoded)) // It was just encoded.
 	bond = describedBond(bond)

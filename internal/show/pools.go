@@ -21,11 +21,7 @@ func (v *View) poolSection() *section {
 
 // handoverOf says in the spec's keys how a pod gets a VF.
 func handoverOf(pool device.Pool) string {
-	driver := "kernel"
-	if pool.VFIO {
-		driver = device.VFIODriver
-	}
-	return join(", ", labelled("driver", driver), labelled("resource", pool.Resource))
+	return join(", ", labelled("driver", device.DriverName(pool.VFIO)), labelled("resource", pool.Resource))
 }
 
 // bondOf is empty for an uplink that is no bond.

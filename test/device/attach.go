@@ -10,10 +10,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
-
-const networkStatusAnnotation = "k8s.v1.cni.cncf.io/network-status"
 
 // attachment is an entry of that annotation.
 type attachment struct {
@@ -27,7 +26,8 @@ type attachment struct {
 }
 
 func attachmentsOf(pod Object) (attachments []attachment) {
-	_ = json.Unmarshal([]byte(pod.Metadata.Annotations[networkStatusAnnotation]), &attachments) // It may have none.
+	// It may have none.
+	_ = json.Unmarshal([]byte(pod.Metadata.Annotations[device.NetworkStatusAnnotation]), &attachments)
 	return attachments
 }
 
@@ -80,7 +80,7 @@ func (p *Pods) reported(t *testing.T, name, network string) attachment {
 	attachments := attachmentsOf(object)
 	i := slices.IndexFunc(attachments, func(a attachment) bool { return a.Name == network && a.Interface == ifName })
 	if i < 0 {
-		t.Fatalf("%s of %s is not in %s", ifName, name, object.Metadata.Annotations[networkStatusAnnotation])
+		t.Fatalf("%s of %s is not in %s", ifName, name, object.Metadata.Annotations[device.NetworkStatusAnnotation])
 	}
 	return attachments[i]
 }

@@ -54,9 +54,6 @@ type Bond struct {
 	waiting map[string][]string
 }
 
-// Described is the bond with its defaults filled in.
-func (b Bond) Described() *device.Bond { return describeBond(&b) }
-
 // Pool is a [sriov.NAME] table.
 type Pool struct {
 	Uplink   string `json:"uplink"`

@@ -52,7 +52,7 @@ func describeUplinks(
 	for _, name := range slices.Sorted(maps.Keys(uplinks)) {
 		written := uplinks[name]
 		u := device.Uplink{Name: name, Match: written.Match, MTU: written.MTU, IfInUse: device.IfInUse(written.IfInUse)}
-		u.Bond = describeBond(written.Bond)
+		u.Bond = written.Bond.Described()
 		for _, bridge := range slices.Sorted(maps.Keys(bridges)) {
 			if b := bridges[bridge]; b.Uplink == name {
 				u.Bridges = append(u.Bridges,
@@ -74,17 +74,18 @@ func describeUplinks(
 	return described
 }
 
-func describeBond(written *Bond) *device.Bond {
-	if written == nil {
+// Described is the bond with its defaults filled in, and nil for none.
+func (b *Bond) Described() *device.Bond {
+	if b == nil {
 		return nil
 	}
 	const miimon = 100
 	bond := &device.Bond{
-		Mode: cmp.Or(written.Mode, device.ActiveBackup), Ports: written.Ports, MIIMon: cmp.Or(written.MIIMon, miimon),
-		Waiting: written.waiting,
+		Mode: cmp.Or(b.Mode, device.ActiveBackup), Ports: b.Ports, MIIMon: cmp.Or(b.MIIMon, miimon),
+		Waiting: b.waiting,
 	}
 	if bond.Mode == device.LACP {
-		bond.LACPRate, bond.XmitHashPolicy = cmp.Or(written.LACPRate, "slow"), cmp.Or(written.XmitHashPolicy, "layer2")
+		bond.LACPRate, bond.XmitHashPolicy = cmp.Or(b.LACPRate, "slow"), cmp.Or(b.XmitHashPolicy, "layer2")
 	}
 	return bond
 }

@@ -117,9 +117,7 @@ func (j judge) checkBridges() *host.SiteProblem {
 // checkProtected covers the one way to cut the node off that no guard stops when a pod starts.
 func (j judge) checkProtected() *host.SiteProblem {
 	for _, n := range j.template.Networks {
-		text, _ := fill[json.RawMessage](n.Config, j.values)
-		config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
-		for _, p := range config.Plugins {
+		for _, p := range j.pluginsOf(n) {
 			if cniconf.LinkKey(p.Type) != cniconf.BridgeKey || !p.ForceAddress || !p.IsGateway && !p.IsDefaultGateway ||
 				!j.protected.Selects(device.Interfaces{Names: []string{p.Bridge}}) {
 				continue
@@ -136,6 +134,12 @@ func (j judge) checkProtected() *host.SiteProblem {
 		}
 	}
 	return nil
+}
+
+func (j judge) pluginsOf(n site.Network) []cniconf.Plugin {
+	text, _ := fill[json.RawMessage](n.Config, j.values)
+	config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
+	return config.Plugins
 }
 
 // fill is false for a document that lacks a value.

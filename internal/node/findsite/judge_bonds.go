@@ -2,7 +2,6 @@ package findsite
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -89,9 +88,7 @@ func (j judge) uplinkUses() (uses []uplinkUse) {
 		}
 	}
 	for _, n := range j.template.Networks {
-		text, _ := fill[json.RawMessage](n.Config, j.values)
-		config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
-		for _, p := range config.Plugins {
+		for _, p := range j.pluginsOf(n) {
 			uplink, vlan := device.SplitVLANLink(p.Link())
 			whole := vlan == 0 && cniconf.LinkKey(p.Type) == cniconf.DeviceKey
 			uses = append(uses, uplinkUse{uplink, "the network " + j.values.Fill(n.ID), whole, n.Config})

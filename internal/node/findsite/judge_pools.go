@@ -1,7 +1,6 @@
 package findsite
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,9 +47,7 @@ func (j judge) checkPools() *host.SiteProblem {
 // leaseOn is the config of a network that uses DHCP on the pool, or nil.
 func (j judge) leaseOn(pool string) site.Document {
 	for _, n := range j.template.Networks {
-		text, _ := fill[json.RawMessage](n.Config, j.values)
-		config, _ := cniconf.Parse(string(text)) // One that waits, or has no config, has no plugins.
-		if slices.ContainsFunc(config.Plugins, func(p cniconf.Plugin) bool {
+		if slices.ContainsFunc(j.pluginsOf(n), func(p cniconf.Plugin) bool {
 			return p.Pool == pool && p.IPAM.Type == "dhcp"
 		}) {
 			return n.Config

@@ -20,7 +20,7 @@ func networksNeeded(pod kube.Pod) []string {
 	extra, _ := cni.ParseSelections(annotations[device.NetworksAnnotation], pod.Metadata.Namespace)
 	primary, _ := cni.ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
 	var attached []struct{ Name string }
-	_ = json.Unmarshal([]byte(annotations["k8s.v1.cni.cncf.io/network-status"]), &attached)
+	_ = json.Unmarshal([]byte(annotations[device.NetworkStatusAnnotation]), &attached)
 
 	var ids []string
 	for _, element := range slices.Concat(extra, primary) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/sriov"
 )
@@ -19,7 +20,7 @@ func spareVF(ctx context.Context, layer *host.Layer, nad device.Object) (sriov.S
 	spare, err := sriov.SpareOf(ctx, layer.Root, config.Main().Pool)
 	result := &Result{Network: nad.ID(), Outcome: Failed}
 	switch {
-	case sriov.IsInUse(err):
+	case cni.IsTryAgain(err):
 		result.Outcome, result.Detail = Skipped, "pods have all of its pool's VFs"
 	case err != nil:
 		result.Detail = err.Error()

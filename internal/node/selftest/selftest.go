@@ -23,7 +23,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
-	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
@@ -142,7 +141,7 @@ func (t tester) run(ctx context.Context, timeout time.Duration) Result {
 		// Errors reach us from a plugin as text only.
 		if upstream.IsRangeFull(err.Error()) {
 			result = Result{Outcome: Skipped, Detail: "pods have all of its addresses"}
-		} else if t.spare.PCIAddress != "" && sriov.IsInUse(err) {
+		} else if t.spare.PCIAddress != "" && cni.IsTryAgain(err) {
 			result = Result{Outcome: Skipped, Detail: "a pod has just taken the VF"}
 		}
 	}

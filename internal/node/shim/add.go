@@ -30,7 +30,7 @@ func (c *call) add(ctx context.Context) error {
 	result, err := c.attach(ctx, &record)
 	if err != nil {
 		priority := host.PriorityError
-		if isTryAgain(err) {
+		if cni.IsTryAgain(err) {
 			priority = host.PriorityWarning
 		}
 		c.log(priority, c.requested(), "not attached: %v", err)
@@ -94,7 +94,7 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
 	kubeconfig := c.kubeconfig()
 	if _, err := os.Stat(kubeconfig); err != nil {
-		return nil, tryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
+		return nil, cni.TryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
 	}
 	if !c.isSynced() {
 		requests, err := c.requestsNetworks(ctx)
@@ -120,7 +120,7 @@ func (c *call) isSynced() bool {
 
 func (n node) notSynced() error {
 	reason, _ := os.ReadFile(n.path(device.SyncWaitingPath))
-	return tryAgain("waiting for this image's networks to reach the cluster: %s",
+	return cni.TryAgain("waiting for this image's networks to reach the cluster: %s",
 		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
 }
 

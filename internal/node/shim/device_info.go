@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/sriov"
 )
-
-const networkStatusAnnotation = "k8s.v1.cni.cncf.io/network-status"
 
 // reportVFs adds the PCI address of each of the pod's VFs to its network-status.
 // Multus would ask a plugin for that only if a device plugin had chosen the device.
@@ -27,14 +27,14 @@ func (c *call) reportVFs(ctx context.Context, record host.Attachment) error {
 		if err := api.Get(ctx, path, &pod); err != nil {
 			return err
 		}
-		status, err := withDeviceInfo(pod.Metadata.Annotations[networkStatusAnnotation], vfs)
+		status, err := withDeviceInfo(pod.Metadata.Annotations[device.NetworkStatusAnnotation], vfs)
 		if err != nil {
 			return err
 		}
 		// With the UID, the patch cannot reach a later pod of the same name.
 		var patch kube.Object
 		patch.Metadata.Name, patch.Metadata.UID = c.pod.Name, pod.Metadata.UID
-		patch.Metadata.Annotations = map[string]string{networkStatusAnnotation: status}
+		patch.Metadata.Annotations = map[string]string{device.NetworkStatusAnnotation: status}
 		return api.Patch(ctx, path+"/status", patch, nil)
 	})
 	switch {
@@ -42,7 +42,7 @@ func (c *call) reportVFs(ctx context.Context, record host.Attachment) error {
 	case c.IgnoreK8sAPI:
 		c.log(host.PriorityWarning, record.Networks, "the network-status lacks the VFs' PCI addresses: %v", err)
 	default:
-		return tryAgain("cannot write the pod's network-status to the Kubernetes API: %v", err)
+		return cni.TryAgain("cannot write the pod's network-status to the Kubernetes API: %v", err)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -26,7 +27,7 @@ func withVF(t *testing.T, onPatch http.HandlerFunc) *testNode {
 			onPatch(w, r)
 		case "GET " + path:
 			fmt.Fprintf(w, `{"metadata":{"uid":"one","annotations":{"k8s.v1.cni.cncf.io/networks":"red",%q:%q}}}`,
-				networkStatusAnnotation, `[{"interface":"eth0"},{"interface":"net1","mtu":9000},{}]`)
+				device.NetworkStatusAnnotation, `[{"interface":"eth0"},{"interface":"net1","mtu":9000},{}]`)
 		default:
 			usual(w, r)
 		}
@@ -46,7 +47,7 @@ func TestAVFsAddressIsAddedToTheNetworkStatus(t *testing.T) {
 	testenv.Must(t, json.Unmarshal(<-patches, &patch))
 	const want = `[{"interface":"eth0"},{"device-info":{"type":"pci","version":"1.1.0","pci":` +
 		`{"pci-address":"0000:01:10.0","pf-pci-address":"0000:01:00.0"}},"interface":"net1","mtu":9000},{}]`
-	got := marshal(json.RawMessage(patch.Metadata.Annotations[networkStatusAnnotation]))
+	got := marshal(json.RawMessage(patch.Metadata.Annotations[device.NetworkStatusAnnotation]))
 	if got != want || patch.Metadata.UID != "one" {
 		t.Errorf("the pod %q gets\n%s, want\n%s", patch.Metadata.UID, got, want)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
@@ -27,10 +28,10 @@ func explain(err error) error {
 		return unreadablePod(cause)
 	}
 	if cause, ok := upstream.KubeconfigFailure(text); ok {
-		return tryAgain("cannot use the node's credentials: %s", cause)
+		return cni.TryAgain("cannot use the node's credentials: %s", cause)
 	}
 	if cause, ok := upstream.StatusWriteFailure(text); ok {
-		return tryAgain("cannot write the pod's network-status to the Kubernetes API: %s", cause)
+		return cni.TryAgain("cannot write the pod's network-status to the Kubernetes API: %s", cause)
 	}
 	if cause, ok := upstream.AnnotationFailure(text); ok {
 		return types.NewError(types.ErrInvalidNetworkConfig, "the pod's network annotation is wrong: "+cause, "")
@@ -54,17 +55,17 @@ func unreadableNetwork(id, cause string) error {
 			fmt.Sprintf("the cluster has no network %s; kubectl get network-attachment-definitions -A lists "+
 				"those that it has", id), "")
 	}
-	return tryAgain("cannot read network %s from the Kubernetes API: %s", id, cause)
+	return cni.TryAgain("cannot read network %s from the Kubernetes API: %s", id, cause)
 }
 
 func unreadablePod(cause string) error {
 	if upstream.IsUnknownPod(cause) {
 		return unknownPod()
 	}
-	return tryAgain("cannot read the pod from the Kubernetes API: %s", cause)
+	return cni.TryAgain("cannot read the pod from the Kubernetes API: %s", cause)
 }
 
 func unknownPod() error {
-	return tryAgain("the Kubernetes API does not know this pod on this node; " +
+	return cni.TryAgain("the Kubernetes API does not know this pod on this node; " +
 		"it may be deleted, or a static pod that has no mirror yet")
 }

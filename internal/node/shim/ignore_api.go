@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
@@ -41,7 +42,7 @@ func (c *call) addIgnoringAPI(ctx context.Context, record *host.Attachment) ([]b
 		explained := explain(err)
 		network, _, _ := upstream.NetworkFailure(err.Error())
 		// Each round leaves out at least one network, so this ends.
-		if isTryAgain(explained) || !api.Skip(network, explained.Error()) {
+		if cni.IsTryAgain(explained) || !api.Skip(network, explained.Error()) {
 			return nil, explained
 		}
 		c.rollBack(ctx, *record)

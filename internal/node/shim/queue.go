@@ -33,7 +33,7 @@ func queued(verb string, run func(*call, context.Context) error) func(*call, con
 		}
 		defer c.slot.Release()
 		if verb == "ADD" && os.Getppid() != caller {
-			return tryAgain("the runtime ended while the pod waited in the queue")
+			return cni.TryAgain("the runtime ended while the pod waited in the queue")
 		}
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()

@@ -6,7 +6,6 @@ package shim
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -117,7 +116,7 @@ func (c *call) kubeconfig() string { return c.path(c.platform.NodeKubeconfig) }
 func (c *call) readPrimary() (json.RawMessage, error) {
 	network, err := c.settings.PrimaryNetwork()
 	if err != nil {
-		return nil, tryAgain("the primary network is not ready: %v", err)
+		return nil, cni.TryAgain("the primary network is not ready: %v", err)
 	}
 	return cni.InlineConfig(network, c.RuntimeConfig)
 }
@@ -135,13 +134,4 @@ func (c *call) log(priority host.Priority, networks []string, format string, arg
 		entry.Pod = c.pod.String()
 	}
 	c.journal.Write(entry)
-}
-
-func tryAgain(format string, args ...any) error {
-	return types.NewError(types.ErrTryAgainLater, fmt.Sprintf(format, args...), "")
-}
-
-func isTryAgain(err error) bool {
-	reported, ok := errors.AsType[*types.Error](err)
-	return ok && reported.Code == types.ErrTryAgainLater
 }

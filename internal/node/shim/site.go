@@ -21,7 +21,7 @@ func (c *call) awaitSite(ctx context.Context) (err error) {
 		if c.annotations != nil && !cni.RequestsNetworks(c.annotations) {
 			return nil
 		}
-		return tryAgain("cannot read the device's site: %v", err)
+		return cni.TryAgain("cannot read the device's site: %v", err)
 	}
 	// Read after the site, so that a change which is over by now is one that the uplinks have followed.
 	c.siteWasChanging = c.isSiteChanging()
@@ -62,7 +62,7 @@ func (c *call) admit(ctx context.Context, ids []string) error {
 		}
 		// A name that lacks a value fits many, and so may fit a NAD that has nothing to do with the image.
 		if waiting, found := c.site.Waits(id); found && (waiting.Network == id || !c.isForeign(ctx, id)) {
-			return tryAgain("network %s is waiting: %s", id, c.site.Site.WhyWaiting(waiting))
+			return cni.TryAgain("network %s is waiting: %s", id, c.site.Site.WhyWaiting(waiting))
 		}
 	}
 	return nil
@@ -83,7 +83,7 @@ func (n node) isSiteChanging() bool {
 	return err == nil
 }
 
-func siteIsChanging() error { return tryAgain("the device is changing to other site values") }
+func siteIsChanging() error { return cni.TryAgain("the device is changing to other site values") }
 
 // bakedNADs are those of the site, if the layer has one.
 func (c *call) bakedNADs() ([]device.Object, error) {

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/containernetworking/cni/pkg/types"
-
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/uplink"
 )
@@ -141,7 +140,7 @@ func (n node) choose(pool state, address string) (device.VF, error) {
 		if i := slices.IndexFunc(pool.Ready, func(vf device.VF) bool { return n.isFree(pool, vf.PCIAddress) }); i >= 0 {
 			return pool.Ready[i], nil
 		}
-		return device.VF{}, inUse(
+		return device.VF{}, cni.TryAgain(
 			"the pool %s is empty: none of its %d VFs is free%s; end a pod, or raise sriov.%[1]s.vfs",
 			pool.Name, len(pool.Ready), n.unrestored(pool.Ready...))
 	}
@@ -151,20 +150,10 @@ func (n node) choose(pool state, address string) (device.VF, error) {
 		return device.VF{}, fmt.Errorf("the pod was given the device %s, which is not among the VFs of the pool %s; "+
 			"make the pod again", address, pool.Name)
 	case !n.isFree(pool, address):
-		return device.VF{}, inUse("the VF %s of the pool %s is not free yet%s",
+		return device.VF{}, cni.TryAgain("the VF %s of the pool %s is not free yet%s",
 			address, pool.Name, n.unrestored(pool.Ready[i]))
 	}
 	return pool.Ready[i], nil
-}
-
-func inUse(format string, args ...any) error {
-	return types.NewError(types.ErrTryAgainLater, fmt.Sprintf(format, args...), "")
-}
-
-// IsInUse reports whether an ADD failed only because others have the VFs.
-func IsInUse(err error) bool {
-	reported, ok := errors.AsType[*types.Error](err)
-	return ok && reported.Code == types.ErrTryAgainLater
 }
 
 // unrestored is a clause about the first of the VFs that is stuck, or "".

@@ -144,10 +144,15 @@ func (n node) mustKeep(old state, wanted []state) bool {
 		return false
 	}
 	i := slices.IndexFunc(wanted, func(s state) bool { return s.PF == old.PF })
-	if i >= 0 && wanted[i].VFs == old.VFs && wanted[i].VFIO == old.VFIO && wanted[i].Resource == old.Resource {
+	if i >= 0 && old.hasTermsOf(wanted[i].Pool) {
 		return false
 	}
 	return old.isOffered() || (i < 0 || wanted[i].VFs != pf.count()) && n.userOf(pf) != ""
+}
+
+// hasTermsOf reports whether the pool could take these VFs over as they are.
+func (s state) hasTermsOf(pool device.Pool) bool {
+	return s.VFs == pool.VFs && s.VFIO == pool.VFIO && s.Resource == pool.Resource
 }
 
 func (s state) outcome() string {
@@ -167,7 +172,7 @@ func RebootNeeded(root string, after device.Host) (needed []string) {
 	states, _ := nodeAt(root).states() // Converge reports a file that cannot be read.
 	for _, s := range states {
 		if s.Kept = true; s.isOffered() && !slices.ContainsFunc(after.Pools, func(p device.Pool) bool {
-			return p.Uplink == s.Uplink && p.VFs == s.VFs && p.VFIO == s.VFIO && p.Resource == s.Resource
+			return p.Uplink == s.Uplink && s.hasTermsOf(p)
 		}) {
 			needed = append(needed, "pool "+s.Name+": "+s.outcome())
 		}

@@ -47,15 +47,17 @@ func Inspect(layer *host.Layer) (pools []Pool, faults []fault.Fault) {
 	if err := errors.Join(statesErr, claimsErr); err != nil {
 		faults = append(faults, fault.Incomplete.New("cannot look at the pools: "+err.Error(), refreshCure))
 	}
+	pods := map[string]string{}
+	for _, c := range claims {
+		if !c.hasEnded() {
+			pods[c.PCIAddress] = c.Pod.String()
+		}
+	}
 	for _, described := range layer.Pools {
 		s := stateOf(described.Name, states)
 		pool := Pool{described.Name, s.Link, described.VFIO, described.Resource, described.VFs, []VF{}}
 		for _, vf := range s.Ready {
-			shown := VF{PCIAddress: vf.PCIAddress}
-			if c, err := n.claims().Get(vf.PCIAddress); err == nil && !c.hasEnded() {
-				shown.Pod = c.Pod.String()
-			}
-			pool.VFs = append(pool.VFs, shown)
+			pool.VFs = append(pool.VFs, VF{vf.PCIAddress, pods[vf.PCIAddress]})
 		}
 		pools, faults = append(pools, pool), append(faults, n.faultsOf(described, s, pool)...)
 	}
@@ -109,7 +111,7 @@ type Spare struct {
 	Unplugged bool
 }
 
-// SpareOf fails for a pool with no VFs, and with an error that IsInUse for one that has none to spare.
+// SpareOf fails for a pool with no VFs, and with a cni.TryAgain for one that has none to spare.
 func SpareOf(ctx context.Context, root, name string) (Spare, error) {
 	n := nodeAt(root)
 	unlock, err := n.lock(ctx)

@@ -99,12 +99,8 @@ func (r *Report) writePools(table io.Writer) {
 	}
 	fmt.Fprintln(table, "POOL\tINTERFACE\tDRIVER\tRESOURCE\tVFS\tIN PODS")
 	for _, pool := range r.Pools {
-		driver := "kernel"
-		if pool.VFIO {
-			driver = device.VFIODriver
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%d\n", pool.Name, cmp.Or(pool.Interface, "-"), driver,
-			cmp.Or(pool.Resource, "-"), len(pool.VFs), pool.Wanted, pool.InPods())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%d\n", pool.Name, cmp.Or(pool.Interface, "-"),
+			device.DriverName(pool.VFIO), cmp.Or(pool.Resource, "-"), len(pool.VFs), pool.Wanted, pool.InPods())
 	}
 	fmt.Fprintln(table)
 }
