@@ -35,6 +35,7 @@ var Features = []Feature{
 	{Dir: "sites", Used: func(d *device.Description) bool { return d.PerSite }},
 	{Dir: "sriov", Used: hasPools, Provides: []string{cniconf.SRIOV}, Modules: poolModules},
 	{Dir: "uplinks", Used: followsLinks, Modules: uplinkModules},
+	{Dir: "whereabouts", Used: func(d *device.Description) bool { return d.Whereabouts }},
 }
 
 // UsedBy lists the features of a layer.

@@ -24,6 +24,9 @@ type Description struct {
 	IgnoreK8sAPI    bool `json:"ignoreK8sAPI,omitempty"`
 	RemoveLeftovers bool `json:"removeLeftovers,omitempty"`
 
+	// Whereabouts says that the layer has netlayer's own build of it, and so runs it. A user's own is only a binary.
+	Whereabouts bool `json:"whereabouts,omitempty"`
+
 	// PerSite says that a device renders TemplatePath. Networks, Uplinks, Pools and ObjectsPath are then only those
 	// of a device with no row and no site file.
 	PerSite bool `json:"perSite,omitempty"`

@@ -20,6 +20,12 @@ func PinnedPlugins(tb testing.TB) string {
 	return pinned(tb, "plugins")
 }
 
+// PinnedWhereabouts is the whereabouts that netlayer builds on request, as PATH@VERSION.
+func PinnedWhereabouts(tb testing.TB) string {
+	tb.Helper()
+	return pinned(tb, "whereabouts")
+}
+
 // pinned reads the source of pkg/cniassets, which does not export its pins.
 func pinned(tb testing.TB, name string) string {
 	tb.Helper()

@@ -65,7 +65,8 @@ func (c *checker) checkInImage(typ *source.Node) {
 
 func (c *checker) canBake(name string) bool {
 	_, hasAsset := c.spec.Assets[name]
-	return hasAsset || cniassets.IsReference(name)
+	return hasAsset || cniassets.IsReference(name) ||
+		name == cniconf.Whereabouts && slices.Contains(c.spec.Plugins, name)
 }
 
 func (c *checker) assetCure(name string) string {

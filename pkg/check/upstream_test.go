@@ -182,7 +182,7 @@ func TestTableMatchesThePinnedSource(t *testing.T) {
 	}
 
 	whereabouts := readPackage(t,
-		filepath.Join(testenv.ModuleDir(t, "github.com/k8snetworkplumbingwg/whereabouts@v0.9.2"), "pkg/types"), cni)
+		filepath.Join(testenv.ModuleDir(t, testenv.PinnedWhereabouts(t)), "pkg/types"), cni)
 	upstream := map[string]source.Kind{}
 	whereabouts.describeNamed(upstream, "", "IPAMConfigAlias")
 	compareKeys(t, "whereabouts", upstream)

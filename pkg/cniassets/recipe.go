@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -28,6 +29,10 @@ const (
 	pluginsModule  = "github.com/containernetworking/plugins"
 	pluginsVersion = "v1.10.0"
 	pluginsSum     = "h1:4lwzpgsn5NdIneXrag/EEfKzhNSriJc1zTxZxfdfPLQ="
+
+	whereaboutsModule  = "github.com/k8snetworkplumbingwg/whereabouts"
+	whereaboutsVersion = "v0.9.2"
+	whereaboutsSum     = "h1:M/LhO2FwXN4C3WPkD0FoT6JACraSW4XrU7mxX9xZd8o="
 
 	// minimumGo is the highest go line of those modules and this one.
 	minimumGo = "go1.26.8"
@@ -72,6 +77,10 @@ func plan(req Request) ([]recipe, error) {
 			recipes[i] = specRecipe(s, r.name, r.binaries)
 		}
 	}
+	// A network that only names it may rely on the cluster's own install, so that bakes nothing.
+	if _, replaced := s.Assets[cniconf.Whereabouts]; !replaced && slices.Contains(s.Plugins, cniconf.Whereabouts) {
+		recipes = append(recipes, upstreamRecipe(cniconf.Whereabouts, cniconf.Whereabouts))
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Assets)) {
 		if name != multusName && name != pluginsName {
 			recipes = append(recipes, specRecipe(s, name, []string{name}))
@@ -90,26 +99,18 @@ func plan(req Request) ([]recipe, error) {
 	return recipes, nil
 }
 
-// upstreamRecipe is the default for Multus or for the reference plugins.
+// upstreamRecipe is the default for Multus, for whereabouts or for the reference plugins.
 func upstreamRecipe(name string, binaries ...string) recipe {
-	if name == multusName {
-		return recipe{
-			name:     name,
-			binaries: binaries,
-			source:   defaultSource,
-			module:   multusModule,
-			version:  multusVersion,
-			digest:   multusSum,
-		}
+	r := recipe{name: name, binaries: binaries, source: defaultSource}
+	switch name {
+	case multusName:
+		r.module, r.version, r.digest = multusModule, multusVersion, multusSum
+	case cniconf.Whereabouts:
+		r.module, r.version, r.digest = whereaboutsModule, whereaboutsVersion, whereaboutsSum
+	default:
+		r.module, r.version, r.digest = pluginsModule, pluginsVersion, pluginsSum
 	}
-	return recipe{
-		name:     name,
-		binaries: binaries,
-		source:   defaultSource,
-		module:   pluginsModule,
-		version:  pluginsVersion,
-		digest:   pluginsSum,
-	}
+	return r
 }
 
 func (r *recipe) isUpstream() bool { return r.source == defaultSource && !isOwn(r.name) }
@@ -175,6 +176,8 @@ func (r *recipe) mainPackage(binary string) string {
 		return path.Clean(r.table.Package)
 	case r.name == multusName || isOwn(r.name):
 		return "cmd/" + binary
+	case r.name == cniconf.Whereabouts && r.isUpstream():
+		return "cmd"
 	case IsReference(binary) && (r.name == pluginsName || r.module == pluginsModule):
 		return referencePackage(binary)
 	}

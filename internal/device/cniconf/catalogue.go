@@ -57,6 +57,8 @@ const (
 	OVNOverlay = "ovn-k8s-cni-overlay"
 	// SRIOV is sriov-cni's type. With a pool, netlayer-node does its work.
 	SRIOV = "sriov"
+	// Whereabouts hands out addresses across a cluster. It is baked only if the spec's plugins names it.
+	Whereabouts = "whereabouts"
 	// HostDevice moves an interface into a pod.
 	HostDevice = "host-device"
 	// DefaultBridge is the bridge plugin's, if its config names none.
@@ -96,7 +98,7 @@ var catalogue = map[string]Kind{
 	"host-local": {Role: Addresses, Reference: true, Default: true, Probed: true},
 	"static":     {Role: Addresses, Reference: true, Default: true},
 
-	"whereabouts": {
+	Whereabouts: {
 		Role: Addresses, NeedsAPI: "whereabouts keeps its leases in the API", Offline: "host-local, static or dhcp",
 	},
 	"bond":     {},
