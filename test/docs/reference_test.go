@@ -73,8 +73,12 @@ func TestGeneratedCommandReference(t *testing.T) {
 			about = fmt.Sprintf("[%s](%s).", cmd.Short, topic)
 		}
 		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", cmd.CommandPath(), about)
-		if cmd.UseLine() != cmd.CommandPath() {
-			fmt.Fprintf(&sections, "\n```text\n%s\n%s```\n", cmd.UseLine(), own.FlagUsagesWrapped(width))
+		usage := own.FlagUsagesWrapped(width)
+		if line := strings.TrimSuffix(cmd.UseLine(), " [flags]"); line != cmd.CommandPath() {
+			usage = line + "\n" + usage
+		}
+		if usage != "" {
+			fmt.Fprintf(&sections, "\n```text\n%s```\n", usage)
 		}
 	}
 	groups := map[string]*pflag.FlagSet{}
@@ -113,6 +117,8 @@ func describeTable(page io.Writer, headings map[string]string, heading, prefix, 
 			describeTable(&inner, headings, "`[["+name+"]]`", name+".", value.Description, value.Items)
 		case value.Additional != nil && len(value.Additional.Keys) > 0:
 			describeTable(&inner, headings, "`["+name+".NAME]`", name+".NAME.", value.Description, value.Additional)
+		case typeName(value) == "string":
+			fmt.Fprintf(&keys, "- `%s`: %s\n", key, value.Description)
 		default:
 			fmt.Fprintf(&keys, "- `%s` (%s): %s\n", key, typeName(value), value.Description)
 		}
@@ -129,6 +135,8 @@ func typeName(value *schema.Schema) string {
 	switch {
 	case len(value.Enum) > 0:
 		return "`" + strings.Join(value.Enum, "`, `") + "`"
+	case value.Items != nil && typeName(value.Items) == "string":
+		return "list"
 	case value.Items != nil:
 		return "list of " + typeName(value.Items) + "s"
 	case value.Additional != nil && value.Additional.AnyOf != nil:
