@@ -11,7 +11,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// The limits on input. docs/checking.md states them.
+// The limits on input. The error for each one states it.
 const (
 	// MaxDepth is how deep lists and maps may nest.
 	MaxDepth = 200

@@ -15,14 +15,14 @@ import (
 // selfEvident has the rules whose sentence would tell a reader no more than their name.
 var selfEvident = strings.Fields(`
 	file-unreadable file-encoding file-too-large yaml-syntax json-syntax input-limit manifest-unknown-key manifest-empty
-	required-network-unknown kustomize-build
+	manifest-missing required-network-unknown kustomize-build kustomize-remote kustomize-plugin
 	toml-syntax spec-unknown-key spec-missing-key spec-value-type spec-value lock-invalid lock-stale blueprint-invalid
-	asset-unavailable table-empty site-rows-disagree site-value-missing site-value-unused
+	asset-unavailable table-empty site-rows-disagree site-device-twice site-unique site-value-missing site-value-unused
 	name-invalid label-invalid annotation-invalid network-duplicate
 	type-missing config-name-invalid cni-version-unknown cni-version-too-old
 	key-required key-conflict value-type value-range value-unknown mac-invalid
-	range-empty range-outside-subnet exclude-outside-subnet gateway-outside-subnet
-	networks-annotation-invalid interface-name-taken`)
+	ipam-missing range-empty range-outside-subnet exclude-outside-subnet gateway-outside-subnet
+	bridge-mtu-conflict networks-annotation-invalid interface-name-taken`)
 
 func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 	var rules, plugins strings.Builder

@@ -1,3 +1,3 @@
 // Package vm boots an ostree device in qemu and takes it through its life:
-// rebase, reboot, power cut, rollback and removal. See docs/testing.md.
+// rebase, reboot, power cut, rollback and removal. See README.md.
 package vm
