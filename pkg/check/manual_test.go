@@ -21,7 +21,7 @@ var selfEvident = strings.Fields(`
 	name-invalid label-invalid annotation-invalid network-duplicate
 	type-missing config-name-invalid cni-version-unknown cni-version-too-old
 	key-required key-conflict value-type value-range value-unknown mac-invalid
-	ipam-missing range-empty range-outside-subnet exclude-outside-subnet gateway-outside-subnet
+	ipam-missing range-empty range-outside-subnet gateway-outside-subnet
 	bridge-mtu-conflict networks-annotation-invalid interface-name-taken`)
 
 func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
