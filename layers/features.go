@@ -35,7 +35,7 @@ var Features = []Feature{
 	{Dir: "sites", Used: func(d *device.Description) bool { return d.PerSite }},
 	{Dir: "sriov", Used: hasPools, Provides: []string{cniconf.SRIOV}, Modules: poolModules},
 	{Dir: "uplinks", Used: followsLinks, Modules: uplinkModules},
-	{Dir: "whereabouts", Used: func(d *device.Description) bool { return d.Whereabouts }},
+	{Dir: "whereabouts", Used: runsWhereabouts, Wraps: []string{cniconf.Whereabouts}},
 }
 
 // UsedBy lists the features of a layer.
@@ -52,6 +52,8 @@ func hasUnitOf(runtime platform.Runtime) func(*device.Description) bool {
 func bakes(plugin string) func(*device.Description) bool {
 	return func(d *device.Description) bool { return d.Bakes(plugin) }
 }
+
+func runsWhereabouts(d *device.Description) bool { return d.Whereabouts }
 
 func mapsBridges(d *device.Description) bool { return len(d.BridgeMappings) > 0 }
 

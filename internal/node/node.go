@@ -26,6 +26,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/shim"
 	"github.com/netlayer/netlayer/internal/node/sriov"
 	"github.com/netlayer/netlayer/internal/node/uplink"
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
 )
 
 // Main runs netlayer-node and returns its exit status.
@@ -36,6 +37,9 @@ func Main(argv []string, stdout, stderr io.Writer) int {
 		return runPlugin(shim.Plugin(context.Background(), stdout, stderr), "netlayer's CNI shim", stdout)
 	case "dhcp":
 		return runPlugin(dhcp.Plugin(context.Background(), stdout), "netlayer's wrapper of the dhcp plugin", stdout)
+	case cniconf.Whereabouts:
+		return runPlugin(whereabouts.Plugin(context.Background(), stdout, stderr), "netlayer's wrapper of whereabouts",
+			stdout)
 	case cniconf.SRIOV:
 		if failure := sriov.PassOn(); failure != nil {
 			return report(failure, stdout)

@@ -25,6 +25,8 @@ const requestTimeout = 30 * time.Second
 // Objects are anything that encoding/json takes. A nil result is discarded.
 type Client struct {
 	Kubeconfig string
+	// As, if set, is the user whom the requests impersonate.
+	As string
 
 	mutex     sync.Mutex
 	current   credentials
@@ -67,6 +69,11 @@ func (c *Client) Create(ctx context.Context, path string, object, result any) er
 func (c *Client) Apply(ctx context.Context, path string, object, result any) error {
 	return c.do(ctx, http.MethodPatch, path+"?force=true&fieldManager="+FieldManager, "application/apply-patch+yaml",
 		object, result)
+}
+
+// Put replaces the object at path. The API server makes a few kinds, such as a Lease, if there is none.
+func (c *Client) Put(ctx context.Context, path string, object, result any) error {
+	return c.do(ctx, http.MethodPut, path, "application/json", object, result)
 }
 
 // Patch changes the object at path by a JSON merge patch.
@@ -137,6 +144,9 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 	}
 	if creds.token != "" {
 		request.Header.Set("Authorization", "Bearer "+creds.token)
+	}
+	if c.As != "" {
+		request.Header.Set("Impersonate-User", c.As)
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -15,34 +15,36 @@ import (
 )
 
 type kubeconfig struct {
-	CurrentContext string  `yaml:"current-context"`
-	Contexts       []entry `yaml:"contexts"`
-	Clusters       []entry `yaml:"clusters"`
-	Users          []entry `yaml:"users"`
+	CurrentContext string  `yaml:"current-context,omitempty"`
+	Contexts       []entry `yaml:"contexts,omitempty"`
+	Clusters       []entry `yaml:"clusters,omitempty"`
+	Users          []entry `yaml:"users,omitempty"`
 }
 
 // entry is a named context, cluster or user.
 type entry struct {
-	Name    string `yaml:"name"`
+	Name    string `yaml:"name,omitempty"`
 	Context struct {
-		Cluster string `yaml:"cluster"`
-		User    string `yaml:"user"`
-	} `yaml:"context"`
+		Cluster   string `yaml:"cluster,omitempty"`
+		User      string `yaml:"user,omitempty"`
+		Namespace string `yaml:"namespace,omitempty"`
+	} `yaml:"context,omitempty"`
 	Cluster struct {
-		Server     string `yaml:"server"`
-		ServerName string `yaml:"tls-server-name"`
-		Insecure   bool   `yaml:"insecure-skip-tls-verify"`
-		CAFile     string `yaml:"certificate-authority"`
-		CAData     string `yaml:"certificate-authority-data"`
-	} `yaml:"cluster"`
+		Server     string `yaml:"server,omitempty"`
+		ServerName string `yaml:"tls-server-name,omitempty"`
+		Insecure   bool   `yaml:"insecure-skip-tls-verify,omitempty"`
+		CAFile     string `yaml:"certificate-authority,omitempty"`
+		CAData     string `yaml:"certificate-authority-data,omitempty"`
+	} `yaml:"cluster,omitempty"`
 	User struct {
-		CertFile  string `yaml:"client-certificate"`
-		CertData  string `yaml:"client-certificate-data"`
-		KeyFile   string `yaml:"client-key"`
-		KeyData   string `yaml:"client-key-data"`
-		Token     string `yaml:"token"`
-		TokenFile string `yaml:"tokenFile"`
-	} `yaml:"user"`
+		CertFile  string `yaml:"client-certificate,omitempty"`
+		CertData  string `yaml:"client-certificate-data,omitempty"`
+		KeyFile   string `yaml:"client-key,omitempty"`
+		KeyData   string `yaml:"client-key-data,omitempty"`
+		Token     string `yaml:"token,omitempty"`
+		TokenFile string `yaml:"tokenFile,omitempty"`
+		As        string `yaml:"as,omitempty"`
+	} `yaml:"user,omitempty"`
 }
 
 // credentials is a kubeconfig's current context with every file read.
@@ -94,6 +96,24 @@ func (k kubeconfig) resolve(dir string) (credentials, error) {
 		server: strings.TrimSuffix(cluster.Server, "/"), serverName: cluster.ServerName, insecure: cluster.Insecure,
 		ca: ca, cert: cert, key: key, token: token,
 	}, nil
+}
+
+// Export returns a kubeconfig with which another program acts as the client does now, in a namespace.
+// It names no file, so it holds the private key.
+func (c *Client) Export(namespace string) ([]byte, error) {
+	creds, err := readCredentials(c.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	embed := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	const name = FieldManager
+	context, cluster, user := entry{Name: name}, entry{Name: name}, entry{Name: name}
+	context.Context.Cluster, context.Context.User, context.Context.Namespace = name, name, namespace
+	cluster.Cluster.Server, cluster.Cluster.ServerName = creds.server, creds.serverName
+	cluster.Cluster.Insecure, cluster.Cluster.CAData = creds.insecure, embed(creds.ca)
+	user.User.CertData, user.User.KeyData = embed(creds.cert), embed(creds.key)
+	user.User.Token, user.User.As = creds.token, c.As
+	return yaml.Marshal(kubeconfig{name, []entry{context}, []entry{cluster}, []entry{user}})
 }
 
 func named(entries []entry, name string) entry {

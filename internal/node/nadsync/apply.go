@@ -13,6 +13,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
 )
 
 // The markers on a NAD that sync has applied. The RBAC files carry the label too.
@@ -100,6 +101,9 @@ func (s *syncer) applyClusterFiles(ctx context.Context) error {
 		return err
 	}
 	for _, entry := range entries {
+		if whereabouts.IsClusterFile(entry.Name()) {
+			continue
+		}
 		if err := s.applyClusterFile(ctx, s.layer.Path(device.ClusterDir, entry.Name())); err != nil {
 			return fmt.Errorf("apply %s: %w", entry.Name(), err)
 		}

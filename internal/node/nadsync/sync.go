@@ -14,6 +14,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
 )
 
 // Command is netlayer-node sync.
@@ -57,6 +58,7 @@ type progress struct {
 	applied bool
 	synced  bool
 	warned  bool
+	granted bool
 }
 
 // Run tries until all is done or ctx ends. Every step can be interrupted and repeated.
@@ -142,10 +144,27 @@ func (s *syncer) attempt(ctx context.Context) error {
 	if applyErr == nil {
 		pruneErr = s.prune(ctx)
 	}
-	if err := errors.Join(s.markSynced(), recordErr, applyErr, pruneErr); err != nil || s.nadsOnly {
+	err = errors.Join(s.markSynced(), recordErr, applyErr, pruneErr)
+	if s.nadsOnly {
 		return err
 	}
-	return s.removeLeftovers(ctx, name, true)
+	if err == nil {
+		err = s.removeLeftovers(ctx, name, true)
+	}
+	return errors.Join(err, s.setUpWhereabouts(ctx))
+}
+
+// setUpWhereabouts comes last, so that only pods that use it wait for it.
+func (s *syncer) setUpWhereabouts(ctx context.Context) error {
+	if _, exists := s.layer.AdminKubeconfig(); !exists || !s.layer.Whereabouts {
+		return nil
+	}
+	namespace, err := whereabouts.SetUp(ctx, s.admin, s.layer)
+	if err == nil && !s.granted {
+		s.granted = true
+		s.logf("whereabouts keeps its pools in namespace %s", namespace)
+	}
+	return err
 }
 
 // awaitServer waits for a server to apply this image's NADs. The server may rightly

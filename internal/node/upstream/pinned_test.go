@@ -25,6 +25,8 @@ func pinnedDirs(t *testing.T, p project) map[string]string {
 		modules = []string{multusPin}
 	case plugins:
 		modules = []string{pluginsPin}
+	case whereabouts:
+		modules = []string{testenv.PinnedWhereabouts(t)}
 	case netlink:
 		modules = []string{testenv.Required(t, pluginsPin, "github.com/vishvananda/netlink")}
 	case libcni:

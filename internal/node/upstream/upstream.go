@@ -13,6 +13,7 @@ type project int
 const (
 	multus project = iota
 	plugins
+	whereabouts
 	// netlink counts at the version that the plugins link.
 	netlink
 	// libcni counts at the version that Multus links, and at the one that the plugins link.

@@ -17,6 +17,9 @@ const (
 	// are, since nodes that differed in that would give out the same addresses.
 	GrantPath    = "/apis/rbac.authorization.k8s.io/v1/clusterroles/netlayer-whereabouts"
 	NamespaceKey = "netlayer.github.io/whereabouts-namespace"
+
+	// user is whom nodes impersonate, since the API server lets no node write a Lease but its own.
+	user = "netlayer:whereabouts"
 )
 
 // ErrNotGranted means that no server has set whereabouts up.
