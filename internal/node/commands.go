@@ -7,6 +7,7 @@ import (
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/health"
+	"github.com/netlayer/netlayer/internal/node/ippool"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 	"github.com/netlayer/netlayer/internal/node/ovn"
 	"github.com/netlayer/netlayer/internal/node/selftest"
@@ -29,6 +30,7 @@ func commands() []entry {
 		{"selftest", "attach each network to a scratch namespace and probe it", selftest.Command},
 		{"health", "decide whether this boot is good, for greenboot", health.Command},
 		{"apply", "take up a changed site file, with no reboot", apply.Command},
+		{"sweep", "free the whereabouts addresses of pods that are gone or finished", ippool.Command},
 
 		// For units.
 		{"boot", "drop the state that a soft reboot has kept", boot.Command},

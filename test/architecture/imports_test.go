@@ -45,7 +45,7 @@ var programs = map[string][]string{
 		"internal/node/command internal/node/fault internal/node/host internal/node/kube internal/node/upstream",
 		"internal/node/cni internal/node/findsite internal/node/ovn internal/node/uplink",
 		"internal/node/sriov internal/node/whereabouts",
-		"internal/node/boot internal/node/cri internal/node/dhcp internal/node/relay",
+		"internal/node/boot internal/node/cri internal/node/dhcp internal/node/ippool internal/node/relay",
 		"internal/node/nadsync internal/node/selftest internal/node/shim",
 		"internal/node/apply internal/node/status",
 		"internal/node/health",

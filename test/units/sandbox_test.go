@@ -23,6 +23,7 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-site.service":            1.8,
 		"netlayer-site-refresh.service":    2.3,
 		"netlayer-sriov.service":           2.0,
+		"netlayer-sweep.service":           2.0,
 		"netlayer-sync.service":            2.3,
 		"netlayer-uplinks.service":         2.0,
 		"netlayer-uplinks-refresh.service": 2.0,
@@ -31,7 +32,7 @@ func TestSandboxes(t *testing.T) {
 	units := map[string]string{}
 	for _, spec := range []string{
 		fleetSpec(t), plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
-		resourceSpec,
+		resourceSpec, plain + "plugins = [\"whereabouts\"]\n",
 	} {
 		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) +
 			"/rootfs/*/usr/lib/systemd/system/*.service")) {

@@ -8,15 +8,22 @@ import (
 
 // IPAM has the keys in which the IPAM plugins name subnets, routers and directories.
 type IPAM struct {
-	Type    string
-	DataDir string
-	Subnet  string
-	// Range is whereabouts' subnet, which may start with "FIRST-".
-	Range     string
+	Type      string
+	DataDir   string
+	Subnet    string
 	Gateway   string
 	Addresses []struct{ Address, Gateway string }
 	Ranges    [][]struct{ Subnet, Gateway string }
 	Routes    []struct{ GW string }
+
+	// These are whereabouts' keys, of which the first four make one Range.
+	Range             string
+	RangeStart        string `json:"range_start"`
+	RangeEnd          string `json:"range_end"`
+	Exclude           []string
+	IPRanges          []Range
+	NetworkName       string `json:"network_name"`
+	OverlappingRanges *bool  `json:"enable_overlapping_ranges"`
 }
 
 // BridgeAddresses are those that the bridge plugin gives the node with isGateway: for each subnet its gateway, or

@@ -242,6 +242,30 @@ var (
 	})
 )
 
+// whereabouts. None fails health, as its pools are the cluster's and outlive a rollback.
+var (
+	WhereaboutsNotGranted = declare(declaration{
+		name: "whereabouts-not-granted", severity: severityError,
+		meaning: "no server has set whereabouts up",
+	})
+	RangeFull = declare(declaration{
+		name: "range-full", severity: severityWarning,
+		meaning: "a whereabouts range has no address left",
+	})
+	RangeNearlyFull = declare(declaration{
+		name: "range-nearly-full", severity: severityWarning,
+		meaning: "it has a tenth or less left",
+	})
+	AddressesHeld = declare(declaration{
+		name: "addresses-held", severity: severityWarning,
+		meaning: "pods on an unreachable node hold addresses",
+	})
+	SweepFailing = declare(declaration{
+		name: "sweep-failing", severity: severityWarning,
+		meaning: "three sweeps in a row have failed",
+	})
+)
+
 // Uplinks.
 var (
 	UplinkNoMatch = declare(declaration{

@@ -44,6 +44,7 @@ func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 	r.findServers(ctx, layer, node, admin)
 	r.inspectNADs(ctx, layer, node)
 	r.inspectServers()
+	r.inspectWhereabouts(ctx, layer, node, admin)
 	if admin != nil {
 		r.inspectDropped(ctx, layer, admin)
 	}

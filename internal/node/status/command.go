@@ -81,6 +81,7 @@ func (r *Report) writeText(w io.Writer, title string) error {
 		fmt.Fprintln(table)
 	}
 	r.writePools(table)
+	r.Whereabouts.writeText(table)
 	if err := table.Flush(); err != nil {
 		return err
 	}

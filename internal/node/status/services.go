@@ -76,6 +76,8 @@ func (r *inspection) inspectServices(ctx context.Context, layer *host.Layer) {
 
 	for _, line := range r.systemctl(ctx, "list-units", "--state=failed", "--plain", "--no-legend", "netlayer-*") {
 		unit, _, _ := strings.Cut(strings.TrimSpace(line), " ")
-		r.add(fault.UnitFailed.New(unit+" has failed", "see journalctl -b -u "+unit))
+		if !sweepExplains(layer, unit) {
+			r.add(fault.UnitFailed.New(unit+" has failed", "see journalctl -b -u "+unit))
+		}
 	}
 }

@@ -42,6 +42,9 @@ type Report struct {
 	Dropped  []nadsync.Dropped `json:"dropped"`
 	Faults   []fault.Fault     `json:"faults"`
 
+	// Whereabouts is nil unless the layer runs it, and its pools could be read.
+	Whereabouts *Whereabouts `json:"whereabouts,omitempty"`
+
 	// AwaitsPod says that a pod is due, and that none has shown yet whether the runtime calls the shim.
 	AwaitsPod bool `json:"-"`
 }
@@ -138,6 +141,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 	r.inspectPrimary(layer)
 	r.inspectAttachments(layer)
 	r.inspectLeases(layer)
+	r.inspectSweep(layer)
 	r.inspectLeftoverFiles(layer)
 	r.inspectManifests(layer)
 	r.inspectRunSpace(layer)

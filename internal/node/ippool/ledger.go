@@ -1,0 +1,121 @@
+// Package ippool reads what whereabouts has handed out, and frees what has leaked.
+package ippool
+
+import (
+	"context"
+	"math/big"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
+)
+
+// owner is all that whereabouts knows of a pod: no UID, and no node.
+type owner struct {
+	// Pod is a namespace/name.
+	Pod       string `json:"podref"`
+	Interface string `json:"ifname,omitempty"`
+}
+
+type allocation struct {
+	owner
+	Container string `json:"id"`
+}
+
+type pool struct {
+	Metadata kube.Metadata `json:"metadata"`
+	Spec     struct {
+		Range string `json:"range"`
+		// Allocations are by their offset from the range's address.
+		Allocations map[string]allocation `json:"allocations"`
+	} `json:"spec"`
+}
+
+// reservation books one address across all pools of a network_name. ADD and DEL write it after the pool.
+type reservation struct {
+	Metadata kube.Metadata `json:"metadata"`
+	Spec     owner         `json:"spec"`
+}
+
+// entry is an allocation in its place.
+type entry struct {
+	allocation
+	pool, offset string
+	subnet       netip.Prefix
+	address      netip.Addr
+}
+
+// Ledger is whereabouts' objects at about one time.
+type Ledger struct {
+	pools []pool
+	// entries are in the order of their addresses.
+	entries      []entry
+	reservations []reservation
+}
+
+// Read needs no more than a node's credentials.
+func Read(ctx context.Context, client *kube.Client, namespace string) (*Ledger, error) {
+	var l Ledger
+	var err error
+	// In this order, a reservation that an ADD makes meanwhile is not seen without its entry.
+	l.reservations, err = kube.List[reservation](ctx, client, whereabouts.ReservationsPath(namespace), nil)
+	if err != nil {
+		return nil, err
+	}
+	if l.pools, err = kube.List[pool](ctx, client, whereabouts.PoolsPath(namespace), nil); err != nil {
+		return nil, err
+	}
+	for _, p := range l.pools {
+		subnet := cniconf.ParseCIDR(p.Spec.Range)
+		for offset, allocation := range p.Spec.Allocations {
+			if address, ok := addressAt(subnet.Addr(), offset); ok {
+				l.entries = append(l.entries, entry{allocation, p.Metadata.Name, offset, subnet, address})
+			}
+		}
+	}
+	slices.SortStableFunc(l.entries, func(a, b entry) int { return a.address.Compare(b.address) })
+	return &l, nil
+}
+
+func addressAt(base netip.Addr, offset string) (netip.Addr, bool) {
+	steps, err := strconv.ParseUint(offset, 10, 64)
+	sum := new(big.Int).Add(number(base), new(big.Int).SetUint64(steps))
+	if err != nil || sum.BitLen() > base.BitLen() {
+		return netip.Addr{}, false
+	}
+	return netip.AddrFromSlice(sum.FillBytes(make([]byte, base.BitLen()/8)))
+}
+
+func number(address netip.Addr) *big.Int { return new(big.Int).SetBytes(address.AsSlice()) }
+
+// objectName is whereabouts' name for a subnet's pool, or for an address's reservation.
+func objectName(networkName, text string) string {
+	if strings.HasSuffix(text, ":") {
+		text += "0"
+	}
+	text = strings.NewReplacer(":", "-", "/", "-").Replace(text)
+	if networkName == "" {
+		return text
+	}
+	return networkName + "-" + text
+}
+
+// isFor takes any network_name, since a name alone does not say where that ends.
+func (r reservation) isFor(address netip.Addr) bool {
+	return strings.HasSuffix("-"+r.Metadata.Name, "-"+objectName("", address.String()))
+}
+
+// address is the zero value unless the reservation is of that network_name.
+func (r reservation) address(networkName string) netip.Addr {
+	text, ok := strings.CutPrefix(r.Metadata.Name, objectName(networkName, ""))
+	if !ok {
+		return netip.Addr{}
+	}
+	return cniconf.ParseIP(strings.ReplaceAll(text, "-", ":"))
+}
+
+func (r reservation) books(e entry) bool { return r.Spec.Pod == e.Pod && r.isFor(e.address) }
