@@ -127,6 +127,10 @@ var (
 		name: "leftover", severity: severityWarning,
 		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains",
 	})
+	WhereaboutsSplit = declare(declaration{
+		name: "whereabouts-split", severity: severityWarning,
+		meaning: "[another install](whereabouts.md#taking-over) may give an address out twice",
+	})
 )
 
 // The cluster.

@@ -25,6 +25,8 @@ type record struct {
 	Networks []string `json:"networks,omitempty"`
 	// Site is nil unless the layer is PerSite, and empty for a device that has none.
 	Site *string `json:"site,omitempty"`
+	// Whereabouts says that the node needs no other install of it.
+	Whereabouts bool `json:"whereabouts,omitempty"`
 
 	node string
 }
@@ -38,9 +40,10 @@ func (s *syncer) record(ctx context.Context, name string, server bool) error {
 	node, err := s.node.Node(ctx, name)
 	if err == nil {
 		own := record{
-			Layer:   s.layer.Title(),
-			Server:  server,
-			BootIDs: slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID}),
+			Layer:       s.layer.Title(),
+			Server:      server,
+			BootIDs:     slices.Compact([]string{s.bootID, node.Status.NodeInfo.BootID}),
+			Whereabouts: s.layer.Whereabouts,
 		}
 		if server {
 			for _, nad := range s.layer.NADs {
@@ -90,4 +93,13 @@ func recordOf(node kube.Node) (record, bool) {
 		return record{}, false
 	}
 	return found, true
+}
+
+// AllRunWhereabouts reports whether every node has booted an image with the baked whereabouts.
+func AllRunWhereabouts(ctx context.Context, admin *kube.Client) (bool, error) {
+	nodes, err := listNodes(ctx, admin)
+	return err == nil && !slices.ContainsFunc(nodes, func(node kube.Node) bool {
+		found, _ := recordOf(node)
+		return !found.Whereabouts
+	}), err
 }

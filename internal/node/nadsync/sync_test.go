@@ -41,6 +41,7 @@ func TestSync(t *testing.T) {
 	t.Run("a sync that began with earlier values", s.syncWithEarlierValues)
 	t.Run("sites that disagree", s.sitesThatDisagree)
 	t.Run("an earlier Multus", s.leftovers)
+	t.Run("whereabouts", s.whereabouts)
 	t.Run("an uninstaller that deletes the CRD", s.deletedCRD)
 	t.Run("the documented clean-up", s.cleanUp)
 }

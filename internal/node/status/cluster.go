@@ -49,6 +49,7 @@ func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 		r.inspectDropped(ctx, layer, admin)
 	}
 	r.inspectLeftoverWorkloads(ctx, layer, node, admin)
+	r.inspectEarlierWhereabouts(ctx, layer, admin)
 }
 
 // addAPIUnreachable blames the image only on a server, whose API server the image brings.

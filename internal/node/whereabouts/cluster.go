@@ -23,7 +23,7 @@ const (
 )
 
 // ErrNotGranted means that no server has set whereabouts up.
-var ErrNotGranted = errors.New("no server of the cluster has run an image with whereabouts yet")
+var ErrNotGranted = errors.New("no server of the cluster has set whereabouts up yet")
 
 // Namespace is the one that holds the cluster's pools, their reservations and the Lease. Any node may ask.
 func Namespace(ctx context.Context, client *kube.Client) (string, error) {

@@ -28,7 +28,11 @@ const (
 	flatPath       = runDir + "/whereabouts.conf"
 	lockPath       = runDir + "/lock"
 	breaker        = cni.Breaker(cni.BreakerDir + "/whereabouts")
+
+	grantCure = "update a server to an image that has whereabouts, or see netlayer-node status on one that runs it"
 )
+
+var errTimeout = errors.New("no answer")
 
 // verb is a CNI command and its limits. By itself whereabouts tries an absent API for minutes.
 type verb struct {
@@ -75,11 +79,22 @@ func nodeClient() (*kube.Client, error) {
 	return kube.New(platform.Named(description.Platform).NodeKubeconfig), nil
 }
 
+// run keeps the calls of a queue from timing out one after another.
 func run(ctx context.Context, v verb, call skel.CmdArgs) ([]byte, error) {
 	config, err := readConfig(call.StdinData)
 	if err != nil {
 		return nil, err
 	}
+	_, done, err := breaker.Allow()
+	if err != nil {
+		return nil, cni.TryAgain("whereabouts needs the Kubernetes API: %v", err)
+	}
+	output, err := runInTime(ctx, v, call, config)
+	done(errors.Is(err, errTimeout))
+	return output, explain(err)
+}
+
+func runInTime(ctx context.Context, v verb, call skel.CmdArgs, config config) (output []byte, err error) {
 	client, err := nodeClient()
 	if err != nil {
 		return nil, err
@@ -88,56 +103,58 @@ func run(ctx context.Context, v verb, call skel.CmdArgs) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.whole)
 	defer cancel()
 
-	var output []byte
-	switch namespace, reachErr := reach(ctx, client, v.answer); {
-	case reachErr == nil:
-		output, err = runBaked(ctx, v, call, config, client, namespace)
-	case !errors.Is(reachErr, ErrNotGranted):
-		return nil, reachErr
-	case config.hasEarlierInstall():
-		// Its files name the pools that the other nodes use.
-		output, err = cni.RunPlugin(ctx, earlierBinary(call.Path), v.name, call)
-	default:
-		return nil, cni.TryAgain("whereabouts is not set up in this cluster yet; update a server to an image that " +
-			"has it, or see netlayer-node status on one that does")
-	}
+	suspect := "the Kubernetes API is slow, or another node keeps whereabouts' Lease"
+	namespace, err := reach(ctx, client, v.answer)
 	if err == nil {
-		return output, nil
+		output, err = runBaked(ctx, v, call, config, client, namespace)
+	} else if errors.Is(err, ErrNotGranted) && config.hasEarlierInstall() {
+		// Its files name the pools that the other nodes use.
+		suspect = "the earlier install's token may have ended; " + grantCure
+		output, err = cni.RunPlugin(ctx, earlierBinary(call.Path), v.name, call)
 	}
-	if ctx.Err() != nil {
-		return nil, cni.TryAgain("whereabouts did not finish within %v; the Kubernetes API is slow, "+
-			"or other nodes keep its Lease", v.whole)
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%w from whereabouts within %v: %s", errTimeout, v.whole, suspect)
 	}
-	if first, last, subnet, full := upstream.FullPool(err.Error()); full {
-		return nil, cni.TryAgain("whereabouts has no address left from %s to %s in %s; end a pod that has one, "+
-			"or give the network more; netlayer-node status shows how the pool is used", first, last, subnet)
-	}
-	return nil, err
+	return output, err
 }
 
 // reach returns the pools' namespace once the API has shown that whereabouts can work there.
-func reach(ctx context.Context, client *kube.Client, timeout time.Duration) (namespace string, err error) {
-	_, done, err := breaker.Allow()
+// The client then impersonates the user.
+func reach(ctx context.Context, client *kube.Client, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	namespace, err := Namespace(ctx, client)
 	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		if namespace, err = Namespace(ctx, client); err == nil {
-			client.As = user
-			err = restoreLease(ctx, client, namespace)
-		}
-		timedOut := err != nil && ctx.Err() != nil
-		if done(timedOut); timedOut {
-			err = fmt.Errorf("no answer within %v", timeout)
-		}
+		client.As = user
+		err = restoreLease(ctx, client, namespace)
 	}
 	switch {
 	case err == nil || errors.Is(err, ErrNotGranted):
 		return namespace, err
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("whereabouts needs the Kubernetes API: %w within %v", errTimeout, timeout)
 	case kube.Code(err) == http.StatusForbidden:
-		return "", cni.TryAgain("whereabouts has lost its rights in namespace %s; "+
-			"systemctl restart netlayer-sync on a server restores them: %v", namespace, err)
+		return "", cni.TryAgain("whereabouts lacks its rights in namespace %s; "+
+			"run systemctl restart netlayer-sync on a server: %v", namespace, err)
 	}
 	return "", cni.TryAgain("whereabouts needs the Kubernetes API: %v", err)
+}
+
+// explain rewords a failure for kubectl describe.
+func explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errTimeout):
+		return cni.TryAgain("%v", err)
+	case errors.Is(err, ErrNotGranted):
+		return cni.TryAgain("whereabouts is not set up in this cluster yet; %s", grantCure)
+	}
+	if first, last, subnet, full := upstream.FullPool(err.Error()); full {
+		return cni.TryAgain("whereabouts has no address left from %s to %s in %s; end a pod that has one, "+
+			"or widen the range; netlayer-node status shows how the pool is used", first, last, subnet)
+	}
+	return err
 }
 
 // runBaked takes turns with the node's other calls. They would all want the one Lease, and each that lost would sleep
@@ -175,7 +192,7 @@ func check(ctx context.Context, call skel.CmdArgs) error {
 	defer client.Close()
 	namespace, err := reach(ctx, client, add.answer)
 	if err != nil {
-		return err
+		return explain(err)
 	}
 	pools, err := kube.ListAtOnce[storedPool](ctx, client, PoolsPath(namespace), nil)
 	if err != nil {

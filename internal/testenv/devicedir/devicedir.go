@@ -57,6 +57,9 @@ func (m *Machine) install(tb testing.TB, description device.Description, objects
 	tb.Helper()
 	m.Remove(tb, "/usr")
 	testenv.Must(tb, os.CopyFS(filepath.Join(m.Root, "usr"), os.DirFS(testenv.Repo(tb, "layers", "common", "usr"))))
+	if description.Whereabouts {
+		testenv.Must(tb, os.CopyFS(m.Root, os.DirFS(testenv.Repo(tb, "layers", "whereabouts"))))
+	}
 	description.Platform = m.Platform.Name
 	m.Write(tb, device.DescriptionPath, string(testenv.Value(json.Marshal(description))))
 	m.Write(tb, device.ObjectsPath, string(testenv.Value(json.Marshal(device.ObjectList{Items: objects}))))
