@@ -39,6 +39,7 @@ func commands() []entry {
 		{"uplinks", "find the uplinks' interfaces, and join them to their VLANs and bridges", uplink.Run},
 		{"pools", "make the pools' SR-IOV VFs, and bind them to their driver", sriov.Command},
 		{"prepare", "lead the container runtime to netlayer's CNI config", cri.Prepare},
+		{"unprepare", "take netlayer out of the CNI directories again, at shutdown", cri.Unprepare},
 		{"dhcp", "run the DHCP daemon on the socket that systemd passes", dhcp.Daemon},
 		{"sync", "put this image's networks into the cluster", nadsync.Command},
 	}

@@ -135,6 +135,8 @@ func TestABlueprintWithNoKubernetesWarns(t *testing.T) {
 		{platform.Kubeadm, "packages = [{ name = 'microshift' }, { name = 'kubernetes1.34-client' }]", "site.toml:1:1"},
 		{platform.Kubeadm, "packages = [{ name = 'kubelet' }]", ""},
 		{platform.Kubeadm, "packages = [{ name = 'kubernetes1.34' }]", ""},
+		{platform.RKE2, "packages = [{ name = 'rke2-selinux' }]", "site.toml:1:1"},
+		{platform.RKE2, "packages = [{ name = 'rke2-agent' }]", ""},
 		{platform.K3s, `name = "site"`, ""},
 	} {
 		b, _ := read(t, test.text)

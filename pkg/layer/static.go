@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"bytes"
 	"cmp"
 	"io/fs"
 	"path"
@@ -40,11 +41,14 @@ func placeholders(on *platform.Platform) *strings.Replacer {
 	for _, runtime := range platform.Runtimes() {
 		nodeUnits = append(nodeUnits, runtime.Unit())
 	}
+	named := slices.DeleteFunc(slices.Clone(platform.All), func(p *platform.Platform) bool {
+		return p.OwnLayersOnly && p != on
+	})
 	byName := func(a, b *platform.Platform) int { return cmp.Compare(a.Name, b.Name) }
-	for _, p := range slices.SortedFunc(slices.Values(platform.All), byName) {
+	for _, p := range slices.SortedFunc(slices.Values(named), byName) {
 		nodeUnits = append(nodeUnits, p.Units()...)
 	}
-	for _, p := range platform.All {
+	for _, p := range named {
 		if p.OwnsDatastore {
 			datastoreUnits = append(datastoreUnits, p.ServerUnit)
 		}
@@ -67,9 +71,10 @@ func forEachUnit(target string, on *platform.Platform) []string {
 }
 
 // staticData ends a service with the sandbox. A drop-in for netlayer-.service would also bind users' own units.
+// One that only unmounts at its stop gets none, as even a command with + would get mounts of its own.
 func staticData(name string) ([]byte, error) {
 	data, err := layers.FS.ReadFile(name)
-	if err != nil || path.Ext(name) != ".service" {
+	if err != nil || path.Ext(name) != ".service" || bytes.Contains(data, []byte("\nExecStop=+")) {
 		return data, err
 	}
 	sandbox, err := layers.FS.ReadFile("sandbox.conf")

@@ -57,6 +57,7 @@ func TestGoldenPlatforms(t *testing.T) {
 	for name, keys := range map[string]string{
 		"microshift":         "",
 		"k3s":                `platform = "k3s"`,
+		"rke2":               `platform = "rke2"`,
 		"kubeadm-containerd": `platform = "kubeadm"`,
 		"kubeadm-crio":       "platform = \"kubeadm\"\nruntime = \"crio\"",
 	} {

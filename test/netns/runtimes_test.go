@@ -22,7 +22,7 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
 
-// hostFeatures enablesevery optional unit.
+// hostFeatures enables every optional unit.
 const hostFeatures = `
 [ovn.bridge_mappings]
 tenantblue = "breth0"
@@ -56,13 +56,16 @@ func TestRuntimes(t *testing.T) {
 			[]string{"containerd"}, testContainerd,
 		},
 		{"k3s", hostFeatures, platform.K3s, []string{"k3s", "k3s-agent"}, testK3s},
+		{"rke2", hostFeatures, platform.RKE2, []string{"rke2-server", "rke2-agent"}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			files := built(t, "platform = \""+c.platform.Name+"\"\n"+c.spec)
 			n := newNode(t, c.platform)
 			n.powerOn(t, files)
 			t.Run("systemd-analyze", func(t *testing.T) { verifyUnits(t, files, c.units) })
-			c.run(t, n, files)
+			if c.run != nil {
+				c.run(t, n, files)
+			}
 		})
 	}
 }
@@ -82,6 +85,14 @@ func TestContainerd2(t *testing.T) {
 	n := newNode(t, platform.Kubeadm)
 	n.powerOn(t, files)
 	testContainerd(t, n, files)
+	n.powerOff(t)
+	testEmbedded(t, 3)
+}
+
+func TestEmbeddedContainerd1(t *testing.T) {
+	requireIsolation(t)
+	testenv.Tools(t, "containerd")
+	testEmbedded(t, 2)
 }
 
 // verifyUnits has systemd load every unit of the layer, and the runtime's with our drop-in.
@@ -335,18 +346,6 @@ func testK3s(t *testing.T, n *node, files layer) {
 	if mounts := strings.Count(testenv.ReadFile(t, "/proc/self/mountinfo"), " "+confDir+" "); mounts != 1 {
 		t.Errorf("%d mounts after two starts", mounts)
 	}
-
-	const cri = "version = 3\n[plugins.'io.containerd.cri.v1.runtime'"
-	for config, warns := range map[string]bool{
-		cri + ".cni]\nconf_dir = '" + confDir + "'\n": false, cri + "]\n": true,
-	} {
-		testenv.WriteFile(t, root+"/agent/etc/containerd/config.toml", config)
-		if report := runNode(t, 1, "status"); strings.Contains(report,
-			"reads its CNI config from /etc/cni/net.d") != warns {
-			t.Errorf("with the config\n%s\nstatus says\n%s", config, report)
-		}
-	}
-	testenv.Must(t, os.RemoveAll(root+"/agent/etc/containerd"))
 
 	// k3s-killall.sh unmounts it, and the next start must bring it back.
 	testenv.Must(t, unix.Unmount(confDir, 0))

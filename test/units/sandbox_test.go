@@ -25,6 +25,7 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-sriov.service":           2.0,
 		"netlayer-sweep.service":           2.0,
 		"netlayer-sync.service":            2.3,
+		"netlayer-unprepare.service":       9.6, // Its unmounts must reach the host.
 		"netlayer-uplinks.service":         2.0,
 		"netlayer-uplinks-refresh.service": 2.0,
 	}
@@ -33,6 +34,7 @@ func TestSandboxes(t *testing.T) {
 	for _, spec := range []string{
 		fleetSpec(t), plain, plain + "uplinks.lan.match.names = [\"eno2\"]\novn.bridge_mappings.plant = \"br-plant\"\n",
 		resourceSpec, plain + "plugins = [\"whereabouts\"]\n",
+		plain + "platform = \"k3s\"\n",
 	} {
 		for _, path := range testenv.Value(filepath.Glob(testenv.Build(t, spec) +
 			"/rootfs/*/usr/lib/systemd/system/*.service")) {

@@ -20,9 +20,13 @@ type Platform struct {
 	ServerUnit, AgentUnit string
 	// OwnsDatastore says that ServerUnit may start again on restored or wiped data, with no reboot.
 	OwnsDatastore bool
+	// OwnLayersOnly keeps its units out of other platforms' layers, whose files would otherwise all change.
+	OwnLayersOnly bool
 
-	// Package installs it in an image. It is nil if an installer does so on the device.
+	// Package installs it in an image, if it has one.
 	Package *Package
+	// HasInstaller says that a script may install it on the device, after the image has booted.
+	HasInstaller bool
 	// JoinsByCommand says that its unit is enabled before the node has a cluster.
 	JoinsByCommand bool
 	// SingleNode says that each node is a whole cluster, so it is a server and always has the platform's own pods.
@@ -53,12 +57,23 @@ func (r Runtime) Unit() string { return string(r) + ".service" }
 
 // EmbeddedContainerd is a containerd whose config the platform writes at each start.
 type EmbeddedContainerd struct {
-	// ConfigPath is that config.
+	// DataDir is the platform's default data-dir.
+	DataDir string
+	// ConfigPath is that config. Users' templates and drop-ins lie beside it.
 	ConfigPath string
-	// StateDir holds all of the platform's directories, and DataDir exists once it has run.
-	StateDir, DataDir string
-	// ConfDirCure says how to make that containerd read the primary network's ConfDir.
-	ConfDirCure string
+	Socket     string
+	// OptionsFile holds the platform's flags as YAML, and VariablePrefix starts those in its environment.
+	OptionsFile, VariablePrefix string
+	// BuiltIn is set if the platform runs its primary network itself, and only then names that network's
+	// directories to containerd.
+	BuiltIn *BuiltInNetwork
+}
+
+// BuiltInNetwork is a primary network that a server's Option switches off, on all nodes, with the value Off.
+type BuiltInNetwork struct {
+	Option, Off string
+	// Sign exists once it has run on the node.
+	Sign string
 }
 
 // Package is the RPM that installs a platform.
@@ -95,12 +110,14 @@ type Manifests struct {
 
 // OwnMultus is the Multus that a platform deploys.
 type OwnMultus struct {
-	// Manifests is the path whose presence deploys it.
+	// Option, if set, is the option of an embedding platform that deploys it, if it lists Enabled.
+	Option string
+	// Manifests is otherwise the path whose presence deploys it.
 	Manifests string
 	// Setting is the key of the platform's Config that deploys it, if its value is Enabled.
 	Setting []string
 	Enabled string
-	// Cure says how to switch it off.
+	// Cure says how to switch it off, and what that may delete.
 	Cure string
 }
 

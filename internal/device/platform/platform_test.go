@@ -14,7 +14,7 @@ func TestEachPlatformIsComplete(t *testing.T) {
 		}
 		paths := []string{p.NodeKubeconfig, p.AdminKubeconfig, p.Primary.ConfDir}
 		if p.Embedded != nil {
-			paths = append(paths, p.Embedded.ConfigPath, p.Embedded.StateDir, p.Embedded.DataDir)
+			paths = append(paths, p.Embedded.ConfigPath, p.Embedded.DataDir, p.Embedded.Socket, p.Embedded.OptionsFile)
 		}
 		if p.Config != (Config{}) {
 			paths = append(paths, p.Config.File, p.Config.DropInDir)

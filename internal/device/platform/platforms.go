@@ -6,10 +6,13 @@ import (
 )
 
 // All lists the platforms, the default first.
-var All = []*Platform{MicroShift, K3s, Kubeadm}
+var All = []*Platform{MicroShift, K3s, Kubeadm, RKE2}
 
 // MicroShiftMultus is the RPM of MicroShift's own Multus. No layer can be installed beside it, on any platform.
 const MicroShiftMultus = "microshift-multus"
+
+// KeepCRD warns whoever is about to remove another Multus.
+const KeepCRD = "do not delete that Multus by its manifests or chart, which would delete the CRD and every NAD"
 
 // DevicePluginDir is where the kubelet of every platform meets device plugins. Its --root-dir does not move it.
 const DevicePluginDir = "/var/lib/kubelet/device-plugins"
@@ -46,22 +49,28 @@ var MicroShift = &Platform{
 	OwnMultus: &OwnMultus{
 		Manifests: "/usr/lib/microshift/manifests.d/000-microshift-multus",
 		Setting:   []string{"network", "multus", "status"}, Enabled: "Enabled",
-		Cure: "take " + MicroShiftMultus + " out of the base image, and set network.multus.status to Disabled",
+		Cure: "take " + MicroShiftMultus + " out of the base image, and set network.multus.status to Disabled; " +
+			KeepCRD,
 	},
 }
 
-// K3s is k3s with its own containerd and flannel.
+// k3sSocket is RKE2's too, which is built on k3s.
+const k3sSocket = "/run/k3s/containerd/containerd.sock"
+
+// K3s is k3s with its own containerd, and with its flannel or another primary network.
 var K3s = &Platform{
 	Name: "k3s", Title: "k3s",
 	Runtimes: []Runtime{Containerd},
 	Embedded: &EmbeddedContainerd{
-		ConfigPath: "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
-		StateDir:   "/var/lib/rancher", DataDir: "/var/lib/rancher/k3s/data",
-		// k3s names its own directory only while it runs flannel.
-		ConfDirCure: "use k3s's own flannel, with no conf_dir of your own in containerd's template",
+		DataDir:     "/var/lib/rancher/k3s",
+		ConfigPath:  "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
+		Socket:      k3sSocket,
+		OptionsFile: "/etc/rancher/k3s/config.yaml", VariablePrefix: "K3S_",
+		BuiltIn: &BuiltInNetwork{Option: "flannel-backend", Off: "none", Sign: "/var/lib/rancher/k3s/agent/etc/flannel"},
 	},
 	ServerUnit: "k3s.service", AgentUnit: "k3s-agent.service",
 	OwnsDatastore:   true,
+	HasInstaller:    true,
 	ServerSigns:     []string{"/var/lib/rancher/k3s/server/tls"},
 	NodeKubeconfig:  "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
 	AdminKubeconfig: "/etc/rancher/k3s/k3s.yaml",
@@ -95,5 +104,42 @@ var Kubeadm = &Platform{
 		ConfDir:    "/etc/cni/net.d",
 		PluginDirs: []string{"/opt/cni/bin", "/usr/libexec/cni"},
 		Services:   netip.MustParsePrefix("10.96.0.0/12"),
+	},
+}
+
+// RKE2 is Rancher's distribution, from its RPMs or its tarball, with any primary network.
+var RKE2 = &Platform{
+	Name: "rke2", Title: "RKE2",
+	Runtimes: []Runtime{Containerd},
+	Embedded: &EmbeddedContainerd{
+		DataDir:     "/var/lib/rancher/rke2",
+		ConfigPath:  "/var/lib/rancher/rke2/agent/etc/containerd/config.toml",
+		Socket:      k3sSocket,
+		OptionsFile: "/etc/rancher/rke2/config.yaml", VariablePrefix: "RKE2_",
+	},
+	ServerUnit: "rke2-server.service", AgentUnit: "rke2-agent.service",
+	OwnsDatastore: true,
+	OwnLayersOnly: true,
+	Package: &Package{Name: "rke2-server or rke2-agent", InstalledBy: func(name string) bool {
+		return strings.HasPrefix(name, "rke2-server") || strings.HasPrefix(name, "rke2-agent")
+	}},
+	HasInstaller:    true,
+	ServerSigns:     []string{"/var/lib/rancher/rke2/server/tls"},
+	NodeKubeconfig:  "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+	AdminKubeconfig: "/etc/rancher/rke2/rke2.yaml",
+	Primary: PrimaryNetwork{
+		ConfDir:    "/etc/cni/net.d",
+		PluginDirs: []string{"/opt/cni/bin"},
+		Pods:       netip.MustParsePrefix("10.42.0.0/16"),
+		Services:   netip.MustParsePrefix("10.43.0.0/16"),
+		WithoutOVN: "RKE2 comes with Canal, so pods on this %s network start only if you replace it with " +
+			"OVN-Kubernetes; otherwise use the bridge or macvlan plugin",
+	},
+	Manifests: Manifests{Dir: "/var/lib/rancher/rke2/server/manifests"},
+	OwnMultus: &OwnMultus{
+		Option: "cni", Enabled: "multus",
+		Cure: "once every node runs netlayer, take multus out of cni on every server; that uninstalls its charts, " +
+			"which deletes the CRD and every NAD unless the CRD has the annotation helm.sh/resource-policy, " +
+			"so save your own NADs first, and afterwards run systemctl restart netlayer-sync",
 	},
 }

@@ -3,6 +3,8 @@ package cni
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -43,6 +45,34 @@ func LoadSettings(root string, on *platform.Platform) Settings {
 	}
 	s.Root = root
 	return s
+}
+
+// Within returns the settings of a runtime that found our config in the primary network's own directory,
+// and that has these plugin directories.
+func (s Settings) Within(on *platform.Platform, confDir string, pluginDirs []string) Settings {
+	s.ConfDir, s.PluginDirs = confDir, MergeDirs(pluginDirs, on.Primary.PluginDirs)
+	return s
+}
+
+// Learn is Within for a call of the shim. It keeps the result for the commands, which no runtime calls.
+func (s Settings) Learn(on *platform.Platform, confDir, cniPath string) Settings {
+	learnt := s.Within(on, confDir, filepath.SplitList(cniPath))
+	_, err := os.Stat(s.Root + SettingsPath)
+	if err != nil || s.ConfDir != learnt.ConfDir || !slices.Equal(s.PluginDirs, learnt.PluginDirs) {
+		_ = learnt.Save() // A full /run must not fail the call, and the next one tries again.
+	}
+	return learnt
+}
+
+// MergeDirs lists the runtime's own directories, then the platform's usual ones, each once.
+func MergeDirs(configured, usual []string) []string {
+	var dirs []string
+	for _, dir := range slices.Concat(configured, usual) {
+		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && dir != device.BinDir && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 // Save keeps the settings for LoadSettings, until the next boot.

@@ -129,15 +129,15 @@ func redirectCNI(dump []byte, settings cni.Settings) ([]byte, cni.Settings, erro
 	delete(config, "imports")
 
 	// There is no table while the CRI plugin is disabled, and no pod either.
-	if cni := cniTable(config); cni != nil {
-		confDir, _ := cni["conf_dir"].(string)
+	if own := cniTable(config); own != nil {
+		confDir, _ := own["conf_dir"].(string)
 		settings.ConfDir = cmp.Or(confDir, settings.ConfDir)
-		settings.PluginDirs = mergeDirs(binDirs(cni), settings.PluginDirs)
-		cni["conf_dir"], cni["bin_dir"] = device.ConfDir, device.BinDir
+		settings.PluginDirs = cni.MergeDirs(binDirs(own), settings.PluginDirs)
+		own["conf_dir"], own["bin_dir"] = device.ConfDir, device.BinDir
 		// From 2.1 on, which refuses to have both.
-		if _, ok := cni["bin_dirs"]; ok {
-			delete(cni, "bin_dir")
-			cni["bin_dirs"] = []string{device.BinDir}
+		if _, ok := own["bin_dirs"]; ok {
+			delete(own, "bin_dir")
+			own["bin_dirs"] = []string{device.BinDir}
 		}
 	}
 	restoreVersion1(config)

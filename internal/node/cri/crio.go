@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -59,7 +58,7 @@ func readCRIOConfig(dir string, settings cni.Settings) cni.Settings {
 			settings.Network = *network.Default
 		}
 	}
-	settings.PluginDirs = mergeDirs(configured, settings.PluginDirs)
+	settings.PluginDirs = cni.MergeDirs(configured, settings.PluginDirs)
 	settings.SkipBroken, settings.NoDelRetry = true, true
 	return settings
 }
@@ -81,15 +80,4 @@ func crioEnvironment(settings cni.Settings) string {
 // environmentLine is one assignment in a systemd EnvironmentFile.
 func environmentLine(name, value string) string {
 	return name + "=" + quote(value) + "\n"
-}
-
-// mergeDirs lists the runtime's own directories, then the platform's usual ones, each once.
-func mergeDirs(configured, usual []string) []string {
-	var dirs []string
-	for _, dir := range slices.Concat(configured, usual) {
-		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && dir != device.BinDir && !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
 }

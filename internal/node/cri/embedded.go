@@ -1,59 +1,152 @@
 package cri
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/command"
 )
 
-// prepareEmbedded puts our config first in the directory that the platform gives its own containerd.
-// That directory is in /var, so an overlay keeps the file from outliving the boot.
+// prepareEmbedded puts our config first in each directory that the platform may give its own containerd, whose
+// config it has yet to write. A drop-in would need imports, which older releases and many templates lack.
 func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
+	start := newStart(ctx, on, warnings)
+	mounts := overlays{filepath.Join(device.RunDir, on.Name), warnings}
+	dirs := otherDirs(on, start)
+	if on.Embedded.BuiltIn != nil {
+		if err := hookBuiltIn(ctx, on, start, mounts); err != nil {
+			return err
+		}
+	}
+	for _, dir := range dirs.conf {
+		err := mounts.pinConfig(ctx, dir)
+		// Beside a built-in network the directory is only a guess, and status tells if it was needed.
+		if err != nil && start.lacksBuiltIn(on.Embedded) {
+			return err
+		} else if err != nil {
+			start.Failures[dir] = err.Error()
+		}
+	}
+	// Without its link no pod starts at all, so none lacks a network.
+	for _, dir := range dirs.bin {
+		if err := offerShim(ctx, on, dir, mounts); err != nil {
+			start.Failures[dir] = err.Error()
+		} else if link := filepath.Join(dir, device.ShimName); !slices.Contains(start.Links, link) {
+			start.Links = append(start.Links, link)
+		}
+	}
+	for dir, reason := range start.Failures {
+		fmt.Fprintf(warnings, "containerd will not find netlayer in %s: %s\n", dir, reason)
+	}
+	record, err := json.Marshal(start)
+	if err != nil {
+		return err
+	}
+	return save(ctx, startPath, record, 0o644, warnings)
+}
+
+// otherDirs are those that containerd may be given, but for a built-in network's. One too many does no harm.
+func otherDirs(on *platform.Platform, start Start) cniDirs {
+	last := dirsNamedIn(on.Embedded.ConfigPath)
+	dirs := dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...)
+	dirs.add(last)
+	// An agent's last config is all that it knows of its server's choice.
+	unknown := exists(on.Embedded.ConfigPath) || !start.asServer
+	if start.lacksBuiltIn(on.Embedded) || unknown && (len(last.conf) == 0 || len(last.bin) == 0) {
+		dirs.add(cniDirs{conf: []string{defaultConfDir}, bin: []string{defaultBinDir}})
+	}
+	if on.Embedded.BuiltIn != nil {
+		dirs.conf = slices.DeleteFunc(dirs.conf, func(dir string) bool { return dir == on.Primary.ConfDir })
+		dirs.bin = slices.DeleteFunc(dirs.bin, func(dir string) bool { return dir == on.Primary.PluginDirs[0] })
+	}
+	return dirs
+}
+
+// hookBuiltIn leaves our config open to plugins that chain themselves to it, as a service mesh's do,
+// unless the user has given the directory to another network.
+func hookBuiltIn(ctx context.Context, on *platform.Platform, start Start, mounts overlays) error {
 	if err := makePlatformDirs(ctx, on); err != nil {
 		return err
 	}
 	if err := linkShim(on.Primary.PluginDirs[0]); err != nil {
 		return err
 	}
-	if err := mountOverlay(ctx, on.Primary.ConfDir, filepath.Join(device.RunDir, on.Name), warnings); err != nil {
-		return err
+	if slices.Contains(dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...).conf, on.Primary.ConfDir) &&
+		(start.lacksBuiltIn(on.Embedded) || !start.asServer && !exists(on.Embedded.BuiltIn.Sign)) {
+		return mounts.pinConfig(ctx, on.Primary.ConfDir)
 	}
-	config, err := os.ReadFile(filepath.Join(device.ConfDir, device.ConfName))
-	if err != nil {
-		return err
-	}
-	return host.WriteFile(filepath.Join(on.Primary.ConfDir, device.ConfName), config, 0o644)
+	return mounts.addConfig(ctx, on.Primary.ConfDir)
 }
 
 // makePlatformDirs may come before the platform's first start. SELinux labels a directory by who
 // makes it, and under our label pods could not write the volumes that the platform puts there.
 func makePlatformDirs(ctx context.Context, on *platform.Platform) error {
-	root := on.Embedded.StateDir
 	_, err := os.Stat(on.Primary.ConfDir)
-	_, dataErr := os.Stat(on.Embedded.DataDir)
+	_, dataErr := os.Stat(filepath.Dir(on.Primary.PluginDirs[0]))
 	neverRan := errors.Is(err, fs.ErrNotExist) && errors.Is(dataErr, fs.ErrNotExist)
 	if err := errors.Join(os.MkdirAll(on.Primary.PluginDirs[0], 0o755),
 		os.MkdirAll(on.Primary.ConfDir, 0o700)); err != nil || !neverRan {
 		return err
 	}
-	if _, err := output(ctx, "restorecon", "-R", root); err != nil && !errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("label %s: %w", root, err)
+	return relabel(ctx, filepath.Dir(on.Embedded.DataDir))
+}
+
+func relabel(ctx context.Context, dir string) error {
+	if _, err := output(ctx, "restorecon", "-R", dir); err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("label %s: %w", dir, err)
 	}
 	return nil
+}
+
+// offerShim lets containerd find the shim in a directory of others' plugins.
+func offerShim(ctx context.Context, on *platform.Platform, dir string, mounts overlays) error {
+	// The platform unpacks its programs only into a directory that is not there yet.
+	if !strings.HasPrefix(dir, on.Embedded.DataDir+"/") {
+		if err := makeLabelled(ctx, dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := linkShim(dir); !errors.Is(err, unix.EROFS) {
+		return err
+	}
+	return mounts.addShim(ctx, dir)
+}
+
+// makeLabelled makes a directory as the primary network's installer would.
+func makeLabelled(ctx context.Context, dir string, mode fs.FileMode) error {
+	var top string
+	for missing := dir; !exists(missing); missing = filepath.Dir(missing) {
+		top = missing
+	}
+	if top == "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, mode); err != nil {
+		return err
+	}
+	return relabel(ctx, top)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func linkShim(dir string) error {
@@ -67,39 +160,17 @@ func linkShim(dir string) error {
 	return os.Symlink(target, link)
 }
 
-func mountOverlay(ctx context.Context, dir, overlayDir string, warnings io.Writer) error {
-	mounts, err := mountinfo.GetMounts(nil)
-	if err != nil || isMounted(mounts, dir, "overlay") {
+// Unprepare runs at shutdown, so that an update that copies /etc cannot take our config along.
+func Unprepare(_ context.Context, args []string, stdout, _ io.Writer) error {
+	if err := command.Parse(flag.NewFlagSet("unprepare", flag.ContinueOnError), args, stdout); err != nil {
 		return err
 	}
-	// The platform stops if it cannot write its network's config here, so that must not depend on the room in /run.
-	if err := mountTmpfs(ctx, overlayDir, warnings); err != nil {
-		return err
-	}
-	upper, work := overlayDir+"/upper", overlayDir+"/work"
-	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
-		return err
-	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s", dir, upper, work)
-	return mountOver(ctx, dir, "overlay", 0, options, warnings)
-}
-
-// StrayConfDir returns the directory that an embedded containerd takes its CNI config from, if ours is not in it.
-// Until the platform has written that containerd's config, this is empty.
-func StrayConfDir(embedded *platform.EmbeddedContainerd) string {
-	generated := strings.TrimSuffix(embedded.ConfigPath, ".toml")
-	dropIns, _ := filepath.Glob(generated + "*.toml.d/*.toml") // The pattern is sound.
-	dir := "/etc/cni/net.d"                                    // containerd's default
-	for _, file := range append([]string{embedded.ConfigPath}, dropIns...) {
-		var config table
-		if _, err := toml.DecodeFile(file, &config); err != nil {
-			return ""
+	errs := []error{unmountOverlays()}
+	for _, link := range readStart(startPath).Links {
+		// A read-only directory had it in an overlay.
+		if _, err := os.Lstat(link); err == nil {
+			errs = append(errs, os.Remove(link))
 		}
-		named, _ := cniTable(config)["conf_dir"].(string)
-		dir = cmp.Or(named, dir)
 	}
-	if _, err := os.Stat(filepath.Join(dir, device.ConfName)); err == nil {
-		return ""
-	}
-	return dir
+	return errors.Join(append(errs, os.RemoveAll(startPath))...)
 }

@@ -13,9 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// mountSource tells our mounts from others.
+const mountSource = "netlayer"
+
 // mountOver mounts a file system over dir, under dir's SELinux label.
 // Its files would otherwise be labelled as temporary ones.
 func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options string, warnings io.Writer) error {
+	var refusal string
 	if label := selinuxLabel(ctx, dir); label != "" {
 		// We may have made these, under their parent's label, and those in /var outlive the layer.
 		_, err := output(ctx, "restorecon", filepath.Dir(dir), dir)
@@ -24,16 +28,17 @@ func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options s
 		}
 		// The quotes keep a comma among the label's categories from ending the option.
 		option := `context="` + label + `"`
-		err = unix.Mount("netlayer", dir, fsType, flags, options+","+option)
+		err = unix.Mount(mountSource, dir, fsType, flags, options+","+option)
 		if err == nil {
 			return nil
 		}
 		// The runtime must start even under a policy that refuses this.
-		fmt.Fprintf(warnings, "%s is mounted without %s: %v\n", dir, option, err)
+		refusal = fmt.Sprintf("%s is mounted without %s: %v\n", dir, option, err)
 	}
-	if err := unix.Mount("netlayer", dir, fsType, flags, options); err != nil {
+	if err := unix.Mount(mountSource, dir, fsType, flags, options); err != nil {
 		return fmt.Errorf("mount %s on %s: %w", fsType, dir, err)
 	}
+	fmt.Fprint(warnings, refusal)
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
@@ -50,7 +49,7 @@ func Done(description *device.Description) bool {
 	path := crioEnvPath
 	switch on := platform.Named(description.Platform); {
 	case on.Embedded != nil:
-		path = filepath.Join(on.Primary.ConfDir, device.ConfName)
+		path = startPath
 	case description.Runtime == platform.Containerd:
 		path = containerdConfigPath
 	}

@@ -15,7 +15,7 @@ var (
 	PlatformMissing = declareConditional(declaration{
 		name: "platform-missing", severity: severityError,
 		meaning:       "systemd has no unit of the spec's platform",
-		failsHealthIf: "the platform comes as a package (not k3s), or the device has been a node",
+		failsHealthIf: "the platform has no installer (k3s and RKE2 do), or the device has been a node",
 	})
 )
 
@@ -91,7 +91,7 @@ var (
 	})
 	RuntimeBypasses = declare(declaration{
 		name: "runtime-bypasses", severity: severityError, transient: true, failsHealth: true,
-		meaning: "the runtime started without netlayer's drop-in, or k3s gave it another CNI directory",
+		meaning: "the runtime started without netlayer's drop-in, or [does not load its CNI config](platforms.md#what-defeats-the-hook)",
 	})
 	RebootNeeded = declare(declaration{
 		name: "reboot-needed", severity: severityError, failsHealth: true,
@@ -125,7 +125,8 @@ var (
 	})
 	Leftover = declare(declaration{
 		name: "leftover", severity: severityWarning,
-		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains",
+		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains, " +
+			"or the platform deploys its own",
 	})
 	WhereaboutsSplit = declare(declaration{
 		name: "whereabouts-split", severity: severityWarning,
@@ -138,7 +139,7 @@ var (
 	APIUnreachable = declareConditional(declaration{
 		name: "api-unreachable", severity: severityError, transient: true,
 		meaning:       "the node cannot use the API server",
-		failsHealthIf: "this is a server, unless all its cables are out",
+		failsHealthIf: "this is a server with its own API and datastore, unless all its cables are out",
 	})
 	NotSynced = declareConditional(declaration{
 		name: "not-synced", severity: severityError, transient: true,

@@ -15,6 +15,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
@@ -29,7 +30,7 @@ func isMultus(daemonSet string, spec kube.PodSpec) bool {
 	for _, container := range spec.Containers {
 		image, _, _ := strings.Cut(container.Image, "@")
 		name, _, _ := strings.Cut(path.Base(image), ":")
-		if name == "multus-cni" || name == "hardened-multus-cni" {
+		if name == "multus-cni" || name == "hardened-multus-cni" || name == "hardened-multus-thick" {
 			return true
 		}
 	}
@@ -101,10 +102,17 @@ func isGenerated(file string) bool {
 	})
 }
 
-// MultusInstallers lists the files that make the platform deploy its own Multus at each start.
+// MultusInstallers lists the files, flags and variables that make the platform deploy its own Multus at each start.
 func MultusInstallers(layer *host.Layer) []string {
 	own := layer.Platform.OwnMultus
 	if own == nil {
+		return nil
+	}
+	if own.Option != "" {
+		// An agent ignores the option.
+		if layer.IsServer() {
+			return cri.LastStart(layer).Options[own.Option].Giving(own.Enabled)
+		}
 		return nil
 	}
 	var found []string

@@ -31,6 +31,8 @@ type config struct {
 	PerSite          bool                       `json:"perSite"`
 	RuntimeConfig    map[string]json.RawMessage `json:"runtimeConfig"`
 	ValidAttachments json.RawMessage            `json:"cni.dev/valid-attachments"`
+	// FoundIn is the directory of this config, if that is the primary network's too.
+	FoundIn string `json:"foundIn"`
 }
 
 // node is all that the shim uses of the device. Only tests give it other values than Plugin does.
@@ -100,6 +102,9 @@ func (c *call) readConfig() error {
 	}
 	c.platform = platform.Named(c.Platform)
 	c.settings = cni.LoadSettings(c.root, c.platform)
+	if c.FoundIn != "" {
+		c.settings = c.settings.Learn(c.platform, c.FoundIn, c.Path)
+	}
 	// The runtime's own path was changed to find us.
 	c.Path = strings.Join(c.settings.PluginPath(), ":")
 	if annotations := c.RuntimeConfig[annotationsCapability]; annotations != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/boot"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -28,7 +29,7 @@ func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 	defer node.Close()
 	var err error
 	if r.Node, err = node.NodeName(ctx); err != nil {
-		r.addAPIUnreachable(err)
+		r.addAPIUnreachable(layer, err)
 		return
 	}
 	r.inspectSync(layer)
@@ -53,11 +54,11 @@ func (r *inspection) inspectCluster(ctx context.Context, layer *host.Layer) {
 }
 
 // addAPIUnreachable blames the image only on a server, whose API server the image brings.
-func (r *inspection) addAPIUnreachable(err error) {
+func (r *inspection) addAPIUnreachable(layer *host.Layer, err error) {
 	blamesImage, cure := false, "check the server, and the way to it"
 	if plugged, unplugged := r.ports(); len(plugged) == 0 && len(unplugged) > 0 {
 		cure = "no interface has a carrier, so check the cables"
-	} else if r.Server {
+	} else if r.Server && !cri.LastStart(layer).NeedsOtherServers() {
 		blamesImage, cure = true, "see why the control plane has not started, in journalctl -b"
 	}
 	r.add(fault.APIUnreachable.When(blamesImage).New("the node cannot use the API server: "+err.Error(), cure))

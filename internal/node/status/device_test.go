@@ -16,6 +16,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
@@ -45,7 +46,6 @@ type fakeDevice struct {
 	loadState, runtimeState string
 	failedUnits             []string
 	runtimePrepared         bool
-	strayConfDir            string
 	plugged, unplugged      []string
 	freeBlocks              uint64
 }
@@ -150,7 +150,7 @@ func (d *fakeDevice) status(args ...string) (string, error) {
 		loadLayer:       func() (*host.Layer, error) { return d.layer, nil },
 		systemctl:       d.systemctl,
 		runtimePrepared: func(*device.Description) bool { return d.runtimePrepared },
-		strayConfDir:    func(*platform.EmbeddedContainerd) string { return d.strayConfDir },
+		askContainerd:   func(context.Context, string) (*cri.Loaded, error) { return nil, os.ErrNotExist },
 		ports:           func() (plugged, unplugged []string) { return d.plugged, d.unplugged },
 		statfs: func(_ string, result *unix.Statfs_t) error {
 			*result = unix.Statfs_t{Blocks: 1000, Bavail: d.freeBlocks}

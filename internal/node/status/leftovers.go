@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
 )
-
-const keepCRD = "do not delete that Multus by its manifests or chart, which would delete the CRD and every NAD"
 
 func (r *inspection) addLeftover(layer *host.Layer, what, manualCure string) {
 	cure := "set remove_leftovers = true under [multus] in a later image, or " + manualCure
@@ -24,7 +23,7 @@ func (r *inspection) inspectLeftoverFiles(layer *host.Layer) {
 	for _, path := range nadsync.MultusInstallers(layer) {
 		r.add(fault.Leftover.New(
 			path+" has "+layer.Platform.Title+" deploy its own Multus",
-			layer.Platform.OwnMultus.Cure+"; "+keepCRD,
+			layer.Platform.OwnMultus.Cure,
 		))
 	}
 	for _, path := range nadsync.LeftoverFiles(layer) {
@@ -38,7 +37,7 @@ func (r *inspection) inspectLeftoverWorkloads(ctx context.Context, layer *host.L
 		pods, err := nadsync.LeftoverPods(ctx, node, r.Node)
 		r.addIncomplete(err)
 		for _, pod := range pods {
-			r.addLeftover(layer, "pod "+pod, "delete its DaemonSet once every node runs netlayer; "+keepCRD)
+			r.addLeftover(layer, "pod "+pod, "delete its DaemonSet once every node runs netlayer; "+platform.KeepCRD)
 		}
 		return
 	}
@@ -47,6 +46,6 @@ func (r *inspection) inspectLeftoverWorkloads(ctx context.Context, layer *host.L
 	for _, set := range sets {
 		r.addLeftover(layer, "DaemonSet "+set.ID(),
 			fmt.Sprintf("run kubectl delete daemonset -n %s %s once every node runs netlayer; %s",
-				set.Namespace, set.Name, keepCRD))
+				set.Namespace, set.Name, platform.KeepCRD))
 	}
 }

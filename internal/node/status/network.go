@@ -28,7 +28,7 @@ func (r *inspection) addNetwork(layer *host.Layer, image image, described device
 	for _, name := range described.Plugins {
 		presence, baked := image.binaries[name]
 		if !baked {
-			presence = r.findExternalPlugin(layer, network.ID, name)
+			presence = r.findExternalPlugin(network.ID, name)
 		}
 		network.Plugins = append(network.Plugins, Dependency{name, presence})
 	}
@@ -46,14 +46,13 @@ func (r *inspection) addNetwork(layer *host.Layer, image image, described device
 }
 
 // findExternalPlugin looks for a plugin that something else, such as a DaemonSet, is to install.
-func (r *inspection) findExternalPlugin(layer *host.Layer, network, name string) Presence {
-	settings := cni.LoadSettings(layer.Root, layer.Platform)
+func (r *inspection) findExternalPlugin(network, name string) Presence {
 	// The first directory has only links to netlayer-node, which would look further too.
-	if _, err := invoke.FindInPath(name, settings.PluginPath()[1:]); err == nil {
+	if _, err := invoke.FindInPath(name, r.settings.PluginPath()[1:]); err == nil {
 		return Present
 	}
 	r.add(fault.PluginMissing.New(
-		fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(settings.PluginDirs, " or ")),
+		fmt.Sprintf("plugin %s is neither in the image nor in %s", name, strings.Join(r.settings.PluginDirs, " or ")),
 		fmt.Sprintf("name its source as [assets.%s] in the spec and rebuild, or install it on the node", name),
 	).On(network))
 	return Absent
@@ -81,15 +80,7 @@ func (r *inspection) inspectInterface(network, pluginType string, found *host.In
 }
 
 func (r *inspection) inspectPrimary(layer *host.Layer) {
-	settings := cni.LoadSettings(layer.Root, layer.Platform)
-	if embedded := layer.Platform.Embedded; embedded != nil && r.runtimePrepared(layer.Description) {
-		if dir := r.strayConfDir(embedded); dir != "" {
-			const format = "%s's containerd reads its CNI config from %s, so pods get no extra networks"
-			r.add(fault.RuntimeBypasses.New(fmt.Sprintf(format, layer.Platform.Title, dir), embedded.ConfDirCure))
-			return
-		}
-	}
-	_, err := settings.PrimaryNetwork()
+	_, err := r.settings.PrimaryNetwork()
 	if err == nil {
 		return
 	}

@@ -26,7 +26,7 @@ func (s system) platformFaults(ctx context.Context, layer *host.Layer) []fault.F
 	message := fmt.Sprintf("the layer is for %s, and this system has no %s",
 		layer.Platform, strings.Join(units, " or "))
 	cure := "build on a base or a blueprint that has it, or correct platform in the spec"
-	awaitsInstaller := layer.Platform.Package == nil && !wasNode
+	awaitsInstaller := layer.Platform.HasInstaller && !wasNode
 	if awaitsInstaller {
 		cure = "run " + layer.Platform.Title + "'s installer, or " + cure
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/boot"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/node/nadsync"
@@ -113,6 +114,7 @@ func (i *Inspector) ImageFaults() []fault.Fault { return i.image().faults }
 type inspection struct {
 	*Report
 	system
+	settings cni.Settings
 }
 
 // Report looks at everything. An API server that does not answer within the timeout is a fault.
@@ -130,7 +132,9 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 		Dropped:    []nadsync.Dropped{},
 		Faults:     append([]fault.Fault{}, i.ImageFaults()...),
 	}}
+	r.settings = cni.LoadSettings(layer.Root, layer.Platform)
 	r.inspectSite(layer)
+	r.inspectHook(ctx, layer)
 	for _, network := range layer.Networks {
 		r.addNetwork(layer, i.image(), network)
 	}

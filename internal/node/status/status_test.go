@@ -3,6 +3,7 @@ package status
 import (
 	"errors"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -53,6 +55,11 @@ func TestFaults(t *testing.T) {
 	server, worker, k3s := platform.MicroShift, platform.Kubeadm, platform.K3s
 	removePrimaryPlugin := func(d *fakeDevice) { d.remove(d.layer.Platform.Primary.PluginDirs[0]) }
 	stopAPI := func(d *fakeDevice) { d.refusals[reviewPath] = http.StatusServiceUnavailable }
+	given := func(option, value string) func(*fakeDevice) {
+		return func(d *fakeDevice) {
+			d.write(device.RunDir+"/start.json", `{"options":{"`+option+`":[{"value":"`+value+`","source":"a file"}]}}`)
+		}
+	}
 	blockSync := func(d *fakeDevice) {
 		d.remove(device.SyncedPath)
 		d.write(device.SyncWaitingPath, "no CRD")
@@ -91,9 +98,30 @@ func TestFaults(t *testing.T) {
 			d.remove(k3s.NodeKubeconfig)
 		}, "error platform-missing, error api-unreachable"},
 		{"stopped runtime", worker, func(d *fakeDevice) { d.runtimeState = "inactive" }, "error runtime-down fails"},
+		{"RKE2 is not installed yet", platform.RKE2, func(d *fakeDevice) {
+			d.loadState = "not-found"
+			d.remove(platform.RKE2.NodeKubeconfig)
+		}, "error platform-missing, error api-unreachable"},
+		{"another data-dir", k3s, given("data-dir", "/data"), "error runtime-bypasses fails"},
+		{"a linked data-dir", k3s, func(d *fakeDevice) {
+			testenv.Must(t, os.Symlink(d.layer.Path(k3s.Embedded.DataDir), d.layer.Path("/data")))
+			given("data-dir", "/data")(d)
+		}, ""},
+		{"docker", k3s, given("docker", "true"), "error runtime-bypasses fails"},
+		{"no docker", k3s, given("docker", "false"), ""},
+		{"another runtime", k3s, given("container-runtime-endpoint", "/run/a.sock"), "error runtime-bypasses fails"},
+		{"another runtime that calls the shim", k3s, func(d *fakeDevice) {
+			given("container-runtime-endpoint", "/run/a.sock")(d)
+			cni.LoadSettings(d.layer.Root, k3s).Learn(k3s, k3s.Primary.ConfDir, "")
+		}, ""},
+		{"an etcd-only server without the API", platform.RKE2, func(d *fakeDevice) {
+			d.write(platform.RKE2.ServerSigns[0], "")
+			given("disable-apiserver", "true")(d)
+			stopAPI(d)
+		}, "error api-unreachable"},
+		{"an agent ignores cni", platform.RKE2, given("cni", "multus,canal"), ""},
 		{"k3s waits for its server", k3s, func(d *fakeDevice) { d.runtimeState = "activating" }, ""},
 		{"no drop-in", worker, func(d *fakeDevice) { d.runtimePrepared = false }, "error runtime-bypasses fails"},
-		{"other CNI directory", k3s, func(d *fakeDevice) { d.strayConfDir = "/etc" }, "error runtime-bypasses fails"},
 		{"no DHCP socket", worker, func(d *fakeDevice) {
 			d.remove(dhcp.SocketPath)
 		}, "error dhcp-socket-missing fails"},

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
@@ -18,13 +17,13 @@ type system struct {
 	loadLayer       func() (*host.Layer, error)
 	systemctl       func(ctx context.Context, args ...string) []string
 	runtimePrepared func(*device.Description) bool
-	strayConfDir    func(*platform.EmbeddedContainerd) string
+	askContainerd   func(ctx context.Context, socket string) (*cri.Loaded, error)
 	ports           func() (plugged, unplugged []string)
 	statfs          func(path string, result *unix.Statfs_t) error
 }
 
 var realSystem = system{
-	loadLayer: host.LoadLayerAsRoot, systemctl: systemctl, runtimePrepared: cri.Done, strayConfDir: cri.StrayConfDir,
+	loadLayer: host.LoadLayerAsRoot, systemctl: systemctl, runtimePrepared: cri.Done, askContainerd: cri.AskContainerd,
 	ports: host.Ports, statfs: unix.Statfs,
 }
 
