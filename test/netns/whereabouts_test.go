@@ -3,9 +3,11 @@
 package netns
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -129,6 +131,34 @@ func testPooledPods(t *testing.T, n *node) {
 		later.wantHeld(t, "10.21.0.0-24+1", "10.21.0.1")
 		later.stop(t)
 		later.wantHeld(t)
+	})
+	t.Run("a subnet that was widened while pods hold its addresses", func(t *testing.T) {
+		// whereabouts alone gives up after asking for about 30 reservations, one by one.
+		const count, head = 60, `"apiVersion":"whereabouts.cni.cncf.io/v1alpha1",`
+		create := func(path, format string, args ...any) {
+			testenv.Must(t, n.cluster.Admin.Create(t.Context(), path, json.RawMessage(fmt.Sprintf(format, args...)), nil))
+		}
+		var entries []string
+		for i := 1; i <= count; i++ {
+			entries = append(entries, fmt.Sprintf(`"%d":{"id":"c","ifname":"net1","podref":"default/old-%[1]d"}`, i))
+			create(whereabouts.ReservationsPath(poolsNamespace), `{%s"kind":"OverlappingRangeIPReservation",
+				"metadata":{"name":"10.27.0.%d"},"spec":{"podref":"default/old-%[2]d"}}`, head, i)
+		}
+		create(whereabouts.PoolsPath(poolsNamespace), `{%s"kind":"IPPool","metadata":{"name":"10.27.0.0-26"},
+			"spec":{"range":"10.27.0.0/26","allocations":{%s}}}`, head, strings.Join(entries, ","))
+		for _, c := range []struct{ keys, want string }{
+			{`"range":"10.27.0.0/24","exclude":["10.27.0.61"]`, "10.27.0.62"},
+			{`"ipRanges":[{"range":"10.27.0.0/23","range_end":"10.27.0.99","exclude":["10.27.0.60/30"]}]`, "10.27.0.64"},
+			{`"range":"10.27.0.0/24","network_name":"apart"`, "10.27.0.1"},
+			{`"range":"10.27.0.0/24","enable_overlapping_ranges":false`, "10.27.0.1"},
+		} {
+			n.applyNAD(t, "widened", pooled("br-widened", c.keys))
+			p := n.newPod(t, "widened").start(t, "net1")
+			if got := p.address(t, "net1"); got != c.want {
+				t.Errorf("with %s the pod has %s, want %s", c.keys, got, c.want)
+			}
+			p.stop(t)
+		}
 	})
 	t.Run("as the primary network, with CHECK, STATUS and GC", func(t *testing.T) {
 		replace(t, n.primaryPath(), `{"cniVersion":"1.1.0","name":"cluster","plugins":[{`+

@@ -6,7 +6,6 @@ import (
 	"math/big"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/cniconf"
@@ -72,7 +71,7 @@ func Read(ctx context.Context, client *kube.Client, namespace string) (*Ledger, 
 	for _, p := range l.pools {
 		subnet := cniconf.ParseCIDR(p.Spec.Range)
 		for offset, allocation := range p.Spec.Allocations {
-			if address, ok := addressAt(subnet.Addr(), offset); ok {
+			if address, ok := whereabouts.AddressAt(subnet.Addr(), offset); ok {
 				l.entries = append(l.entries, entry{allocation, p.Metadata.Name, offset, subnet, address})
 			}
 		}
@@ -81,37 +80,16 @@ func Read(ctx context.Context, client *kube.Client, namespace string) (*Ledger, 
 	return &l, nil
 }
 
-func addressAt(base netip.Addr, offset string) (netip.Addr, bool) {
-	steps, err := strconv.ParseUint(offset, 10, 64)
-	sum := new(big.Int).Add(number(base), new(big.Int).SetUint64(steps))
-	if err != nil || sum.BitLen() > base.BitLen() {
-		return netip.Addr{}, false
-	}
-	return netip.AddrFromSlice(sum.FillBytes(make([]byte, base.BitLen()/8)))
-}
-
 func number(address netip.Addr) *big.Int { return new(big.Int).SetBytes(address.AsSlice()) }
-
-// objectName is whereabouts' name for a subnet's pool, or for an address's reservation.
-func objectName(networkName, text string) string {
-	if strings.HasSuffix(text, ":") {
-		text += "0"
-	}
-	text = strings.NewReplacer(":", "-", "/", "-").Replace(text)
-	if networkName == "" {
-		return text
-	}
-	return networkName + "-" + text
-}
 
 // isFor takes any network_name, since a name alone does not say where that ends.
 func (r reservation) isFor(address netip.Addr) bool {
-	return strings.HasSuffix("-"+r.Metadata.Name, "-"+objectName("", address.String()))
+	return strings.HasSuffix("-"+r.Metadata.Name, "-"+whereabouts.ObjectName("", address.String()))
 }
 
 // address is the zero value unless the reservation is of that network_name.
 func (r reservation) address(networkName string) netip.Addr {
-	text, ok := strings.CutPrefix(r.Metadata.Name, objectName(networkName, ""))
+	text, ok := strings.CutPrefix(r.Metadata.Name, whereabouts.ObjectName(networkName, ""))
 	if !ok {
 		return netip.Addr{}
 	}

@@ -1,6 +1,10 @@
 package ippool
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
+)
 
 // plan is what a sweep would change.
 type plan struct {
@@ -88,7 +92,7 @@ func reservationName(e entry, draws []Draw) (name string) {
 		if !d.reserves {
 			return ""
 		}
-		name = objectName(d.networkName, e.address.String())
+		name = whereabouts.ObjectName(d.networkName, e.address.String())
 	}
 	return name
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/node/kube"
+	"github.com/netlayer/netlayer/internal/node/whereabouts"
 )
 
 // Draw is a network's claim on a pool.
@@ -26,7 +27,7 @@ func Draws(nads []device.Object) (draws []Draw) {
 		for _, plugin := range config.Plugins {
 			ipam := plugin.IPAM
 			for _, r := range ipam.WhereaboutsRanges() {
-				name := objectName(ipam.NetworkName, r.Subnet().Masked().String())
+				name := whereabouts.ObjectName(ipam.NetworkName, r.Subnet().Masked().String())
 				draws = append(draws, Draw{nad.ID(), ipam.NetworkName, name, ipam.Reserves(), r})
 			}
 		}

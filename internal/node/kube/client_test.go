@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -32,6 +33,21 @@ func TestClient(t *testing.T) {
 			if name, err := client.NodeName(t.Context()); name != node {
 				t.Fatalf("got %q, %v; want %s", name, err, node)
 			}
+		}
+	})
+
+	t.Run("exports credentials that need no other file", func(t *testing.T) {
+		original := c.AddNode(t, "exported")
+		absolute := filepath.Join(filepath.Dir(filepath.Dir(original)), "exported.pem")
+		testenv.WriteFile(t, original, strings.ReplaceAll(testenv.ReadFile(t, original), absolute, "../exported.pem"))
+		client := c.Client(t, original)
+		client.As = "someone"
+		text := string(testenv.Value(client.Export("pools")))
+		testenv.WantText(t, text, "as: someone", "namespace: pools")
+		testenv.Must(t, os.Remove(absolute))
+		exported := c.Client(t, filepath.Join(testenv.WriteFiles(t, map[string]string{"config": text}), "config"))
+		if name, err := exported.NodeName(t.Context()); name != "exported" {
+			t.Errorf("got %q, %v", name, err)
 		}
 	})
 

@@ -40,7 +40,7 @@ func TestEachPredicateTakesOnlyItsOwnMessages(t *testing.T) {
 	}
 }
 
-func TestMultusFailuresAreTakenApart(t *testing.T) {
+func TestFailuresAreTakenApart(t *testing.T) {
 	parts := func(values ...any) string { return fmt.Sprintf("%#v", values) }
 	for text, c := range map[string]struct {
 		read func(string) string
@@ -60,6 +60,9 @@ func TestMultusFailuresAreTakenApart(t *testing.T) {
 		},
 		"Multus: error setting the networks status: SetPodNetworkStatusAnnotation: refused": {
 			func(s string) string { return parts(StatusWriteFailure(s)) }, parts("refused", true),
+		},
+		"x: Could not allocate IP in range: ip: fd00::1 / - fd00::2 / range: fd00::/64 / excludeRanges: []": {
+			func(s string) string { return parts(FullPool(s)) }, parts("fd00::1", "fd00::2", "fd00::/64", true),
 		},
 		"Multus: parsePodNetworkAnnotation: parsePodNetworkObjectName: two slashes": {
 			func(s string) string { return parts(AnnotationFailure(s)) }, parts("two slashes", true),

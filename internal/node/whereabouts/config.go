@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 )
 
 // config is what whereabouts reads of the config that its parent, such as bridge, passes on whole.
@@ -29,6 +31,11 @@ type settings struct {
 	NodeSliceSize string `json:"node_slice_size"`
 	Datastore     string `json:"datastore"`
 	EtcdHost      string `json:"etcd_host"`
+
+	cniconf.Range
+	IPRanges    []cniconf.Range
+	NetworkName string `json:"network_name"`
+	Overlapping *bool  `json:"enable_overlapping_ranges"`
 }
 
 func readConfig(text []byte) (c config, err error) {
@@ -55,11 +62,13 @@ func (c config) forBaked() ([]byte, error) {
 		return nil, errors.New("this whereabouts cannot see the addresses that were given out through etcd_host; " +
 			"end the network's pods, and then remove the key")
 	}
-	c.IPAM = maps.Clone(c.IPAM)
-	maps.DeleteFunc(c.IPAM, func(key string, _ json.RawMessage) bool {
-		return strings.EqualFold(key, "kubernetes") || strings.EqualFold(key, "configuration_path")
-	})
-	c.IPAM["kubernetes"] = json.RawMessage(`{"kubeconfig":"` + kubeconfigPath + `"}`)
-	c.IPAM["configuration_path"], _ = json.Marshal(cmp.Or(c.flat.path, flatPath)) // A string always encodes.
+	set(c.IPAM, "kubernetes", map[string]string{"kubeconfig": kubeconfigPath})
+	set(c.IPAM, "configuration_path", cmp.Or(c.flat.path, flatPath))
 	return json.Marshal(c)
+}
+
+// set replaces a key in any spelling, as Go's JSON takes them all.
+func set[T any](object map[string]json.RawMessage, key string, value T) {
+	maps.DeleteFunc(object, func(have string, _ json.RawMessage) bool { return strings.EqualFold(have, key) })
+	object[key], _ = json.Marshal(value) // It is made of strings.
 }

@@ -161,6 +161,13 @@ func explain(err error) error {
 // for up to a second. The Lease is free while the next call starts, which is when other nodes get it.
 func runBaked(ctx context.Context, v verb, call skel.CmdArgs, config config, client *kube.Client, namespace string,
 ) ([]byte, error) {
+	if v == add {
+		pools, err := kube.ListAtOnce[storedPool](ctx, client, PoolsPath(namespace), nil)
+		if err != nil {
+			return nil, cni.TryAgain("cannot read whereabouts' pools: %v", err)
+		}
+		config.exclude(config.heldInOverlap(pools, cni.PodFromArgs(call.Args).String()))
+	}
 	var err error
 	if call.StdinData, err = config.forBaked(); err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math/big"
 	"net/netip"
 	"net/url"
 	"path"
@@ -71,29 +70,6 @@ func lastUsed(ctx context.Context, admin *kube.Client, pools []storedPool) (stri
 	return "kube-system", nil
 }
 
-type storedPool struct {
-	Metadata kube.Metadata
-	Spec     struct {
-		Range       string
-		Allocations map[string]struct{ ID, PodRef, IfName string }
-	}
-}
-
-// address is the one that a key of the allocations stands for.
-func (p storedPool) address(offset string) netip.Addr {
-	subnet, err := netip.ParsePrefix(p.Spec.Range)
-	sum, ok := new(big.Int).SetString(offset, 10)
-	if err != nil || !ok {
-		return netip.Addr{}
-	}
-	first := subnet.Addr().AsSlice()
-	if sum.Add(sum, new(big.Int).SetBytes(first)).BitLen() > 8*len(first) {
-		return netip.Addr{}
-	}
-	address, _ := netip.AddrFromSlice(sum.FillBytes(first))
-	return address
-}
-
 // heldByPods names, for each namespace, a pod that holds an address from its pools.
 func heldByPods(ctx context.Context, admin *kube.Client, pools []storedPool) (map[string]string, error) {
 	held := map[string]string{}
@@ -112,7 +88,8 @@ func heldByPods(ctx context.Context, admin *kube.Client, pools []storedPool) (ma
 		namespace := pool.Metadata.Namespace
 		for _, offset := range slices.Sorted(maps.Keys(pool.Spec.Allocations)) {
 			id := pool.Spec.Allocations[offset].PodRef
-			if pod, exists := pods[id]; exists && mayHave(pod, pool.address(offset)) {
+			address, _ := AddressAt(pool.subnet().Addr(), offset) // No pod has the zero value.
+			if pod, exists := pods[id]; exists && mayHave(pod, address) {
 				held[namespace] = cmp.Or(held[namespace], "pod "+id)
 			}
 		}
