@@ -51,6 +51,8 @@ type Request struct {
 	Name      string   `json:"name"`
 	IPs       []string `json:"ips,omitempty"`
 	MAC       string   `json:"mac,omitempty"`
+	// DefaultRoute has the gateways that are to replace the primary network's.
+	DefaultRoute []string `json:"default-route,omitempty"`
 	// Resource, if set, is one of which the pod requests a device for this network.
 	Resource string `json:"-"`
 }
@@ -175,6 +177,19 @@ func (p *Pods) Process(name string) (pid string, err error) {
 		if grep -qs '^NSpid:.*[[:blank:]]1$' "${file%environ}status"; then echo "$file"; fi; done`)
 	pid, _, _ = strings.Cut(strings.TrimPrefix(out, "/proc/"), "/")
 	return pid, err
+}
+
+// Running lists the pods that have a process now, whatever the API says of them.
+func (p *Pods) Running(t *testing.T) (names []string) {
+	t.Helper()
+	for _, name := range slices.Sorted(maps.Keys(p.pods)) {
+		pid, err := p.Process(name)
+		testenv.Must(t, err)
+		if p.pods[name].pid = pid; pid != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // WaitForPods waits until each pod's container runs in this boot.

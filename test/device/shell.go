@@ -29,6 +29,13 @@ type Shell struct {
 	command     []string
 	destination string
 	timeout     time.Duration
+	// enter, if set, takes the place of SSH.
+	enter func() []string
+}
+
+// NewLocalShell is for a device in namespaces of this machine. enter gives the start of a command that runs there.
+func NewLocalShell(enter func() []string, timeout time.Duration) *Shell {
+	return &Shell{enter: enter, timeout: timeout}
 }
 
 // NewShell takes ssh with its options. The timeout bounds each script and each wait.
@@ -58,6 +65,17 @@ func (s *Shell) ssh(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+func (s *Shell) sh(ctx context.Context, script string) *exec.Cmd {
+	if s.enter == nil {
+		return s.ssh(ctx, "--", s.destination,
+			`set -- sh -ec `+shellescape.Quote(script)+`; test "$USER" = root || set -- sudo -n "$@"; exec "$@"`)
+	}
+	line := append(s.enter(), "sh", "-ec", script)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
 // Disconnect drops the connection that the scripts share. The next script makes another.
 func (s *Shell) Disconnect() {
 	_ = s.ssh(context.Background(), "-O", "exit", "--", s.destination).Run() // There may be none.
@@ -66,8 +84,7 @@ func (s *Shell) Disconnect() {
 func (s *Shell) run(script, input string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 	defer cancel()
-	cmd := s.ssh(ctx, "--", s.destination,
-		`set -- sh -ec `+shellescape.Quote(script)+`; test "$USER" = root || set -- sudo -n "$@"; exec "$@"`)
+	cmd := s.sh(ctx, script)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
 	err := cmd.Run()

@@ -5,26 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-containerregistry/pkg/crane"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/machine"
-	"github.com/netlayer/netlayer/internal/testenv/registry"
-	"github.com/netlayer/netlayer/internal/testenv/tiny"
 )
 
 const resourceSpec = spec + `uplinks.radio.match.drivers = ["igb"]
@@ -34,7 +24,6 @@ sriov.du = { uplink = "radio", vfs = 2, resource = "example.com/du" }
 const (
 	// maxPluginMemory is the most that the device plugin may ever have resident, in bytes.
 	maxPluginMemory = 20_000_000
-	podImage        = "localhost/busybox:latest"
 	pluginSockets   = platform.DevicePluginDir + "/netlayer-*"
 )
 
@@ -49,16 +38,12 @@ type node struct {
 
 func newNode(t *testing.T, m *machine.Machine) node {
 	m.Boot(0)
+	m.PrepareKubelet("/run/node")
 	m.Sh("sh testdata/kubelet/setup.sh %s", machine.UnitDir)
 	m.Systemctl("start runtime")
 	n := node{Machine: m, t: t}
 	n.dev = "/proc/" + n.pids("containerd", "--config", "/run/node/containerd.toml")[0] + "/root/dev"
 	m.Sh("cd %s; mkdir -p vfio shm; cp -a /dev/null kmsg; cp -a /dev/null vfio/vfio", n.dev)
-
-	files := tiny.Tar(t, map[string]string{"sh": testenv.ReadFile(t, testenv.Value(exec.LookPath("busybox")))})
-	image := registry.BaseImage(runtime.GOARCH, static.NewLayer([]byte(files), types.DockerUncompressedLayer))
-	image = testenv.Value(mutate.Config(image, v1.Config{Cmd: []string{"/sh", "-c", "sleep inf"}}))
-	testenv.Must(t, crane.Save(image, podImage, "/run/node/image.tar"))
 	m.Sh("ctr -n k8s.io images import --no-unpack /run/node/image.tar")
 	return n
 }
@@ -122,7 +107,7 @@ func (n node) runPod(name, resource string, vfs int, script string) (printed str
 	testenv.WriteFile(n.t, "/run/node/pod.json", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod",
 		"metadata": {"name": %q}, "spec": {"hostNetwork": true, "containers": [{"name": "app", "image": %q,
 		"imagePullPolicy": "Never", "command": ["/sh", "-c", %q], "resources": {"limits": {%q: %d}}}]}}`,
-		name, podImage, script+"; echo END; exec sleep "+name, resource, vfs))
+		name, machine.PodImage, script+"; echo END; exec sleep "+name, resource, vfs))
 	n.Sh("mv /run/node/pod.json /run/node/pods/%s.json", name)
 	log := filepath.Join("/var/log/pods", "default_"+name+"-*", "app", "0.log")
 	n.Await("grep -q END %s", log)

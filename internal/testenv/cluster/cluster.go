@@ -1,5 +1,5 @@
 // Package cluster runs a real etcd and kube-apiserver for a test, with the Node
-// and RBAC authorizers and NodeRestriction. There is no kubelet and no controller.
+// and RBAC authorizers and NodeRestriction. There is no kubelet, and no controller unless asked for.
 package cluster
 
 import (
@@ -48,9 +48,17 @@ type Cluster struct {
 // Start returns a ready cluster, which ends with the test.
 func Start(tb testing.TB) *Cluster {
 	tb.Helper()
+	c := StartAt(tb, freeAddress(tb))
+	c.NodeKubeconfig = c.AddNode(tb, NodeName)
+	return c
+}
+
+// StartAt returns a cluster with no node, for kubelets to join. The address must be in the test's own namespace.
+func StartAt(tb testing.TB, address netip.AddrPort) *Cluster {
+	tb.Helper()
 	testenv.Tools(tb, "etcd", "kube-apiserver")
 	dir := tb.TempDir()
-	c := &Cluster{dir: dir, address: freeAddress(tb)}
+	c := &Cluster{dir: dir, address: address}
 	tb.Cleanup(func() {
 		c.apiServer.Stop()
 		c.etcd.Stop()
@@ -74,8 +82,16 @@ func Start(tb testing.TB) *Cluster {
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls=unix://localhost:2380")
 	c.Restart(tb)
-	c.NodeKubeconfig = c.AddNode(tb, NodeName)
 	return c
+}
+
+// WatchNodes starts the controller that finds a node unreachable once it has been silent for the grace period.
+func (c *Cluster) WatchNodes(tb testing.TB, grace time.Duration) {
+	tb.Helper()
+	testenv.Tools(tb, "kube-controller-manager")
+	tb.Cleanup(c.startServer(tb, "kube-controller-manager", "--kubeconfig="+c.AdminKubeconfig,
+		"--leader-elect=false", "--secure-port=0", "--controllers=node-lifecycle-controller",
+		"--node-monitor-period=1s", "--node-monitor-grace-period="+grace.String()).Stop)
 }
 
 // freeAddress picks a loopback address of the cluster's own, so that no other

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -77,6 +78,16 @@ func (c *Cluster) RotateCertificate(tb testing.TB, node string) {
 	path := c.certificatePath(node)
 	testenv.WriteFile(tb, path+".new", client.certPEM+client.keyPEM)
 	testenv.Must(tb, os.Rename(path+".new", path))
+}
+
+// Join gives the node whose disk is at root the credentials that kubeadm leaves a kubelet with.
+func (c *Cluster) Join(tb testing.TB, node, root string) {
+	tb.Helper()
+	const certificate = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+	c.RotateCertificate(tb, node)
+	testenv.WriteFile(tb, root+certificate, testenv.ReadFile(tb, c.certificatePath(node)))
+	kubeconfig := c.writeKubeconfig(tb, fmt.Sprintf("client-certificate: %[1]q, client-key: %[1]q", certificate))
+	testenv.WriteFile(tb, root+platform.Kubeadm.NodeKubeconfig, testenv.ReadFile(tb, kubeconfig))
 }
 
 func (c *Cluster) certificatePath(node string) string { return filepath.Join(c.dir, node+".pem") }

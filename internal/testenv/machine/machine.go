@@ -4,6 +4,7 @@
 package machine
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -52,13 +53,18 @@ func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.C
 		images = append(images, testenv.Build(t, spec))
 	}
 	// The end of the first process of a PID namespace is the end of all the daemons in it.
-	cmd := namespace.Self("-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=15m")
+	pattern := "^" + t.Name() + "$"
+	if _, subtests, found := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); found {
+		pattern += "/" + subtests
+	}
+	cmd := namespace.Self("-test.run="+pattern, "-test.v", "-test.timeout=15m")
 	cmd.Env = append(os.Environ(), imagesVariable+"="+strings.Join(images, ":"), "LC_ALL=C")
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
 	if err := isolate(cmd); err != nil || !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
 		t.Fatalf("inside the namespaces: %v\n%s", err, &out)
 	}
+	t.Logf("inside the namespaces:\n%s", &out)
 }
 
 func (m *Machine) mount() {
@@ -80,10 +86,22 @@ func (m *Machine) Boot(index int) {
 	if m.booted {
 		m.Sh("umount --lazy /usr")
 	}
-	groups, err := filepath.Glob(filepath.Join(m.images[index], "rootfs", "*", "usr"))
-	testenv.Must(m.t, err)
-	testenv.Run(m.t, "mount", "-t", "overlay", "-o", "lowerdir="+strings.Join(groups, ":")+":/usr", "overlay", "/usr")
+	testenv.Run(m.t, "mount", "-t", "overlay", "-o", "lowerdir="+m.lowerDirs(index)+":/usr", "overlay", "/usr")
 	m.booted = true
+}
+
+func (m *Machine) lowerDirs(index int) string {
+	return strings.Join(testenv.Value(filepath.Glob(filepath.Join(m.images[index], "rootfs", "*", "usr"))), ":")
+}
+
+// ImageFile is where the machine finds a file that the image of the spec at an index has, booted or not.
+func (m *Machine) ImageFile(index int, path string) string {
+	m.t.Helper()
+	found := testenv.Value(filepath.Glob(filepath.Join(m.images[index], "rootfs", "*", path)))
+	if len(found) != 1 {
+		m.t.Fatalf("the image has %s as %q", path, found)
+	}
+	return found[0]
 }
 
 // Sh runs a script, every line of which must succeed, and returns its output.

@@ -25,9 +25,8 @@ func (m *Machine) startSystemd() {
 	}
 	testenv.WriteFile(m.t, UnitDir+"/service.d/log.conf", "[Service]\nStandardOutput=append:"+unitLog+"\n")
 	testenv.WriteFile(m.t, unitLog, "")
-	cgroup := m.Sh(`mount --make-rshared /
-		mkdir /run/cgroup; unshare --cgroup mount -t cgroup2 cgroup2 /run/cgroup
-		mktemp -d /run/cgroup/netlayer-test-XXXXXX`)
+	m.Sh("mount --make-rshared /")
+	cgroup := m.newCgroup()
 	cmd := exec.Command("sh", "-ec", `mount --make-rslave /; mount --make-rshared /
 		mount -t proc proc /proc
 		mount --bind /proc/sys/net /proc/sys/net; mount --rbind /proc/sys /proc/sys; mount -o remount,bind,ro /proc/sys
@@ -49,12 +48,20 @@ func (m *Machine) startSystemd() {
 	m.systemd = systemd.Process().Pid
 	m.t.Cleanup(func() {
 		systemd.Stop()
-		m.Await("find %s -depth -type d -exec rmdir {} +", cgroup)
 		if m.t.Failed() {
 			m.t.Logf("systemd:\n%s", m.Sh("tail -n 30 /var/log/systemd %s", unitLog))
 		}
 	})
 	m.Await("%s is-active default.target", m.systemctl())
+}
+
+// newCgroup is removed at the end of the test, after the cleanups that are registered later.
+func (m *Machine) newCgroup() (dir string) {
+	m.t.Helper()
+	dir = m.Sh(`test -d /run/cgroup || { mkdir /run/cgroup; unshare --cgroup mount -t cgroup2 cgroup2 /run/cgroup; }
+		mktemp -d /run/cgroup/netlayer-test-XXXXXX`)
+	m.t.Cleanup(func() { m.Await("find %s -depth -type d -exec rmdir {} +", dir) })
+	return dir
 }
 
 // systemctl enters systemd's namespaces, since systemd answers no process that it cannot see.

@@ -1,6 +1,5 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-staticPodPath: /run/node/pods
 enableServer: false
 healthzPort: 0
 authentication:
@@ -19,3 +18,5 @@ localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
 resolvConf: ""
 volumePluginDir: /var/lib/kubelet/volumeplugins
+# A heartbeat every two seconds, so that a short grace period takes no live node for dead.
+nodeLeaseDurationSeconds: 8
