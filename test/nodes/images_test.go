@@ -1,0 +1,50 @@
+//go:build linux
+
+package nodes
+
+// image is the text of a spec.
+type image string
+
+// The images' networks. All but lab are macvlan on the plant segment, with addresses from whereabouts.
+const (
+	line  = "default/line"
+	small = "default/small"
+	lab   = "default/lab"
+)
+
+const (
+	base image = ""
+	// plain leaves whereabouts to the cluster.
+	plain  = header + networks
+	pooled = header + baked + networks
+	// changed gives line, the last of the networks, another MTU.
+	changed = pooled + "mtu = 1400\n"
+
+	header = `name = "site"
+base = "registry.example.com/os:1"
+platform = "kubeadm"
+`
+	baked = `plugins = ["whereabouts"]
+`
+	networks = `
+[[network]]
+name = "lab"
+type = "bridge"
+bridge = "br-lab"
+ipam = { type = "host-local", subnet = "172.20.0.0/24" }
+
+[[network]]
+name = "small"
+type = "macvlan"
+master = "plant"
+ipam = { type = "whereabouts", range = "192.168.60.0/24", range_start = "192.168.60.10", range_end = "192.168.60.11" }
+
+[[network]]
+name = "line"
+type = "macvlan"
+master = "plant"
+ipam = { type = "whereabouts", ipRanges = [{ range = "192.168.50.0/24" }, { range = "fd00:50::/112" }] }
+`
+)
+
+var pooledNetworks = []string{line, small}

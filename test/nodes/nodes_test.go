@@ -1,0 +1,38 @@
+//go:build linux
+
+package nodes
+
+import "testing"
+
+// A cluster gets whereabouts only once, so each way to that has a site of its own. The other scenes go on from there,
+// and boot what they need when they run alone.
+
+func TestWorkerFirstFromTheBase(t *testing.T) {
+	runSite(t, []image{pooled}, func(s *site) {
+		s.scene(t, "Update", workerFirstFromTheBase)
+		s.scene(t, "PowerCut", powerCut)
+		s.scene(t, "EmptyPool", emptyPool)
+	})
+}
+
+func TestWorkerFirstFromALayer(t *testing.T) {
+	runSite(t, []image{plain, pooled, changed}, func(s *site) {
+		s.scene(t, "Update", workerFirstFromALayer)
+		s.scene(t, "ChangedNAD", changedNAD)
+	})
+}
+
+func TestServerFirstFromTheBase(t *testing.T) {
+	runSite(t, []image{pooled}, func(s *site) {
+		s.scene(t, "Update", serverFirstFromTheBase)
+		s.scene(t, "PodsAtOnce", podsAtOnce)
+		s.scene(t, "CutCable", cutCable)
+	})
+}
+
+func TestServerFirstFromALayer(t *testing.T) {
+	runSite(t, []image{plain, pooled}, func(s *site) {
+		s.scene(t, "Takeover", takeover)
+		s.scene(t, "Cilium", besideCilium)
+	})
+}
