@@ -44,7 +44,7 @@ defaults and every plugin. Its SHA-256 is printed as sha256sum would.`,
 	cmd.Flags().StringVarP(&o.output, "output", "o", "netlayer-assets.tar.gz", "the `file` to write")
 	cmd.Flags().StringSliceVar(&o.architectures, "arch", nil,
 		"the `architectures` to hold (default: the lock's, else amd64,arm64)")
-	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the reference and device plugins not used yet")
+	cmd.Flags().BoolVar(&o.allPlugins, "all-plugins", false, "add the plugins that the spec does not use yet")
 	completeArch(cmd)
 	o.project.registerReading(cmd)
 	o.registry.add(cmd)

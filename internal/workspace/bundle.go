@@ -1,15 +1,19 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"io"
+	"slices"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/inputs"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/image"
 	"github.com/netlayer/netlayer/pkg/project"
+	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 // BundleOptions are the flags of netlayer bundle.
@@ -17,7 +21,7 @@ type BundleOptions struct {
 	File string
 	// Architectures default to the lock's.
 	Architectures []string
-	// AllPlugins adds the reference plugins and the device plugin, if the spec does not use them.
+	// AllPlugins adds the reference plugins, whereabouts and the device plugin, if the spec does not use them.
 	AllPlugins bool
 	Images     *image.Client
 	Progress   io.Writer
@@ -35,6 +39,10 @@ func WriteBundle(ctx context.Context, p *project.Project, options BundleOptions)
 	}
 	if p == nil || options.AllPlugins {
 		request.Plugins, request.DevicePlugin = cniassets.ReferencePlugins(), true
+		// Only a spec can ask for whereabouts.
+		asking := *cmp.Or(request.Spec, &spec.Spec{})
+		asking.Plugins = append(slices.Clip(asking.Plugins), cniconf.Whereabouts)
+		request.Spec = &asking
 	}
 	if len(options.Architectures) == 0 {
 		options.Architectures = inputs.LockedArchitectures(request.Lock)

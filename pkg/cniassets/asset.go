@@ -19,7 +19,7 @@ type Set struct {
 	Go     string
 	Multus Asset
 	Node   Asset
-	// Plugins starts with the reference plugins; the spec's own follow by name.
+	// Plugins starts with the reference plugins and whereabouts; the spec's own follow by name.
 	Plugins []Asset
 	// DevicePlugin is nil unless a pool of the spec has a resource.
 	DevicePlugin *Asset

@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/mod/module"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/imageref"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -53,7 +54,7 @@ func unpinnedRecipe(s *spec.Spec, name string) recipe {
 	switch _, own := s.Assets[name]; {
 	case own:
 		return specRecipe(s, name, nil)
-	case name == multusName || name == pluginsName:
+	case name == multusName || name == pluginsName || name == cniconf.Whereabouts:
 		return upstreamRecipe(name)
 	case isOwn(name):
 		return recipe{name: name, source: defaultSource, module: nodeModule}

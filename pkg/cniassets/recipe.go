@@ -77,8 +77,7 @@ func plan(req Request) ([]recipe, error) {
 			recipes[i] = specRecipe(s, r.name, r.binaries)
 		}
 	}
-	// A network that only names it may rely on the cluster's own install, so that bakes nothing.
-	if _, replaced := s.Assets[cniconf.Whereabouts]; !replaced && slices.Contains(s.Plugins, cniconf.Whereabouts) {
+	if cniconf.RunsWhereabouts(s.Plugins, s.Assets) {
 		recipes = append(recipes, upstreamRecipe(cniconf.Whereabouts, cniconf.Whereabouts))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Assets)) {
@@ -193,6 +192,12 @@ func (r *recipe) linkerFlags() string {
 		return strip + " -X " + multusModule + "/pkg/multus.version=" + r.version
 	case pluginsModule:
 		return strip + " -X " + pluginsModule + "/pkg/utils/buildversion.BuildVersion=" + r.version
+	case whereaboutsModule:
+		// Users built it under [assets] before netlayer did, with no version.
+		if r.isUpstream() {
+			const set = " -X " + whereaboutsModule + "/pkg/version."
+			return strip + set + "Version=" + r.version + set + "ReleaseStatus=released"
+		}
 	}
 	return strip
 }

@@ -56,7 +56,7 @@ func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) (*device.Descri
 		Runtime:         platform.Runtime(s.Runtime),
 		IgnoreK8sAPI:    s.Multus.IgnoreK8sAPI,
 		RemoveLeftovers: s.Multus.RemoveLeftovers,
-		Whereabouts:     runsWhereabouts(s),
+		Whereabouts:     cniconf.RunsWhereabouts(s.Plugins, s.Assets),
 		PerSite:         sites.PerSite(),
 		KernelArgs:      kernelArgs,
 		Host:            device.Host{BridgeMappings: s.OVN.BridgeMappings, Protected: device.Interfaces(s.Protected)},
@@ -67,11 +67,6 @@ func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) (*device.Descri
 		})
 	}
 	return sites.defaults.Describe(description), nil
-}
-
-func runsWhereabouts(s *spec.Spec) bool {
-	_, usersOwn := s.Assets[cniconf.Whereabouts]
-	return !usersOwn && slices.Contains(s.Plugins, cniconf.Whereabouts)
 }
 
 func kernelModules(description *device.Description) []string {

@@ -132,14 +132,15 @@ func TestBundleHoldsTheDevicePlugin(t *testing.T) {
 }
 
 // A release's own bundle is written with no spec.
-func TestBundleOfNoSpecHoldsTheDevicePlugin(t *testing.T) {
-	s := newSite(t, resourcePool)
+func TestBundleOfNoSpecHoldsTheDevicePluginAndWhereabouts(t *testing.T) {
+	s := newSite(t, bakedWhereabouts+resourcePool)
 	noSpec := s.commandLine("bundle --arch amd64 -o " + s.path("netlayer-assets.tar.gz"))
 	noSpec.Dir = t.TempDir()
 	s.expect(noSpec, 0)
 	s.isolate()
 	s.succeeds(bundled)
 	s.wantContent(bakedDevicePlugin, "k8s.io/kubelet")
+	s.wantContent("out/sbom.cdx.json", whereaboutsURL(t))
 }
 
 func TestReleasedLockAndBundleGainTheDevicePlugin(t *testing.T) {

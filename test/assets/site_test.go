@@ -41,7 +41,7 @@ func newSite(t *testing.T, tables string) *site {
 	s.env = []string{"CONTAINERS_REGISTRIES_CONF=" + s.path("registries.conf"), "NETLAYER_BUNDLE="}
 	s.pushBase("first")
 	for _, arch := range cniassets.Architectures() {
-		for _, name := range append(cniassets.ReferencePlugins(), "multus") {
+		for _, name := range append(cniassets.ReferencePlugins(), "multus", "whereabouts") {
 			s.write("bin/"+arch+"/"+name, tiny.Executable(arch, 0))
 		}
 	}

@@ -157,3 +157,10 @@ func MultusTypes() []string { return []string{"multus", "multus-shim"} }
 
 // Guarded lists the plugins that netlayer-node runs in front of.
 func Guarded() []string { return Names(func(k Kind) bool { return k.Guarded }) }
+
+// RunsWhereabouts reports whether a spec with those plugins and [assets] tables gets netlayer's own whereabouts.
+// A network that only names it may rely on the cluster's own install, so that is not enough.
+func RunsWhereabouts[Table any](plugins []string, assets map[string]Table) bool {
+	_, usersOwn := assets[Whereabouts]
+	return !usersOwn && slices.Contains(plugins, Whereabouts)
+}
