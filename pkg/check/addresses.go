@@ -27,9 +27,11 @@ var (
 		Name: "address-reserved",
 		Doc:  "A pod would get the gateway's, the subnet's or the broadcast address.",
 	}
+	ruleUnsupported = source.Rule{Name: "key-unsupported", Doc: "The baked whereabouts refuses a key."}
 
 	addressRules = []source.Rule{
 		ruleHostBits, ruleRangeEmpty, ruleRangeOutside, ruleRangeConflict, ruleExcludeOutside, ruleReserved,
+		ruleUnsupported,
 	}
 )
 
@@ -124,12 +126,12 @@ func (c *checker) checkSubnetSize(s subnet) bool {
 
 func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 	all, inside := spanOf(s.prefix), true
-	for i, end := range []netip.Addr{s.first, s.last} {
+	for i, end := range []netip.Addr{s.First, s.Last} {
 		if !end.IsValid() || s.prefix.Contains(end) {
 			continue
 		}
-		key, usable := []string{startKey, endKey}[i], span{all.first.Next(), all.last.Prev()}
-		if key == "range_start" && end.Less(all.first) || key == "range_end" && all.last.Less(end) {
+		key, usable := []string{startKey, endKey}[i], span{First: all.First.Next(), Last: all.Last.Prev()}
+		if key == "range_start" && end.Less(all.First) || key == "range_end" && all.Last.Less(end) {
 			c.warnf(ruleRangeOutside, s.at(key),
 				"%s is outside %s, so whereabouts goes to that end of the subnet; use one from %s",
 				end, s.prefix.Masked(), usable)
@@ -140,23 +142,23 @@ func (c *checker) checkRange(s subnet, startKey, endKey, outcome string) {
 		inside = false
 	}
 	switch {
-	case !inside || !s.first.IsValid():
-	case !s.isValid():
+	case !inside || !s.First.IsValid():
+	case !s.IsValid():
 		key := endKey
 		if !s.has(key) {
 			key = startKey
 		}
 		c.errorf(ruleRangeEmpty, s.at(key),
-			"the range starts at %s, after its end %s, so %s; put the lower address first", s.first, s.last, outcome)
+			"the range starts at %s, after its end %s, so %s; put the lower address first", s.First, s.Last, outcome)
 	case len(s.free()) == 0:
 		c.reportf(!s.hasSiblings, ruleRangeEmpty, s.pos(),
 			"the gateway or the exclusions take all of %s, so no pod gets an address from it; widen the range", s.span)
-	case s.key == "subnet" && s.first.Is4() && s.first == all.first:
+	case s.key == "subnet" && s.First.Is4() && s.First == all.First:
 		c.warnf(ruleReserved, s.at(startKey), "the first pod gets %s, the subnet's own address; start at %s",
-			s.first, s.first.Next())
-	case s.key == "subnet" && s.last.Is4() && s.last == all.last:
+			s.First, s.First.Next())
+	case s.key == "subnet" && s.Last.Is4() && s.Last == all.Last:
 		c.warnf(ruleReserved, s.at(endKey), "in time a pod gets %s, the subnet's broadcast address; end at %s",
-			s.last, s.last.Prev())
+			s.Last, s.Last.Prev())
 	}
 }
 
@@ -167,16 +169,16 @@ func (c *checker) checkStatic(a addressing) {
 			continue
 		}
 		all := spanOf(s.prefix)
-		switch addr := s.first; {
+		switch addr := s.First; {
 		case addr == s.gateway:
 			c.warnf(ruleReserved, s.pos(),
 				"the pod's address is also its gateway, so it cannot reach beyond its subnet; change one")
 		case addr.IsMulticast() || addr.IsUnspecified():
 			c.warnf(ruleReserved, s.pos(), "%s is not an address for one host; give the pod its own", addr)
-		case addr.Is4() && s.prefix.Bits() < 31 && (addr == all.first || addr == all.last):
+		case addr.Is4() && s.prefix.Bits() < 31 && (addr == all.First || addr == all.Last):
 			c.warnf(ruleReserved, s.pos(),
 				"%s stands for the whole of %s, so other hosts may not answer it; use one from %s",
-				addr, s.prefix.Masked(), span{all.first.Next(), all.last.Prev()})
+				addr, s.prefix.Masked(), span{First: all.First.Next(), Last: all.Last.Prev()})
 		}
 	}
 }
@@ -185,17 +187,17 @@ func (c *checker) checkOwnOverlaps(a addressing) {
 	if len(a.subnets) < 2 || a.typ == "whereabouts" {
 		return
 	}
-	sorted := slices.DeleteFunc(slices.Clone(a.subnets), func(s subnet) bool { return !s.isValid() })
-	slices.SortStableFunc(sorted, func(x, y subnet) int { return x.first.Compare(y.first) })
+	sorted := slices.DeleteFunc(slices.Clone(a.subnets), func(s subnet) bool { return !s.IsValid() })
+	slices.SortStableFunc(sorted, func(x, y subnet) int { return x.First.Compare(y.First) })
 	var reach subnet
 	for _, s := range sorted {
 		// The kernel takes one IPv4 address twice if the prefix lengths differ.
-		if reach.isValid() && reach.holds(s.first) && (!s.isStatic() || s.first.Is6() || s.prefix == reach.prefix) {
+		if reach.IsValid() && reach.Holds(s.First) && (!s.isStatic() || s.First.Is6() || s.prefix == reach.prefix) {
 			later := slices.MaxFunc([]source.Position{s.pos(), reach.pos()}, source.Position.Compare)
 			c.errorf(ruleRangeConflict, later, "%s and %s overlap, so pods would not start; keep them apart",
 				reach.span, s.span)
 		}
-		if reach.last.Less(s.last) {
+		if reach.Last.Less(s.Last) {
 			reach = s
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -37,52 +38,15 @@ type subnet struct {
 	hasSiblings bool
 }
 
-// span is the addresses from first to last, of one family.
-type span struct{ first, last netip.Addr }
+type span = cniconf.Span
 
-func (s span) isValid() bool {
-	return s.first.IsValid() && s.first.BitLen() == s.last.BitLen() && !s.last.Less(s.first)
-}
-
-func (s span) holds(addr netip.Addr) bool { return !addr.Less(s.first) && !s.last.Less(addr) }
-
-func (s span) String() string {
-	if s.first == s.last {
-		return s.first.String()
-	}
-	return s.first.String() + " to " + s.last.String()
-}
-
-func spanOf(prefix netip.Prefix) span {
-	first := prefix.Masked().Addr()
-	last := first.As16()
-	for i, free := 15, first.BitLen()-prefix.Bits(); free > 0; i, free = i-1, free-8 {
-		last[i] |= byte(1<<min(free, 8) - 1)
-	}
-	if first.Is4() {
-		return span{first, netip.AddrFrom16(last).Unmap()}
-	}
-	return span{first, netip.AddrFrom16(last)}
-}
-
-// without returns what is left of s outside the holes, in order.
-func (s span) without(holes []span) []span {
-	slices.SortFunc(holes, func(a, b span) int { return a.first.Compare(b.first) })
-	var rest []span
-	for _, hole := range holes {
-		if hole.last.Less(s.first) || s.last.Less(hole.first) {
-			continue
-		}
-		if s.first.Less(hole.first) {
-			rest = append(rest, span{s.first, hole.first.Prev()})
-		}
-		if !hole.last.Less(s.last) {
-			return rest
-		}
-		s.first = hole.last.Next()
-	}
-	return append(rest, s)
-}
+// The device reads addresses in the same way.
+var (
+	spanOf        = cniconf.SpanOf
+	parseIP       = cniconf.ParseIP
+	parseCIDR     = cniconf.ParseCIDR
+	parseIPOrCIDR = cniconf.ParseIPOrCIDR
+)
 
 func newAddressing(plugins []plugin) addressing {
 	index := slices.IndexFunc(plugins, func(p plugin) bool { return p.callsIPAM() && p.ipamType() != "" })
@@ -135,39 +99,40 @@ func (a *addressing) addHostLocal(entry config, set int, hasSiblings bool) {
 	}
 	if s.prefix.IsValid() {
 		s.span = spanOf(s.prefix)
-		s.first = s.first.Next()
-		if s.last.Is4() {
-			s.last = s.last.Prev()
+		s.First = s.First.Next()
+		if s.Last.Is4() {
+			s.Last = s.Last.Prev()
 		}
-		s.gateway = s.addrOr("gateway", s.first)
-		s.span = span{s.addrOr("rangeStart", s.first), s.addrOr("rangeEnd", s.last)}
+		s.gateway = s.addrOr("gateway", s.First)
+		s.span = span{First: s.addrOr("rangeStart", s.First), Last: s.addrOr("rangeEnd", s.Last)}
 	}
 	a.add(s)
 }
 
 func (a *addressing) addWhereabouts(entry config) {
-	start, cidr, hasStart := strings.Cut(entry.str("range"), "-")
-	if !hasStart {
-		cidr = start
-	}
-	s := subnet{config: entry, key: "range", prefix: parseCIDR(cidr), set: len(a.subnets)}
+	written := entry.asRange()
+	s := subnet{config: entry, key: "range", prefix: written.Subnet(), set: len(a.subnets)}
 	if s.prefix.IsValid() {
-		all := spanOf(s.prefix)
-		s.span = span{s.addrOr("range_start", all.first.Next()), s.addrOr("range_end", all.last.Prev())}
-		if hasStart {
-			s.span = span{parseIP(start), s.prefix.Addr()}
-		}
-		if gateway := parseIP(a.ipam.str("gateway")); gateway.BitLen() == all.first.BitLen() {
+		s.span = written.Span()
+		if gateway := parseIP(a.ipam.str("gateway")); gateway.BitLen() == s.prefix.Addr().BitLen() {
 			s.gateway = gateway
 		}
 	}
 	a.add(s)
 }
 
+func (c config) asRange() cniconf.Range {
+	r := cniconf.Range{Text: c.str("range"), Start: c.str("range_start"), End: c.str("range_end")}
+	for _, item := range c.list("exclude") {
+		r.Exclude = append(r.Exclude, item.Str())
+	}
+	return r
+}
+
 func (a *addressing) addStatic(entry config) {
 	prefix := parseCIDR(entry.str("address"))
 	a.add(subnet{
-		config: entry, key: "address", prefix: prefix, span: span{prefix.Addr(), prefix.Addr()},
+		config: entry, key: "address", prefix: prefix, span: span{First: prefix.Addr(), Last: prefix.Addr()},
 		gateway: parseIP(entry.str("gateway")), set: len(a.subnets),
 	})
 }
@@ -187,21 +152,17 @@ func (s subnet) isStatic() bool { return s.key == "address" }
 
 // free is the addresses that pods can get from s.
 func (s subnet) free() []span {
-	if !s.isValid() || !s.prefix.Contains(s.first) || !s.prefix.Contains(s.last) {
+	if !s.IsValid() || !s.prefix.Contains(s.First) || !s.prefix.Contains(s.Last) {
 		return nil
 	}
 	var holes []span
 	if s.key == "subnet" {
-		holes = append(holes, span{s.gateway, s.gateway})
+		holes = append(holes, span{First: s.gateway, Last: s.gateway})
 	}
 	if s.key == "range" {
-		for _, item := range s.list("exclude") {
-			if prefix := parseIPOrCIDR(item.Str()); prefix.IsValid() {
-				holes = append(holes, spanOf(prefix))
-			}
-		}
+		holes = s.asRange().Holes()
 	}
-	return s.without(holes)
+	return s.Without(holes)
 }
 
 // reaches reports whether a pod can send to addr without a gateway.

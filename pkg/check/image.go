@@ -65,13 +65,19 @@ func (c *checker) checkInImage(typ *source.Node) {
 
 func (c *checker) canBake(name string) bool {
 	_, hasAsset := c.spec.Assets[name]
-	return hasAsset || cniassets.IsReference(name) ||
-		name == cniconf.Whereabouts && slices.Contains(c.spec.Plugins, name)
+	return hasAsset || cniassets.IsReference(name) || name == cniconf.Whereabouts && c.runsWhereabouts()
+}
+
+func (c *checker) runsWhereabouts() bool {
+	return c.spec != nil && cniconf.RunsWhereabouts(c.spec.Plugins, c.spec.Assets)
 }
 
 func (c *checker) assetCure(name string) string {
-	if near := suggest.Closest(name,
-		slices.Concat(cniassets.ReferencePlugins(), slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
+	if name == cniconf.Whereabouts {
+		return `add "whereabouts" to the spec's plugins`
+	}
+	if near := suggest.Closest(name, slices.Concat(cniassets.ReferencePlugins(), []string{cniconf.Whereabouts},
+		slices.Sorted(maps.Keys(c.spec.Assets)))); near != "" {
 		return suggest.DidYouMean(near)
 	}
 	cure := "name its binary, archive or Go module under [assets." + name + "]"

@@ -134,15 +134,15 @@ func describeTag(vlan int64) string {
 // overlappingPairs gives pairs of networks, the earlier first, with the lowest address
 // that they share. Every network that overlaps another is in at least one pair.
 func overlappingPairs(pools []ovnPool) map[[2]int]netip.Addr {
-	slices.SortStableFunc(pools, func(a, b ovnPool) int { return a.first.Compare(b.first) })
+	slices.SortStableFunc(pools, func(a, b ovnPool) int { return a.First.Compare(b.First) })
 	shared := map[[2]int]netip.Addr{}
 	var furthest ovnPool
 	for _, p := range pools {
 		pair := [2]int{min(p.network, furthest.network), max(p.network, furthest.network)}
-		if _, known := shared[pair]; !known && pair[0] != pair[1] && !furthest.last.Less(p.first) {
-			shared[pair] = p.first
+		if _, known := shared[pair]; !known && pair[0] != pair[1] && !furthest.Last.Less(p.First) {
+			shared[pair] = p.First
 		}
-		if furthest.last.Less(p.last) {
+		if furthest.Last.Less(p.Last) {
 			furthest = p
 		}
 	}
@@ -158,13 +158,13 @@ func (o *ovnNetwork) pools(index int) []ovnPool {
 	var pools []ovnPool
 	for _, subnet := range o.subnets {
 		usable := spanOf(subnet)
-		if usable.first = usable.first.Next(); usable.last.Is4() {
-			usable.last = usable.last.Prev()
+		if usable.First = usable.First.Next(); usable.Last.Is4() {
+			usable.Last = usable.Last.Prev()
 		}
-		if !usable.isValid() {
+		if !usable.IsValid() {
 			continue
 		}
-		for _, rest := range usable.without(holes) {
+		for _, rest := range usable.Without(holes) {
 			pools = append(pools, ovnPool{rest, index})
 		}
 	}

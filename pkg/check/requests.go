@@ -164,7 +164,7 @@ func (c *checker) checkRepeatedRequests(p pod, s config, n *network) {
 // fixedAddress is the IP or MAC address that the network gives to every pod that asks as s does, or empty.
 func (n *network) fixedAddress(s config) string {
 	if a := n.addressing; a.typ == "static" && a.whole && !s.has("ips") {
-		return a.subnets[0].first.String()
+		return a.subnets[0].First.String()
 	}
 	if i := slices.IndexFunc(n.plugins,
 		func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 &&
@@ -247,7 +247,7 @@ func (c *checker) checkHostLocalRequest(ips []*source.Node, n *network, certain 
 		return
 	}
 	a, addr := n.addressing, parseIPOrCIDR(ips[0].Str()).Addr()
-	holds := func(s subnet) bool { return s.holds(addr) && addr != s.gateway }
+	holds := func(s subnet) bool { return s.Holds(addr) && addr != s.gateway }
 	if addr.IsValid() && a.whole && !slices.ContainsFunc(a.subnets, holds) {
 		c.reportf(certain, ruleRequest, ips[0].Pos,
 			"%s is the gateway or outside the ranges of %s, so the pod would not start; ask for another from %s",

@@ -113,12 +113,12 @@ func (c *checker) checkRoute(r *router, entry config) {
 // isGivenFirst leaves whereabouts' own gateway to the rule that knows it.
 func (r *router) isGivenFirst(addr netip.Addr) bool {
 	return slices.ContainsFunc(r.subnets, func(s subnet) bool {
-		if s.isStatic() || !s.holds(addr) || addr == s.gateway ||
+		if s.isStatic() || !s.Holds(addr) || addr == s.gateway ||
 			r.owner.isGateway() && addr == s.bridgeAddress().Addr() {
 			return false
 		}
 		free := s.free()
-		return len(free) > 0 && free[0].first == addr
+		return len(free) > 0 && free[0].First == addr
 	})
 }
 

@@ -81,6 +81,12 @@ func (c *checker) wire(s segment) segment {
 	return s
 }
 
+// leavesNode reports whether other nodes may be on a network's segment.
+func (c *checker) leavesNode(n *network) bool {
+	p := n.addressing.owner
+	return !p.is("ptp") && (!p.is("bridge") || c.spec.Bridges[p.bridgeName()].Uplink != "")
+}
+
 // leaseStore is equal for the subnets whose leases are kept together.
 type leaseStore struct {
 	typ, place, name string
@@ -131,7 +137,7 @@ func gatherPools(c *checker, n *network) {
 func checkPools(c *checker) {
 	for on, all := range c.pools {
 		slices.SortFunc(all, func(a, b *leasePool) int {
-			return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.order, b.order))
+			return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.order, b.order))
 		})
 		reported := map[*network]bool{}
 		// Overlaps within a file are errors, so they must not hide behind those between files.
@@ -157,23 +163,23 @@ func (c *checker) sweepPools(on segment, sorted []*leasePool, reported map[*netw
 		if other != nil && other.store == p.store {
 			other = second
 		}
-		if other != nil && other.network != p.network && other.holds(p.first) {
+		if other != nil && other.network != p.network && other.Holds(p.First) {
 			c.reportOverlap(on, other, p, reported)
 		}
 		switch {
-		case furthest == nil || furthest.last.Less(p.last):
+		case furthest == nil || furthest.Last.Less(p.Last):
 			if furthest != nil && furthest.store != p.store {
 				second = furthest
 			}
 			furthest = p
-		case furthest.store != p.store && (second == nil || second.last.Less(p.last)):
+		case furthest.store != p.store && (second == nil || second.Last.Less(p.Last)):
 			second = p
 		}
 	}
 }
 
 func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported map[*network]bool) {
-	common := span{later.first, slices.MinFunc([]netip.Addr{earlier.last, later.last}, netip.Addr.Compare)}
+	common := span{First: later.First, Last: slices.MinFunc([]netip.Addr{earlier.Last, later.Last}, netip.Addr.Compare)}
 	if later.order < earlier.order {
 		earlier, later = later, earlier
 	}
@@ -184,6 +190,10 @@ func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported 
 	cure := "keep the addresses apart"
 	if earlier.store.typ == "host-local" && later.store.typ == "host-local" {
 		cure += ", or share the leases by giving both configs the same name and dataDir"
+	}
+	if c.spec != nil && !c.hasOneNode() && c.leavesNode(later.network) &&
+		(earlier.store.typ == "host-local" || later.store.typ == "host-local") {
+		cure += "; with several nodes use whereabouts for both, as host-local gives each node the same addresses"
 	}
 	// Where a pod may choose its own address, the written one may never be used.
 	certain := c.inOneCluster(later.pos, earlier.pos) && earlier.network.addressing.certain &&

@@ -96,38 +96,6 @@ func checkExistingLinkName(c *checker, s setting) {
 	}
 }
 
-// parseIP reads an address as net.ParseIP does, and gives the zero value for a bad one.
-func parseIP(text string) netip.Addr {
-	addr, err := netip.ParseAddr(text)
-	if err != nil || addr.Zone() != "" {
-		return netip.Addr{}
-	}
-	return addr.Unmap()
-}
-
-// parseCIDR keeps the host bits, and gives the zero value for bad text.
-func parseCIDR(text string) netip.Prefix {
-	if prefix, err := netip.ParsePrefix(text); err == nil {
-		return prefix
-	}
-	// Plugins use net.ParseCIDR, which also takes a length such as 024.
-	_, network, err := net.ParseCIDR(text)
-	if err != nil {
-		return netip.Prefix{}
-	}
-	addr, _, _ := strings.Cut(text, "/")
-	bits, _ := network.Mask.Size()
-	return netip.PrefixFrom(parseIP(addr), bits)
-}
-
-// parseIPOrCIDR takes a bare address as a subnet of one.
-func parseIPOrCIDR(text string) netip.Prefix {
-	if addr := parseIP(text); addr.IsValid() {
-		return netip.PrefixFrom(addr, addr.BitLen())
-	}
-	return parseCIDR(text)
-}
-
 func checkIP(c *checker, s setting) {
 	if s.Text == "" || parseIP(s.Text).IsValid() {
 		return

@@ -31,6 +31,9 @@ func (c *checker) checkWhereabouts(a addressing) {
 		}
 	}
 	c.requireInEach(ipam.list("ipRanges"), "range", "whereabouts")
+	if c.runsWhereabouts() {
+		c.checkBakedWhereabouts(ipam)
+	}
 	pools := map[netip.Prefix]source.Position{}
 	for _, s := range a.subnets {
 		if s.isStatic() || !c.checkSubnetSize(s) {
@@ -55,7 +58,56 @@ func (c *checker) checkWhereabouts(a addressing) {
 			}
 		}
 		c.checkGatewayIsKeptFree(a, s)
-		c.checkNodeSlices(ipam, s)
+		c.checkOffsets(s)
+		if !c.runsWhereabouts() {
+			c.checkNodeSlices(ipam, s)
+		}
+	}
+}
+
+// checkBakedWhereabouts is about the keys that the device's wrapper refuses or replaces, or that nothing there reads.
+func (c *checker) checkBakedWhereabouts(ipam config) {
+	if ipam.str("node_slice_size") != "" {
+		c.errorf(ruleUnsupported, ipam.keyAt("node_slice_size"),
+			"node_slice_size needs a controller that netlayer does not run, so pods would not start; "+
+				"remove it, or bring your own whereabouts under [assets]")
+	}
+	usesEtcd := ipam.str("etcd_host") != "" && ipam.str("datastore") != "kubernetes"
+	if usesEtcd {
+		// An earlier install's flat file may still name the datastore.
+		c.reportf(ipam.str("datastore") != "", ruleUnsupported, ipam.keyAt("etcd_host"),
+			"this whereabouts cannot see the addresses that were given out through etcd, so pods would not start; "+
+				"end the network's pods, and remove etcd_host")
+	}
+	// datastore and configuration_path are common in NADs of an earlier install, and do no harm.
+	for _, field := range ipam.Fields {
+		why := ""
+		switch key := field.Key; {
+		case key == "kubernetes":
+			why = "netlayer gives whereabouts the node's credentials"
+		case key == "reconciler_cron_expression":
+			why = "netlayer's own sweep frees leaked addresses"
+		case strings.HasPrefix(key, "etcd_") && !usesEtcd:
+			why = "whereabouts keeps its pools in the Kubernetes API"
+		default:
+			continue
+		}
+		c.warnf(ruleKeyIgnored, ipam.keyAt(field.Key),
+			"%s, so %s has no effect; remove it once no node runs another whereabouts", why, field.Key)
+	}
+}
+
+// checkOffsets knows that a pool stores each address as a signed 64-bit distance from its subnet's.
+func (c *checker) checkOffsets(s subnet) {
+	const offsetBits = 63
+	free := s.free()
+	if len(free) == 0 || s.prefix.Addr().BitLen()-s.prefix.Bits() <= offsetBits {
+		return
+	}
+	if near := spanOf(netip.PrefixFrom(s.prefix.Masked().Addr(), 128-offsetBits)); !near.Holds(free[0].First) {
+		c.warnf(ruleRangeOutside, s.pos(),
+			"whereabouts loses track of addresses beyond %s, and this range starts at %s, so DEL frees none and "+
+				"pods may share one; start lower, or use a longer prefix", near.Last, free[0].First)
 	}
 }
 
@@ -64,7 +116,7 @@ func (c *checker) checkGatewayIsKeptFree(a addressing, s subnet) {
 	if !a.ipam.has("gateway") && a.owner.isGateway() {
 		gateway, pos = s.bridgeAddress().Addr(), s.pos()
 	}
-	if slices.ContainsFunc(s.free(), func(free span) bool { return free.holds(gateway) }) {
+	if slices.ContainsFunc(s.free(), func(free span) bool { return free.Holds(gateway) }) {
 		c.warnf(ruleReserved, pos,
 			"whereabouts can give the gateway's address to a pod, which cuts off the others; add %q to exclude",
 			netip.PrefixFrom(gateway, gateway.BitLen()).String())
