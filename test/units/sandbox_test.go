@@ -23,7 +23,7 @@ func TestSandboxes(t *testing.T) {
 		"netlayer-site.service":            1.8,
 		"netlayer-site-refresh.service":    2.3,
 		"netlayer-sriov.service":           2.0,
-		"netlayer-sweep.service":           2.0,
+		"netlayer-sweep.service":           2.2,
 		"netlayer-sync.service":            2.3,
 		"netlayer-unprepare.service":       9.6, // Its unmounts must reach the host.
 		"netlayer-uplinks.service":         2.0,

@@ -79,10 +79,13 @@ func (c *census) judgePod(id string) verdict {
 
 const mirrorKey = "kubernetes.io/config.mirror"
 
+// MayBeStatic reports whether a pod has a name that the node's kubelet would give a static pod.
+func MayBeStatic(pod, node string) bool { return strings.HasSuffix(pod, "-"+node) }
+
 // mirroredBy lists the nodes on which a static pod would have that name.
 func (c *census) mirroredBy(id string) (nodes []string) {
 	for node := range c.reachable {
-		if strings.HasSuffix(id, "-"+node) {
+		if MayBeStatic(id, node) {
 			nodes = append(nodes, node)
 		}
 	}

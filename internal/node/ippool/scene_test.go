@@ -30,7 +30,8 @@ import (
 const (
 	up, down = cluster.NodeName, "node-2"
 
-	running   = `{"phase":"Running","containerStatuses":[{"name":"app","state":{"running":{"startedAt":"2026-01-01T00:00:00Z"}}}]}`
+	running = `{"phase":"Running",
+		"containerStatuses":[{"name":"app","state":{"running":{"startedAt":"2026-01-01T00:00:00Z"}}}]}`
 	succeeded = `{"phase":"Succeeded","containerStatuses":[{"name":"app","state":{"terminated":{"exitCode":0}}}]}`
 	// failedUnasked is what the control plane writes.
 	failedUnasked = `{"phase":"Failed"}`

@@ -24,6 +24,7 @@ func TestWithTheRealWhereabouts(t *testing.T) {
 	s := newScene(t)
 	s.run("only pods that are gone or finished lose their addresses", onlyLeaksAreFreed)
 	s.run("IPv6, two ranges and a network_name", namesAndOffsets)
+	s.run("offsets that whereabouts cannot read back", farOffsets)
 	s.run("a static pod's mirror", staticPods)
 	s.run("a name comes back on another network", nameComesBackElsewhere)
 	s.run("a name comes back during the sweep", nameComesBackMeanwhile)
@@ -82,6 +83,21 @@ func namesAndOffsets(s scene) {
 	testenv.WantText(s, s.sweep(), "freed 10.1.0.255 of pod default/gone in pool a-1-10.1.0.0-16",
 		"freed fd00::1:0:0:0 of pod default/gone in pool a-1-fd00---64")
 	s.want("10.1.1.0=runs fd00::1:0:0:1=runs", "a-1-10.1.1.0=runs a-1-fd00--1-0-0-1=runs")
+}
+
+// farOffsets shows what check warns of: each ADD drops the entries before it, and leaves their reservations.
+func farOffsets(s scene) {
+	const far = `"range":"fd00::/64","range_start":"fd00::8000:0:0:1"`
+	s.start("runs", up, far)
+	testenv.Must(s, s.call("DEL", s.add("gone", "net1", far)))
+	s.want("fd00::8000:0:0:2=gone", "fd00--8000-0-0-1=runs fd00--8000-0-0-2=gone")
+	s.sweep()
+	s.want("", "fd00--8000-0-0-1=runs")
+
+	const unreserved = far + `,"enable_overlapping_ranges":false`
+	if a, b := s.add("a", "net1", unreserved), s.add("b", "net1", unreserved); a.addresses[0] != b.addresses[0] {
+		s.Errorf("whereabouts now keeps %s and %s apart, so check need not warn", a.addresses, b.addresses)
+	}
 }
 
 func staticPods(s scene) {

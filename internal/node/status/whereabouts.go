@@ -86,19 +86,23 @@ func (r *inspection) inspectUsage(usage ippool.Usage) {
 }
 
 func (r *inspection) inspectHeld() {
-	byNode := map[string][]string{}
+	byNode, static := map[string][]string{}, map[string]bool{}
 	for _, held := range r.Whereabouts.Held {
 		byNode[held.Node] = append(byNode[held.Node], held.Address.String())
+		static[held.Node] = static[held.Node] || ippool.MayBeStatic(held.Pod, held.Node)
 	}
 	for _, node := range slices.Sorted(maps.Keys(byNode)) {
 		addresses := byNode[node]
 		if more := len(addresses) - 3; more > 1 {
 			addresses = append(addresses[:3], fmt.Sprintf("and %d more", more))
 		}
+		command := "kubectl delete pod -A --force --field-selector spec.nodeName=" + node
+		if static[node] {
+			command += ", or for a pod that is named after the node, kubectl delete node " + node
+		}
 		r.add(fault.AddressesHeld.New(
 			fmt.Sprintf("node %s cannot be reached, and its pods keep %s", node, strings.Join(addresses, ", ")),
-			"bring the node back; or make sure that it is switched off, and run kubectl delete node "+node+
-				". If it still runs, two pods will then have one address",
+			"bring the node back; or switch it off, as two pods would otherwise have one address, and then run "+command,
 		))
 	}
 }
