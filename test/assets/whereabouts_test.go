@@ -44,7 +44,8 @@ func TestWhereaboutsIsLockedAndBundled(t *testing.T) {
 	s.fails(build+" --bundle narrow.tar.gz", "whereabouts", "run netlayer bundle with this spec")
 	s.succeeds("lock --keep --bundle netlayer-assets.tar.gz", "added   whereabouts")
 	s.succeeds(bundled + " --locked --strict")
-	if diff := cmp.Diff(testenv.Listing(t, s.path("online/rootfs")), testenv.Listing(t, s.path("out/rootfs"))); diff != "" {
+	online, offline := testenv.Listing(t, s.path("online/rootfs")), testenv.Listing(t, s.path("out/rootfs"))
+	if diff := cmp.Diff(online, offline); diff != "" {
 		t.Error(diff)
 	}
 	testenv.WantText(t, s.whereaboutsSays(), "whereabouts "+version+" linux/amd64")

@@ -118,7 +118,8 @@ func (s scene) dropLease() {
 func podPath(name string) string { return kube.PodPath("default", name) }
 
 func (s scene) createPod(name, node string) {
-	const pod = `{"metadata":{"name":%q},"spec":{"nodeName":%q,"containers":[{"name":"app","image":"example.com/app"}]}}`
+	const pod = `{"metadata":{"name":%q},
+		"spec":{"nodeName":%q,"containers":[{"name":"app","image":"example.com/app"}]}}`
 	testenv.Must(s, s.Admin.Create(s.Context(), kube.Namespaces+"/default/pods",
 		json.RawMessage(fmt.Sprintf(pod, name, node)), nil))
 }

@@ -115,7 +115,8 @@ func (s *sweeper) free(ctx context.Context, lease *lease, from pool, leaks []lea
 	for _, leak := range leaks {
 		if e := leak.what; e.pool == from.Metadata.Name {
 			patch.Spec.Allocations[e.offset] = nil
-			lines = append(lines, fmt.Sprintf("freed %s of pod %s in pool %s: %s", e.address, e.Pod, e.pool, leak.reason))
+			lines = append(lines,
+				fmt.Sprintf("freed %s of pod %s in pool %s: %s", e.address, e.Pod, e.pool, leak.reason))
 		}
 	}
 	if len(lines) == 0 {
@@ -143,7 +144,8 @@ func (s *sweeper) unreserve(ctx context.Context, lease *lease, leak leak[reserva
 	}
 	// One that goes with its entry has no reason of its own.
 	if leak.reason != "" {
-		s.changed(fmt.Sprintf("freed the stranded reservation %s of pod %s: %s", r.Metadata.Name, r.Spec.Pod, leak.reason))
+		s.changed(fmt.Sprintf("freed the stranded reservation %s of pod %s: %s",
+			r.Metadata.Name, r.Spec.Pod, leak.reason))
 	}
 	return nil
 }

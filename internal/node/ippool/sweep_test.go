@@ -240,7 +240,8 @@ func twoServers(s scene) {
 	var group sync.WaitGroup
 	for i := range logs {
 		group.Go(func() {
-			if err := (&sweeper{admin: s.Admin, namespace: s.namespace, log: &logs[i]}).sweep(s.Context(), 0); err != nil {
+			server := &sweeper{admin: s.Admin, namespace: s.namespace, log: &logs[i]}
+			if err := server.sweep(s.Context(), 0); err != nil {
 				s.Error(err)
 			}
 		})

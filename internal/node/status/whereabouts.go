@@ -102,7 +102,8 @@ func (r *inspection) inspectHeld() {
 		}
 		r.add(fault.AddressesHeld.New(
 			fmt.Sprintf("node %s cannot be reached, and its pods keep %s", node, strings.Join(addresses, ", ")),
-			"bring the node back; or switch it off, as two pods would otherwise have one address, and then run "+command,
+			"bring the node back; or switch it off, as two pods would otherwise have one address, and then run "+
+				command,
 		))
 	}
 }

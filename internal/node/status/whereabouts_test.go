@@ -78,7 +78,8 @@ func TestGoldenWhereabouts(t *testing.T) {
 	testenv.Must(t, os.Symlink(server.layer.NodeKubeconfig(), admin))
 	server.objects[kube.DaemonSets] = `{}`
 	server.objects[kube.NADs] = fmt.Sprintf(`{"items":[{"metadata":{"namespace":"default","name":"plant"},
-		"spec":{"config":%q}},{"metadata":{"namespace":"shop","name":"by-hand"},"spec":{"config":%[1]q}}]}`, plantConfig)
+		"spec":{"config":%q}},
+		{"metadata":{"namespace":"shop","name":"by-hand"},"spec":{"config":%[1]q}}]}`, plantConfig)
 	server.objects[kube.Nodes] = `{"items":[
 		{"metadata":{"name":"node-1"},"status":{"conditions":[{"type":"Ready","status":"True"}]}},
 		{"metadata":{"name":"node-2"},"status":{"conditions":[{"type":"Ready","status":"Unknown"}]}}]}`
