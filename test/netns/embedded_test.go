@@ -206,7 +206,8 @@ var oldPrimary = strings.Replace(probedPrimary, "1.1.0", "0.3.1", 1)
 
 // testWithCilium begins with a first start, on which nothing tells what the config will be.
 func testWithCilium(t *testing.T, n *rancherNode) {
-	onFullRun(t, func() { n.start(t, "") })
+	onFullRun(t, func() { testenv.Run(t, device.NodeBinary, "prepare") })
+	n.start(t, "")
 	testenv.WantText(t, n.status(t), "[primary-missing]", usualConfDir+" has no config")
 	// k3s's flannel has left its config, from before it was switched off.
 	testenv.WriteFile(t, platform.K3s.Primary.ConfDir+"/10-flannel.conflist", `{"name":"cbr0","plugins":[{"type":"x"}]}`)
@@ -272,7 +273,22 @@ func testWithFlannel(t *testing.T, n *rancherNode) {
 
 	testenv.WriteFile(t, n.platform.Embedded.OptionsFile, "flannel-backend: none\n")
 	n.start(t, n.cniTable(confDir, binDir))
-	cilium.Start(t, confDir, oldPrimary)
+	stop = cilium.Start(t, confDir, oldPrimary)
+	n.wantSound(t)
+	stop()
+
+	// Flannel comes back in a boot that began without it.
+	n.reboot(t, n.files)
+	testenv.Run(t, device.NodeBinary, "prepare")
+	testenv.Must(t, os.Remove(n.platform.Embedded.OptionsFile))
+	testenv.Run(t, device.NodeBinary, "prepare")
+	n.reboot(t, n.files)
+	n.wantFiles(t, confDir)
+
+	tables := n.cniTable(device.ConfDir, device.BinDir)
+	testenv.WriteFile(t, n.beside("config.toml.tmpl"), tables)
+	n.start(t, tables)
+	testenv.WriteFile(t, confDir+"/10-flannel.conflist", probedPrimary)
 	n.wantSound(t)
 }
 
@@ -333,6 +349,10 @@ func testDefeats(t *testing.T, n *rancherNode) {
 
 	n.start(t, tables+"max_conf_num = 2\n")
 	wantUnhealthy(t, bypassed, "take max_conf_num out")
+
+	// A mistake that has been mended is still in the last config.
+	testenv.WriteFile(t, n.platform.Embedded.ConfigPath, n.cniTable("/usr/lib/absent", binDir))
+	testenv.WantText(t, n.start(t, tables), "will not find netlayer in /usr/lib/absent")
 
 	// The first start only learns of the directory, which is on the read-only /usr.
 	for range 2 {

@@ -29,6 +29,7 @@ func TestPods(t *testing.T) {
 		{"del", standard, testDel},
 		{"other CNI commands", standard, testOtherCommands},
 		{"leftovers", standard, testLeftovers},
+		{"beside Cilium", standard, testBesideCilium},
 		{"runtime libraries", standard, testRuntimeLibraries},
 		{"dhcp", standard, testDHCP},
 		{"dhcp client IDs", standard, func(t *testing.T, n *node) { testClientIDs(t, n, standard) }},

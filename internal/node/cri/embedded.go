@@ -35,7 +35,8 @@ func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Wri
 	for _, dir := range dirs.conf {
 		err := mounts.pinConfig(ctx, dir)
 		// Beside a built-in network the directory is only a guess, and status tells if it was needed.
-		if err != nil && start.lacksBuiltIn(on.Embedded) {
+		// One that cannot be made stops containerd itself, unless only an earlier config had it.
+		if err != nil && exists(dir) && start.lacksBuiltIn(on.Embedded) {
 			return err
 		} else if err != nil {
 			start.Failures[dir] = err.Error()
@@ -69,6 +70,7 @@ func otherDirs(on *platform.Platform, start Start) cniDirs {
 	if start.lacksBuiltIn(on.Embedded) || unknown && (len(last.conf) == 0 || len(last.bin) == 0) {
 		dirs.add(cniDirs{conf: []string{defaultConfDir}, bin: []string{defaultBinDir}})
 	}
+	dirs.conf = slices.DeleteFunc(dirs.conf, func(dir string) bool { return dir == device.ConfDir })
 	if on.Embedded.BuiltIn != nil {
 		dirs.conf = slices.DeleteFunc(dirs.conf, func(dir string) bool { return dir == on.Primary.ConfDir })
 		dirs.bin = slices.DeleteFunc(dirs.bin, func(dir string) bool { return dir == on.Primary.PluginDirs[0] })

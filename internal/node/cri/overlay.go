@@ -32,13 +32,16 @@ func (o overlays) addConfig(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	path := filepath.Join(dir, device.ConfName)
+	// After an earlier start has pinned it, a write would go to the disk.
+	if pinned, _ := mountinfo.Mounted(path); pinned {
+		return nil
+	}
 	if !isOurOverlay(dir) {
 		if err := o.mountVolatile(ctx, dir); err != nil {
 			return err
 		}
 	}
-	path := filepath.Join(dir, device.ConfName)
-	_ = unix.Unmount(path, unix.MNT_DETACH) // An earlier start may have pinned it.
 	return host.WriteFile(path, config, 0o644)
 }
 

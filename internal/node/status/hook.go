@@ -54,7 +54,10 @@ func (r *inspection) inspectHook(ctx context.Context, layer *host.Layer) {
 	if err != nil {
 		return // It starts only once the platform has reached a server, and then the node's state tells.
 	}
-	r.settings = r.settings.Within(on, path.Clean(loaded.PluginConfDir), loaded.PluginDirs)
+	// A template may name the layer's own directory, and the shim then keeps to the platform's.
+	if dir := path.Clean(loaded.PluginConfDir); dir != device.ConfDir {
+		r.settings = r.settings.Within(on, dir, loaded.PluginDirs)
+	}
 	if problem, cure := h.judge(loaded); problem != "" {
 		r.add(fault.RuntimeBypasses.New(on.Title+"'s containerd "+problem, cure))
 	}
