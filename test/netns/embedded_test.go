@@ -210,7 +210,8 @@ func testWithCilium(t *testing.T, n *rancherNode) {
 	n.start(t, "")
 	testenv.WantText(t, n.status(t), "[primary-missing]", usualConfDir+" has no config")
 	// k3s's flannel has left its config, from before it was switched off.
-	testenv.WriteFile(t, platform.K3s.Primary.ConfDir+"/10-flannel.conflist", `{"name":"cbr0","plugins":[{"type":"x"}]}`)
+	testenv.WriteFile(t, platform.K3s.Primary.ConfDir+"/10-flannel.conflist",
+		`{"name":"cbr0","plugins":[{"type":"x"}]}`)
 	installPlugins(t, usualBinDir)
 	stop := cilium.Start(t, usualConfDir, oldPrimary)
 	testenv.WriteFile(t, usualConfDir+"/01-other.conf", `{"name":"other","type":"absent"}`)

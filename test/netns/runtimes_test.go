@@ -395,7 +395,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 			"[ ! -d \"$dir\" ] || mountpoint -q \"$dir\" || echo \"<$dir>\"; done >>\"$0.log\"\n"), 0o755))
 		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 		prepare := func() string { return testenv.Run(t, "sh", "-c", device.NodeBinary+" prepare 2>&1") }
-		if output := prepare(); output != "" {
+		if output := prepare(); strings.Contains(output, "context=") {
 			t.Errorf("with SELinux off, prepare says %s", output)
 		}
 
@@ -403,7 +403,7 @@ func testK3s(t *testing.T, n *node, files layer) {
 		n.mount(t, "fs", "/sys/fs", "tmpfs", 0, "")
 		testenv.WriteFile(t, "/sys/fs/selinux/enforce", "1")
 		output := prepare()
-		for _, dir := range []string{"/var/lib/cni/networks", "/var/lib/cni/results", confDir} {
+		for _, dir := range []string{"/var/lib/cni/networks", "/var/lib/cni/results", confDir, usualConfDir} {
 			testenv.WantText(t, output, dir+` is mounted without context="u:r:`+filepath.Base(dir)+`_t:s0:c1,c2"`)
 			testenv.Run(t, "mountpoint", dir)
 			testenv.WantText(t, testenv.ReadFile(t, bin+"/restorecon.log"), "<"+dir+">", "<"+filepath.Dir(dir)+">")

@@ -66,7 +66,9 @@ var K3s = &Platform{
 		ConfigPath:  "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
 		Socket:      k3sSocket,
 		OptionsFile: "/etc/rancher/k3s/config.yaml", VariablePrefix: "K3S_",
-		BuiltIn: &BuiltInNetwork{Option: "flannel-backend", Off: "none", Sign: "/var/lib/rancher/k3s/agent/etc/flannel"},
+		BuiltIn: &BuiltInNetwork{
+			Option: "flannel-backend", Off: "none", Sign: "/var/lib/rancher/k3s/agent/etc/flannel",
+		},
 	},
 	ServerUnit: "k3s.service", AgentUnit: "k3s-agent.service",
 	OwnsDatastore:   true,

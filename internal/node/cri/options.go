@@ -58,7 +58,7 @@ func (o Option) Giving(item string) (sources []string) {
 	return slices.Compact(sources)
 }
 
-// readOptions reads those that concern us, and so no token. A flag comes after the files, and a variable is the default.
+// readOptions reads those that concern us, and so no token. Flags follow the files; a variable is the default.
 func readOptions(on *platform.Platform, unit string, args []string) map[string]Option {
 	embedded := on.Embedded
 	names := []string{DataDirOption, EndpointOption, DockerOption, noAPIServerOption, noEtcdOption}

@@ -91,7 +91,8 @@ var (
 	})
 	RuntimeBypasses = declare(declaration{
 		name: "runtime-bypasses", severity: severityError, transient: true, failsHealth: true,
-		meaning: "the runtime started without netlayer's drop-in, or [does not load its CNI config](platforms.md#what-defeats-the-hook)",
+		meaning: "the runtime started without netlayer's drop-in, " +
+			"or [does not load its CNI config](platforms.md#what-defeats-the-hook)",
 	})
 	RebootNeeded = declare(declaration{
 		name: "reboot-needed", severity: severityError, failsHealth: true,
