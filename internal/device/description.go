@@ -23,6 +23,7 @@ type Description struct {
 
 	IgnoreK8sAPI    bool `json:"ignoreK8sAPI,omitempty"`
 	RemoveLeftovers bool `json:"removeLeftovers,omitempty"`
+	Policy
 
 	// Whereabouts says that the layer has netlayer's own build of it, and so runs it. A user's own is only a binary.
 	Whereabouts bool `json:"whereabouts,omitempty"`

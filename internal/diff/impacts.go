@@ -41,6 +41,21 @@ func kernelImpacts(before, after []string) (impacts []Impact) {
 		" at a full reboot; without bootc, make that change yourself"}}
 }
 
+func isolationImpacts(before, after *Snapshot) []Impact {
+	was, is := before.policy, after.policy
+	closed := slices.DeleteFunc(slices.Clone(was.GlobalNamespaces), func(namespace string) bool {
+		return slices.Contains(is.GlobalNamespaces, namespace)
+	})
+	which := strings.Join(closed, " or ")
+	switch {
+	case !is.NamespaceIsolation || was.NamespaceIsolation && len(closed) == 0:
+		return nil
+	case !was.NamespaceIsolation:
+		which = "a namespace that is not global"
+	}
+	return []Impact{{Key: "multus", Text: "a pod from elsewhere that uses a network of " + which + " does not start"}}
+}
+
 func viewImpacts(before, after view) (impacts []Impact) {
 	add := func(table, name string, texts []string) {
 		for _, text := range texts {

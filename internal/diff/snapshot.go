@@ -28,6 +28,7 @@ type Snapshot struct {
 	components map[string]object
 	written    view
 	kernelArgs []string
+	policy     device.Policy
 
 	// template is nil for a layer that is the same at every site.
 	template *site.Template
@@ -76,7 +77,7 @@ func (s *Snapshot) read(files *baked.Contents) error {
 		return fmt.Errorf("read %s: %w", device.DescriptionPath, err)
 	}
 	s.settings = without(description, "format", "components", "networks", "perSite")
-	s.kernelArgs = files.Description.KernelArgs
+	s.kernelArgs, s.policy = files.Description.KernelArgs, files.Description.Policy
 	s.components = map[string]object{}
 	for _, component := range description.Get("components").Elements() {
 		s.components[component.Get("name").Str()] = object{body: without(component, "name")}
@@ -92,9 +93,13 @@ func (s *Snapshot) read(files *baked.Contents) error {
 
 // renamedSettings are the keys of a description that a spec spells otherwise, and has in a table.
 var renamedSettings = map[string]struct{ table, key string }{
-	"ignoreK8sAPI":    {"multus", "ignore_k8s_api"},
-	"removeLeftovers": {"multus", "remove_leftovers"},
-	"bridgeMappings":  {"ovn", "bridge_mappings"},
+	"ignoreK8sAPI":       {"multus", "ignore_k8s_api"},
+	"removeLeftovers":    {"multus", "remove_leftovers"},
+	"namespaceIsolation": {"multus", "namespace_isolation"},
+	"globalNamespaces":   {"multus", "global_namespaces"},
+	"keepClusterRoutes":  {"multus", "keep_cluster_routes"},
+	"clusterRanges":      {"multus", "cluster_ranges"},
+	"bridgeMappings":     {"ovn", "bridge_mappings"},
 }
 
 // described gives the description's settings, to be compared with the other side's.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -106,7 +107,11 @@ func (f *Fleet) compileMetadata(object *nad.Object) site.Document {
 	}}
 	f.metadata[object] = metadata
 	f.eachValue(metadata, nil, func(node *source.Node, path []string) {
-		f.addSlot(node, strings.Join(path, "."), metadataForms[path[0]])
+		key, form := strings.Join(path, "."), metadataForms[path[0]]
+		if key == "annotations."+device.DefaultRouteAnnotation {
+			form.Choices = []string{device.DefaultRouteNever}
+		}
+		f.addSlot(node, key, form)
 	})
 	return f.document(metadata)
 }

@@ -21,6 +21,8 @@ type network struct {
 	pool     string
 	onBridge bool
 	required bool
+	// routing is a phrase, if the network never takes the default route.
+	routing string
 }
 
 func (v *View) networks() (networks []network) {
@@ -33,6 +35,9 @@ func (v *View) networks() (networks []network) {
 			continue
 		}
 		n := network{id: object.ID(), plugins: "no config", required: required[object.ID()]}
+		if object.Metadata.Annotations[device.DefaultRouteAnnotation] == device.DefaultRouteNever {
+			n.routing = "never the default route"
+		}
 		if config, err := cniconf.ParseNAD(object); err == nil {
 			var binaries []string
 			for _, plugin := range config.Plugins {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/baked"
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/kargs"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/fleet"
@@ -29,6 +30,7 @@ type Source struct {
 	fixed *site.Setup
 	// kernelArgs has those of an image's architecture, or of each that a spec can be built for.
 	kernelArgs map[string][]string
+	policy     device.Policy
 	// project is nil for an image.
 	project *project.Project
 }
@@ -37,7 +39,7 @@ type Source struct {
 func FromProject(p *project.Project, arch string) *Source {
 	f := fleet.New(p.Spec(), p.Networks())
 	s := &Source{name: p.Spec().File, template: f.Template, table: f.Table, bakesTable: f.BakesTable(), project: p}
-	s.kernelArgs = map[string][]string{}
+	s.kernelArgs, s.policy = map[string][]string{}, fleet.Policy(p.Spec())
 	for _, each := range kargs.Architectures() {
 		// The spec cannot be built for one that lacks its size of huge page.
 		if args, err := p.Spec().KernelArgs(each); err == nil && (arch == "" || arch == each) {
@@ -61,6 +63,7 @@ func FromImage(ctx context.Context, client *image.Client, from image.Source) (*S
 	}
 	s := &Source{name: from.Name, template: files.Template, table: files.Table, bakesTable: files.Table != nil}
 	s.kernelArgs = map[string][]string{img.Arch(): files.Description.KernelArgs}
+	s.policy = files.Description.Policy
 	if s.template == nil {
 		s.template = &site.Template{}
 		s.fixed = &site.Setup{

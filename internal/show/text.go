@@ -58,7 +58,7 @@ func (v *View) text() string {
 	}
 	return join("\n\n", report.Inert(title), v.deviceSection().String(), v.valueSection().String(),
 		v.kernelSection().String(), uplinks.String(), bridges.String(), v.poolSection().String(), networks.String(),
-		waiting.String(), report.Inert(ending)) + "\n"
+		waiting.String(), v.policySection().String(), report.Inert(ending)) + "\n"
 }
 
 func (v *View) deviceSection() *section {
@@ -132,10 +132,25 @@ func (v *View) networkSections() (networks, waiting *section) {
 	networks, waiting = &section{heading: "Networks"}, &section{heading: "Waiting networks"}
 	for _, n := range v.networks() {
 		on := join(" on ", n.plugins, n.link, labelled("pool", n.pool))
-		networks.add(n.id, join(", ", on, n.vlans, n.addresses, required[n.required]))
+		networks.add(n.id, join(", ", on, n.vlans, n.addresses, n.routing, required[n.required]))
 	}
 	for _, w := range v.setup.Waiting {
 		waiting.add(w.Network, join("; ", waitsFor(w.Missing), required[w.Required]))
 	}
 	return networks, waiting
+}
+
+func (v *View) policySection() *section {
+	s, policy := &section{heading: "Pods"}, v.source.policy
+	if policy.NamespaceIsolation {
+		s.add("use the networks of", join(", ", append([]string{"their own namespace"}, policy.GlobalNamespaces...)...))
+	}
+	if policy.KeepClusterRoutes {
+		var ranges []string
+		for _, prefix := range policy.ClusterRanges {
+			ranges = append(ranges, prefix.String())
+		}
+		s.add("keep on eth0", join(", ", ranges...))
+	}
+	return s
 }

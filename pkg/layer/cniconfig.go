@@ -15,10 +15,11 @@ type cniConfig struct {
 }
 
 type shimConfig struct {
-	Type         string          `json:"type"`
-	Platform     string          `json:"platform"`
-	IgnoreK8sAPI bool            `json:"ignoreK8sAPI,omitempty"`
-	PerSite      bool            `json:"perSite,omitempty"`
+	Type         string `json:"type"`
+	Platform     string `json:"platform"`
+	IgnoreK8sAPI bool   `json:"ignoreK8sAPI,omitempty"`
+	PerSite      bool   `json:"perSite,omitempty"`
+	device.Policy
 	Capabilities map[string]bool `json:"capabilities"`
 }
 
@@ -35,6 +36,7 @@ func cniConfigFile(d *device.Description) (File, error) {
 			Platform:     d.Platform,
 			IgnoreK8sAPI: d.IgnoreK8sAPI,
 			PerSite:      d.PerSite,
+			Policy:       d.Policy,
 			// The primary is unknown until a call, so ask for all that a runtime can give.
 			Capabilities: map[string]bool{
 				"portMappings": true, "bandwidth": true, "dns": true, "ipRanges": true, "cgroupPath": true,

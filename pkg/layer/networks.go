@@ -10,6 +10,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/device/site"
+	"github.com/netlayer/netlayer/internal/fleet"
 	"github.com/netlayer/netlayer/layers"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -57,6 +58,7 @@ func describe(s *spec.Spec, assets *cniassets.Set, sites *sites) (*device.Descri
 		IgnoreK8sAPI:    s.Multus.IgnoreK8sAPI,
 		RemoveLeftovers: s.Multus.RemoveLeftovers,
 		Whereabouts:     cniconf.RunsWhereabouts(s.Plugins, s.Assets),
+		Policy:          fleet.Policy(s),
 		PerSite:         sites.PerSite(),
 		KernelArgs:      kernelArgs,
 		Host:            device.Host{BridgeMappings: s.OVN.BridgeMappings, Protected: device.Interfaces(s.Protected)},

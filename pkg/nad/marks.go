@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/device"
 )
 
 const (
@@ -27,7 +29,7 @@ var ownerMarks = []string{
 }
 
 func isOwnerMark(key string) bool {
-	return slices.ContainsFunc(ownerMarks, func(mark string) bool {
+	return key != device.DefaultRouteAnnotation && slices.ContainsFunc(ownerMarks, func(mark string) bool {
 		return key == mark || strings.HasSuffix(mark, "/") && strings.HasPrefix(key, mark)
 	})
 }

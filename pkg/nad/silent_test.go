@@ -131,7 +131,9 @@ func TestADumpLosesItsOwners(t *testing.T) {
 			annotations: entries{
 				"netlayer.github.io/network": "default/lan", "netlayer.github.io/replaced-config": "{}",
 			},
-			annotationsForTheTool: entries{"k8s.v1.cni.cncf.io/resourceName": "example.com/nic"},
+			annotationsForTheTool: entries{
+				"k8s.v1.cni.cncf.io/resourceName": "example.com/nic", "netlayer.github.io/default-route": "never",
+			},
 		},
 		"no dump": {
 			labelsWritten: entries{"app.kubernetes.io/instance": "a", "app.kubernetes.io/managed-by": "plant-team"},

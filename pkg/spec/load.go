@@ -28,6 +28,7 @@ func Load(files *source.Files, path string) (*Spec, source.Findings) {
 	s := &Spec{File: path, Tree: tree}
 	decoding := decode("", tree, reflect.ValueOf(s).Elem())
 	s.fillDefaults()
+	s.dropInheritedNamespaces(chain)
 	findings = append(findings, s.readSites(files)...)
 	findings = append(findings, s.refuseValuesInHost(s.allowValues(decoding))...)
 	for i, n := range s.Networks {

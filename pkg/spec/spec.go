@@ -49,6 +49,12 @@ type Spec struct {
 type Multus struct {
 	IgnoreK8sAPI    bool `json:"ignore_k8s_api" doc:"Start pods even when the Kubernetes API is unavailable."`
 	RemoveLeftovers bool `json:"remove_leftovers" doc:"Have sync delete an earlier Multus's DaemonSets from the cluster, and its config from each node."`
+
+	NamespaceIsolation bool `json:"namespace_isolation" doc:"Refuse a pod that asks for a network of another namespace, unless that is a global one."`
+	// The lists are nil if the spec has none: see the methods of Spec. As pointers, they keep Multus comparable.
+	GlobalNamespaces  *[]string `json:"global_namespaces" doc:"The namespaces whose networks any pod may use under namespace_isolation. The default is [\"default\"]."`
+	KeepClusterRoutes bool      `json:"keep_cluster_routes" doc:"Keep the cluster's ranges on eth0 when another network takes a pod's default route."`
+	ClusterRanges     *[]string `json:"cluster_ranges" doc:"The cluster's pod and service ranges, as CIDRs. The default is the platform's."`
 }
 
 // Health is the [health] table.

@@ -26,6 +26,8 @@ func (s *Spec) validate() source.Findings {
 		s.validateRuntime,
 		s.validateLock,
 		s.validateHugepages,
+		s.validateIsolation,
+		s.validateClusterRanges,
 	} {
 		findings = append(findings, validate()...)
 	}

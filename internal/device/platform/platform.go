@@ -91,10 +91,17 @@ type PrimaryNetwork struct {
 	// Pods and Services are the default ranges. One that has no default is zero.
 	Pods, Services netip.Prefix
 	Bridges        []string
+	// RoutesRanges says that it gives each pod routes to those ranges, apart from the default route.
+	RoutesRanges bool
 	// HealthChecked says that the platform's own greenboot check waits for the network's plugins.
 	HealthChecked bool
 	// WithoutOVN, if set, says why OVN-Kubernetes's secondary networks do not work. Its %s is their topology.
 	WithoutOVN string
+}
+
+// Ranges are those of Pods and Services that it has.
+func (n PrimaryNetwork) Ranges() []netip.Prefix {
+	return slices.DeleteFunc([]netip.Prefix{n.Pods, n.Services}, func(p netip.Prefix) bool { return !p.IsValid() })
 }
 
 // Config is a file and a directory of drop-ins, which outrank it in the order of their names.

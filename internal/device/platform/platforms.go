@@ -36,6 +36,8 @@ var MicroShift = &Platform{
 		Pods:       netip.MustParsePrefix("10.42.0.0/16"),
 		Services:   netip.MustParsePrefix("10.43.0.0/16"),
 		Bridges:    []string{"br-ex", "br-int"},
+		// OVN-Kubernetes does.
+		RoutesRanges: true,
 		// The network's config outlives a boot, and its plugin does not.
 		HealthChecked: true,
 		WithoutOVN: "MicroShift runs OVN-Kubernetes with multi-network switched off, so pods on this %s network " +
