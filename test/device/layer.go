@@ -54,7 +54,11 @@ func (s *Shell) readLayer(t *testing.T) (l layer) {
 
 func (l layer) networks() (networks []network) {
 	for _, nad := range l.nads {
-		networks = append(networks, readNetwork(nad, l.Pools...))
+		n := readNetwork(nad, l.Pools...)
+		if !l.Allows(Namespace, nad.Metadata.Namespace, false) {
+			n.untestable = "its namespace is isolated from the suite's, so only netlayer-node selftest tries it"
+		}
+		networks = append(networks, n)
 	}
 	return networks
 }

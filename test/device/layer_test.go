@@ -53,3 +53,13 @@ func TestARemovalMayLeaveTheOwnersFiles(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheSuiteLeavesOutNetworksThatIsolationKeepsFromIt(t *testing.T) {
+	shared, private := nad("shared", `{"type": "bridge"}`), nad("private", `{"type": "bridge"}`)
+	private.Metadata.Namespace = "vault"
+	l := layer{nads: []baked.Object{shared, private}}
+	l.Policy = baked.Policy{NamespaceIsolation: true, GlobalNamespaces: []string{shared.Metadata.Namespace}}
+	if networks := l.networks(); networks[0].untestable != "" || networks[1].untestable == "" {
+		t.Errorf("got %+v", networks)
+	}
+}

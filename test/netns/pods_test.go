@@ -26,6 +26,7 @@ func TestPods(t *testing.T) {
 	}{
 		{"smoke", standard, testSmoke},
 		{"add", standard, testAdd},
+		{"relayed", standard, testRelayed},
 		{"del", standard, testDel},
 		{"other CNI commands", standard, testOtherCommands},
 		{"leftovers", standard, testLeftovers},
@@ -45,6 +46,7 @@ func TestPods(t *testing.T) {
 			group.run(t, n)
 		})
 	}
+	t.Run("routes and isolation", func(t *testing.T) { testRoutesAndIsolation(t, n, standard) })
 	t.Run("sites", func(t *testing.T) { testSites(t, n) })
 	t.Run("power cut", func(t *testing.T) { testPowerCut(t, n, standard) })
 	t.Run("outages", func(t *testing.T) { testOutages(t, n, standard, ignoreAPI) })

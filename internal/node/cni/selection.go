@@ -19,7 +19,21 @@ type Selection struct {
 	Namespace, Name string
 	// Interface is the name that the pod chose, or else the one that Multus gives to that position.
 	Interface string
+	// WantsDefaultRoute says that it has a default-route. An empty list asks for the network's own.
+	WantsDefaultRoute bool
+	// IsPrimary says that it is in the default-network annotation. Only Requested sets it.
+	IsPrimary bool
 	keys      map[string]json.RawMessage
+}
+
+// Requested lists the networks of both annotations. It leaves one that cannot be read for Multus to report.
+func Requested(annotations map[string]string, podNamespace string) []Selection {
+	primary, _ := ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
+	for i := range primary {
+		primary[i].IsPrimary = true
+	}
+	extra, _ := ParseSelections(annotations[device.NetworksAnnotation], podNamespace)
+	return append(primary, extra...)
 }
 
 // ID is the NAD's namespace/name.
@@ -58,13 +72,19 @@ func parseShort(item string) Selection {
 
 func parseJSON(text string) ([]Selection, error) {
 	var all []map[string]json.RawMessage
-	var known []struct{ Namespace, Name, Interface, InterfaceRequest string }
+	var known []struct {
+		Namespace, Name, Interface, InterfaceRequest string
+		DefaultRoute                                 *json.RawMessage `json:"default-route"`
+	}
 	if err := cmp.Or(json.Unmarshal([]byte(text), &all), json.Unmarshal([]byte(text), &known)); err != nil {
 		return nil, err
 	}
 	selections := make([]Selection, len(known))
 	for i, item := range known {
-		selections[i] = Selection{item.Namespace, item.Name, cmp.Or(item.Interface, item.InterfaceRequest), all[i]}
+		selections[i] = Selection{
+			Namespace: item.Namespace, Name: item.Name, Interface: cmp.Or(item.Interface, item.InterfaceRequest),
+			WantsDefaultRoute: item.DefaultRoute != nil, keys: all[i],
+		}
 	}
 	return selections, nil
 }

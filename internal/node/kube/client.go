@@ -25,6 +25,9 @@ const requestTimeout = 30 * time.Second
 // Objects are anything that encoding/json takes. A nil result is discarded.
 type Client struct {
 	Kubeconfig string
+	// Multiplex lets concurrent requests share one TLS handshake. It is for a short-lived client, as HTTP/2 would
+	// keep a dead connection after a request has timed out.
+	Multiplex bool
 	// As, if set, is the user whom the requests impersonate.
 	As string
 
@@ -183,7 +186,9 @@ func (c *Client) connect() (credentials, *http.Transport, error) {
 		if c.transport != nil {
 			c.transport.CloseIdleConnections()
 		}
-		c.current, c.transport = creds, &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute}
+		c.current, c.transport = creds, &http.Transport{
+			TLSClientConfig: config, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: c.Multiplex,
+		}
 	}
 	return creds, c.transport, nil
 }

@@ -192,14 +192,15 @@ func (s *syncer) applyNAD(ctx context.Context, baked device.Object, node string,
 	if err := s.writeNAD(ctx, metadata, baked.Spec.Config); err != nil {
 		return err
 	}
-	// An apply leaves a key that someone else added, and with this one the NAD would never match.
+	// An apply leaves a key that someone else added, and with one of these the NAD would never match.
 	// An adopted NAD keeps it, as it could not be given back.
-	if origin(live) == originImage && baked.Metadata.Annotations[device.ResourceNameAnnotation] == "" &&
-		live.Metadata.Annotations[device.ResourceNameAnnotation] != "" {
-		if err := s.admin.Patch(ctx, path,
-			json.RawMessage(`{"metadata":{"annotations":{"`+device.ResourceNameAnnotation+`":null}}}`),
-			nil); err != nil {
-			return err
+	for _, key := range device.EffectiveAnnotations() {
+		if origin(live) == originImage && baked.Metadata.Annotations[key] == "" &&
+			live.Metadata.Annotations[key] != "" {
+			removal := json.RawMessage(`{"metadata":{"annotations":{"` + key + `":null}}}`)
+			if err := s.admin.Patch(ctx, path, removal, nil); err != nil {
+				return err
+			}
 		}
 	}
 	if action != "updated" || !Matches(baked, live) {

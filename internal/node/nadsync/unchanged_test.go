@@ -123,6 +123,7 @@ func (s testCluster) repair(t *testing.T) {
 		{nadPath, `{"metadata":{"labels":{"empty":null}}}`},
 		{nadPath, `{"metadata":{"annotations":{"team":null}}}`},
 		{nadPath, `{"metadata":{"annotations":{"` + device.ResourceNameAnnotation + `":"example.com/nic"}}}`},
+		{nadPath, `{"metadata":{"annotations":{"` + device.DefaultRouteAnnotation + `":"never"}}}`},
 		{namespacePath, `{"metadata":{"labels":{"team":"other"}}}`},
 	} {
 		testenv.Must(t, s.Admin.Patch(t.Context(), edit[0]+"?fieldManager=kubectl-edit", json.RawMessage(edit[1]), nil))

@@ -20,9 +20,20 @@ var errDiffers = errors.New("the cluster does not have this image's version of")
 
 // Matches reports whether a pod gets the same from both NADs.
 func Matches(baked device.Object, live kube.NAD) bool {
-	return baked.Spec.Config == live.Spec.Config &&
-		baked.Metadata.Annotations[device.ResourceNameAnnotation] ==
-			live.Metadata.Annotations[device.ResourceNameAnnotation]
+	return baked.Spec.Config == live.Spec.Config && differingAnnotation(baked, live) == ""
+}
+
+// differingAnnotation is the first that gives a pod something else, or empty.
+func differingAnnotation(baked device.Object, live kube.NAD) string {
+	for _, key := range device.EffectiveAnnotations() {
+		want := baked.Metadata.Annotations[key]
+		// What a site has said of its own NAD's routes stays in force, and is no reason to hold pods back.
+		sitesOwn := key == device.DefaultRouteAnnotation && want == "" && origin(live) == originAdopted
+		if want != live.Metadata.Annotations[key] && !sitesOwn {
+			return key
+		}
+	}
+	return ""
 }
 
 // Read returns the cluster's copies of the baked NADs, by namespace/name. It
@@ -79,7 +90,7 @@ type Change struct {
 func LastChange(baked device.Object, live kube.NAD) Change {
 	field := `"f:config"`
 	if baked.Spec.Config == live.Spec.Config {
-		field = `"f:` + device.ResourceNameAnnotation + `"`
+		field = `"f:` + differingAnnotation(baked, live) + `"`
 	}
 	var last *kube.ManagedFields
 	for _, owner := range live.Metadata.ManagedFields {

@@ -1,6 +1,7 @@
 // Package relay stands between Multus and the Kubernetes API for one ADD. It passes
 // requests on while the API answers, and then answers them from the pod's annotations
-// and the image's NADs. So an unpatched Multus applies its own rules either way.
+// and the image's NADs. So an unpatched Multus applies its own rules either way, and
+// the shim knows the very NADs that Multus gets.
 package relay
 
 import (
@@ -31,7 +32,8 @@ type Options struct {
 	Baked       []device.Object
 	// Synced says that the cluster's NADs are no older than the baked ones.
 	Synced bool
-	// RequireAPI makes an outage an error. The relay then only hides how slow the API is.
+	// RequireAPI makes an outage an error. The relay then only hides how slow the API is, and
+	// shows what Multus gets.
 	RequireAPI bool
 }
 
@@ -45,34 +47,50 @@ type Relay struct {
 	pod    json.RawMessage
 	// writing is set once Multus tries to write the status. A later read follows a conflict, and must be fresh.
 	writing bool
-	// nads are by their paths.
-	nads map[string]json.RawMessage
+	// annotations are the pod's, from the API if it answered.
+	annotations map[string]string
+	// nads are by their paths, as are the API's refusals to give one.
+	nads     map[string]json.RawMessage
+	refusals map[string]error
 	// plan is nil if the API gave all that the pod needs.
 	plan *plan
 }
 
 // New reads the pod and its NADs. Without RequireAPI, it fails only if the API is up and that is its answer.
+// Even then, the relay tells the pod's Annotations.
 func New(ctx context.Context, options Options) (*Relay, error) {
-	r := &Relay{options: options, nads: map[string]json.RawMessage{}}
-	annotations := options.Annotations
+	r := &Relay{
+		options: options, annotations: options.Annotations,
+		nads: map[string]json.RawMessage{}, refusals: map[string]error{},
+	}
 	err := options.WithTimeout(ctx, func(ctx context.Context) error {
 		pod, err := r.fetchPod(ctx)
 		if err != nil {
 			return err
 		}
-		annotations = pod.Metadata.Annotations
-		return r.fetchNADs(ctx, annotations)
+		r.annotations = pod.Metadata.Annotations
+		return r.fetchNADs(ctx)
 	})
 	if err == nil || options.RequireAPI || !isOutage(err) {
 		return r, err
 	}
-	r.outage, r.plan = err.Error(), newPlan(options.Pod, annotations, options.Baked)
+	r.outage, r.plan = err.Error(), newPlan(options.Pod, r.annotations, options.Baked)
 	for _, object := range options.Baked {
 		if err := r.addBaked(object); err != nil {
-			return nil, err
+			return r, err
 		}
 	}
 	return r, nil
+}
+
+// Annotations are the pod's. They are nil if neither the API nor the runtime has told them.
+func (r *Relay) Annotations() map[string]string { return r.annotations }
+
+// NADAnnotations are those of the NAD that Multus gets for a selection.
+func (r *Relay) NADAnnotations(selection cni.Selection) map[string]string {
+	var nad device.Object
+	_ = json.Unmarshal(r.nads[kube.NADPath(selection.Namespace, selection.Name)], &nad) // It may be missing.
+	return nad.Metadata.Annotations
 }
 
 func (r *Relay) fetchPod(ctx context.Context) (pod kube.Pod, err error) {
@@ -82,11 +100,9 @@ func (r *Relay) fetchPod(ctx context.Context) (pod kube.Pod, err error) {
 	return pod, err
 }
 
-// fetchNADs leaves a wrong annotation or a missing NAD for Multus to report.
-func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) error {
-	extra, _ := cni.ParseSelections(annotations[device.NetworksAnnotation], r.options.Pod.Namespace)
-	primary, _ := cni.ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
-	for _, selection := range append(primary, extra...) {
+// fetchNADs leaves a wrong annotation, or a NAD that is missing or refused, for Multus to report.
+func (r *Relay) fetchNADs(ctx context.Context) error {
+	for _, selection := range cni.Requested(r.annotations, r.options.Pod.Namespace) {
 		if !r.options.Synced {
 			object, ok := findNAD(r.options.Baked, selection.ID())
 			if !ok {
@@ -99,10 +115,13 @@ func (r *Relay) fetchNADs(ctx context.Context, annotations map[string]string) er
 		}
 		var nad json.RawMessage
 		path := kube.NADPath(selection.Namespace, selection.Name)
-		if err := r.options.API.Get(ctx, path, &nad); err == nil {
+		switch err := r.options.API.Get(ctx, path, &nad); {
+		case err == nil:
 			r.nads[path] = nad
-		} else if isOutage(err) {
+		case kube.Code(err) == 0, isOutage(err) && !r.options.RequireAPI:
 			return err
+		case !kube.IsNotFound(err):
+			r.refusals[path] = err
 		}
 	}
 	return nil

@@ -76,6 +76,8 @@ func (r *Relay) answer(request *http.Request) ([]byte, error) {
 		}
 	case request.Method == http.MethodGet && r.nads[path] != nil:
 		return r.nads[path], nil
+	case request.Method == http.MethodGet && r.refusals[path] != nil:
+		return nil, r.refusals[path]
 	}
 	return nil, &kube.StatusError{
 		Code: http.StatusNotFound, Message: fmt.Sprintf("%q not found", path[strings.LastIndex(path, "/")+1:]),
@@ -91,6 +93,10 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 	r.writing = r.writing || request.Method == http.MethodPut
 	if r.writing && r.outage == "" {
 		body, err := r.forward(request)
+		// Multus would write the status to whichever pod has the name by now.
+		if err == nil && request.Method == http.MethodGet && uidOf(body) != uidOf(r.pod) {
+			return nil, &kube.StatusError{Code: http.StatusGone, Message: "another pod has taken its name"}
+		}
 		if err == nil || r.options.RequireAPI || !isOutage(err) {
 			return body, err
 		}
@@ -98,6 +104,12 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 		r.outage = err.Error()
 	}
 	return r.pod, nil
+}
+
+func uidOf(pod []byte) string {
+	var object struct{ Metadata struct{ UID string } }
+	_ = json.Unmarshal(pod, &object) // The API has sent it.
+	return object.Metadata.UID
 }
 
 func (r *Relay) forward(request *http.Request) ([]byte, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/relay"
 )
 
 func (c *call) add(ctx context.Context) error {
@@ -49,7 +50,11 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 	if earlier, err := c.records.Get(c.key()); err == nil && earlier.Complete {
 		return nil, fmt.Errorf("container %s has %s already", c.ContainerID, c.IfName)
 	}
-	var err error
+	// This comes before all that a pod may wait for, as waiting would not cure it.
+	err := c.isolate(c.annotations)
+	if err != nil {
+		return nil, err
+	}
 	if record.Primary, err = c.readPrimary(); err != nil {
 		return nil, err
 	}
@@ -70,14 +75,14 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 		result, err = c.convert(output)
 	}
 	if err == nil {
-		err = c.applyDefaultRoutes()
+		err = c.applyRoutes()
 	}
 	if err == nil {
 		record.Networks = c.cachedNADs()
 		err = c.confirmSite(ctx, record.Networks)
 	}
 	if err == nil {
-		err = c.reportVFs(ctx, *record)
+		err = c.amendStatus(ctx, *record)
 	}
 	if err == nil {
 		record.Complete = true
@@ -92,20 +97,26 @@ func (c *call) attach(ctx context.Context, record *host.Attachment) (types.Resul
 
 // addRequiringAPI gives the pod all that the API says it asks for, or nothing.
 func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]byte, error) {
-	kubeconfig := c.kubeconfig()
-	if _, err := os.Stat(kubeconfig); err != nil {
+	if _, err := os.Stat(c.kubeconfig()); err != nil {
 		return nil, cni.TryAgain("the node has no credentials for the Kubernetes API yet: %v", err)
 	}
-	if !c.isSynced() {
-		requests, err := c.requestsNetworks(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if requests {
-			return nil, c.notSynced()
-		}
+	if output, done, err := c.addDirectly(ctx, *record); done {
+		return output, explain(err)
 	}
-	output, err := c.addEvenIfSlow(ctx, record.Primary, kubeconfig)
+	synced := c.isSynced()
+	if !synced && cni.RequestsNetworks(c.annotations) {
+		return nil, c.notSynced()
+	}
+	api, err := c.newRelay(ctx, relay.Options{Synced: synced, RequireAPI: true})
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, stop, err := api.Serve(c.path(relayDir))
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	output, err := c.addRelayed(ctx, record.Primary, kubeconfig)
 	return output, explain(err)
 }
 
@@ -122,17 +133,6 @@ func (n node) notSynced() error {
 	reason, _ := os.ReadFile(n.path(device.SyncWaitingPath))
 	return cni.TryAgain("waiting for this image's networks to reach the cluster: %s",
 		cmp.Or(strings.TrimSpace(string(reason)), "netlayer-sync.service has not finished"))
-}
-
-func (c *call) requestsNetworks(ctx context.Context) (bool, error) {
-	if c.annotations != nil {
-		return cni.RequestsNetworks(c.annotations), nil
-	}
-	pod, err := c.readPod(ctx)
-	if err != nil {
-		return false, unreadablePod(err.Error())
-	}
-	return cni.RequestsNetworks(pod.Metadata.Annotations), nil
 }
 
 // convert gives the result in the runtime's version. Multus leaves it in the primary's.

@@ -155,7 +155,7 @@ func TestAnOutageFailsAddUntilItEnds(t *testing.T) {
 }
 
 func TestTheShimReadsThePodWhenMultusCannot(t *testing.T) {
-	n := newNode(t, "red")
+	n := newNode(t, "")
 	healthy := *n.api.Load()
 	n.setAPI(func(w http.ResponseWriter, r *http.Request) {
 		if r.UserAgent() == kube.FieldManager {
@@ -165,7 +165,7 @@ func TestTheShimReadsThePodWhenMultusCannot(t *testing.T) {
 		}
 	})
 	n.succeeds("ADD")
-	n.wantAttached("shop/red")
+	n.wantAttached()
 	if _, err := os.Stat(n.path(slowAPIPath)); err != nil {
 		t.Errorf("later pods are not told: %v", err)
 	}

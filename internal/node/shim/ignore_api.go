@@ -2,11 +2,9 @@ package shim
 
 import (
 	"context"
-	"errors"
 
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/host"
-	"github.com/netlayer/netlayer/internal/node/kube"
 	"github.com/netlayer/netlayer/internal/node/relay"
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
@@ -17,15 +15,9 @@ func (c *call) addIgnoringAPI(ctx context.Context, record *host.Attachment) ([]b
 	if err != nil {
 		return nil, err
 	}
-	api, err := relay.New(ctx, relay.Options{
-		API: kube.New(c.kubeconfig()), WithTimeout: c.withAPITimeout,
-		Pod: c.pod, Annotations: c.annotations, Baked: baked, Synced: c.isSynced(),
-	})
-	switch {
-	case errors.Is(err, relay.ErrNotSynced):
-		return nil, c.notSynced()
-	case err != nil:
-		return nil, unreadablePod(err.Error())
+	api, err := c.newRelay(ctx, relay.Options{Baked: baked, Synced: c.isSynced()})
+	if err != nil {
+		return nil, err
 	}
 	kubeconfig, stop, err := api.Serve(c.path(relayDir))
 	if err != nil {

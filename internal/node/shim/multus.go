@@ -1,8 +1,10 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,6 +29,8 @@ type multusConfig struct {
 	BinDir             string                     `json:"binDir"`
 	CNIDir             string                     `json:"cniDir"`
 	RetryDeleteOnError bool                       `json:"retryDeleteOnError"`
+	NamespaceIsolation bool                       `json:"namespaceIsolation,omitempty"`
+	GlobalNamespaces   string                     `json:"globalNamespaces,omitempty"`
 	RuntimeConfig      map[string]json.RawMessage `json:"runtimeConfig,omitempty"`
 }
 
@@ -39,6 +43,11 @@ func (c *call) multus(ctx context.Context, command string, primary json.RawMessa
 	// The primary has its runtimeConfig already, but a NAD that takes its place does not.
 	if c.annotations[device.DefaultNetworkAnnotation] != "" {
 		config.RuntimeConfig = c.RuntimeConfig
+	}
+	// DEL must also free the networks of a pod that is older than the setting.
+	if c.NamespaceIsolation && command == "ADD" {
+		// To Multus an empty string means its default, and a comma two names that no namespace has.
+		config.NamespaceIsolation, config.GlobalNamespaces = true, cmp.Or(strings.Join(c.GlobalNamespaces, ","), ",")
 	}
 	args := c.CmdArgs
 	var err error
@@ -53,9 +62,10 @@ func (c *call) cachePath() string { return filepath.Join(c.path(multusDir), c.Co
 // delegate is one of a pod's networks in Multus's cache.
 type delegate struct {
 	// Name is namespace/name for a NAD.
-	Name          string
-	IfnameRequest string
-	DefaultRoute  []net.IP `json:"default-route"`
+	Name string
+	// IfName is filled in for a network that asked for none.
+	IfName       string   `json:"ifnameRequest"`
+	DefaultRoute []net.IP `json:"default-route"`
 }
 
 // cachedDelegates is empty if Multus could not use its cache.
@@ -64,15 +74,27 @@ func (c *call) cachedDelegates() []delegate {
 	if data, err := os.ReadFile(c.cachePath()); err != nil || json.Unmarshal(data, &delegates) != nil {
 		return nil
 	}
+	for i := range delegates {
+		ifName := fmt.Sprintf("net%d", i)
+		if i == 0 {
+			ifName = c.IfName
+		}
+		delegates[i].IfName = cmp.Or(delegates[i].IfName, ifName)
+	}
 	return delegates
+}
+
+// cachedResults are the files in which libcni keeps each network's result. Their names end in that of the interface.
+func (c *call) cachedResults() []string {
+	// A container's ID holds no wildcard.
+	paths, _ := filepath.Glob(filepath.Join(c.path(multusDir), "results", "*-"+c.ContainerID+"-*"))
+	return paths
 }
 
 // dropDamagedResults removes what a full /run or a kill cut short.
 // Multus fails a network's DEL on that, and frees nothing.
 func (c *call) dropDamagedResults() {
-	// A container's ID holds no wildcard.
-	paths, _ := filepath.Glob(filepath.Join(c.path(multusDir), "results", "*-"+c.ContainerID+"-*"))
-	for _, path := range paths {
+	for _, path := range c.cachedResults() {
 		if data, err := os.ReadFile(path); err == nil && !json.Valid(data) {
 			os.Remove(path)
 		}

@@ -1,33 +1,81 @@
 package shim
 
 import (
-	"cmp"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
 
 	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 )
 
-// applyDefaultRoutes does what a pod's default-route asks. Multus 4.3.0 does not
-// recognise the primary network's default route, leaves it in place and reports success.
-func (c *call) applyDefaultRoutes() error {
-	for i, delegate := range c.cachedDelegates() {
-		ifName := fmt.Sprintf("net%d", i)
-		if i == 0 {
-			ifName = c.IfName
+// applyRoutes corrects the routes that the plugins have left, before any of the pod's containers runs.
+func (c *call) applyRoutes() error {
+	delegates := c.cachedDelegates()
+	for _, delegate := range delegates {
+		if slices.Contains(c.neverDefault, delegate.Name) {
+			if err := c.barDefaultRoutes(delegate.IfName); err != nil {
+				return fmt.Errorf("network %s: remove its default routes: %w", delegate.Name, err)
+			}
 		}
+	}
+	// Any extra network may yet take the default route, by a router advertisement.
+	if c.KeepClusterRoutes && len(delegates) > 1 {
+		if err := c.keepClusterRoutes(delegates[0]); err != nil {
+			return fmt.Errorf("keep the cluster's ranges on %s: %w", delegates[0].IfName, err)
+		}
+	}
+	// Multus 4.3.0 does not recognise the primary network's default route, leaves it in place and reports success.
+	for _, delegate := range delegates {
 		for _, gateway := range delegate.DefaultRoute {
-			err := ns.WithNetNSPath(c.Netns, func(ns.NetNS) error {
-				return setDefaultRoute(cmp.Or(delegate.IfnameRequest, ifName), gateway)
-			})
-			if err != nil {
+			if err := c.inPod(func() error { return setDefaultRoute(delegate.IfName, gateway) }); err != nil {
 				return fmt.Errorf("network %s: set the default route to %s: %w", delegate.Name, gateway, err)
 			}
 		}
 	}
 	return nil
+}
+
+func (c *call) inPod(do func() error) error {
+	return ns.WithNetNSPath(c.Netns, func(ns.NetNS) error { return do() })
+}
+
+// mainRoutes lists the current namespace's main table, with one route for each next hop, as the kernel merges IPv6
+// routes of one metric. Each is fit to be given back to the kernel.
+func mainRoutes() ([]netlink.Route, error) {
+	listed, err := netlinksafe.RouteList(nil, netlink.FAMILY_ALL)
+	var routes []netlink.Route
+	for _, route := range listed {
+		hops := route.MultiPath
+		if hops == nil {
+			hops = []*netlink.NexthopInfo{
+				{LinkIndex: route.LinkIndex, Gw: route.Gw, Via: route.Via, Flags: route.Flags},
+			}
+		}
+		for _, hop := range hops {
+			route.MultiPath, route.LinkIndex, route.Gw, route.Via = nil, hop.LinkIndex, hop.Gw, hop.Via
+			// The other flags tell of the link's state.
+			route.Flags = hop.Flags & unix.RTNH_F_ONLINK
+			routes = append(routes, route)
+		}
+	}
+	return routes, err
+}
+
+// destination is invalid for a route of neither IPv4 nor IPv6.
+func destination(route netlink.Route) netip.Prefix {
+	if route.Dst == nil {
+		return netip.Prefix{}
+	}
+	bits, length := route.Dst.Mask.Size()
+	address, _ := netip.AddrFromSlice(route.Dst.IP)
+	if length == 8*net.IPv4len {
+		address = address.Unmap()
+	}
+	return netip.PrefixFrom(address, bits)
 }
 
 // setDefaultRoute leaves the current namespace one default route of the gateway's family.

@@ -15,10 +15,12 @@ import (
 	"github.com/containernetworking/cni/pkg/skel"
 	"github.com/containernetworking/cni/pkg/types"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
+	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
 const annotationsCapability = "io.kubernetes.cri.pod-annotations"
@@ -33,6 +35,7 @@ type config struct {
 	ValidAttachments json.RawMessage            `json:"cni.dev/valid-attachments"`
 	// FoundIn is the directory of this config, if that is the primary network's too.
 	FoundIn string `json:"foundIn"`
+	device.Policy
 }
 
 // node is all that the shim uses of the device. Only tests give it other values than Plugin does.
@@ -63,6 +66,10 @@ type call struct {
 	records     host.Store[host.Attachment]
 	journal     host.Journal
 	slot        cni.Slot
+	// api keeps its connection from one request to the next.
+	api *kube.Client
+	// neverDefault lists those of the pod's NADs that never take its default route.
+	neverDefault []string
 	// site is the layer as an ADD found it, if it is PerSite.
 	site            *host.Layer
 	siteWasChanging bool
@@ -87,6 +94,7 @@ func (n node) commands(ctx context.Context) skel.CNIFuncs {
 			if err := c.readConfig(); err != nil {
 				return types.NewError(types.ErrDecodingFailure, "read netlayer's CNI config: "+err.Error(), "")
 			}
+			defer c.api.Close()
 			return run(c, ctx)
 		}
 	}
@@ -101,6 +109,8 @@ func (c *call) readConfig() error {
 		return err
 	}
 	c.platform = platform.Named(c.Platform)
+	// Multus sends its events beside its other requests.
+	c.api = &kube.Client{Kubeconfig: c.kubeconfig(), Multiplex: true}
 	c.settings = cni.LoadSettings(c.root, c.platform)
 	if c.FoundIn != "" {
 		c.settings = c.settings.Learn(c.platform, c.FoundIn, c.Path)

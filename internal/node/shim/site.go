@@ -33,11 +33,8 @@ func (c *call) awaitSite(ctx context.Context) (err error) {
 		pod, _ := c.readPod(ctx) // Without it, confirmSite judges what the pod has got.
 		annotations = pod.Metadata.Annotations
 	}
-	// Multus reports an annotation that cannot be read.
-	extra, _ := cni.ParseSelections(annotations[device.NetworksAnnotation], c.pod.Namespace)
-	primary, _ := cni.ParseSelections(annotations[device.DefaultNetworkAnnotation], device.DefaultNetworkNamespace)
 	var ids []string
-	for _, selection := range append(primary, extra...) {
+	for _, selection := range cni.Requested(annotations, c.pod.Namespace) {
 		ids = append(ids, selection.ID())
 	}
 	return c.admit(ctx, ids)
@@ -73,7 +70,7 @@ func (c *call) isForeign(ctx context.Context, id string) bool {
 	var live kube.NAD
 	namespace, name, _ := strings.Cut(id, "/")
 	err := c.withAPITimeout(ctx, func(ctx context.Context) error {
-		return kube.New(c.kubeconfig()).Get(ctx, kube.NADPath(namespace, name), &live)
+		return c.api.Get(ctx, kube.NADPath(namespace, name), &live)
 	})
 	return err == nil && !live.IsFromImage()
 }

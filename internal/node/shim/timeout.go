@@ -54,7 +54,7 @@ func (c *call) awaitTimeout(ctx context.Context, knownOutage bool) error {
 
 func (c *call) readPod(ctx context.Context) (pod kube.Pod, err error) {
 	err = c.withAPITimeout(ctx, func(ctx context.Context) error {
-		return kube.New(c.kubeconfig()).Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
+		return c.api.Get(ctx, kube.PodPath(c.pod.Namespace, c.pod.Name), &pod)
 	})
 	return pod, err
 }

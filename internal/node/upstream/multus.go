@@ -16,6 +16,7 @@ var (
 	nadUnread       = multus.declare("pkg/k8sclient/k8sclient.go", "cannot find a network-attachment-definition (")
 	nadNamespace    = nadUnread.then("%s", ") in namespace (")
 	nadCause        = nadNamespace.then("%s", "): ")
+	isolated        = multus.declare("pkg/k8sclient/k8sclient.go", "namespace isolation enabled, annotation violates")
 )
 
 // NetworkFailure reports whether a network's plugin failed in Multus's ADD. name is that in the network's config.
@@ -60,3 +61,6 @@ func AnnotationFailure(text string) (cause string, ok bool) {
 	_, cause, ok = badAnnotation.cut(text)
 	return badNameFunc.trim(cause), ok
 }
+
+// IsIsolationRefusal reports whether Multus refused a network for its namespace, which it does before any plugin runs.
+func IsIsolationRefusal(text string) bool { return isolated.in(text) }
