@@ -62,6 +62,7 @@ func (c *checker) run() {
 		for _, check := range []func(*checker, *network){
 			findPool,
 			checkObject,
+			checkNeverDefault,
 			checkDuplicate,
 			checkConfig,
 			checkAddresses,

@@ -13,8 +13,7 @@ import (
 var (
 	ruleClusterRange = source.Rule{
 		Name: "cluster-range-overlap",
-		Doc: "A subnet overlaps the platform's default pod or service range: " + byPlatform(rangesOf) +
-			". Silence it if your cluster uses other ranges.",
+		Doc:  "A subnet overlaps `cluster_ranges`, by default " + byPlatform(rangesOf) + ".",
 	}
 	ruleClusterBridge = source.Rule{
 		Name: "cluster-bridge",
@@ -38,10 +37,8 @@ func byPlatform(fact func(platform.PrimaryNetwork) []string) string {
 }
 
 func rangesOf(primary platform.PrimaryNetwork) (ranges []string) {
-	for _, prefix := range []netip.Prefix{primary.Pods, primary.Services} {
-		if prefix.IsValid() {
-			ranges = append(ranges, prefix.String())
-		}
+	for _, prefix := range primary.Ranges() {
+		ranges = append(ranges, prefix.String())
 	}
 	return ranges
 }
@@ -75,6 +72,15 @@ func checkPlatform(c *checker) {
 }
 
 func (c *checker) checkClusterRanges(prefix netip.Prefix, pos source.Position) {
+	if c.spec.Multus.ClusterRanges != nil {
+		ranges := c.spec.ClusterRanges()
+		if i := slices.IndexFunc(ranges, prefix.Overlaps); i >= 0 {
+			c.warnf(ruleClusterRange, pos,
+				"%s overlaps %s of cluster_ranges, so a pod on this network cannot reach some pods or services; "+
+					"use another subnet", prefix.Masked(), ranges[i])
+		}
+		return
+	}
 	users, taken := "pods", c.platform().Primary.Pods
 	if !prefix.Overlaps(taken) {
 		users, taken = "services", c.platform().Primary.Services

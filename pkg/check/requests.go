@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -44,6 +45,12 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"),
 			"%s is an ipvlan network, whose interfaces cannot have their own MAC address; remove mac, or use macvlan",
 			n.ID())
+	}
+	if n.isNeverDefault() && s.has("default-route") {
+		c.reportf(certain, ruleRequest, s.keyAt("default-route"),
+			"%s never takes the default route, so the pod would not start; remove default-route, "+
+				"or the network's annotation %s", n.ID(), device.DefaultRouteAnnotation)
+		return
 	}
 	if n.isVFIO() && len(s.list("default-route")) > 0 {
 		c.errorf(ruleRequest, s.keyAt("default-route"),

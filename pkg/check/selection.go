@@ -214,6 +214,9 @@ func (c *checker) findNetwork(p pod, s config) *network {
 		if other.Tree.Get("metadata", "namespace") == nil && c.spec == nil {
 			cure = fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there",
 				other.Tree.At("metadata", "name"))
+		} else if p.object.Namespace != "" && !c.allows(p, other.Namespace, false) {
+			cure = fmt.Sprintf("the one at %s is in %s, which is isolated, so %s",
+				other.Tree.At("metadata", "name"), other.Namespace, isolationCure(other.Namespace))
 		}
 	} else if near := c.nearName(id); near != "" {
 		cure = suggest.DidYouMean(near)

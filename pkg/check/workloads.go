@@ -34,6 +34,8 @@ type pod struct {
 	manyAtOnce bool
 }
 
+func (p pod) isMachine() bool { return strings.Contains(p.object.APIVersion, "kubevirt.io/") }
+
 // attachment is a network that a pod asks for.
 type attachment struct {
 	network *network
@@ -93,9 +95,8 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 	if node.Get("metadata", "annotations") != nil {
 		c.checkPod(p, node)
 	}
-	if name := node.Get("multus", "networkName"); name.Str() != "" &&
-		strings.Contains(p.object.APIVersion, "kubevirt.io/") {
-		c.checkMachineNetwork(p, name)
+	if name := node.Get("multus", "networkName"); name.Str() != "" && p.isMachine() {
+		c.checkMachineNetwork(p, name, config{node.Get("multus")}.isTrue("default"))
 	}
 	for _, item := range node.Items {
 		c.findTemplates(p, item)
@@ -106,7 +107,7 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 }
 
 // checkMachineNetwork looks up the [NAMESPACE/]NAME that KubeVirt puts in the annotation of a virtual machine's pod.
-func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
+func (c *checker) checkMachineNetwork(p pod, written *source.Node, asDefault bool) {
 	namespace, name, qualified := strings.Cut(written.Text, "/")
 	if !qualified {
 		namespace, name = "", namespace
@@ -114,7 +115,12 @@ func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
 	if namespace != "" && !isDNSLabel(namespace) {
 		return
 	}
-	n := c.findNetwork(p, newSelection(written.Pos, namespace, name, ""))
+	s := newSelection(written.Pos, namespace, name, "")
+	c.checkIsolation(p, s, asDefault)
+	if asDefault {
+		c.checkPrimaryRequest(s)
+	}
+	n := c.findNetwork(p, s)
 	if n != nil && len(n.plugins) > 0 && (n.plugins[0].is("macvlan") || n.plugins[0].is("ipvlan")) {
 		c.warnf(ruleRequest, written.Pos,
 			"%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; "+
@@ -124,14 +130,20 @@ func (c *checker) checkMachineNetwork(p pod, written *source.Node) {
 
 func (c *checker) checkPod(p pod, template *source.Node) {
 	annotations := template.Get("metadata", "annotations")
-	if field := annotations.Field(device.DefaultNetworkAnnotation); field != nil {
-		if selections := c.readSelections(field); len(selections) > 1 {
-			c.errorf(ruleSelection, selections[1].Pos,
-				"Multus takes only one default network, so the pod would not start; ask for the others in %s",
-				device.NetworksAnnotation)
-		}
-	}
 	podSpec := config{template.Get("spec")}
+	var primary []config
+	if field := annotations.Field(device.DefaultNetworkAnnotation); field != nil {
+		primary = c.readSelections(field)
+	}
+	if len(primary) > 1 {
+		c.errorf(ruleSelection, primary[1].Pos,
+			"Multus takes only one default network, so the pod would not start; ask for the others in %s",
+			device.NetworksAnnotation)
+	} else if len(primary) == 1 && !podSpec.isTrue("hostNetwork") {
+		c.checkIsolation(p, primary[0], true)
+		c.checkPrimaryRequest(primary[0])
+	}
+	c.checkNeverDefaultOnPod(annotations)
 	c.checkVFLimits(p, podSpec)
 	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
@@ -149,6 +161,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	places := map[string]int{}
 	for i, s := range selections {
 		places[interfaceOf(s, i)] = i
+		c.checkIsolation(p, s, false)
 		if n := c.findNetwork(p, s); n != nil && len(n.plugins) > 0 {
 			c.checkRequests(p, s, n)
 			attachments = append(attachments, attachment{n, s.at("name"), i})
@@ -156,6 +169,9 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	}
 	for _, a := range attachments {
 		c.checkPodLinks(a, places)
+	}
+	if primary == nil {
+		c.checkClusterRoutes(podSpec, selections, attachments)
 	}
 	c.checkSoleDevices(p, podSpec, attachments)
 	c.checkResources(podSpec, attachments)

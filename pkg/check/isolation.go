@@ -1,0 +1,44 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/netlayer/netlayer/internal/fleet"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+var (
+	ruleIsolation = source.Rule{
+		Name: "namespace-isolated",
+		Doc:  "Under `namespace_isolation`, a workload asks for another namespace's network.",
+	}
+
+	isolationRules = []source.Rule{ruleIsolation}
+)
+
+func (c *checker) allows(p pod, namespace string, asDefault bool) bool {
+	return c.spec == nil || fleet.Policy(c.spec).Allows(p.object.Namespace, namespace, asDefault)
+}
+
+func isolationCure(namespace string) string {
+	return fmt.Sprintf("give the pod's namespace a network of its own, or add %q to global_namespaces", namespace)
+}
+
+// checkIsolation passes a selection with no namespace, which means one that the pod may use.
+func (c *checker) checkIsolation(p pod, s config, asDefault bool) {
+	namespace, own := s.str("namespace"), p.object.Namespace
+	switch {
+	case !isDNSLabel(namespace) || c.allows(p, namespace, asDefault):
+	case !isDNSLabel(own):
+		c.warnf(ruleIsolation, s.at("namespace"),
+			"under namespace_isolation the pod starts only in the namespace %s, and this %s does not say that it is "+
+				"there; give it that namespace, or add %[1]q to global_namespaces", namespace, p.object.Kind)
+	default:
+		// An operator may make its pods anywhere.
+		certain := p.object.Kind == "Pod" || slices.Contains(controllerKinds, p.object.Kind) || p.isMachine()
+		c.reportf(certain, ruleIsolation, s.at("namespace"),
+			"namespace_isolation keeps a pod in %s from the networks of %s, so it would not start; %s",
+			own, namespace, isolationCure(namespace))
+	}
+}
