@@ -16,13 +16,18 @@ import (
 
 // testRelayed covers what Multus does with the API after the shim has read the pod for it.
 func testRelayed(t *testing.T, n *node) {
-	t.Run("a pod that changes during ADD gets its status and events", func(t *testing.T) {
-		p := n.newPod(t, "red")
-		testenv.Must(t, p.addDuringOutage(t, func() {
-			testenv.Must(t, n.cluster.Admin.Patch(t.Context(), kube.PodPath(p.namespace, p.name),
-				json.RawMessage(`{"metadata":{"labels":{"changed":"yes"}}}`), nil))
-		}))
-		p.wantStatus(t, "default/red")
+	for _, part := range []string{"labels", "annotations"} {
+		t.Run("a pod whose "+part+" change during ADD gets its status", func(t *testing.T) {
+			p := n.newPod(t, "red")
+			testenv.Must(t, p.addDuringOutage(t, func() {
+				testenv.Must(t, n.cluster.Admin.Patch(t.Context(), kube.PodPath(p.namespace, p.name),
+					json.RawMessage(`{"metadata":{"`+part+`":{"changed":"yes"}}}`), nil))
+			}))
+			p.wantStatus(t, "default/red")
+		})
+	}
+	t.Run("Multus's events arrive", func(t *testing.T) {
+		p := n.newPod(t, "red").start(t, "net1")
 		testenv.Wait(t, func() error {
 			var events json.RawMessage
 			err := n.cluster.Admin.Get(t.Context(), "/api/v1/events?fieldSelector=involvedObject.name="+p.name, &events)

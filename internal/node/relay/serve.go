@@ -90,9 +90,14 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 	if r.plan != nil {
 		return r.plan.podJSON()
 	}
-	r.writing = r.writing || request.Method == http.MethodPut
+	firstWrite := !r.writing && request.Method == http.MethodPut
+	r.writing = r.writing || firstWrite
 	if r.writing && r.outage == "" {
 		body, err := r.forward(request)
+		// The API forbids a copy with stale labels before it sees the conflict, on which Multus would read anew.
+		if firstWrite && kube.Code(err) == http.StatusForbidden {
+			return nil, &kube.StatusError{Code: http.StatusConflict, Message: err.Error()}
+		}
 		// Multus would write the status to whichever pod has the name by now.
 		if err == nil && request.Method == http.MethodGet && uidOf(body) != uidOf(r.pod) {
 			return nil, &kube.StatusError{Code: http.StatusGone, Message: "another pod has taken its name"}
