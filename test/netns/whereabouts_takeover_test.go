@@ -112,12 +112,14 @@ func testTakeover(t *testing.T, n *node) {
 	before.stop(t)
 	before.wantHeld(t)
 	n.applyNAD(t, "inherited", pooled("br-pooled", `"range":"10.5.0.0/24","datastore":"kubernetes",
-		"Kubernetes":{"kubeconfig":"`+earlier.kubeconfig+`"},"configuration_path":"/etc/gone","log_file":"/etc/gone/log"`))
+		"Kubernetes":{"kubeconfig":"`+earlier.kubeconfig+`"},
+		"configuration_path":"/etc/gone","log_file":"/etc/gone/log"`))
 	n.newPod(t, "inherited").start(t, "net1").wantHeld(t, "site-10.5.0.0-24+8", "site-10.5.0.8")
 
 	testenv.Must(t, n.cluster.Admin.Create(t.Context(), "/apis/apps/v1/namespaces/"+poolsNamespace+"/daemonsets",
 		json.RawMessage(`{"metadata":{"name":"wb"},"spec":{"selector":{"matchLabels":{"a":"b"}},"template":{
-		"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"c","image":"example.com/whereabouts"}]}}}}`), nil))
+		"metadata":{"labels":{"a":"b"}},
+		"spec":{"containers":[{"name":"c","image":"example.com/whereabouts"}]}}}}`), nil))
 	status := func() string {
 		output, _ := exec.Command(device.NodeBinary, "status").CombinedOutput() // It fails, as no runtime runs.
 		return string(output)

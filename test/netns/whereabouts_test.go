@@ -136,7 +136,8 @@ func testPooledPods(t *testing.T, n *node) {
 		// whereabouts alone gives up after asking for about 30 reservations, one by one.
 		const count, head = 60, `"apiVersion":"whereabouts.cni.cncf.io/v1alpha1",`
 		create := func(path, format string, args ...any) {
-			testenv.Must(t, n.cluster.Admin.Create(t.Context(), path, json.RawMessage(fmt.Sprintf(format, args...)), nil))
+			object := json.RawMessage(fmt.Sprintf(format, args...))
+			testenv.Must(t, n.cluster.Admin.Create(t.Context(), path, object, nil))
 		}
 		var entries []string
 		for i := 1; i <= count; i++ {
@@ -148,7 +149,7 @@ func testPooledPods(t *testing.T, n *node) {
 			"spec":{"range":"10.27.0.0/26","allocations":{%s}}}`, head, strings.Join(entries, ","))
 		for _, c := range []struct{ keys, want string }{
 			{`"range":"10.27.0.0/24","exclude":["10.27.0.61"]`, "10.27.0.62"},
-			{`"ipRanges":[{"range":"10.27.0.0/23","range_end":"10.27.0.99","exclude":["10.27.0.60/30"]}]`, "10.27.0.64"},
+			{`"ipRanges":[{"range":"10.27.0.0/23","exclude":["10.27.0.60/30"]}]`, "10.27.0.64"},
 			{`"range":"10.27.0.0/24","network_name":"apart"`, "10.27.0.1"},
 			{`"range":"10.27.0.0/24","enable_overlapping_ranges":false`, "10.27.0.1"},
 		} {

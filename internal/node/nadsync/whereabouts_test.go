@@ -246,15 +246,16 @@ func (s testCluster) whereaboutsOlderCRDs(t *testing.T, layer *host.Layer) {
 	s.forgetWhereabouts(t)
 	const spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec"
 	for crd, patch := range map[string]string{
-		poolsCRD: `[{"op":"remove","path":"` + spec + `/properties/allocations/additionalProperties/properties/ifname"}]`,
-
+		poolsCRD: `[{"op":"remove","path":"` + spec +
+			`/properties/allocations/additionalProperties/properties/ifname"}]`,
 		reservationsCRD: `[{"op":"replace","path":"` + spec + `/required","value":["containerid"]}]`,
 	} {
 		testenv.Value(s.Admin.Send(t.Context(), "PATCH", crd, "application/json-patch+json", []byte(patch)))
 	}
 	s.createPool(t, "helm", "1", "gone")
 	_, err := whereabouts.SetUp(t.Context(), s.Admin, layer)
-	pools, reservations := device.ClusterDir+"/whereabouts-pools.json", device.ClusterDir+"/whereabouts-reservations.json"
+	const pools = device.ClusterDir + "/whereabouts-pools.json"
+	const reservations = device.ClusterDir + "/whereabouts-reservations.json"
 	testenv.WantError(t, err, "drops ifname", "demands containerid", "apply -f "+pools, "apply -f "+reservations)
 	if err := s.Admin.Get(t.Context(), whereabouts.GrantPath, nil); !kube.IsNotFound(err) {
 		t.Errorf("the grant, which would end the nodes' use of the earlier install: %v", err)

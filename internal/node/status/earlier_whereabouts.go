@@ -54,8 +54,9 @@ func (r *inspection) inspectWhereaboutsDaemonSets(ctx context.Context, admin *ku
 		case unneeded && set.Alone:
 			r.add(fault.Leftover.New(
 				"DaemonSet "+set.ID+" is left from an earlier whereabouts",
-				"once no node will roll back to it, run kubectl delete daemonset -n "+strings.Replace(set.ID, "/", " ", 1)+
-					"; keep its CRDs and namespace "+namespace+", which hold the pools",
+				"once no node will roll back to it, run kubectl delete daemonset -n "+
+					strings.Replace(set.ID, "/", " ", 1)+"; keep its CRDs and namespace "+namespace+
+					", which hold the pools",
 			))
 		}
 	}

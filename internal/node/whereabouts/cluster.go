@@ -13,9 +13,10 @@ import (
 const (
 	api = "/apis/whereabouts.cni.cncf.io/v1alpha1"
 
-	// GrantPath is the ClusterRole that lets nodes run whereabouts. Its annotation NamespaceKey says where the pools
-	// are, since nodes that differed in that would give out the same addresses.
-	GrantPath    = "/apis/rbac.authorization.k8s.io/v1/clusterroles/netlayer-whereabouts"
+	// GrantPath is the ClusterRole that lets nodes run whereabouts.
+	GrantPath = "/apis/rbac.authorization.k8s.io/v1/clusterroles/netlayer-whereabouts"
+	// NamespaceKey is its annotation that says where the pools are. Nodes that differed in that would give out the
+	// same addresses.
 	NamespaceKey = "netlayer.github.io/whereabouts-namespace"
 
 	// user is whom nodes impersonate, since the API server lets no node write a Lease but its own.

@@ -1,7 +1,6 @@
 package whereabouts
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -25,7 +24,7 @@ func TestFlatFileIsTheFirstThatHasContent(t *testing.T) {
 
 func TestEarlierBinaryIsTheNodesOrElseTheBakedOne(t *testing.T) {
 	ours, node := device.IPAMDir+":"+device.BinDir, testenv.WriteFiles(t, map[string]string{"whereabouts": ""})
-	for path, want := range map[string]string{ours: bakedBinary, ours + ":" + node: filepath.Join(node, "whereabouts")} {
+	for path, want := range map[string]string{ours: bakedBinary, ours + ":" + node: node + "/whereabouts"} {
 		if got := earlierBinary(path); got != want {
 			t.Errorf("on %s: got %s, want %s", path, got, want)
 		}

@@ -62,8 +62,8 @@ func lastUsed(ctx context.Context, admin *kube.Client, pools []storedPool) (stri
 	leases = slices.DeleteFunc(leases, func(l lease) bool { return l.Metadata.Namespace == "kube-node-lease" })
 	switch {
 	case len(leases) > 0:
-		latest := slices.MaxFunc(leases, func(a, b lease) int { return cmp.Compare(a.Spec.RenewTime, b.Spec.RenewTime) })
-		return latest.Metadata.Namespace, nil
+		byRenewal := func(a, b lease) int { return cmp.Compare(a.Spec.RenewTime, b.Spec.RenewTime) }
+		return slices.MaxFunc(leases, byRenewal).Metadata.Namespace, nil
 	case len(pools) > 0:
 		return pools[0].Metadata.Namespace, nil
 	}
