@@ -1,14 +1,15 @@
 package nadsync_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"path"
 	"strings"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
@@ -70,7 +71,7 @@ func (s testCluster) forgetWhereabouts(t *testing.T) {
 	s.remove(t, grantBinding, whereabouts.GrantPath)
 	for _, namespace := range []string{"kube-system", "helm", "abandoned"} {
 		s.remove(t, whereabouts.LeasePath(namespace), whereabouts.PoolsPath(namespace),
-			"/apis/apps/v1/namespaces/"+namespace+"/daemonsets/ipam")
+			"/apis/apps/v1/namespaces/"+namespace+"/daemonsets")
 	}
 }
 
@@ -218,26 +219,41 @@ func (s testCluster) whereaboutsNamespace(t *testing.T, layer *host.Layer) {
 	})
 }
 
-// whereaboutsRace changes the signs while the servers read them, so that they would choose differently.
+// whereaboutsRace holds back a server that has chosen, until another has seen other signs and finished.
 func (s testCluster) whereaboutsRace(t *testing.T, layer *host.Layer) {
-	for range 5 {
-		s.forgetWhereabouts(t)
-		var servers errgroup.Group
-		chosen := make([]string, 4)
-		for i := range chosen {
-			servers.Go(func() (err error) {
-				chosen[i], err = whereabouts.SetUp(t.Context(), s.Admin, layer)
-				return err
-			})
-			if i == 0 {
-				s.createPool(t, "helm", "1", "gone")
-			}
+	s.forgetWhereabouts(t)
+	chosen, overtaken := make(chan struct{}), make(chan struct{})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.URL.Path == path.Dir(whereabouts.GrantPath) {
+			close(chosen)
+			<-overtaken
 		}
-		testenv.Must(t, servers.Wait())
-		granted := testenv.Value(whereabouts.Namespace(t.Context(), s.Admin))
-		if strings.Join(chosen, "") != strings.Repeat(granted, len(chosen)) {
-			t.Fatalf("the servers chose %v, and the grant names %s", chosen, granted)
+		body, err := s.Admin.Send(r.Context(), r.Method, r.URL.RequestURI(), r.Header.Get("Content-Type"),
+			testenv.Value(io.ReadAll(r.Body)))
+		if err != nil {
+			w.WriteHeader(cmp.Or(kube.Code(err), http.StatusBadGateway))
 		}
+		_, _ = w.Write(body)
+	}))
+	defer proxy.Close()
+	kubeconfig := path.Join(t.TempDir(), "kubeconfig")
+	testenv.WriteFile(t, kubeconfig, `{clusters: [{cluster: {server: "`+proxy.URL+`"}}], users: [{user: {token: t}}]}`)
+
+	slow := make(chan string, 1)
+	go func() { slow <- fmt.Sprint(whereabouts.SetUp(t.Context(), s.Client(t, kubeconfig), layer)) }()
+	select {
+	case <-chosen:
+	case early := <-slow:
+		t.Fatalf("it ended without creating the grant: %s", early)
+	}
+	func() {
+		defer close(overtaken)
+		s.createPool(t, "helm", "1", "gone")
+		testenv.Value(whereabouts.SetUp(t.Context(), s.Admin, layer))
+	}()
+	got := <-slow
+	if granted, _ := whereabouts.Namespace(t.Context(), s.Admin); got != "helm<nil>" || granted != "helm" {
+		t.Errorf("the slower server returned %s, and the grant names %s", got, granted)
 	}
 }
 
