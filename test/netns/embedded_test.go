@@ -3,6 +3,7 @@
 package netns
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -309,6 +310,11 @@ func testWithCalico(t *testing.T, n *rancherNode) {
 	testenv.WriteFile(t, usualConfDir+"/10-calico.conflist", oldPrimary)
 	n.wantSound(t)
 	testenv.WantText(t, n.status(t), "warning: "+options+" has RKE2 deploy its own Multus", "every NAD")
+	if err := os.Rename(usualConfDir+"/"+device.ConfName, usualConfDir+"/renamed"); !errors.Is(err, unix.EBUSY) {
+		t.Errorf("a rename of our config gives %v", err)
+	}
+	cilium.Start(t, usualConfDir, oldPrimary)
+	n.wantSound(t)
 	testenv.Run(t, device.NodeBinary, "unprepare")
 	n.wantFiles(t, "/etc/cni", "net.d")
 }
