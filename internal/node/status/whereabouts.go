@@ -39,7 +39,7 @@ func (r *inspection) inspectWhereabouts(ctx context.Context, layer *host.Layer, 
 		if r.Server {
 			cure = resync + ", and see journalctl -b -u netlayer-sync"
 		}
-		r.add(fault.WhereaboutsNotGranted.New("no pod can get an address from whereabouts: "+err.Error(), cure))
+		r.add(fault.WhereaboutsNotGranted.New("the image's whereabouts cannot give out addresses: "+err.Error(), cure))
 		return
 	}
 	var ledger *ippool.Ledger
