@@ -27,6 +27,7 @@ func TestServerFirstFromTheBase(t *testing.T) {
 		s.scene(t, "Update", serverFirstFromTheBase)
 		s.scene(t, "PodsAtOnce", podsAtOnce)
 		s.scene(t, "CutCable", cutCable)
+		s.scene(t, "Blackout", blackout)
 	})
 }
 

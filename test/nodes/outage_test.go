@@ -96,3 +96,26 @@ func (s *site) wantKept(t *testing.T, links ...suite.Link) {
 	}
 	testenv.WantText(t, s.server.Sh(t, "netlayer-node status"), links[0].Addresses[0].Addr().String())
 }
+
+// blackout ends with the worker back before the control plane, and a pod that has moved to the server by then.
+func blackout(t *testing.T, s *site) {
+	s.boot(t, pooled, s.nodes()...)
+	s.worker.create(t, "moves", line)
+	s.startPair(t, "a", "b")
+	s.worker.WaitForPods(t, "moves")
+	s.worker.PowerOff(t)
+	s.api.Delete(t, suite.PodsPath+"/moves?gracePeriodSeconds=0")
+	s.worker.DeletePods(t, "moves")
+	s.server.start(t, "moves", line)
+	s.server.PowerOff(t)
+	s.cluster.Stop()
+
+	s.worker.Boot(t, slices.Index(s.images, pooled))
+	s.worker.WaitForScript(t, "the kubelet runs", "systemctl is-active kubelet")
+	s.worker.wantHealthy(t)
+	s.cluster.Restart(t)
+	s.boot(t, pooled, s.nodes()...)
+	s.wantPair(t, "a", "b")
+	s.wantPair(t, "moves", "b")
+	s.wantNoFaults(t)
+}
