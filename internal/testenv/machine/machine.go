@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,11 +54,7 @@ func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.C
 		images = append(images, testenv.Build(t, spec))
 	}
 	// The end of the first process of a PID namespace is the end of all the daemons in it.
-	pattern := "^" + t.Name() + "$"
-	if _, subtests, found := strings.Cut(flag.Lookup("test.run").Value.String(), "/"); found {
-		pattern += "/" + subtests
-	}
-	cmd := namespace.Self("-test.run="+pattern, "-test.v", "-test.timeout=15m")
+	cmd := namespace.Self("-test.run="+pattern(t), "-test.v", "-test.timeout=15m")
 	cmd.Env = append(os.Environ(), imagesVariable+"="+strings.Join(images, ":"), "LC_ALL=C")
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
@@ -65,6 +62,16 @@ func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.C
 		t.Fatalf("inside the namespaces: %v\n%s", err, &out)
 	}
 	t.Logf("inside the namespaces:\n%s", &out)
+}
+
+// pattern selects t alone. It keeps the subtests of a plain -run TEST/SUBTEST, and otherwise runs them all.
+func pattern(t *testing.T) string {
+	levels := strings.Split(flag.Lookup("test.run").Value.String(), "/")
+	if meant, _ := regexp.MatchString(levels[0], t.Name()); meant && len(levels) == 2 &&
+		!strings.Contains(levels[0], "|") {
+		return "^" + t.Name() + "$/(" + levels[1] + ")"
+	}
+	return "^" + t.Name() + "$"
 }
 
 func (m *Machine) mount() {
