@@ -103,6 +103,7 @@ func (n *node) wantWaiting(t *testing.T, pod string, reason ...string) {
 }
 
 // wantTraffic has a pod ping each address of a peer, and wants the answers to come from that peer's MAC.
+// The peer must have one link on the segment, as Linux answers ARP on each.
 func (n *node) wantTraffic(t *testing.T, from, to suite.Link) {
 	t.Helper()
 	if len(to.Addresses) == 0 {

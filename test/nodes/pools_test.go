@@ -64,7 +64,7 @@ func emptyPool(t *testing.T, s *site) {
 	if !slices.Equal(three.Addresses, one.Addresses) {
 		t.Errorf("it has %v, and the one free address was %v", three.Addresses, one.Addresses)
 	}
-	s.worker.wantTraffic(t, two, three)
+	s.worker.wantTraffic(t, three, two)
 	s.worker.DeletePods(t, "two")
 	s.awaitHolders(t, "three")
 	wantUsed(s.server.awaitFaults(t), 1)

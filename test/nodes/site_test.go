@@ -148,7 +148,8 @@ func (s *site) deletePods(t *testing.T) {
 func (s *site) logState(t *testing.T) {
 	t.Helper()
 	t.Logf("the pools hold %v", s.allocations(t))
-	t.Log(s.cluster.Kubectl(t, "", "get", "nodes,pods,events", "--all-namespaces", "--output=wide"))
+	t.Log(s.cluster.Kubectl(t, "", "get", "nodes,pods", "--all-namespaces", "--output=wide"))
+	t.Log(s.cluster.Kubectl(t, "", "events", "--all-namespaces", "--types=Warning"))
 	for _, n := range s.nodes() {
 		state, _ := n.Try("set +e; exec 2>&1; systemctl --failed; netlayer-node status") // It may be off.
 		t.Logf("%s:\n%s\n%s\n%s", n.Name, state,

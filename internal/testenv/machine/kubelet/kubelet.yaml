@@ -17,6 +17,7 @@ imageGCHighThresholdPercent: 100
 localStorageCapacityIsolation: false
 makeIPTablesUtilChains: false
 resolvConf: ""
+clusterDNS: [10.96.0.10]
 volumePluginDir: /var/lib/kubelet/volumeplugins
 # A heartbeat every two seconds, so that a short grace period takes no live node for dead.
 nodeLeaseDurationSeconds: 8
