@@ -9,6 +9,8 @@ type image string
 const (
 	line  = "default/line"
 	small = "default/small"
+	side  = "default/side"
+	tills = "shop/tills"
 	lab   = "default/lab"
 )
 
@@ -19,6 +21,32 @@ const (
 	pooled = header + baked + networks
 	// changed gives line, the last of the networks, another MTU.
 	changed = pooled + "mtu = 1400\n"
+	strict  = pooled + `
+[[network]]
+name = "side"
+type = "macvlan"
+master = "plant"
+annotations."netlayer.github.io/default-route" = "never"
+[network.ipam]
+type = "whereabouts"
+range = "192.168.70.0/24"
+range_end = "192.168.70.200"
+gateway = "192.168.70.254"
+routes = [{ dst = "0.0.0.0/0" }]
+
+[[network]]
+name = "tills"
+namespace = "shop"
+type = "macvlan"
+master = "plant"
+ipam = { type = "whereabouts", range = "192.168.80.0/24" }
+
+[multus]
+namespace_isolation = true
+global_namespaces = ["default"]
+keep_cluster_routes = true
+cluster_ranges = ["10.244.0.0/16", "10.96.0.0/12"]
+`
 
 	header = `name = "site"
 base = "registry.example.com/os:1"
@@ -47,4 +75,4 @@ ipam = { type = "whereabouts", ipRanges = [{ range = "192.168.50.0/24" }, { rang
 `
 )
 
-var pooledNetworks = []string{line, small}
+var pooledNetworks = []string{line, small, side, tills}

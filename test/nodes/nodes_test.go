@@ -32,8 +32,11 @@ func TestServerFirstFromTheBase(t *testing.T) {
 }
 
 func TestServerFirstFromALayer(t *testing.T) {
-	runSite(t, []image{plain, pooled}, func(s *site) {
+	runSite(t, []image{plain, pooled, strict}, func(s *site) {
 		s.scene(t, "Takeover", takeover)
 		s.scene(t, "Cilium", besideCilium)
+		s.scene(t, "Isolation", isolation)
+		s.scene(t, "NeverDefault", neverDefault)
+		s.scene(t, "ClusterRoutes", clusterRoutes)
 	})
 }
