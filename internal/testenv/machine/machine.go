@@ -48,10 +48,14 @@ func run(t *testing.T, specs []string, body func(*Machine), isolate func(*exec.C
 	}
 	testenv.Root(t)
 	testenv.Tools(t, "unshare", "mount", "ip")
+	var reserved []*build
+	for _, spec := range specs {
+		reserved = append(reserved, reserve(t, spec))
+	}
 	t.Parallel()
 	var images []string
-	for _, spec := range specs {
-		images = append(images, testenv.Build(t, spec))
+	for _, b := range reserved {
+		images = append(images, b.output(t))
 	}
 	// The end of the first process of a PID namespace is the end of all the daemons in it.
 	cmd := namespace.Self("-test.run="+pattern(t), "-test.v", "-test.timeout=15m")
