@@ -130,6 +130,15 @@ func (c *Client) do(ctx context.Context, method, path, contentType string, objec
 
 // Send makes a request with a body of any type, and returns the answer as JSON.
 func (c *Client) Send(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
+	return c.send(ctx, method, path, contentType, jsonType, body)
+}
+
+// Forward is Send on behalf of client-go, whose first pod in JSON costs it milliseconds. The answer may be protobuf.
+func (c *Client) Forward(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
+	return c.send(ctx, method, path, contentType, protobufType+","+jsonType, body)
+}
+
+func (c *Client) send(ctx context.Context, method, path, contentType, accept string, body []byte) ([]byte, error) {
 	creds, transport, err := c.connect()
 	if err != nil {
 		return nil, err
@@ -140,7 +149,7 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Accept", accept)
 	request.Header.Set("User-Agent", FieldManager)
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
@@ -160,11 +169,10 @@ func (c *Client) Send(ctx context.Context, method, path, contentType string, bod
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		var refusal StatusError
-		if json.Unmarshal(body, &refusal) != nil || refusal.Message == "" {
+		refusal := StatusError{Code: response.StatusCode, Message: messageOf(body)}
+		if refusal.Message == "" {
 			refusal.Message = fmt.Sprintf("%s %s: %s", method, path, response.Status)
 		}
-		refusal.Code = response.StatusCode
 		return nil, &refusal
 	}
 	return body, nil

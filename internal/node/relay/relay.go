@@ -44,7 +44,7 @@ type Relay struct {
 	mutex sync.Mutex
 	// outage says why the API is no longer asked.
 	outage string
-	pod    json.RawMessage
+	pod    []byte
 	// writing is set once Multus tries to write the status. A later read follows a conflict, and must be fresh.
 	writing bool
 	// annotations are the pod's, from the API if it answered.
@@ -68,7 +68,7 @@ func New(ctx context.Context, options Options) (*Relay, error) {
 		if err != nil {
 			return err
 		}
-		r.annotations = pod.Metadata.Annotations
+		r.annotations = pod.Annotations
 		return r.fetchNADs(ctx)
 	})
 	if err == nil || options.RequireAPI || !isOutage(err) {
@@ -93,9 +93,9 @@ func (r *Relay) NADAnnotations(selection cni.Selection) map[string]string {
 	return nad.Metadata.Annotations
 }
 
-func (r *Relay) fetchPod(ctx context.Context) (pod kube.Pod, err error) {
-	if err = r.options.API.Get(ctx, r.podPath(), &r.pod); err == nil {
-		err = json.Unmarshal(r.pod, &pod)
+func (r *Relay) fetchPod(ctx context.Context) (pod kube.Metadata, err error) {
+	if r.pod, err = r.options.API.Forward(ctx, http.MethodGet, r.podPath(), "", nil); err == nil {
+		pod, err = kube.MetadataOf(r.pod)
 	}
 	return pod, err
 }

@@ -47,7 +47,7 @@ func (r *Relay) Serve(dir string) (kubeconfig string, stop func(), err error) {
 
 func (r *Relay) handle(w http.ResponseWriter, request *http.Request) {
 	body, err := r.answer(request)
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", kube.ContentType(body))
 	if err != nil {
 		code := kube.Code(err)
 		if code == 0 {
@@ -112,9 +112,8 @@ func (r *Relay) answerAboutPod(request *http.Request) ([]byte, error) {
 }
 
 func uidOf(pod []byte) string {
-	var object struct{ Metadata struct{ UID string } }
-	_ = json.Unmarshal(pod, &object) // The API has sent it.
-	return object.Metadata.UID
+	metadata, _ := kube.MetadataOf(pod) // The API has sent it.
+	return metadata.UID
 }
 
 func (r *Relay) forward(request *http.Request) ([]byte, error) {
@@ -125,7 +124,7 @@ func (r *Relay) forward(request *http.Request) ([]byte, error) {
 	// That Multus hangs up says nothing about the API.
 	var answer []byte
 	err = r.options.WithTimeout(context.WithoutCancel(request.Context()), func(ctx context.Context) (err error) {
-		answer, err = r.options.API.Send(ctx, request.Method, request.URL.EscapedPath(),
+		answer, err = r.options.API.Forward(ctx, request.Method, request.URL.EscapedPath(),
 			request.Header.Get("Content-Type"), body)
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -77,6 +78,8 @@ type call struct {
 
 // Plugin returns the shim's commands.
 func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
+	// The shim lives for a moment on a few megabytes, and would spend part of it collecting them.
+	debug.SetGCPercent(400)
 	return node{
 		stdout: stdout, stderr: stderr, shortTimeout: ignoreAPITimeout,
 		releaseLeases: dhcp.Release, stopRenewingLeases: dhcp.StopRenewing, isWaitingForLease: dhcp.IsWaiting,

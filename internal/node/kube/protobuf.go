@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+)
+
+const (
+	jsonType     = "application/json"
+	protobufType = "application/vnd.kubernetes.protobuf"
+	// protobufMagic starts an envelope that holds an object.
+	protobufMagic = "k8s\x00"
+)
+
+// Field numbers, from the API's generated.proto files.
+const (
+	envelopeObject      = 2
+	objectMetadata      = 1
+	metadataUID         = 5
+	metadataAnnotations = 12
+	entryKey            = 1
+	entryValue          = 2
+	statusMessage       = 3
+)
+
+// ContentType is that of an answer to Forward.
+func ContentType(answer []byte) string {
+	if bytes.HasPrefix(answer, []byte(protobufMagic)) {
+		return protobufType
+	}
+	return jsonType
+}
+
+// MetadataOf reads at least the UID and the annotations from an answer to Forward.
+func MetadataOf(answer []byte) (Metadata, error) {
+	var object Object
+	if ContentType(answer) == jsonType {
+		err := json.Unmarshal(answer, &object)
+		return object.Metadata, err
+	}
+	metadata := field(unwrap(answer), objectMetadata)
+	object.Metadata.UID, object.Metadata.Annotations = string(field(metadata, metadataUID)), map[string]string{}
+	for _, entry := range fields(metadata, metadataAnnotations) {
+		object.Metadata.Annotations[string(field(entry, entryKey))] = string(field(entry, entryValue))
+	}
+	return object.Metadata, nil
+}
+
+// messageOf is empty if the answer is no Status.
+func messageOf(answer []byte) string {
+	if ContentType(answer) == protobufType {
+		return string(field(unwrap(answer), statusMessage))
+	}
+	var status StatusError
+	_ = json.Unmarshal(answer, &status)
+	return status.Message
+}
+
+func unwrap(answer []byte) []byte { return field(answer[len(protobufMagic):], envelopeObject) }
+
+func field(message []byte, number uint64) []byte {
+	if values := fields(message, number); values != nil {
+		return values[0]
+	}
+	return nil
+}
+
+// fields lists the values of a field that holds strings or messages. Beside such, these messages have only varints.
+func fields(message []byte, number uint64) (values [][]byte) {
+	const lengthPrefixed = 2
+	for rest := bytes.NewBuffer(message); ; {
+		tag, tagErr := binary.ReadUvarint(rest)
+		size, err := binary.ReadUvarint(rest)
+		switch {
+		case tagErr != nil || err != nil:
+			return values
+		case tag&7 != lengthPrefixed:
+		case size > uint64(rest.Len()):
+			return values
+		default:
+			if value := rest.Next(int(size)); tag>>3 == number {
+				values = append(values, value)
+			}
+		}
+	}
+}
