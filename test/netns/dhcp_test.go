@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
@@ -244,6 +245,19 @@ func testClientIDs(t *testing.T, n *node, files layer) {
 		p := n.newPod(t, "leased").start(t, "net1")
 		waitForLeases(t, 1)
 		p.ip(t, "route", "add", dhcpServerAddress, "dev", "eth0")
+		p.stop(t)
+		waitForLeases(t, 0)
+	})
+	t.Run("a release goes through the router, with no default route", func(t *testing.T) {
+		const router = "10.7.0.254"
+		p := n.newPod(t, "leased").start(t, "net1")
+		waitForLeases(t, 1)
+		// As with a relay, the server can then be reached only through another address.
+		testenv.Run(t, "ip", "-netns", server.host, "address", "add", router, "dev", "lo")
+		p.ip(t, "neighbour", "replace", dhcpServerAddress, "dev", "net1", "lladdr", "02:00:00:00:00:99")
+		lease := p.lease(t)
+		lease.Router = net.ParseIP(router)
+		testenv.Must(t, dhcp.Leases().Replace(lease))
 		p.stop(t)
 		waitForLeases(t, 0)
 	})

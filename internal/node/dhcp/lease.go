@@ -43,6 +43,8 @@ type Lease struct {
 	// Address and Server are unset until a server has answered.
 	Address net.IP `json:"address,omitempty"`
 	Server  net.IP `json:"server,omitempty"`
+	// Router leads to a Server that is behind a relay.
+	Router net.IP `json:"router,omitempty"`
 	// Problem says why the address is not being renewed.
 	Problem string `json:"problem,omitempty"`
 }
@@ -98,7 +100,16 @@ func (l Lease) acquire(ctx context.Context) (Lease, types.Result, error) {
 		return l, nil, errors.New("the DHCP daemon gave no address")
 	}
 	l.Address, l.Server = current.IPs[0].Address.IP, capture.serverOr(l.Server)
+	l.Router = routerTo(l.Server, current.IPs[0])
 	return l, result, nil
+}
+
+// routerTo is nil for a server on the lease's own subnet.
+func routerTo(server net.IP, granted *types100.IPConfig) net.IP {
+	if granted.Address.Contains(server) {
+		return nil
+	}
+	return granted.Gateway
 }
 
 // lock keeps an idle daemon from stopping under a call. Calls share it; the daemon takes it alone.

@@ -9,6 +9,7 @@ import (
 	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/server4"
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -76,6 +77,10 @@ func (l Lease) sendRelease() error {
 		)
 		if err != nil {
 			return err
+		}
+		// The link may have lost its default route. If it has this one already, that serves.
+		if l.Router != nil {
+			_ = netlink.RouteAdd(&netlink.Route{LinkIndex: link.Index, Dst: netlink.NewIPNet(l.Server), Gw: l.Router})
 		}
 		// Bound to the link, as the pod's best route to a server behind a relay may be the primary network's.
 		conn, err := server4.NewIPv4UDPConn(l.IfName, &net.UDPAddr{IP: l.Address, Port: dhcpv4.ClientPort})

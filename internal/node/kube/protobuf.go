@@ -2,8 +2,9 @@ package kube
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 const (
@@ -59,29 +60,25 @@ func messageOf(answer []byte) string {
 
 func unwrap(answer []byte) []byte { return field(answer[len(protobufMagic):], envelopeObject) }
 
-func field(message []byte, number uint64) []byte {
+func field(message []byte, number protowire.Number) []byte {
 	if values := fields(message, number); values != nil {
 		return values[0]
 	}
 	return nil
 }
 
-// fields lists the values of a field that holds strings or messages. Beside such, these messages have only varints.
-func fields(message []byte, number uint64) (values [][]byte) {
-	const lengthPrefixed = 2
-	for rest := bytes.NewBuffer(message); ; {
-		tag, tagErr := binary.ReadUvarint(rest)
-		size, err := binary.ReadUvarint(rest)
-		switch {
-		case tagErr != nil || err != nil:
+// fields lists the values of a field that holds strings or messages, as far as the message can be read.
+func fields(message []byte, wanted protowire.Number) (values [][]byte) {
+	for {
+		number, kind, size := protowire.ConsumeField(message)
+		if size < 0 {
 			return values
-		case tag&7 != lengthPrefixed:
-		case size > uint64(rest.Len()):
-			return values
-		default:
-			if value := rest.Next(int(size)); tag>>3 == number {
-				values = append(values, value)
-			}
 		}
+		if number == wanted && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(message)
+			value, _ := protowire.ConsumeBytes(message[tagSize:])
+			values = append(values, value)
+		}
+		message = message[size:]
 	}
 }
