@@ -38,7 +38,7 @@ var programs = map[string][]string{
 		"cmd/netlayer hack/release",
 	},
 	"netlayer-node": {
-		"internal/device/platform",
+		"internal/device/platform internal/node/protobuf",
 		"internal/device internal/device/kargs",
 		"internal/device/cniconf",
 		"internal/device/site",

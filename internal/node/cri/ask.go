@@ -3,7 +3,6 @@ package cri
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/netlayer/netlayer/internal/node/protobuf"
 )
 
 const askTimeout = 10 * time.Second
@@ -62,31 +63,11 @@ func AskContainerd(ctx context.Context, socket string) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Field 2, info, is a map, whose entries have a key and a value.
-	for _, entry := range fields(frame[min(len(header), len(frame)):], 2) {
-		if key, value := fields(entry, 1), fields(entry, 2); len(key) == 1 && len(value) == 1 &&
-			string(key[0]) == "cniconfig" {
-			var loaded Loaded
-			return &loaded, json.Unmarshal(value[0], &loaded)
-		}
+	const info = 2
+	config, reported := protobuf.Map(frame[min(len(header), len(frame)):], info)["cniconfig"]
+	if !reported {
+		return nil, errors.New("containerd does not report its CNI config")
 	}
-	return nil, errors.New("containerd does not report its CNI config")
-}
-
-// fields returns the strings or messages of that number in a protocol buffer, as far as it can be read.
-func fields(message []byte, number uint64) (values [][]byte) {
-	const varint, delimited = 0, 2
-	for rest := bytes.NewBuffer(message); ; {
-		tag, tagErr := binary.ReadUvarint(rest)
-		size, sizeErr := binary.ReadUvarint(rest)
-		switch kind := tag & 7; {
-		case tagErr == nil && sizeErr == nil && kind == varint:
-		case tagErr != nil || sizeErr != nil || kind != delimited || size > uint64(rest.Len()):
-			return values
-		case tag>>3 == number:
-			values = append(values, rest.Next(int(size)))
-		default:
-			rest.Next(int(size))
-		}
-	}
+	var loaded Loaded
+	return &loaded, json.Unmarshal([]byte(config), &loaded)
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"github.com/netlayer/netlayer/internal/node/protobuf"
 )
 
 const (
@@ -20,8 +20,6 @@ const (
 	objectMetadata      = 1
 	metadataUID         = 5
 	metadataAnnotations = 12
-	entryKey            = 1
-	entryValue          = 2
 	statusMessage       = 3
 )
 
@@ -40,45 +38,20 @@ func MetadataOf(answer []byte) (Metadata, error) {
 		err := json.Unmarshal(answer, &object)
 		return object.Metadata, err
 	}
-	metadata := field(unwrap(answer), objectMetadata)
-	object.Metadata.UID, object.Metadata.Annotations = string(field(metadata, metadataUID)), map[string]string{}
-	for _, entry := range fields(metadata, metadataAnnotations) {
-		object.Metadata.Annotations[string(field(entry, entryKey))] = string(field(entry, entryValue))
-	}
+	metadata := protobuf.Field(unwrap(answer), objectMetadata)
+	object.Metadata.UID = string(protobuf.Field(metadata, metadataUID))
+	object.Metadata.Annotations = protobuf.Map(metadata, metadataAnnotations)
 	return object.Metadata, nil
 }
 
 // messageOf is empty if the answer is no Status.
 func messageOf(answer []byte) string {
 	if ContentType(answer) == protobufType {
-		return string(field(unwrap(answer), statusMessage))
+		return string(protobuf.Field(unwrap(answer), statusMessage))
 	}
 	var status StatusError
 	_ = json.Unmarshal(answer, &status)
 	return status.Message
 }
 
-func unwrap(answer []byte) []byte { return field(answer[len(protobufMagic):], envelopeObject) }
-
-func field(message []byte, number protowire.Number) []byte {
-	if values := fields(message, number); values != nil {
-		return values[0]
-	}
-	return nil
-}
-
-// fields lists the values of a field that holds strings or messages, as far as the message can be read.
-func fields(message []byte, wanted protowire.Number) (values [][]byte) {
-	for {
-		number, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return values
-		}
-		if number == wanted && kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			value, _ := protowire.ConsumeBytes(message[tagSize:])
-			values = append(values, value)
-		}
-		message = message[size:]
-	}
-}
+func unwrap(answer []byte) []byte { return protobuf.Field(answer[len(protobufMagic):], envelopeObject) }
