@@ -87,7 +87,8 @@ func Compare(before, after *Snapshot) (*Report, error) {
 		Settings:   append([]Change{}, changes(path{}, before.described(after), after.described(before))...),
 		Components: entries(before.components, after.components),
 		Download:   download(before, after),
-		Impacts:    append(kernelImpacts(before.kernelArgs, after.kernelArgs), isolationImpacts(before, after)...),
+		Impacts: slices.Concat(kernelImpacts(before.kernelArgs, after.kernelArgs), policyImpacts(before, after),
+			whereaboutsImpacts(before, after)),
 
 		SpecSettings: append(written.Settings,
 			changes(path{}, before.specSettings(after), after.specSettings(before))...),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -41,25 +42,37 @@ func kernelImpacts(before, after []string) (impacts []Impact) {
 		" at a full reboot; without bootc, make that change yourself"}}
 }
 
-func isolationImpacts(before, after *Snapshot) []Impact {
+func policyImpacts(before, after *Snapshot) (impacts []Impact) {
+	add := func(text string) { impacts = append(impacts, Impact{Key: "multus", Text: text}) }
 	was, is := before.policy, after.policy
 	closed := slices.DeleteFunc(slices.Clone(was.GlobalNamespaces), func(namespace string) bool {
 		return slices.Contains(is.GlobalNamespaces, namespace)
 	})
-	which := strings.Join(closed, " or ")
 	switch {
-	case !is.NamespaceIsolation || was.NamespaceIsolation && len(closed) == 0:
-		return nil
-	case !was.NamespaceIsolation:
-		which = "a namespace that is not global"
+	case is.NamespaceIsolation && !was.NamespaceIsolation:
+		add("a pod starts only if its networks are in " +
+			strings.Join(append([]string{"its own namespace"}, is.GlobalNamespaces...), " or in "))
+	case is.NamespaceIsolation && len(closed) > 0:
+		add("a pod from elsewhere that uses a network of " + strings.Join(closed, " or ") + " does not start")
+	case was.NamespaceIsolation && !is.NamespaceIsolation && after.settings != nil:
+		add("any pod may use the networks of every namespace")
 	}
-	return []Impact{{Key: "multus", Text: "a pod from elsewhere that uses a network of " + which + " does not start"}}
+	if was.KeepClusterRoutes && !is.KeepClusterRoutes && after.settings != nil &&
+		!platform.Named(after.settings.Get("platform").Str()).Primary.RoutesRanges {
+		add("a pod whose default route is on another network loses the cluster's DNS and services")
+	}
+	return impacts
 }
 
 func viewImpacts(before, after view) (impacts []Impact) {
 	add := func(table, name string, texts []string) {
 		for _, text := range texts {
 			impacts = append(impacts, Impact{Key: path{}.key(table).key(name).spec, Text: text})
+		}
+	}
+	for _, name := range allKeys(before.networks, after.networks) {
+		if was, is := before.networks[name], after.networks[name]; was.body != nil && is.body != nil {
+			add("network", name, networkImpacts(was, is))
 		}
 	}
 	for _, name := range allKeys(byKey(before.pools), byKey(after.pools)) {

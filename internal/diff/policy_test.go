@@ -12,7 +12,17 @@ func TestMultusSettingsAreSpeltAsInTheSpec(t *testing.T) {
 	)
 	for _, c := range []struct{ before, after, want string }{
 		{"{}", shared, `global_namespaces >["default"];namespace_isolation >true;` +
-			"a pod from elsewhere that uses a network of a namespace that is not global does not start"},
+			"a pod starts only if its networks are in its own namespace or in default"},
+		{closed, "{}", `global_namespaces []>;namespace_isolation true>;` +
+			"any pod may use the networks of every namespace"},
+		{
+			`{"platform": "k3s", "keepClusterRoutes": true}`, `{"platform": "k3s"}`, "keep_cluster_routes true>;" +
+				"a pod whose default route is on another network loses the cluster's DNS and services",
+		},
+		{
+			`{"platform": "microshift", "keepClusterRoutes": true}`, `{"platform": "microshift"}`,
+			"keep_cluster_routes true>;",
+		},
 		{shared, closed, `global_namespaces[0] "default">;` +
 			"a pod from elsewhere that uses a network of default does not start"},
 		{closed, shared, `global_namespaces[0] >"default";`},

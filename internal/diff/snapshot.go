@@ -29,6 +29,8 @@ type Snapshot struct {
 	written    view
 	kernelArgs []string
 	policy     device.Policy
+	// runsWhereabouts says that the layer has netlayer's own.
+	runsWhereabouts bool
 
 	// template is nil for a layer that is the same at every site.
 	template *site.Template
@@ -78,6 +80,7 @@ func (s *Snapshot) read(files *baked.Contents) error {
 	}
 	s.settings = without(description, "format", "components", "networks", "perSite")
 	s.kernelArgs, s.policy = files.Description.KernelArgs, files.Description.Policy
+	s.runsWhereabouts = files.Description.Whereabouts
 	s.components = map[string]object{}
 	for _, component := range description.Get("components").Elements() {
 		s.components[component.Get("name").Str()] = object{body: without(component, "name")}

@@ -3,7 +3,6 @@ package cniconf
 import (
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 // IPAM has the keys in which the IPAM plugins name subnets, routers and directories.
@@ -43,7 +42,7 @@ func (i IPAM) BridgeAddresses() (found []netip.Prefix) {
 		}
 	}
 	add(i.Subnet, i.Gateway)
-	add(i.Range[strings.LastIndex(i.Range, "-")+1:], i.Gateway)
+	add(Range{Text: i.Range}.Subnet().String(), i.Gateway)
 	for _, entry := range slices.Concat(i.Ranges...) {
 		add(entry.Subnet, entry.Gateway)
 	}
