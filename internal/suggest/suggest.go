@@ -11,10 +11,10 @@ import (
 // Closest returns the candidate that word is a likely typo of, or "".
 // Case, hyphens and underscores count for nothing.
 func Closest(word string, candidates []string) string {
-	word = fold(word)
+	word = Fold(word)
 	best, bestDistance := "", min(1+len(word)/4, 3)+1
 	for _, candidate := range candidates {
-		folded := fold(candidate)
+		folded := Fold(candidate)
 		if max(len(word)-len(folded), len(folded)-len(word)) >= bestDistance {
 			continue
 		}
@@ -37,6 +37,7 @@ func Cure(word string, candidates []string) string {
 // DidYouMean is the cure that proposes one word.
 func DidYouMean(word string) string { return fmt.Sprintf("did you mean %q?", word) }
 
-func fold(word string) string {
+// Fold is the same for spellings that differ only in case, hyphens and underscores.
+func Fold(word string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(word, "_", ""), "-", ""))
 }

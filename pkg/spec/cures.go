@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -62,8 +63,23 @@ func bondModeCure(mode string) string {
 	return ""
 }
 
-// otherNames are what the SR-IOV operator, NetworkManager, netplan and the kernel call our keys, in lower case.
+// quoteEach makes a list's items of a text with commas, in which other tools take a list.
+func quoteEach(text string) string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, strconv.Quote(item))
+		}
+	}
+	return strings.Join(items, ", ")
+}
+
+// otherNames are what the platforms, the SR-IOV operator, NetworkManager, netplan and the kernel call our keys, folded.
 var otherNames = map[reflect.Type]map[string]string{
+	reflect.TypeFor[Multus](): {
+		"clustercidr": "cluster_ranges", "podcidr": "cluster_ranges", "servicecidr": "cluster_ranges",
+		"podsubnet": "cluster_ranges", "servicesubnet": "cluster_ranges",
+	},
 	reflect.TypeFor[Pool](): {
 		"numvfs": "vfs", "totalvfs": "vfs", "count": "vfs", "devicetype": "driver", "resourcename": "resource",
 		"pf": "uplink", "pfnames": "uplink", "master": "uplink", "device": "uplink", "interface": "uplink",
@@ -74,9 +90,19 @@ var otherNames = map[reflect.Type]map[string]string{
 	},
 }
 
-// keyCure is for a key of pools and bonds that has another name or place here, and is empty for any other.
+// ourSpelling is the table's key that another tool would call key, or empty.
+func ourSpelling(table reflect.Type, key string) string {
+	for _, ours := range keysOf(table) {
+		if suggest.Fold(ours) == suggest.Fold(key) {
+			return ours
+		}
+	}
+	return otherNames[table][suggest.Fold(key)]
+}
+
+// keyCure is for a key that has another name or place here, and is empty for any other.
 func keyCure(table reflect.Type, key string) string {
-	folded := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
+	folded := suggest.Fold(key)
 	if ours := otherNames[table][folded]; ours != "" {
 		return suggest.DidYouMean(ours)
 	}
@@ -87,6 +113,10 @@ func keyCure(table reflect.Type, key string) string {
 			return `a bond is an uplink, so write bond = { ports = ["a", "b"] } under [uplinks.NAME]`
 		} else if among("pool", "pools") {
 			return "a pool is written as [sriov.NAME]"
+		} else if among(cniconf.Whereabouts) {
+			return `write plugins = ["whereabouts"], which needs no settings`
+		} else if among("cni", "primary", "primarynetwork") {
+			return "the device finds the primary network, so remove it"
 		}
 	case reflect.TypeFor[Uplink]():
 		if slices.Contains(keysOf(reflect.TypeFor[Bond]()), key) {

@@ -99,6 +99,8 @@ func expectKind(key string, node *source.Node, t reflect.Type) source.Findings {
 	switch {
 	case want == source.List && node.Kind == source.Map:
 		cure = fmt.Sprintf("; write [[%s]], with two brackets", key)
+	case want == source.List && node.Kind == source.String && strings.Contains(node.Text, ","):
+		cure = fmt.Sprintf("; write [%s]", quoteEach(node.Text))
 	case want == source.List:
 		cure = fmt.Sprintf("; write [%s]", node.JSON())
 	case t == reflect.TypeFor[Bond]():
@@ -156,8 +158,13 @@ func unknownKey(table string, field source.Field, t reflect.Type) source.Finding
 	cure := cmp.Or(keyCure(t, field.Key), suggest.Cure(field.Key, keysOf(t)))
 	if t == reflect.TypeFor[Spec]() {
 		for _, inner := range taggedFields(t) {
-			if inner.Type.Kind() == reflect.Struct && slices.Contains(keysOf(inner.Type), field.Key) {
+			if inner.Type.Kind() != reflect.Struct {
+				continue
+			}
+			if ours := ourSpelling(inner.Type, field.Key); ours == field.Key {
 				cure = fmt.Sprintf("it belongs under [%s]", keyOf(inner))
+			} else if ours != "" && inner.Type == reflect.TypeFor[Multus]() {
+				cure = fmt.Sprintf("write %s under [%s]", ours, keyOf(inner))
 			}
 		}
 	} else if slices.Contains(keysOf(reflect.TypeFor[Spec]()), field.Key) {

@@ -45,8 +45,9 @@ func (s *Spec) validateIsolation() (findings source.Findings) {
 	if s.Multus.GlobalNamespaces == nil {
 		return nil
 	}
-	list := s.Tree.Get("multus", "global_namespaces")
-	if !s.Multus.NamespaceIsolation {
+	isolation, list := s.Tree.Get("multus", "namespace_isolation"), s.Tree.Get("multus", "global_namespaces")
+	// A value of another kind has its own finding.
+	if !s.Multus.NamespaceIsolation && (isolation == nil || isolation.Kind == source.Bool) {
 		findings = append(findings, ruleValue.Errorf(list.Pos,
 			"without isolation any pod may use the networks of every namespace; "+
 				"set namespace_isolation = true, or remove global_namespaces"))

@@ -64,7 +64,7 @@ func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding 
 	pos := d.position(offset)
 	line, _, _ := strings.Cut(string(d.text[d.lineStarts[pos.Line-1]:]), "\n")
 	key, value, assigns := strings.Cut(line, "=")
-	cure := ""
+	cure, rest := "", d.text[min(max(offset, 0), len(d.text)):]
 	switch value = strings.TrimSpace(value); {
 	case strings.ContainsAny(line, "“”‘’„"):
 		cure = `; replace the typographic quotes with plain ones (")`
@@ -72,8 +72,10 @@ func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding 
 		cure = "; replace the no-break space with a plain one"
 	case strings.Contains(line, "{{"):
 		cure = "; render the template first"
-	case bytes.HasPrefix(d.text[min(max(offset, 0), len(d.text)):], []byte("${")):
+	case bytes.HasPrefix(rest, []byte("${")):
 		cure = `; put the ${name} in double quotes, also where it stands for a number`
+	case assigns && strings.Contains(problem, "expected '='") && bytes.HasPrefix(rest, []byte("/")):
+		cure = "; put the whole key in double quotes, as it has a slash"
 	case !assigns && strings.Contains(key, ":"):
 		cure = `; TOML writes key = "value", not key: value`
 	case strings.Contains(problem, "expected '='") && strings.Contains(value, ":"):
