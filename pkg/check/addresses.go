@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -40,7 +41,7 @@ func checkAddresses(c *checker, n *network) {
 	switch a.typ {
 	case "host-local":
 		c.checkHostLocal(a)
-	case "whereabouts":
+	case cniconf.Whereabouts:
 		c.checkWhereabouts(a)
 		c.checkStatic(a)
 	case "static":
@@ -184,7 +185,7 @@ func (c *checker) checkStatic(a addressing) {
 }
 
 func (c *checker) checkOwnOverlaps(a addressing) {
-	if len(a.subnets) < 2 || a.typ == "whereabouts" {
+	if len(a.subnets) < 2 || a.typ == cniconf.Whereabouts {
 		return
 	}
 	sorted := slices.DeleteFunc(slices.Clone(a.subnets), func(s subnet) bool { return !s.IsValid() })

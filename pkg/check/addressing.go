@@ -66,7 +66,7 @@ func newAddressing(plugins []plugin) addressing {
 				a.addHostLocal(config{item}, i+1, len(set.Items) > 1)
 			}
 		}
-	case "whereabouts":
+	case cniconf.Whereabouts:
 		if a.ipam.str("range") != "" {
 			a.addWhereabouts(a.ipam)
 		}

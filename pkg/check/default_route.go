@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -44,25 +45,50 @@ func checkNeverDefault(c *checker, n *network) {
 	}
 	if annotations := n.Tree.Get("metadata", "annotations"); annotations != nil {
 		for _, field := range annotations.Fields {
-			if field.Key != key && meansNeverDefault(field.Key) {
-				c.errorf(ruleNeverDefault, field.Pos, "netlayer does not know this annotation, %s; %s",
+			if meant, certain := meansNeverDefault(field); meant && field.Key != key {
+				c.reportf(certain, ruleNeverDefault, field.Pos, "netlayer does not know this annotation, %s; %s",
 					outcome, suggest.DidYouMean(key))
 			}
 		}
 	}
 }
 
-func meansNeverDefault(key string) bool {
-	key = strings.ToLower(key)
-	return strings.HasPrefix(key, "netlayer") && slices.ContainsFunc([]string{"default", "route", "gateway"},
-		func(word string) bool { return strings.Contains(key, word) }) ||
-		suggest.Closest(key, []string{device.DefaultRouteAnnotation}) != ""
+// meansNeverDefault is certain only of a key that names netlayer, as any other may be another tool's.
+func meansNeverDefault(field source.Field) (meant, certain bool) {
+	key, never := strings.ToLower(field.Key), strings.EqualFold(field.Value.Str(), device.DefaultRouteNever)
+	if suggest.Closest(key, []string{device.DefaultRouteAnnotation}) != "" {
+		return true, true
+	}
+	domain, name := path.Split(device.DefaultRouteAnnotation)
+	hasName := suggest.Closest(path.Base(key), []string{name}) != ""
+	if !strings.HasPrefix(key, "netlayer") {
+		return hasName && never, false
+	}
+	hasWord := slices.ContainsFunc([]string{"default", "route", "gateway"},
+		func(word string) bool { return strings.Contains(key, word) })
+	return hasName || hasWord && (never || strings.HasPrefix(key, domain)), true
 }
 
-func (c *checker) checkNeverDefaultOnPod(annotations *source.Node) {
-	if field := annotations.Field(device.DefaultRouteAnnotation); field != nil {
-		c.warnf(ruleNeverDefault, field.Pos, "on a pod this annotation does nothing; put it on the network")
+// checkNeverDefaultOn takes an object or a template that is not a network.
+func (c *checker) checkNeverDefaultOn(kind string, holder *source.Node) {
+	annotations := holder.Get("metadata", "annotations")
+	if annotations == nil {
+		return
 	}
+	for _, field := range annotations.Fields {
+		if meant, _ := meansNeverDefault(field); meant && !c.isOnANetwork(field) {
+			c.warnf(ruleNeverDefault, field.Pos, "on a %s this annotation does nothing; put %s on the network",
+				kind, device.DefaultRouteAnnotation)
+		}
+	}
+}
+
+// isOnANetwork finds an annotation that a kustomization gives to every object.
+func (c *checker) isOnANetwork(field source.Field) bool {
+	return slices.ContainsFunc(c.networks, func(n *network) bool {
+		own := n.Tree.Get("metadata", "annotations").Field(field.Key)
+		return own != nil && own.Pos == field.Pos
+	})
 }
 
 // checkPrimaryRequest judges the network of a default-network annotation.

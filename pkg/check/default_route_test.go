@@ -96,3 +96,15 @@ annotations = { 'netlayer.github.io/default-route' = '${route}' }
 			"east,e,#! error default-route-annotation cannot be\n",
 	})
 }
+
+func TestAKustomizationMayAnnotateEveryObject(t *testing.T) {
+	expectMarked(t, "default-route-", "manifests = ['k']\n", map[string]string{
+		"k/kustomization.yaml": "resources: [all.yaml]\ncommonAnnotations: {netlayer.github.io/default-route: never}\n",
+		"k/all.yaml": `{apiVersion: k8s.cni.cncf.io/v1, kind: NetworkAttachmentDefinition, metadata: {name: a}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {template: {spec: {}}}}
+`,
+	})
+}

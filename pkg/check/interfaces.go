@@ -137,7 +137,7 @@ func checkPTP(c *checker, n *network, p plugin) {
 		c.warnf(ruleDHCPUnreachable, p.child("ipam").at("type"),
 			"ptp's link ends at the node, where no DHCP server answers, so pods would wait for a lease; use host-local")
 	}
-	if ipam := p.child("ipam"); p.ipamType() == "whereabouts" && !ipam.has("gateway") &&
+	if ipam := p.child("ipam"); p.ipamType() == cniconf.Whereabouts && !ipam.has("gateway") &&
 		!ipam.has("configuration_path") {
 		c.errorf(ruleKeyRequired, ipam.placeOfMissing("gateway"),
 			"ptp routes everything through a gateway and whereabouts chooses none, so pods would not start; "+

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/fleet"
+	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
 var (
 	ruleIsolation = source.Rule{
 		Name: "namespace-isolated",
-		Doc:  "Under `namespace_isolation`, a workload asks for another namespace's network.",
+		Doc:  "A workload asks for an isolated namespace's network, or `global_namespaces` has a typo.",
 	}
 
 	isolationRules = []source.Rule{ruleIsolation}
@@ -23,6 +24,25 @@ func (c *checker) allows(p pod, namespace string, asDefault bool) bool {
 
 func isolationCure(namespace string) string {
 	return fmt.Sprintf("give the pod's namespace a network of its own, or add %q to global_namespaces", namespace)
+}
+
+// checkGlobalNamespaces looks only for typos, as the cluster may have networks that are not baked.
+func (c *checker) checkGlobalNamespaces() {
+	if c.spec == nil || !c.spec.Multus.NamespaceIsolation {
+		return
+	}
+	var used []string
+	for _, n := range c.networks {
+		used = append(used, n.Namespace)
+	}
+	global := c.spec.GlobalNamespaces()
+	closed := slices.DeleteFunc(slices.Clone(used), func(name string) bool { return slices.Contains(global, name) })
+	for _, item := range c.spec.Tree.Get("multus", "global_namespaces").Elements() {
+		if near := suggest.Closest(item.Str(), closed); near != "" && !slices.Contains(used, item.Str()) {
+			c.warnf(ruleIsolation, item.Pos, "no network here is in %q, and those of %s stay isolated; %s",
+				item.Str(), near, suggest.DidYouMean(near))
+		}
+	}
 }
 
 // checkIsolation passes a selection with no namespace, which means one that the pod may use.

@@ -156,7 +156,7 @@ var pluginTypes = withKinds(map[string]*pluginType{
 	})},
 	"static": {keys: keys{"type": aString, "addresses": someAddresses, "routes": someRoutes, "dns": aDNS}},
 
-	"whereabouts": {keys: whereaboutsRangeKeys.with(keys{
+	cniconf.Whereabouts: {keys: whereaboutsRangeKeys.with(keys{
 		"type":                       aString,
 		"ipRanges":                   listOf(objectOf(whereaboutsRangeKeys)),
 		"addresses":                  someAddresses,

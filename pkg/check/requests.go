@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -74,7 +75,7 @@ func (c *checker) checkRequests(p pod, s config, n *network) {
 		c.requestedSubnets(ips, n, certain)
 	case a.typ == "host-local":
 		c.checkHostLocalRequest(ips, n, certain)
-	case a.typ == "whereabouts":
+	case a.typ == cniconf.Whereabouts:
 		if len(c.requestedSubnets(ips, n, certain)) == len(ips) && slices.ContainsFunc(a.subnets, func(s subnet) bool {
 			return !s.isStatic()
 		}) {
@@ -127,7 +128,7 @@ func (c *checker) checkCapabilities(s config, n *network) {
 	for _, pair := range requestCapabilities {
 		key, capability := pair[0], pair[1]
 		// Each of these has a finding of its own, which a capability would not cure.
-		if key == "mac" && n.plugins[0].is("ipvlan") || key == "ips" && n.addressing.typ == "whereabouts" {
+		if key == "mac" && n.plugins[0].is("ipvlan") || key == "ips" && n.addressing.typ == cniconf.Whereabouts {
 			continue
 		}
 		if !s.has(key) || slices.ContainsFunc(n.plugins, func(p plugin) bool {

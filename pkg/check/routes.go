@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -165,7 +166,7 @@ func (c *checker) checkGateways(r *router) {
 			c.reportOffLink(used && r.certain, holder.at("gateway"), gateway, r.addressing)
 		}
 	}
-	if r.typ == "whereabouts" {
+	if r.typ == cniconf.Whereabouts {
 		check(r.ipam)
 	}
 	for _, s := range r.subnets {

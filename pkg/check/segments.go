@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -101,9 +102,9 @@ func (n *network) leaseStore(s subnet) leaseStore {
 	case n.addressing.typ == "host-local":
 		return leaseStore{typ: "host-local", place: dataDir(ipam), name: n.cniName}
 	case ipam.has("enable_overlapping_ranges") && !ipam.isTrue("enable_overlapping_ranges"):
-		return leaseStore{typ: "whereabouts", name: ipam.str("network_name"), pool: s.prefix.Masked()}
+		return leaseStore{typ: cniconf.Whereabouts, name: ipam.str("network_name"), pool: s.prefix.Masked()}
 	}
-	return leaseStore{typ: "whereabouts", name: ipam.str("network_name")}
+	return leaseStore{typ: cniconf.Whereabouts, name: ipam.str("network_name")}
 }
 
 func dataDir(ipam config) string {

@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
+	"github.com/netlayer/netlayer/pkg/spec"
 )
 
 var (
@@ -281,10 +284,24 @@ func (c *checker) reportUnknownKey(field *source.Field, reader string, known key
 		cure = elsewhere(field.Key)
 	}
 	if cure == "" {
-		cure = keyCure(field.Key, known)
+		cure = cmp.Or(ownSettingCure(*field), keyCure(field.Key, known))
 	}
 	c.warnf(ruleKeyUnknown, field.Pos, "%s has no key %q here, so the setting has no effect; %s",
 		reader, field.Key, cure)
+}
+
+// ownSettingCure is for a setting of netlayer's that stands in a plugin's config, and is empty for any other.
+func ownSettingCure(field source.Field) string {
+	if meant, _ := meansNeverDefault(field); meant {
+		return fmt.Sprintf("give the network the annotation %q = %q", device.DefaultRouteAnnotation,
+			device.DefaultRouteNever)
+	}
+	for setting := range reflect.TypeFor[spec.Multus]().Fields() {
+		if key := setting.Tag.Get("json"); suggest.Fold(key) == suggest.Fold(field.Key) {
+			return "write " + key + " under the spec's [multus]"
+		}
+	}
+	return ""
 }
 
 func keyCure(key string, known keys) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/netlayer/netlayer/internal/device/cniconf"
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
@@ -127,7 +128,7 @@ func checkIPOrCIDR(c *checker, s setting) {
 }
 
 func (s setting) outcomeIfUnread() string {
-	if s.reader == "whereabouts" && strings.HasPrefix(s.key, "range_") {
+	if s.reader == cniconf.Whereabouts && strings.HasPrefix(s.key, "range_") {
 		return "pods do not start, or get addresses meant to stay free"
 	}
 	return "pods would not start"
@@ -151,7 +152,7 @@ func (c *checker) reportBadAddress(s setting, form string) {
 	tidy := leadingZero().ReplaceAllString(strings.TrimSpace(s.Text), "$1$2")
 	if parseIPOrCIDR(tidy).IsValid() {
 		cure = suggest.DidYouMean(tidy)
-		if s.reader == "whereabouts" && s.Text == strings.TrimSpace(s.Text) {
+		if s.reader == cniconf.Whereabouts && s.Text == strings.TrimSpace(s.Text) {
 			c.warnf(ruleAddress, s.Pos, "whereabouts takes the leading zeros of %q in some keys only; %s", s.Text, cure)
 			return
 		}

@@ -45,6 +45,10 @@ type attachment struct {
 }
 
 func checkWorkloads(c *checker) {
+	for _, namespace := range c.set.Namespaces {
+		c.checkNeverDefaultOn(namespace.Kind, namespace.Tree)
+	}
+	c.checkGlobalNamespaces()
 	if len(c.set.Others) == 0 {
 		return
 	}
@@ -77,6 +81,7 @@ func (c *checker) checkController(p pod) {
 	}
 	template := holders[len(holders)-1].Get("spec", "template")
 	c.checkPod(p, template)
+	c.checkNeverDefaultOn(p.object.Kind, p.object.Tree)
 	if template.Get("metadata", "annotations", device.NetworksAnnotation) != nil {
 		return
 	}
@@ -143,7 +148,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		c.checkIsolation(p, primary[0], true)
 		c.checkPrimaryRequest(primary[0])
 	}
-	c.checkNeverDefaultOnPod(annotations)
+	c.checkNeverDefaultOn("pod", template)
 	c.checkVFLimits(p, podSpec)
 	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
