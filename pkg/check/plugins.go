@@ -5,6 +5,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -41,7 +42,7 @@ var (
 	}))
 	hostLocalRangeKeys   = keys{"subnet": aCIDR, "rangeStart": anIP, "rangeEnd": anIP, "gateway": anIP}
 	whereaboutsRangeKeys = keys{
-		"range":       stringThat(checkWhereaboutsRangeText),
+		"range":       stringThat(checkWhereaboutsRangeText).withForm(site.Form{Type: site.Range}),
 		"range_start": anIP,
 		"range_end":   anIP,
 		"exclude":     listOf(anIPOrCIDR),

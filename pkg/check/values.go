@@ -45,7 +45,7 @@ var (
 	anOldLink     = stringThat(checkExistingLinkName).withForm(site.Form{Type: site.LinkName})
 	anIP          = stringThat(checkIP).withForm(site.Form{Type: site.Address})
 	aCIDR         = stringThat(checkCIDR).withForm(site.Form{Type: site.Prefix})
-	anIPOrCIDR    = stringThat(checkIPOrCIDR)
+	anIPOrCIDR    = stringThat(checkIPOrCIDR).withForm(site.Form{Type: site.AddressOrPrefix})
 	aMAC          = stringThat(checkUnicastMAC).withForm(site.Form{Type: site.MAC})
 	aHardwareAddr = stringThat(checkHardwareAddr)
 	anMTU         = &shape{kind: source.Number, check: checkMTU, form: site.Form{Type: site.MTU}}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -16,7 +17,7 @@ func checkWhereaboutsRangeText(c *checker, s setting) {
 	case !hasStart:
 		checkCIDR(c, s)
 	case !parseIP(start).IsValid() || !parseCIDR(rest).IsValid():
-		c.reportBadAddress(s, "a subnet, or FIRST-LAST/LENGTH such as 192.0.2.10-192.0.2.50/24")
+		c.reportBadAddress(s, site.RangeForm)
 	}
 }
 

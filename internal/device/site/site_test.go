@@ -33,6 +33,8 @@ func TestWhatEachFormTakes(t *testing.T) {
 		{"${v}", site.Form{Type: site.Boolean}, "true|FALSE|Yes|no", "|1|on"},
 		{"${v}", site.Form{Choices: []string{"l2", "l3"}}, "|l2", "L2|l4"},
 		{"${v}", site.Form{Type: site.Address}, "|192.0.2.1|2001:db8::1", "192.0.2.1/24|192.0.2|192.0.2.01"},
+		{"${v}", site.Form{Type: site.Range}, "192.0.2.0/24|fd00::1-fd00::9/64|", "192.0.2.0|::1-::9|x-::9/64"},
+		{"${v}", site.Form{Type: site.AddressOrPrefix}, "192.0.2.1|192.0.2.8/30", "192.0.2.1-192.0.2.9|192.0.2"},
 		{"${v}", site.Form{Type: site.Prefix}, "192.0.2.1/24|2001:db8::/64", "|192.0.2.1|192.0.2.1/33"},
 		{"${v}", site.Form{Type: site.MAC}, "|00005E005301", "01:00:5e:00:53:01|00:00:00:00:00:00|00:00:5e"},
 		{"${v}", site.Form{Type: site.LinkName}, "|eth0.4095|123456789012345", "a b|a/b|a:1|1234567890123456"},

@@ -50,6 +50,10 @@ const (
 	ObjectName Type = "name"
 	Label      Type = "label"
 	Resource   Type = "resource"
+
+	// Range is whereabouts': a subnet, or FIRST-LAST/LENGTH.
+	Range           Type = "range"
+	AddressOrPrefix Type = "address-or-prefix"
 )
 
 // ValueError is a slot that its values do not fit.
@@ -141,6 +145,10 @@ func (s *Slot) unmet(text string, values Values) string {
 		return "one of " + strings.Join(s.Choices, ", ")
 	case s.Type == Address && net.ParseIP(text) == nil:
 		return "an address with no prefix length, such as 192.0.2.1"
+	case s.Type == AddressOrPrefix && net.ParseIP(text) == nil && !isPrefix(text):
+		return "one address, with or without a prefix length"
+	case s.Type == Range && !isRange(text):
+		return RangeForm
 	case s.Type == MAC && !isUnicastMAC(text):
 		return "a unicast MAC address, such as 02:00:00:00:00:01"
 	case s.Type == Label && !isName(text, "-._", 63):
@@ -182,6 +190,14 @@ const MaxVFs = 200
 func isPrefix(text string) bool {
 	_, _, err := net.ParseCIDR(text)
 	return err == nil
+}
+
+// RangeForm says what a Range is.
+const RangeForm = "a subnet, or FIRST-LAST/LENGTH such as 192.0.2.10-192.0.2.50/24"
+
+func isRange(text string) bool {
+	first, rest, cut := strings.Cut(text, "-")
+	return isPrefix(text) || cut && net.ParseIP(first) != nil && isPrefix(rest)
 }
 
 func isUnicastMAC(text string) bool {
