@@ -145,10 +145,8 @@ func (n *network) takesDefaultRoute(matters func(netip.Addr) bool) (how string) 
 	}) {
 		return ""
 	}
+	// Only the site knows whether its server names a router.
 	if a.typ == "dhcp" {
-		if a.ipam.integer("priority") == 0 && matters(netip.IPv4Unspecified()) {
-			return "if its DHCP server names a router"
-		}
 		return ""
 	}
 	for _, item := range a.ipam.list("routes") {

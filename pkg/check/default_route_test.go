@@ -40,7 +40,7 @@ func TestAPodThatLosesTheClusterIsWarnedOf(t *testing.T) {
 		"another table":        {k3s, bridge + routes("dst = '0.0.0.0/0', table = 9"), "a", "", ""},
 		"another family":       {k3s, bridge + routes("dst = '::/0'"), "a", "", ""},
 		"isDefaultGateway":     {k3s, plain + "isDefaultGateway = true\n", "a", "", warning + "isDefaultGateway"},
-		"DHCP":                 {k3s, bridge + "ipam.type = 'dhcp'\n", "a", "", warning + "names a router"},
+		"DHCP":                 {k3s, bridge + "ipam.type = 'dhcp'\n", "a", "", ""},
 		"IPv6": {
 			k3s + "multus.cluster_ranges = ['fd00:43::/112']\n", bridge + routes("dst = '::/0'"), "a", "",
 			warning + "::/0",
