@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -197,7 +198,8 @@ func (r *inspection) inspectPods(ctx context.Context, layer *host.Layer, node *k
 	if len(bypassed) > 0 {
 		r.add(fault.PodsBypassed.New(
 			fmt.Sprintf("the runtime started pod %s without netlayer", strings.Join(bypassed, ", ")),
-			"reboot if the layer is new; else see which setting leads the runtime to another CNI config",
+			cmp.Or(r.bypassCure,
+				"reboot if the layer is new; else see which setting leads the runtime to another CNI config"),
 		))
 	}
 }

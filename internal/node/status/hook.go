@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/containernetworking/cni/libcni"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/cri"
 	"github.com/netlayer/netlayer/internal/node/fault"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -33,7 +31,7 @@ func (r *inspection) inspectHook(ctx context.Context, layer *host.Layer) {
 	}
 	h := hook{layer, cri.LastStart(layer), "run systemctl restart " + on.RuntimeUnit(layer.Runtime, r.Server)}
 	if given := h.start.Options[cri.DataDirOption].Last(); given.Value != "" &&
-		!isSameFile(layer.Path(given.Value), layer.Path(on.Embedded.DataDir)) {
+		!host.SameFile(layer.Path(given.Value), layer.Path(on.Embedded.DataDir)) {
 		r.add(fault.RuntimeBypasses.New(
 			fmt.Sprintf("%s sets data-dir to %s, and netlayer looks for the node's credentials in %s",
 				given.Source, given.Value, on.Embedded.DataDir),
@@ -42,12 +40,9 @@ func (r *inspection) inspectHook(ctx context.Context, layer *host.Layer) {
 		return
 	}
 	if option, source := h.externalRuntime(); option != "" {
-		// The shim writes this, so that runtime reads a directory that we have hooked.
-		if !layer.Has(cni.SettingsPath) {
-			r.add(fault.RuntimeBypasses.New(
-				fmt.Sprintf("%s sets %s, and that runtime has not called netlayer", source, option),
-				fmt.Sprintf("drop %s, so that %s runs its own containerd; then reboot", option, on.Title)))
-		}
+		// That runtime may read a directory that we have hooked, so only its pods can tell.
+		r.bypassCure = fmt.Sprintf("drop %s, which %s sets, so that %s runs its own containerd; then reboot",
+			option, source, on.Title)
 		return
 	}
 	loaded, err := r.askContainerd(ctx, layer.Path(on.Embedded.Socket))
@@ -116,10 +111,4 @@ func (h hook) whyNotLoaded(dir, templates string) (problem, cure string) {
 	}
 	return problem + ", which lacks netlayer's",
 		h.restart + "; a first start finds conf_dir only as plain text in " + templates
-}
-
-func isSameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return path.Clean(a) == path.Clean(b) || firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

@@ -115,6 +115,8 @@ type inspection struct {
 	*Report
 	system
 	settings cni.Settings
+	// bypassCure is set if a setting is known that would explain a pod that bypasses the shim.
+	bypassCure string
 }
 
 // Report looks at everything. An API server that does not answer within the timeout is a fault.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
-	"github.com/netlayer/netlayer/internal/node/cni"
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/dhcp"
 	"github.com/netlayer/netlayer/internal/node/host"
@@ -48,6 +47,20 @@ func TestWrongUsage(t *testing.T) {
 	out, err := newDevice(t, platform.K3s).status("--format", "xml")
 	if out != "" || !errors.Is(err, command.ErrUsage) {
 		t.Errorf("got %q and %v", out, err)
+	}
+}
+
+// Another runtime may well read the directory with our config, as that of k3s's docker does. Only a pod can tell.
+func TestAnotherRuntimeIsJudgedByItsPods(t *testing.T) {
+	for option, value := range map[string]string{"docker": "true", "container-runtime-endpoint": "/run/a.sock"} {
+		d := newDevice(t, platform.K3s)
+		d.write(device.RunDir+"/start.json", `{"options":{"`+option+`":[{"value":"`+value+`","source":"a file"}]}}`)
+		if got := d.faults(); got != "" {
+			t.Errorf("with %s, a sound node has %q", option, got)
+		}
+		d.remove(host.AttachmentDir)
+		out, _ := d.status()
+		testenv.WantText(t, out, "[pods-bypassed]", "drop "+option+", which a file sets")
 	}
 }
 
@@ -106,13 +119,6 @@ func TestFaults(t *testing.T) {
 		{"a linked data-dir", k3s, func(d *fakeDevice) {
 			testenv.Must(t, os.Symlink(d.layer.Path(k3s.Embedded.DataDir), d.layer.Path("/data")))
 			given("data-dir", "/data")(d)
-		}, ""},
-		{"docker", k3s, given("docker", "true"), "error runtime-bypasses fails"},
-		{"no docker", k3s, given("docker", "false"), ""},
-		{"another runtime", k3s, given("container-runtime-endpoint", "/run/a.sock"), "error runtime-bypasses fails"},
-		{"another runtime that calls the shim", k3s, func(d *fakeDevice) {
-			given("container-runtime-endpoint", "/run/a.sock")(d)
-			cni.LoadSettings(d.layer.Root, k3s).Learn(k3s, k3s.Primary.ConfDir, "")
 		}, ""},
 		{"an etcd-only server without the API", platform.RKE2, func(d *fakeDevice) {
 			d.write(platform.RKE2.ServerSigns[0], "")
