@@ -63,6 +63,7 @@ func testEmbedded(t *testing.T, version int) {
 		{"RKE2 with Cilium", platform.RKE2, testWithCilium},
 		{"k3s with Cilium", platform.K3s, testWithCilium},
 		{"k3s with flannel", platform.K3s, testWithFlannel},
+		{"k3s with flannel and a linked data-dir", platform.K3s, testLinkedDataDir},
 		{"Calico on read-only directories", platform.RKE2, testWithCalico},
 		{"a template with its own directories", platform.K3s, testOwnTemplate},
 		{"what defeats the hook", platform.RKE2, testDefeats},
@@ -292,6 +293,30 @@ func testWithFlannel(t *testing.T, n *rancherNode) {
 	n.start(t, tables)
 	testenv.WriteFile(t, confDir+"/10-flannel.conflist", probedPrimary)
 	n.wantSound(t)
+}
+
+// testLinkedDataDir has containerd know flannel's directories by other names.
+func testLinkedDataDir(t *testing.T, n *rancherNode) {
+	const dataDir = "/var/lib/storage"
+	usual := n.platform.Embedded.DataDir
+	testenv.Must(t, errors.Join(os.Rename(usual, dataDir), os.Symlink(dataDir, usual)))
+	moved := strings.NewReplacer(usual, dataDir).Replace
+	confDir := moved(n.platform.Primary.ConfDir)
+	tables := n.cniTable(confDir, moved(n.platform.Primary.PluginDirs[0]))
+	testenv.WriteFile(t, n.platform.Embedded.ConfigPath, tables)
+	// A service mesh chains itself in by such a rename.
+	replaceOurs := func() error {
+		testenv.Run(t, device.NodeBinary, "prepare")
+		testenv.Run(t, "cp", confDir+"/"+device.ConfName, confDir+"/new")
+		return os.Rename(confDir+"/new", confDir+"/"+device.ConfName)
+	}
+	testenv.Must(t, replaceOurs())
+
+	testenv.WriteFile(t, n.platform.Embedded.OptionsFile, "flannel-backend: none\n")
+	testenv.WriteFile(t, n.beside("config.toml.tmpl"), tables)
+	if err := replaceOurs(); !errors.Is(err, unix.EBUSY) {
+		t.Errorf("without flannel, replacing our config gives %v", err)
+	}
 }
 
 // testWithCalico has the plugins in the image, /etc on an overlay, and RKE2's own Multus.

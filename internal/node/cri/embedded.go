@@ -19,6 +19,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/command"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // prepareEmbedded puts our config first in each directory that the platform may give its own containerd, whose
@@ -26,12 +27,12 @@ import (
 func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Writer) error {
 	start := newStart(ctx, on, warnings)
 	mounts := overlays{filepath.Join(device.RunDir, on.Name), warnings}
-	dirs := otherDirs(on, start)
 	if on.Embedded.BuiltIn != nil {
 		if err := hookBuiltIn(ctx, on, start, mounts); err != nil {
 			return err
 		}
 	}
+	dirs := otherDirs(on, start)
 	for _, dir := range dirs.conf {
 		err := mounts.pinConfig(ctx, dir)
 		// Beside a built-in network the directory is only a guess, and status tells if it was needed.
@@ -70,12 +71,17 @@ func otherDirs(on *platform.Platform, start Start) cniDirs {
 	if start.lacksBuiltIn(on.Embedded) || unknown && (len(last.conf) == 0 || len(last.bin) == 0) {
 		dirs.add(cniDirs{conf: []string{defaultConfDir}, bin: []string{defaultBinDir}})
 	}
-	dirs.conf = slices.DeleteFunc(dirs.conf, func(dir string) bool { return dir == device.ConfDir })
+	dirs.conf = slices.DeleteFunc(dirs.conf, is(device.ConfDir))
 	if on.Embedded.BuiltIn != nil {
-		dirs.conf = slices.DeleteFunc(dirs.conf, func(dir string) bool { return dir == on.Primary.ConfDir })
-		dirs.bin = slices.DeleteFunc(dirs.bin, func(dir string) bool { return dir == on.Primary.PluginDirs[0] })
+		dirs.conf = slices.DeleteFunc(dirs.conf, is(on.Primary.ConfDir))
+		dirs.bin = slices.DeleteFunc(dirs.bin, is(on.Primary.PluginDirs[0]))
 	}
 	return dirs
+}
+
+// is matches a directory by any of its names, as the default data-dir may be a link to the real one.
+func is(dir string) func(string) bool {
+	return func(other string) bool { return host.SameFile(dir, other) }
 }
 
 // hookBuiltIn leaves our config open to plugins that chain themselves to it, as a service mesh's do,
@@ -87,7 +93,7 @@ func hookBuiltIn(ctx context.Context, on *platform.Platform, start Start, mounts
 	if err := linkShim(on.Primary.PluginDirs[0]); err != nil {
 		return err
 	}
-	if slices.Contains(dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...).conf, on.Primary.ConfDir) &&
+	if slices.ContainsFunc(dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...).conf, is(on.Primary.ConfDir)) &&
 		(start.lacksBuiltIn(on.Embedded) || !start.asServer && !exists(on.Embedded.BuiltIn.Sign)) {
 		return mounts.pinConfig(ctx, on.Primary.ConfDir)
 	}
@@ -162,7 +168,8 @@ func linkShim(dir string) error {
 	return os.Symlink(target, link)
 }
 
-// Unprepare runs at shutdown, so that an update that copies /etc cannot take our config along.
+// Unprepare runs at shutdown, before bootc's composefs backend copies /etc with all that is mounted there.
+// ostree reads the deployment's directory under /sysroot, which no mount in /etc reaches.
 func Unprepare(_ context.Context, args []string, stdout, _ io.Writer) error {
 	if err := command.Parse(flag.NewFlagSet("unprepare", flag.ContinueOnError), args, stdout); err != nil {
 		return err
