@@ -21,6 +21,7 @@ const (
 	pooled = header + baked + networks
 	// changed gives line, the last of the networks, another MTU.
 	changed = pooled + "mtu = 1400\n"
+	onRKE2  = identity + "platform = 'rke2'\n" + baked + networks
 	strict  = pooled + `
 [[network]]
 name = "side"
@@ -48,11 +49,11 @@ keep_cluster_routes = true
 cluster_ranges = ["10.244.0.0/16", "10.96.0.0/12"]
 `
 
-	header = `name = "site"
+	identity = `name = "site"
 base = "registry.example.com/os:1"
-platform = "kubeadm"
 `
-	baked = `plugins = ["whereabouts"]
+	header = identity + "platform = 'kubeadm'\n"
+	baked  = `plugins = ["whereabouts"]
 `
 	networks = `
 [[network]]

@@ -2,7 +2,11 @@
 
 package nodes
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/netlayer/netlayer/internal/device/platform"
+)
 
 // A cluster gets whereabouts only once, so each way to that has a site of its own. The other scenes go on from there,
 // and boot what they need when they run alone.
@@ -38,5 +42,14 @@ func TestServerFirstFromALayer(t *testing.T) {
 		s.scene(t, "Isolation", isolation)
 		s.scene(t, "NeverDefault", neverDefault)
 		s.scene(t, "ClusterRoutes", clusterRoutes)
+	})
+}
+
+func TestRKE2Layout(t *testing.T) {
+	runSite(t, []image{onRKE2}, func(s *site) {
+		s.server.installRKE2(t, platform.RKE2.ServerUnit)
+		s.worker.installRKE2(t, platform.RKE2.AgentUnit)
+		s.scene(t, "Cilium", ciliumOnRKE2)
+		s.scene(t, "Removal", removalFromRKE2)
 	})
 }
