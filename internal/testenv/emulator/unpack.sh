@@ -24,7 +24,9 @@ cp "$(command -v busybox)" initramfs/bin
 	cd "root/usr/lib/modules/$version"
 	cp --parents -R -t "$OLDPWD/$modules" modules.builtin* modules.order kernel/fs/9p kernel/fs/netfs \
 		kernel/fs/overlayfs kernel/net/9p kernel/net/802 kernel/net/8021q kernel/net/llc kernel/virt \
-		kernel/drivers/dca kernel/drivers/i2c/algos kernel/drivers/vfio kernel/drivers/net/ethernet/intel/igb*
+		kernel/drivers/dca kernel/drivers/i2c/algos kernel/drivers/vfio kernel/drivers/net/ethernet/intel/igb* \
+		kernel/net/bridge/bridge.* kernel/net/tls kernel/drivers/net/bonding kernel/drivers/net/ipvlan/ipvlan.* \
+		kernel/drivers/net/macvlan.* kernel/drivers/net/veth.*
 )
 find "$modules" -name '*.xz' -exec busybox unxz {} +
 busybox depmod -b initramfs "$version"

@@ -12,8 +12,8 @@ import (
 	"github.com/netlayer/netlayer/internal/testenv/namespace"
 )
 
-// guestInit finds the modules where Debian's user-mode-linux has them, and makes the links in /dev that udev would.
-const guestInit = `#!/bin/sh
+// umlInit finds the modules where Debian's user-mode-linux has them, and makes the links in /dev that udev would.
+const umlInit = `#!/bin/sh
 cd "$(dirname "$0")"
 . ./environment
 mount -t proc proc /proc
@@ -29,12 +29,18 @@ busybox poweroff -f
 
 // RunWithVLANs is Run on a kernel that has bonds, VLAN links and bridges that filter them.
 // Where the host's has not, that is User-Mode Linux, which sees the host's files and cannot write them.
+// Where that cannot run, it is a guest in qemu, which is slower.
 func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 	t.Helper()
 	if namespace.Inside() || exec.Command("unshare", "--net", "sh", "-ec",
 		"ip link add br0 type bridge vlan_filtering 1; ip link add link br0 name br0.2 type vlan id 2; "+
 			"ip link add lan type bond").Run() == nil {
 		Run(t, specs, body)
+		return
+	}
+	// Debian 12's spins at its first program on a CPU with AMX, whose registers it has no room for.
+	if strings.Contains(testenv.ReadFile(t, "/proc/cpuinfo"), " amx_tile") {
+		guest{modules: "8021q bonding bridge veth macvlan ipvlan", namespaces: "--net"}.run(t, specs, body)
 		return
 	}
 	testenv.Tools(t, "linux.uml", "modprobe", "busybox")
@@ -47,31 +53,13 @@ func RunWithVLANs(t *testing.T, specs []string, body func(*Machine)) {
 		cmd.Args[0] = testenv.TestsWithoutRaceDetector(t)
 		testenv.WriteFile(t, filepath.Join(dir, "test"), "exec "+quote(cmd.Args))
 		testenv.Must(t, os.Mkdir(filepath.Join(dir, "tmp"), 0o755))
-		testenv.Must(t, os.WriteFile(filepath.Join(dir, "init"), []byte(guestInit), 0o755))
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, "init"), []byte(umlInit), 0o755))
 		// As the first process of a PID namespace, the kernel takes its helpers with it.
-		guest := exec.Command("unshare", "--pid", "--fork", "--kill-child", "setsid", "linux.uml", "mem=768M",
+		uml := exec.Command("unshare", "--pid", "--fork", "--kill-child", "setsid", "linux.uml", "mem=768M",
 			"root=/dev/root", "rootfstype=hostfs", "ro", "quiet", "con=null", "con0=null,fd:1", "uml_dir="+dir,
 			fmt.Sprintf("init=%s/init", dir))
-		guest.Stdout, guest.Stderr = cmd.Stdout, cmd.Stderr
-		testenv.KillWithParent(guest)
-		return guest.Run()
+		uml.Stdout, uml.Stderr = cmd.Stdout, cmd.Stderr
+		testenv.KillWithParent(uml)
+		return uml.Run()
 	})
-}
-
-// guestEnvironment is the part of the command's environment that a guest needs.
-func guestEnvironment(cmd *exec.Cmd) []string {
-	environment := []string{namespace.InsideVariable + "=1"}
-	for _, variable := range cmd.Env {
-		if name, _, _ := strings.Cut(variable, "="); name == "PATH" || name == "LC_ALL" || name == imagesVariable {
-			environment = append(environment, variable)
-		}
-	}
-	return environment
-}
-
-func quote(words []string) (line string) {
-	for _, word := range words {
-		line += "'" + strings.ReplaceAll(word, "'", `'\''`) + "' "
-	}
-	return line
 }
