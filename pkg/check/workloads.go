@@ -100,36 +100,12 @@ func (c *checker) findTemplates(p pod, node *source.Node) {
 	if node.Get("metadata", "annotations") != nil {
 		c.checkPod(p, node)
 	}
-	if name := node.Get("multus", "networkName"); name.Str() != "" && p.isMachine() {
-		c.checkMachineNetwork(p, name, config{node.Get("multus")}.isTrue("default"))
-	}
+	c.checkMachine(p, node)
 	for _, item := range node.Items {
 		c.findTemplates(p, item)
 	}
 	for _, field := range node.Fields {
 		c.findTemplates(p, field.Value)
-	}
-}
-
-// checkMachineNetwork looks up the [NAMESPACE/]NAME that KubeVirt puts in the annotation of a virtual machine's pod.
-func (c *checker) checkMachineNetwork(p pod, written *source.Node, asDefault bool) {
-	namespace, name, qualified := strings.Cut(written.Text, "/")
-	if !qualified {
-		namespace, name = "", namespace
-	}
-	if namespace != "" && !isDNSLabel(namespace) {
-		return
-	}
-	s := newSelection(written.Pos, namespace, name, "")
-	c.checkIsolation(p, s, asDefault)
-	if asDefault {
-		c.checkPrimaryRequest(s)
-	}
-	n := c.findNetwork(p, s)
-	if n != nil && len(n.plugins) > 0 && (n.plugins[0].is("macvlan") || n.plugins[0].is("ipvlan")) {
-		c.warnf(ruleRequest, written.Pos,
-			"%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; "+
-				"use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
 	}
 }
 
