@@ -3,7 +3,6 @@
 package check
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -26,9 +25,13 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 	if s != nil {
 		written = s.Tree
 	}
-	check := func(s *spec.Spec, set *nad.Set, oneCluster bool) source.Findings {
+	prepare := func(s *spec.Spec, set *nad.Set, oneCluster bool) *checker {
 		c := newChecker(set, s)
 		c.written, c.oneCluster, c.strings, c.silenced = written, oneCluster, parse.NewStrings(files), silenced
+		return c
+	}
+	check := func(s *spec.Spec, set *nad.Set, oneCluster bool) source.Findings {
+		c := prepare(s, set, oneCluster)
 		c.run()
 		return c.findings
 	}
@@ -43,11 +46,10 @@ func Run(files *source.Files, set *nad.Set, s *spec.Spec, earlier source.Finding
 			},
 			Silenced: func(f source.Finding) bool { return len(silenced.without(files, source.Findings{f})) == 0 },
 		})
-	case s == nil && slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }):
-		parts := byOverlay(set)
-		for _, overlay := range slices.Sorted(maps.Keys(parts)) {
-			findings = append(findings, check(nil, parts[overlay], overlay != "")...)
-		}
+	case s == nil && hasParts(set):
+		findings = append(findings, checkParts(set, func(part *nad.Set, oneCluster bool) *checker {
+			return prepare(nil, part, oneCluster)
+		})...)
 	default:
 		findings = append(findings, check(s, set, s != nil)...)
 	}
@@ -88,27 +90,6 @@ func (c *checker) run() {
 	}
 }
 
-// byOverlay parts what different kustomizations build, as each is for a site of its own.
-func byOverlay(set *nad.Set) map[string]*nad.Set {
-	parts := map[string]*nad.Set{}
-	part := func(overlay string) *nad.Set {
-		if parts[overlay] == nil {
-			parts[overlay] = &nad.Set{}
-		}
-		return parts[overlay]
-	}
-	for _, n := range set.Networks {
-		part(n.Overlay).Networks = append(part(n.Overlay).Networks, n)
-	}
-	for _, object := range set.Namespaces {
-		part(object.Overlay).Namespaces = append(part(object.Overlay).Namespaces, object)
-	}
-	for _, object := range set.Others {
-		part(object.Overlay).Others = append(part(object.Overlay).Others, object)
-	}
-	return parts
-}
-
 // checker holds objects that may meet in a cluster, and what has been found in them so far.
 type checker struct {
 	set *nad.Set
@@ -120,6 +101,9 @@ type checker struct {
 	oneCluster bool
 	networks   []*network
 	findings   source.Findings
+	// whole is nil unless the set is one part of the input. borrowed are the other parts' networks that it uses.
+	whole    *wholeInput
+	borrowed map[*nad.Network]*network
 
 	strings    *parse.Strings
 	silenced   *silencer

@@ -3,12 +3,9 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/parse"
-	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -193,57 +190,4 @@ func (c *checker) checkInterfaces(selections []config) {
 		}
 		users[name] = fmt.Sprintf("network %d of this list", i+1)
 	}
-}
-
-// findNetwork returns the network that a pod would get, if it is among those checked.
-func (c *checker) findNetwork(p pod, s config) *network {
-	name, written := s.str("name"), cmp.Or(s.str("namespace"), p.object.Namespace)
-	if !isSubdomain(name) {
-		return nil
-	}
-	id := networkID{cmp.Or(written, device.DefaultNamespace), name}
-	if n := c.nearestNetwork(id, s.Pos.File); n != nil {
-		return n
-	}
-	certain, cure := c.spec != nil, ""
-	if other := c.byName[name]; other != nil {
-		// kubectl -n may yet put a pod without a namespace beside its network.
-		certain = certain && written != ""
-		cure = fmt.Sprintf("the one at %s is in %s, so name that namespace here",
-			other.Tree.At("metadata", "name"), other.Namespace)
-		if other.Tree.Get("metadata", "namespace") == nil && c.spec == nil {
-			cure = fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there",
-				other.Tree.At("metadata", "name"))
-		} else if p.object.Namespace != "" && !c.allows(p, other.Namespace, false) {
-			cure = fmt.Sprintf("the one at %s is in %s, which is isolated, so %s",
-				other.Tree.At("metadata", "name"), other.Namespace, isolationCure(other.Namespace))
-		}
-	} else if near := c.nearName(id); near != "" {
-		cure = suggest.DidYouMean(near)
-	} else if c.spec == nil {
-		return nil
-	}
-	c.reportf(certain, ruleNetworkUnknown, s.at("name"),
-		"there is no network %q in the namespace %s here, so the pod waits until something makes one; %s",
-		name, id.namespace, cmp.Or(cure, "add it to the spec"))
-	return nil
-}
-
-// nearestNetwork prefers the pod's own file, as others may be for other clusters.
-func (c *checker) nearestNetwork(id networkID, file string) *network {
-	return cmp.Or(c.byID[scoped[networkID]{file, id}], c.byID[scoped[networkID]{"", id}])
-}
-
-func (c *checker) nearName(id networkID) string {
-	var names []string
-	for _, n := range c.networks[:min(len(c.networks), maxSuggestions)] {
-		if n.Namespace == id.namespace && n.cniName == id.name {
-			return n.Name
-		}
-		if n.Namespace == id.namespace {
-			names = append(names, n.Name)
-		}
-	}
-	slices.Sort(names)
-	return suggest.Closest(id.name, names)
 }

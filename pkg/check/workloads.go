@@ -145,6 +145,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		c.checkIsolation(p, s, false)
 		if n := c.findNetwork(p, s); n != nil && len(n.plugins) > 0 {
 			c.checkRequests(p, s, n)
+			c.checkClaimsAcrossParts(p, s, n)
 			attachments = append(attachments, attachment{n, s.at("name"), i})
 		}
 	}

@@ -1,0 +1,171 @@
+package check
+
+import (
+	"maps"
+	"net"
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/nad"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// hasParts reports whether a kustomization built any of the networks or workloads.
+func hasParts(set *nad.Set) bool {
+	return slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }) ||
+		slices.ContainsFunc(set.Others, func(object nad.Object) bool { return object.Overlay != "" })
+}
+
+// byOverlay parts what different kustomizations build, as each may be for a site of its own.
+func byOverlay(set *nad.Set) map[string]*nad.Set {
+	parts := map[string]*nad.Set{}
+	part := func(overlay string) *nad.Set {
+		if parts[overlay] == nil {
+			parts[overlay] = &nad.Set{}
+		}
+		return parts[overlay]
+	}
+	for _, n := range set.Networks {
+		part(n.Overlay).Networks = append(part(n.Overlay).Networks, n)
+	}
+	for _, object := range set.Namespaces {
+		part(object.Overlay).Namespaces = append(part(object.Overlay).Namespaces, object)
+	}
+	for _, object := range set.Others {
+		part(object.Overlay).Others = append(part(object.Overlay).Others, object)
+	}
+	return parts
+}
+
+// checkParts checks each part alone, but lends it the networks that it asks for and lacks.
+func checkParts(set *nad.Set, newPart func(part *nad.Set, oneCluster bool) *checker) (findings source.Findings) {
+	parts, whole := byOverlay(set), newWholeInput(set)
+	for _, overlay := range slices.Sorted(maps.Keys(parts)) {
+		c := newPart(parts[overlay], overlay != "")
+		c.whole, c.borrowed = whole, map[*nad.Network]*network{}
+		c.run()
+		if len(c.borrowed) > 0 && c.findings.Count(source.Error) > 0 {
+			// The parts may never meet, so only what fails without the loan is certain.
+			alone := newPart(parts[overlay], overlay != "")
+			alone.run()
+			demoteExcept(c.findings, alone.findings)
+		}
+		findings = append(findings, c.findings...)
+	}
+	return findings
+}
+
+func demoteExcept(findings, kept source.Findings) {
+	isKept := map[source.Finding]bool{}
+	for _, f := range kept {
+		isKept[f] = true
+	}
+	for i, f := range findings {
+		if !isKept[f] {
+			findings[i].Severity = source.Warning
+		}
+	}
+}
+
+// wholeInput is what all parts know of each other.
+type wholeInput struct {
+	networks []nad.Network
+	// byID has the networks that name a namespace, and those that do not under an empty one.
+	byID   map[networkID]lent
+	byName map[string]lent
+	claims map[addressOn]addressClaim
+}
+
+// lent is the first of some networks, any of which a pod may meet.
+type lent struct {
+	first  *nad.Network
+	differ bool
+}
+
+func (l lent) with(n *nad.Network) lent {
+	if l.first == nil {
+		return lent{first: n}
+	}
+	l.differ = l.differ || l.first.Config != n.Config || !maps.Equal(l.first.Annotations, n.Annotations)
+	return l
+}
+
+func newWholeInput(set *nad.Set) *wholeInput {
+	w := &wholeInput{
+		networks: set.Networks, byID: map[networkID]lent{}, byName: map[string]lent{},
+		claims: map[addressOn]addressClaim{},
+	}
+	for i := range set.Networks {
+		n := &set.Networks[i]
+		id := networkID{name: n.Name}
+		if namesNamespace(n) {
+			id.namespace = n.Namespace
+		}
+		w.byID[id], w.byName[n.Name] = w.byID[id].with(n), w.byName[n.Name].with(n)
+	}
+	return w
+}
+
+// borrow looks in the other parts. A network that exists there is nil if they disagree on it.
+// An empty namespace is one that is given only when the workload is applied.
+func (c *checker) borrow(id networkID) (n *network, exists bool) {
+	if c.whole == nil {
+		return nil, false
+	}
+	var found lent
+	switch exact := c.whole.byID[id]; {
+	case id.namespace != "" && exact.first != nil:
+		found = exact
+	case c.byName[id.name] != nil:
+		// The part's own is the one that is meant, though in the wrong namespace.
+	case id.namespace == "":
+		found = c.whole.byName[id.name]
+	default:
+		found = c.whole.byID[networkID{name: id.name}]
+	}
+	if found.first == nil || found.differ {
+		return nil, found.first != nil
+	}
+	if c.borrowed[found.first] == nil {
+		c.borrowed[found.first] = newNetwork(found.first)
+	}
+	return c.borrowed[found.first], true
+}
+
+// addressOn is an IP or MAC address on the network with an ID.
+type addressOn struct{ network, address string }
+
+// addressClaim is a workload's request for an address.
+type addressClaim struct {
+	object   *nad.Object
+	pos      source.Position
+	borrowed bool
+}
+
+// checkClaimsAcrossParts finds the workloads of different parts that want one address on a network that they share.
+func (c *checker) checkClaimsAcrossParts(p pod, s config, n *network) {
+	if c.whole == nil || p.object.Name == "" {
+		return
+	}
+	for _, item := range append(slices.Clip(s.list("ips")), s.value("mac")) {
+		key := addressOn{n.ID(), item.Str()}
+		if prefix := parseIPOrCIDR(key.address); prefix.IsValid() {
+			key.address = prefix.Addr().String()
+		} else if _, err := net.ParseMAC(key.address); err != nil {
+			continue
+		}
+		claim := addressClaim{p.object, item.Pos, c.borrowed[n.Network] != nil}
+		if other, taken := c.whole.claims[key]; !taken {
+			c.whole.claims[key] = claim
+		} else if claim.clashesWith(other) {
+			c.warnf(ruleRequestTwice, item.Pos,
+				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
+				key.address, n.ID(), other.pos)
+		}
+	}
+}
+
+// clashesWith allows for sites that each have the network, and for one workload that several overlays build.
+func (a addressClaim) clashesWith(b addressClaim) bool {
+	return a.object.Overlay != b.object.Overlay && (a.borrowed || b.borrowed) && a.pos != b.pos &&
+		a.object.Name != b.object.Name && a.object.Tree.At("kind") != b.object.Tree.At("kind")
+}
