@@ -83,6 +83,7 @@ func (c *checker) run() {
 		checkPlatform,
 		checkWithoutAPI,
 		checkOVN,
+		checkCapacity,
 		checkUplinks,
 		checkProtected,
 	} {
@@ -118,6 +119,8 @@ type checker struct {
 	mtus      claims[string, int64]
 	gateways  claims[segment, netip.Prefix]
 	requests  map[request]source.Position
+	workloads []workload
+	demands   []demand
 }
 
 type networkID struct{ namespace, name string }

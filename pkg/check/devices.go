@@ -1,8 +1,6 @@
 package check
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +18,7 @@ var (
 	}
 	ruleDeviceTaken = source.Rule{
 		Name: "device-taken",
-		Doc: "A workload needs more interfaces than a network or pool has on a node, " +
+		Doc: "Workloads need more interfaces than a network or pool has on a node, " +
 			"as with replicas or a rolling update.",
 	}
 
@@ -103,56 +101,6 @@ func (c *checker) requireResource(n *network, p plugin, key, alternatives string
 	c.errorf(ruleDeviceMissing, p.placeOfMissing(key),
 		"%s is given no device, so pods would not start; set %s, or annotate the NAD with %s",
 		p.typ, alternatives, resourceNameAnnotation)
-}
-
-// soleDevice names what the network can give to only one interface on a node, or is empty.
-func (n *network) soleDevice() string {
-	switch p := n.plugins[0]; {
-	case n.resource() != "" || p.isTrue("linkInContainer"):
-	case p.is("host-device") && len(p.selectors()) > 0:
-		return p.str(p.selectors()[0])
-	case p.is("sriov"):
-		return p.str("deviceID")
-	case p.is("vlan") && p.str("master") != "":
-		return fmt.Sprintf("VLAN %d of %s", p.integer("vlanId"), p.str("master"))
-	case p.isPassthru():
-		return cmp.Or(p.str("master"), defaultLink)
-	}
-	return ""
-}
-
-func (c *checker) checkSoleDevices(p pod, podSpec config, attachments []attachment) {
-	taken := map[string]attachment{}
-	for _, a := range attachments {
-		device := a.network.soleDevice()
-		if device == "" {
-			continue
-		}
-		switch first, isTaken := taken[device]; {
-		case isTaken:
-			certain := c.inOneCluster(a.pos, a.network.Tree.Pos) && c.inOneCluster(a.pos, first.network.Tree.Pos)
-			c.reportf(certain, ruleDeviceTaken, a.pos,
-				"%s already gives the pod %s, which serves only one interface, so the pod would not start; "+
-					"ask for it once", first.network.ID(), device)
-		case p.manyAtOnce && p.object.Kind != "DaemonSet" && !podSpec.child("affinity").has("podAntiAffinity") &&
-			!podSpec.has("topologySpreadConstraints"):
-			c.warnf(ruleDeviceTaken, a.pos,
-				"%s gives %s to one pod on a node, so a second replica there would not start; "+
-					"keep the replicas apart with podAntiAffinity, or share the link through macvlan",
-				a.network.ID(), device)
-		case c.hasOneNode() && p.surges():
-			c.warnf(ruleDeviceTaken, a.pos,
-				`%s gives %s to one pod, and an update keeps the old pod until the new one runs, `+
-					`so it would never end; give the Deployment the strategy "Recreate"`, a.network.ID(), device)
-		}
-		taken[device] = a
-	}
-}
-
-// surges reports whether an update ends no pod before a new one is ready.
-func (p pod) surges() bool {
-	strategy := config{p.object.Tree.Get("spec", "strategy")}
-	return p.object.Kind == "Deployment" && strategy.str("type") != "Recreate" && !strategy.has("rollingUpdate")
 }
 
 // waitsForDevice reports whether p needs a device and names none itself.

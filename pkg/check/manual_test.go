@@ -22,7 +22,7 @@ var selfEvident = strings.Fields(`
 	type-missing config-name-invalid cni-version-unknown cni-version-too-old
 	key-required key-conflict value-type value-range value-unknown mac-invalid
 	ipam-missing range-empty range-outside-subnet gateway-outside-subnet
-	bridge-mtu-conflict networks-annotation-invalid interface-name-taken`)
+	bridge-mtu-conflict bond-mtu-above-link networks-annotation-invalid interface-name-taken`)
 
 func TestGeneratedManualListsEveryRuleAndPlugin(t *testing.T) {
 	var rules, plugins strings.Builder

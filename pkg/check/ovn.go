@@ -62,6 +62,8 @@ type ovnNetwork struct {
 	topology string
 	// subnets and excluded are empty if either list is faulty.
 	subnets, excluded []netip.Prefix
+	// reserved are further addresses that a pod gets only by asking, if at all.
+	reserved []netip.Prefix
 }
 
 func checkOVN(c *checker) {

@@ -149,13 +149,19 @@ func overlappingPairs(pools []ovnPool) map[[2]int]netip.Addr {
 	return shared
 }
 
-// pools are the subnets less their excluded ranges, their own address and IPv4's broadcast address.
-func (o *ovnNetwork) pools(index int) []ovnPool {
+func (o *ovnNetwork) pools(index int) (pools []ovnPool) {
+	for _, free := range o.without(o.excluded) {
+		pools = append(pools, ovnPool{free, index})
+	}
+	return pools
+}
+
+// without is the subnets less some ranges, their own address and IPv4's broadcast address.
+func (o *ovnNetwork) without(ranges []netip.Prefix) (free []span) {
 	var holes []span
-	for _, prefix := range o.excluded {
+	for _, prefix := range ranges {
 		holes = append(holes, spanOf(prefix))
 	}
-	var pools []ovnPool
 	for _, subnet := range o.subnets {
 		usable := spanOf(subnet)
 		if usable.First = usable.First.Next(); usable.Last.Is4() {
@@ -164,9 +170,7 @@ func (o *ovnNetwork) pools(index int) []ovnPool {
 		if !usable.IsValid() {
 			continue
 		}
-		for _, rest := range usable.Without(holes) {
-			pools = append(pools, ovnPool{rest, index})
-		}
+		free = append(free, usable.Without(holes)...)
 	}
-	return pools
+	return free
 }

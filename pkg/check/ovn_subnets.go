@@ -30,8 +30,10 @@ func (c *checker) readOVNSubnets(o *ovnNetwork) {
 		}
 	}
 	if o.topology == ovnLayer2 {
-		c.ovnPrefixesInside(o.conf, "reservedSubnets", subnets)
-		c.ovnPrefixesInside(o.conf, "infrastructureSubnets", subnets)
+		for _, key := range []string{"reservedSubnets", "infrastructureSubnets"} {
+			reserved, _ := c.ovnPrefixesInside(o.conf, key, subnets)
+			o.reserved = append(o.reserved, reserved...)
+		}
 	}
 	o.subnets, o.excluded = subnets, excluded
 	if o.topology != ovnLocalnet {

@@ -13,7 +13,9 @@ var (
 		Doc:  "A network builds on an interface that the pod does not have yet.",
 	}
 
-	podLinkRules = []source.Rule{rulePodLink}
+	ruleBondMTU = source.Rule{Name: "bond-mtu-above-link", Doc: "A bond in a pod has a larger MTU than a link."}
+
+	podLinkRules = []source.Rule{rulePodLink, ruleBondMTU}
 )
 
 // podLinks are the interfaces that p expects to find in the pod.

@@ -28,19 +28,11 @@ var requestCapabilities = [][2]string{
 	{"infiniband-guid", "infinibandGUID"},
 }
 
-// request is an IP or MAC address that a pod wants on a network.
-type request struct {
-	network *network
-	address string
-}
-
-func (c *checker) checkRequests(p pod, s config, n *network) {
+func (c *checker) checkRequests(s config, n *network) {
 	// Without a spec, a NAD in another file may not be the one that the pod meets.
 	certain := c.inOneCluster(s.Pos, n.Tree.Pos)
 	first := n.plugins[0]
 	c.checkCapabilities(s, n)
-	c.checkRepeatedRequests(p, s, n)
-	c.checkFixedAddress(p, s, n)
 	if s.str("mac") != "" && first.is("ipvlan") {
 		hasTuning := slices.ContainsFunc(n.plugins, func(p plugin) bool { return p.is("tuning") })
 		c.reportf(certain && hasTuning, ruleRequest, s.keyAt("mac"),
@@ -144,58 +136,6 @@ func (c *checker) checkCapabilities(s config, n *network) {
 			`%s does not declare the capability where it is needed, so %s %s; `+
 				`give the plugin that handles it "capabilities": {%q: true}`, n.ID(), key, outcome, capability)
 	}
-}
-
-func (c *checker) checkRepeatedRequests(p pod, s config, n *network) {
-	wanted := s.list("ips")
-	if s.str("mac") != "" {
-		wanted = append(slices.Clip(wanted), s.value("mac"))
-	}
-	for _, item := range wanted {
-		key := request{n, item.Text}
-		if prefix := parseIPOrCIDR(item.Text); prefix.IsValid() {
-			key.address = prefix.Addr().String()
-		}
-		if other, taken := c.requests[key]; taken && other != item.Pos {
-			c.warnf(ruleRequestTwice, item.Pos,
-				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
-				key.address, n.ID(), other)
-		} else if p.manyAtOnce {
-			c.warnf(ruleRequestTwice, item.Pos,
-				"every pod of this %s asks for %s, and only one can have it on a segment; "+
-					"leave the address to the network", p.object.Kind, key.address)
-		}
-		c.requests[key] = item.Pos
-	}
-}
-
-// fixedAddress is the IP or MAC address that the network gives to every pod that asks as s does, or empty.
-func (n *network) fixedAddress(s config) string {
-	if a := n.addressing; a.typ == "static" && a.whole && !s.has("ips") {
-		return a.subnets[0].First.String()
-	}
-	if i := slices.IndexFunc(n.plugins,
-		func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 &&
-		!s.has("mac") {
-		return n.plugins[i].str("mac")
-	}
-	return ""
-}
-
-func (c *checker) checkFixedAddress(p pod, s config, n *network) {
-	const cure = "let each pod ask for its own, or leave the address to IPAM and the kernel"
-	key, pos := request{n, n.fixedAddress(s)}, s.at("name")
-	if key.address == "" || s.has("cni-args") || p.object.Kind == "DaemonSet" || n.soleDevice() != "" {
-		return
-	}
-	if other, taken := c.requests[key]; taken && other != pos && c.inOneCluster(pos, other) {
-		c.warnf(ruleRequestTwice, pos, "%s gives the address %s both to this pod and to the one at %s; %s",
-			n.ID(), key.address, other, cure)
-	} else if p.manyAtOnce {
-		c.warnf(ruleRequestTwice, pos, "%s gives every pod of this %s the address %s; %s",
-			n.ID(), p.object.Kind, key.address, cure)
-	}
-	c.requests[key] = pos
 }
 
 // requestedSubnets is for static, whereabouts and OVN-Kubernetes, which take only addresses with a prefix length.

@@ -35,7 +35,7 @@ func ownGroups() []ruleGroup {
 		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, deviceRules, adjusterRules)},
 		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules, defaultRouteRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
-		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, isolationRules)},
+		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules)},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
 		{"Uplinks", slices.Concat(uplinkRules, bondRules, sriovRules, protectedRules)},

@@ -68,12 +68,16 @@ func takeCaret(files map[string]string) (pos source.Position) {
 	return pos
 }
 
-func readCases(tb testing.TB) []txtar.File {
-	archive, err := txtar.ParseFile("testdata/rules.txtar")
-	if err != nil {
-		tb.Fatal(err)
+func readCases(tb testing.TB) (cases []txtar.File) {
+	paths, _ := filepath.Glob("testdata/*.txtar")
+	for _, path := range paths {
+		archive, err := txtar.ParseFile(path)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		cases = append(cases, archive.Files...)
 	}
-	return archive.Files
+	return cases
 }
 
 func TestRules(t *testing.T) {

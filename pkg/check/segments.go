@@ -84,8 +84,12 @@ func (c *checker) wire(s segment) segment {
 
 // leavesNode reports whether other nodes may be on a network's segment.
 func (c *checker) leavesNode(n *network) bool {
-	p := n.addressing.owner
-	return !p.is("ptp") && (!p.is("bridge") || c.spec.Bridges[p.bridgeName()].Uplink != "")
+	p := n.plugins[0]
+	if p.is("bridge") {
+		return c.spec != nil && c.spec.Bridges[p.bridgeName()].Uplink != ""
+	}
+	return p.is("bond") || !p.isTrue("linkInContainer") &&
+		slices.ContainsFunc([]string{"macvlan", "ipvlan", "vlan", "host-device", "sriov", "ovs"}, p.is)
 }
 
 // leaseStore is equal for the subnets whose leases are kept together.

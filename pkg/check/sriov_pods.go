@@ -71,23 +71,14 @@ func (c *checker) checkPoolAttachments(p pod, attachments []attachment) {
 }
 
 func (c *checker) checkEnoughVFs(p pod, each, total int, pool string, pos source.Position) {
-	// From this many replicas on, an update may by default end a pod before its successor runs.
-	const endsOneFirst = 4
-	replicas := 1
-	if written := (config{p.object.Tree.Get("spec")}); written.has("replicas") {
-		replicas = int(written.integer("replicas"))
-	}
-	switch fitting := total / each; {
-	case fitting == 0:
+	switch {
+	case each > total:
 		c.errorf(ruleDeviceTaken, pos,
 			"the pod needs %d VFs and %s has %d, so it would not start; ask for fewer, or raise vfs", each, pool, total)
-	case !c.hasOneNode():
-	case replicas > fitting:
-		c.warnf(ruleDeviceTaken, pos, "%s has VFs for %d of the %d replicas, so the rest would not start; raise vfs",
-			pool, fitting, replicas)
-	case replicas == fitting && replicas < endsOneFirst && p.surges():
-		c.warnf(ruleDeviceTaken, pos,
-			`%s has no VF to spare, and an update keeps the old pod until the new one runs, so it would never end; `+
-				`raise vfs, or give the Deployment the strategy "Recreate"`, pool)
+	case c.hasOneNode():
+		c.demands = append(c.demands, demand{
+			pod: p, count: p.count(), each: each, pos: pos, owner: pool,
+			supply: supply{id: supplyID{what: pool}, size: total, kind: &virtualFunctions},
+		})
 	}
 }

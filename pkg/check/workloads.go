@@ -30,8 +30,6 @@ var controllerKinds = []string{
 // pod is a Pod, or a template for some.
 type pod struct {
 	object *nad.Object
-	// manyAtOnce says that several pods come from the one template.
-	manyAtOnce bool
 }
 
 func (p pod) isMachine() bool { return strings.Contains(p.object.APIVersion, "kubevirt.io/") }
@@ -61,7 +59,7 @@ func checkWorkloads(c *checker) {
 			c.checkPod(pod{object: object}, object.Tree)
 			continue
 		}
-		p := pod{object, object.Kind == "DaemonSet" || config{object.Tree.Get("spec")}.integer("replicas") > 1}
+		p := pod{object: object}
 		if slices.Contains(controllerKinds, object.Kind) {
 			c.checkController(p)
 			continue
@@ -144,7 +142,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		places[interfaceOf(s, i)] = i
 		c.checkIsolation(p, s, false)
 		if n := c.findNetwork(p, s); n != nil && len(n.plugins) > 0 {
-			c.checkRequests(p, s, n)
+			c.checkRequests(s, n)
 			c.checkClaimsAcrossParts(p, s, n)
 			attachments = append(attachments, attachment{n, s.at("name"), i})
 		}
@@ -155,7 +153,8 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	if primary == nil {
 		c.checkClusterRoutes(podSpec, selections, attachments)
 	}
-	c.checkSoleDevices(p, podSpec, attachments)
+	c.checkBondMTUs(selections, attachments)
+	c.addWorkload(p, podSpec, selections, attachments)
 	c.checkResources(podSpec, attachments)
 	c.checkPoolAttachments(p, attachments)
 }

@@ -1,0 +1,137 @@
+package check
+
+import (
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// request is an IP or MAC address that a pod wants on a network.
+type request struct {
+	network *network
+	address string
+}
+
+func (c *checker) checkRepeatedRequests(w workload, u use) {
+	if w.count.pods == 0 {
+		return
+	}
+	s, n := u.selection, u.network
+	wanted := s.list("ips")
+	if s.str("mac") != "" {
+		wanted = append(slices.Clip(wanted), s.value("mac"))
+	}
+	for _, item := range wanted {
+		key := request{n, item.Text}
+		if prefix := parseIPOrCIDR(item.Text); prefix.IsValid() {
+			key.address = prefix.Addr().String()
+		}
+		if other, taken := c.requests[key]; taken && other != item.Pos {
+			c.warnf(ruleRequestTwice, item.Pos,
+				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
+				key.address, n.ID(), other)
+		} else if w.count.pods > 1 || w.where.spreads(w.count) {
+			c.warnf(ruleRequestTwice, item.Pos,
+				"every pod of this %s asks for %s, and only one can have it on a segment; "+
+					"leave the address to the network", w.object.Kind, key.address)
+		} else {
+			c.checkAddressInUpdate(w, n, key.address, item.Pos)
+		}
+		c.requests[key] = item.Pos
+	}
+}
+
+// fixedAddresses are the IP and MAC address that the network gives to every pod that asks as s does, if any.
+func (n *network) fixedAddresses(s config) (addresses []string) {
+	if a := n.addressing; a.typ == "static" && a.whole && !s.has("ips") {
+		addresses = append(addresses, a.subnets[0].First.String())
+	}
+	if i := slices.IndexFunc(n.plugins,
+		func(p plugin) bool { return p.known != nil && p.known.keys["mac"] == aMAC && p.str("mac") != "" }); i >= 0 &&
+		!s.has("mac") {
+		addresses = append(addresses, n.plugins[i].str("mac"))
+	}
+	return addresses
+}
+
+func (c *checker) checkFixedAddress(w workload, u use) {
+	const cure = "let each pod ask for its own, or leave the address to IPAM and the kernel"
+	n := u.network
+	addresses := n.fixedAddresses(u.selection)
+	if len(addresses) == 0 || u.selection.has("cni-args") || w.count.pods == 0 {
+		return
+	}
+	// No node has two of these pods, so they meet only on a segment between nodes.
+	onePerNode := w.count.onEachNode || len(n.soleDevices()) > 0
+	key := request{n, addresses[0]}
+	switch other, taken := c.requests[key]; {
+	case !onePerNode && taken && other != u.pos && c.inOneCluster(u.pos, other):
+		c.warnf(ruleRequestTwice, u.pos, "%s gives the address %s both to this pod and to the one at %s; %s",
+			n.ID(), key.address, other, cure)
+	case !onePerNode && w.count.pods > 1 || w.where.spreads(w.count) && c.leavesNode(n):
+		c.warnf(ruleRequestTwice, u.pos, "%s gives every pod of this %s the address %s; %s",
+			n.ID(), w.object.Kind, key.address, cure)
+	default:
+		for _, address := range addresses {
+			c.checkAddressInUpdate(w, n, address, u.pos)
+		}
+	}
+	if !onePerNode {
+		c.requests[key] = u.pos
+	}
+}
+
+// checkAddressInUpdate knows the address by which the kernel tells a master's interfaces apart, and so refuses twice.
+func (c *checker) checkAddressInUpdate(w workload, n *network, address string, pos source.Position) {
+	p := n.plugins[0]
+	refused := p.is("macvlan") && !p.isPassthru() && isMAC(address) ||
+		p.is("ipvlan") && n.addressing.typ == "static" && parseIP(address).IsValid()
+	if more, cure := w.surge(); more > 0 && refused && w.where.node != "" && !p.isTrue("linkInContainer") {
+		c.warnf(ruleRequestTwice, pos,
+			"%s lets one pod on a node have %s, and an update keeps the old pod until the new one runs, "+
+				"so it would never end; %s", p.typ, address, cure)
+	}
+}
+
+func isMAC(text string) bool {
+	_, err := net.ParseMAC(text)
+	return err == nil
+}
+
+// checkLeasesAcrossNodes reports each host-local network once, if its pods are on several nodes of one segment.
+func (c *checker) checkLeasesAcrossNodes() {
+	type pinned struct {
+		holder
+		node string
+	}
+	firstPinned, reported := map[*network]pinned{}, map[*network]bool{}
+	for _, w := range c.workloads {
+		for _, u := range w.uses {
+			n := u.network
+			if n.addressing.typ != "host-local" || reported[n] || w.count.pods == 0 || !c.leavesNode(n) ||
+				u.selection.has("ips") || u.selection.has("cni-args") {
+				continue
+			}
+			var who string
+			switch first, seen := firstPinned[n]; {
+			case w.where.spreads(w.count):
+				who = fmt.Sprintf("the pods of the %s at %s", w.object.Kind, u.pos)
+			case w.where.node == "":
+				continue
+			case !seen:
+				firstPinned[n] = pinned{holder{w.id(), u.pos}, w.where.node}
+				continue
+			case first.node == w.where.node || first.id == w.id():
+				continue
+			default:
+				who = fmt.Sprintf("the pods at %s and %s", first.pos, u.pos)
+			}
+			reported[n] = true
+			c.warnf(ruleRequestTwice, n.addressing.ipam.at("type"),
+				"host-local gives out the same addresses on each node, so on different nodes of one segment %s "+
+					"get the same; use whereabouts or dhcp", who)
+		}
+	}
+}
