@@ -16,9 +16,10 @@ func Workloads(set *nad.Set) (count int) {
 	}
 	for i := range set.Others {
 		object := &set.Others[i]
-		if slices.ContainsFunc(object.Tree.Fields, func(field source.Field) bool {
+		p := pod{object: object}
+		if !p.makesNoPods() && slices.ContainsFunc(object.Tree.Fields, func(field source.Field) bool {
 			return field.Key != "status" && (field.Key != "metadata" || object.Kind == "Pod") &&
-				asksForNetwork(pod{object: object}, field.Value)
+				asksForNetwork(p, field.Value)
 		}) {
 			count++
 		}

@@ -79,6 +79,7 @@ func (c *checker) run() {
 		checkNamespaces,
 		checkPools,
 		checkWorkloads,
+		checkPolicies,
 		checkInstalled,
 		checkPlatform,
 		checkWithoutAPI,
@@ -109,6 +110,9 @@ type checker struct {
 	strings    *parse.Strings
 	silenced   *silencer
 	meantTypes map[string]string
+	// sharedNames are those of networks in more than one namespace.
+	sharedNames map[string]bool
+	members     map[*network][]member
 
 	// These hold what earlier networks and pods have taken.
 	byID      map[scoped[networkID]]*network
@@ -135,7 +139,8 @@ func newChecker(set *nad.Set, s *spec.Spec) *checker {
 	count := len(set.Networks)
 	return &checker{
 		set: set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
-		byID: make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
+		sharedNames: map[string]bool{},
+		byID:        make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
 		leaseDirs: make(map[leaseDir]*network, count), pools: map[segment][]*leasePool{},
 		masters: claims[string, string]{}, mtus: claims[string, int64]{}, gateways: claims[segment, netip.Prefix]{},
 		requests: map[request]source.Position{},

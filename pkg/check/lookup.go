@@ -21,6 +21,13 @@ func (c *checker) findNetwork(p pod, s config) *network {
 	if exists {
 		return n
 	}
+	// A chart or an operator may put its pods anywhere.
+	if p.unsure && written.namespace == "" && c.namesake(written.name) != nil {
+		if c.sharedNames[written.name] {
+			return nil
+		}
+		return c.byName[written.name]
+	}
 	if cure := c.cureForUnknown(p, written); cure != "" {
 		// kubectl -n may yet put a pod without a namespace beside its network.
 		certain := c.spec != nil && (written.namespace != "" || c.byName[written.name] == nil)
@@ -29,6 +36,25 @@ func (c *checker) findNetwork(p pod, s config) *network {
 			written.name, written.orDefault().namespace, cure)
 	}
 	return nil
+}
+
+// checkPrimaryNamespace finds a default network that is beside the pod, where Multus does not look for it.
+func (c *checker) checkPrimaryNamespace(p pod, s config) {
+	if s.str("namespace") != "" {
+		if c.namesake(s.str("name")) != nil {
+			c.warnIf(true, func() { c.findNetwork(p, s) })
+		}
+		return
+	}
+	name, own := s.str("name"), cmp.Or(p.object.Namespace, device.DefaultNamespace)
+	if _, exists := c.lookUp(networkID{device.DefaultNetworkNamespace, name}, s.Pos.File); exists {
+		return
+	}
+	if n, _ := c.lookUp(networkID{own, name}, s.Pos.File); n != nil && (namesNamespace(n.Network) || c.spec != nil) {
+		c.warnf(ruleNetworkUnknown, s.at("name"),
+			"Multus looks for a default network in %s, not in the pod's namespace, so the pod waits; write %s",
+			device.DefaultNetworkNamespace, n.ID())
+	}
 }
 
 func (id networkID) orDefault() networkID {

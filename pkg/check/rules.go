@@ -36,6 +36,7 @@ func ownGroups() []ruleGroup {
 		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules, defaultRouteRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
 		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules)},
+		{"Policies", policyRules},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
 		{"Uplinks", slices.Concat(uplinkRules, bondRules, sriovRules, protectedRules)},

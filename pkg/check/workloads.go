@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -30,6 +29,8 @@ var controllerKinds = []string{
 // pod is a Pod, or a template for some.
 type pod struct {
 	object *nad.Object
+	// unsure says that a chart or an operator makes the pod from these settings, in a way that is not known here.
+	unsure bool
 }
 
 func (p pod) isMachine() bool { return strings.Contains(p.object.APIVersion, "kubevirt.io/") }
@@ -51,6 +52,9 @@ func checkWorkloads(c *checker) {
 		return
 	}
 	for _, n := range slices.Backward(c.networks) {
+		if other := c.byName[n.Name]; other != nil && other.Namespace != n.Namespace {
+			c.sharedNames[n.Name] = true
+		}
 		c.byName[n.Name] = n
 	}
 	for i := range c.set.Others {
@@ -64,11 +68,7 @@ func checkWorkloads(c *checker) {
 			c.checkController(p)
 			continue
 		}
-		for _, field := range object.Tree.Fields {
-			if field.Key != "metadata" && field.Key != "status" {
-				c.findTemplates(p, field.Value)
-			}
-		}
+		c.checkCustom(p)
 	}
 }
 
@@ -93,20 +93,6 @@ func (c *checker) checkController(p pod) {
 	}
 }
 
-// findTemplates looks through a kind that is not known here, such as a custom resource.
-func (c *checker) findTemplates(p pod, node *source.Node) {
-	if node.Get("metadata", "annotations") != nil {
-		c.checkPod(p, node)
-	}
-	c.checkMachine(p, node)
-	for _, item := range node.Items {
-		c.findTemplates(p, item)
-	}
-	for _, field := range node.Fields {
-		c.findTemplates(p, field.Value)
-	}
-}
-
 func (c *checker) checkPod(p pod, template *source.Node) {
 	annotations := template.Get("metadata", "annotations")
 	podSpec := config{template.Get("spec")}
@@ -121,8 +107,10 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	} else if len(primary) == 1 && !podSpec.isTrue("hostNetwork") {
 		c.checkIsolation(p, primary[0], true)
 		c.checkPrimaryRequest(primary[0])
+		c.checkPrimaryNamespace(p, primary[0])
 	}
 	c.checkNeverDefaultOn("pod", template)
+	c.checkAnnotationKeys(annotations)
 	c.checkVFLimits(p, podSpec)
 	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
@@ -147,6 +135,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 			attachments = append(attachments, attachment{n, s.at("name"), i})
 		}
 	}
+	c.addMembers(p, template, attachments)
 	for _, a := range attachments {
 		c.checkPodLinks(a, places)
 	}
@@ -174,6 +163,9 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 	for _, holder := range []*source.Node{metadata, metadata.Get("labels"), metadata.Get("annotation")} {
 		lost = append(lost, holder.Field(device.NetworksAnnotation))
 	}
+	for _, container := range template.Get("spec", "containers").Elements() {
+		lost = append(lost, container.Get("annotations").Field(device.NetworksAnnotation))
+	}
 	for _, field := range lost {
 		if field != nil {
 			c.warnf(ruleAnnotationIgnored, field.Pos,
@@ -195,13 +187,5 @@ func (c *checker) findLostAnnotation(template *source.Node) {
 		c.errorf(ruleSelection, annotations.Pos,
 			"annotations must be a set of keys, not a string, so the API server refuses the pod; "+
 				"put a colon and a space after the key")
-	}
-	for _, field := range annotations.Fields {
-		if suggest.Closest(field.Key, []string{device.NetworksAnnotation}) != "" ||
-			strings.HasSuffix(field.Key, "cni.cncf.io/networks") {
-			c.warnf(ruleAnnotationIgnored, field.Pos,
-				"Multus does not know this annotation, so the pod starts without the networks; %s",
-				suggest.DidYouMean(device.NetworksAnnotation))
-		}
 	}
 }
