@@ -80,6 +80,7 @@ func (c *checker) run() {
 		checkPools,
 		checkWorkloads,
 		checkPolicies,
+		checkMachines,
 		checkInstalled,
 		checkPlatform,
 		checkWithoutAPI,

@@ -123,7 +123,6 @@ func (h *holderSearch) visit(p pod, at *trail) {
 	case at.key == "patches" && p.object.Kind == "HelmRelease":
 		h.checkPatch(p, at.Get("patch"))
 	}
-	h.checkMachine(p, at.Node)
 	for _, item := range at.Items {
 		h.visit(p, &trail{item, at.key, at.parent})
 	}

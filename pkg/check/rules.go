@@ -37,6 +37,7 @@ func ownGroups() []ruleGroup {
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
 		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules)},
 		{"Policies", policyRules},
+		{"Virtual machines", machineRules},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},
 		{"OVN-Kubernetes", ovnRules},
 		{"Uplinks", slices.Concat(uplinkRules, bondRules, sriovRules, protectedRules)},

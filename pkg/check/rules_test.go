@@ -38,6 +38,12 @@ func expand(text string) map[string]string {
 		case "pod":
 			files[file] += "---\napiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  annotations:\n" +
 				"    k8s.v1.cni.cncf.io/networks: '" + rest + "'\n"
+		case "vm":
+			interfaces, networks, _ := strings.Cut(rest, " on ")
+			files[file] += fmt.Sprintf(
+				"---\n{apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {name: m%d}, "+
+					"spec: {runStrategy: Always, template: {spec: {domain: {memory: {guest: 1Gi}, "+
+					"devices: {interfaces: [%s]}}, networks: [%s]}}}}\n", len(files[file]), interfaces, networks)
 		default:
 			config, asWritten := strings.CutPrefix(line, "!")
 			if !asWritten {
