@@ -199,6 +199,14 @@ func checkSBR(c *checker, n *network, p plugin) {
 			}
 		}
 	}
+	a := n.addressing
+	if gateway := parseIP(a.ipam.str("gateway")); a.typ == cniconf.Whereabouts && gateway.IsValid() &&
+		a.hasFamily(gateway) && len(p.list("gateways")) == len(taken) && !taken[!gateway.Is4()] &&
+		slices.ContainsFunc(a.subnets, func(s subnet) bool { return !s.isStatic() && !s.gateway.IsValid() }) {
+		c.errorf(ruleRoute, a.ipam.at("gateway"),
+			"whereabouts gives this gateway to the addresses of both families and sbr cannot route the other "+
+				"through it, so pods would not start; list one of each in sbr's gateways, which needs plugins 1.10")
+	}
 }
 
 func checkVRF(c *checker, _ *network, p plugin) {

@@ -86,8 +86,8 @@ func TestReportedFaultsAreFoundAndTheirFixesPass(t *testing.T) {
 }
 
 func TestPublicFilesHaveErrorsOnlyIfBroken(t *testing.T) {
-	// Each of these was read, and points at a setting that does nothing.
-	wantWarnings := map[string]int{"key-unknown": 3}
+	// Each of these was read, and points at a setting that does nothing or at a second default route.
+	wantWarnings := map[string]int{"key-unknown": 3, "default-route-taken": 1}
 	warnings := map[string]int{}
 	for _, row := range readTable(t, testenv.Corpus(t, "real", "SOURCES.tsv")) {
 		path := testenv.Corpus(t, "real", row["file"])

@@ -25,9 +25,6 @@ var (
 	defaultRouteRules = []source.Rule{ruleNeverDefault, ruleDefaultTaken}
 )
 
-// usualIPv6Metric is that of a route which names none, as a primary network's default route does not. IPv4's is 0.
-const usualIPv6Metric = 1024
-
 func (n *network) isNeverDefault() bool {
 	return n.Annotations[device.DefaultRouteAnnotation] == device.DefaultRouteNever
 }
@@ -101,65 +98,93 @@ func (c *checker) checkPrimaryRequest(s config) {
 	}
 }
 
-// checkClusterRoutes warns once of a pod whose way to the cluster's DNS leads out by another network.
-func (c *checker) checkClusterRoutes(podSpec config, selections []config, attachments []attachment) {
+// checkClusterRoutes warns once of a pod whose way to the cluster's DNS leads out by another network, and reports
+// whether it did.
+func (c *checker) checkClusterRoutes(podSpec config, selections []config, routings []routing) bool {
 	const (
 		outcome = "so the pod loses the cluster's DNS and services"
 		keep    = "set keep_cluster_routes = true under [multus]"
 	)
-	if policy := podSpec.str("dnsPolicy"); c.spec == nil || c.spec.Multus.KeepClusterRoutes ||
-		c.platform().Primary.RoutesRanges || policy == "None" || policy == "Default" {
-		return
+	switch policy := podSpec.str("dnsPolicy"); {
+	case policy == "None" || policy == "Default":
+		return false
+	case c.spec == nil:
+		return !mayChangeRoutes(podSpec) && c.checkSecondDefault(selections, routings)
+	case c.spec.Multus.KeepClusterRoutes || c.platform().Primary.RoutesRanges:
+		return false
 	}
-	ranges := c.spec.ClusterRanges()
-	matters := func(address netip.Addr) bool {
-		return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Addr().BitLen() == address.BitLen() })
+	ranges := map[int][]netip.Prefix{}
+	for _, prefix := range c.spec.ClusterRanges() {
+		ranges[prefix.Addr().BitLen()] = append(ranges[prefix.Addr().BitLen()], prefix)
 	}
-	attachments = slices.DeleteFunc(slices.Clone(attachments), func(a attachment) bool {
-		return a.network.isNeverDefault() || a.network.isVFIO()
-	})
-	for _, a := range attachments {
-		for _, item := range selections[a.place].list("default-route") {
-			if matters(parseIP(item.Str())) {
+	for _, r := range routings {
+		for _, item := range r.selection.list("default-route") {
+			if ranges[parseIP(item.Str()).BitLen()] != nil && !r.network.isNeverDefault() && !r.network.isVFIO() {
 				c.warnf(ruleDefaultTaken, item.Pos, "this replaces the default route of eth0, %s; %s", outcome, keep)
-				return
+				return true
 			}
 		}
 	}
-	for _, a := range attachments {
-		if how := a.network.takesDefaultRoute(matters); how != "" {
-			c.warnf(ruleDefaultTaken, a.pos, "%s takes the default route %s, %s; give it the annotation %s = %q, or %s",
-				a.network.ID(), how, outcome, device.DefaultRouteAnnotation, device.DefaultRouteNever, keep)
-			return
+	for _, r := range routings {
+		if ranges[netip.IPv6Unspecified().BitLen()] != nil && slices.ContainsFunc(r.routes, r.isMissedBySBR) {
+			c.warnf(ruleDefaultTaken, r.pos,
+				`the route of %s to ::/0 merges with that of eth0 before sbr can move it, %s at times; `+
+					`give it "priority": 2048, or %s`, r.network.ID(), outcome, keep)
+			return true
+		}
+		for _, p := range r.mainRoutes() {
+			switch family := ranges[p.dst.Addr().BitLen()]; {
+			case family == nil:
+			case p.beatsDefault():
+				how := "its route to " + p.dst.String()
+				if p.entry == r.owner.config {
+					how = "isDefaultGateway"
+				}
+				c.warnf(ruleDefaultTaken, r.pos,
+					"%s takes the default route by %s, %s; give it the annotation %s = %q, or %s",
+					r.network.ID(), how, outcome, device.DefaultRouteAnnotation, device.DefaultRouteNever, keep)
+				return true
+			// eth0 may have a route of its own to the pods, and the spec does not say which range is theirs.
+			case p.dst.Bits() > 0 && !slices.ContainsFunc(family, func(inner netip.Prefix) bool {
+				return inner.Bits() <= p.dst.Bits() || !p.dst.Contains(inner.Addr())
+			}):
+				c.warnf(ruleDefaultTaken, r.pos, "%s routes %s, which holds the cluster's ranges, %s; narrow it, or %s",
+					r.network.ID(), p.dst, outcome, keep)
+				return true
+			}
 		}
 	}
+	return false
 }
 
-// takesDefaultRoute says how the network does so, for a family that matters. Of two routes with one metric, the later
-// wins in IPv4, and they share the traffic in IPv6.
-func (n *network) takesDefaultRoute(matters func(netip.Addr) bool) (how string) {
-	a := n.addressing
-	// These move the routes to a table of their own.
-	if a.owner.known == nil || slices.ContainsFunc(n.plugins, func(p plugin) bool {
-		return p.is("vrf") || p.is("sbr") && !p.has("table")
-	}) {
-		return ""
+// checkSecondDefault knows neither the primary network nor its ranges. So it leaves alone a pod that chooses its
+// default route, and IPv6, for which most clusters have no route to lose.
+func (c *checker) checkSecondDefault(selections []config, routings []routing) (found bool) {
+	if slices.ContainsFunc(selections, func(s config) bool { return s.has("default-route") }) {
+		return false
 	}
-	// Only the site knows whether its server names a router.
-	if a.typ == "dhcp" {
-		return ""
-	}
-	for _, item := range a.ipam.list("routes") {
-		entry := config{item}
-		dst, metric := parseCIDR(entry.str("dst")), entry.integer("priority")
-		wins := dst.Bits() > 0 || metric == 0 || dst.Addr().Is6() && metric <= usualIPv6Metric
-		if device.IsDefaultRoute(dst) && wins && entry.integer("table") == 0 && matters(dst.Addr()) {
-			return "by its route to " + dst.String()
+	takes := func(p podRoute) bool { return p.dst.Addr().Is4() && p.beatsDefault() }
+	for _, r := range routings {
+		routes := r.mainRoutes()
+		if i := slices.IndexFunc(routes, takes); i >= 0 {
+			c.warnf(ruleDefaultTaken, routes[i].pos,
+				"this takes the default route from eth0, so pods lose the cluster's DNS and services unless the "+
+					"primary network routes those apart; route only the subnets behind this network, or chain sbr")
+			found = true
 		}
 	}
-	if a.owner.is("bridge") && a.owner.isTrue("isDefaultGateway") &&
-		slices.ContainsFunc(a.subnets, func(s subnet) bool { return matters(s.prefix.Addr()) }) {
-		return "by isDefaultGateway"
-	}
-	return ""
+	return found
+}
+
+// isMissedBySBR is true of a route that the kernel makes a next hop of the IPv6 default route of eth0.
+func (r routing) isMissedBySBR(p podRoute) bool {
+	return r.sbr.Node != nil && r.moved && !r.network.isNeverDefault() &&
+		p.dst.Bits() == 0 && p.via.Is6() && p.table == 0 && p.priority == usualIPv6Metric
+}
+
+// beatsDefault reports whether p takes traffic from the default route of eth0. Of two routes with one metric, the later
+// wins in IPv4, and they share the traffic in IPv6.
+func (p podRoute) beatsDefault() bool {
+	return device.IsDefaultRoute(p.dst) &&
+		(p.dst.Bits() > 0 || p.priority == 0 || p.dst.Addr().Is6() && p.priority <= usualIPv6Metric)
 }

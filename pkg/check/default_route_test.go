@@ -32,7 +32,10 @@ func TestAPodThatLosesTheClusterIsWarnedOf(t *testing.T) {
 		"kept":                 {k3s + "multus.keep_cluster_routes = true\n", plain, asks, "", ""},
 		"kept by the platform": {"", plain, asks, "", ""},
 		"its own DNS":          {k3s, plain, asks, "dnsPolicy: None", ""},
-		"no default route":     {k3s, bridge + routes("dst = '10.0.0.0/8'"), "a", "", ""},
+		"no default route":     {k3s, bridge + routes("dst = '10.8.0.0/16'"), "a", "", ""},
+		"a wide route":         {k3s, bridge + routes("dst = '10.0.0.0/8'"), "a", "", warning + "narrow it"},
+		"a wide route, kept":   {"", bridge + routes("dst = '10.0.0.0/8'"), "a", "", ""},
+		"on MicroShift":        {"", bridge + routes("dst = '0.0.0.0/0'"), "a", "", ""},
 		"IPAM":                 {k3s, bridge + routes("dst = '0.0.0.0/0'"), "a", "", warning + `= "never"`},
 		"never":                {k3s, bridge + routes("dst = '0.0.0.0/0'") + never, "a", "", ""},
 		"a worse metric":       {k3s, bridge + routes("dst = '0.0.0.0/0', priority = 9"), "a", "", ""},
@@ -44,6 +47,11 @@ func TestAPodThatLosesTheClusterIsWarnedOf(t *testing.T) {
 		"IPv6": {
 			k3s + "multus.cluster_ranges = ['fd00:43::/112']\n", bridge + routes("dst = '::/0'"), "a", "",
 			warning + "::/0",
+		},
+		"sbr and IPv6": {
+			k3s + "multus.cluster_ranges = ['fd00:43::/112']\n",
+			"[[network.plugins]]\n" + bridge + routes("dst = '::/0'") + "[[network.plugins]]\ntype = 'sbr'\n",
+			"a", "", warning + "merges",
 		},
 		"sbr": {
 			k3s, "[[network.plugins]]\n" + bridge + routes("dst = '0.0.0.0/0'") + "[[network.plugins]]\ntype = 'sbr'\n",

@@ -33,7 +33,7 @@ func ownGroups() []ruleGroup {
 		{"Objects", objectRules},
 		{"Configs", slices.Concat(configRules, versionRules, chainRules)},
 		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, deviceRules, adjusterRules)},
-		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules, defaultRouteRules)},
+		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules, defaultRouteRules, podRouteRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
 		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules)},
 		{"Policies", policyRules},

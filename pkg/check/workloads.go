@@ -139,9 +139,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	for _, a := range attachments {
 		c.checkPodLinks(a, places)
 	}
-	if primary == nil {
-		c.checkClusterRoutes(podSpec, selections, attachments)
-	}
+	c.checkPodRoutes(p, podSpec, selections, attachments, primary == nil)
 	c.checkBondMTUs(selections, attachments)
 	c.addWorkload(p, podSpec, selections, attachments)
 	c.checkResources(podSpec, attachments)

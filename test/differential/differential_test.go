@@ -133,6 +133,7 @@ func TestAgainstRealPlugins(t *testing.T) {
 	t.Run("mutated configs", func(t *testing.T) { testMutants(t, binDir, g) })
 	t.Run("rare cases", func(t *testing.T) { testRareCases(t, binDir) })
 	t.Run("conflicts between networks", func(t *testing.T) { testConflicts(t, binDir) })
+	t.Run("routes", func(t *testing.T) { testRoutes(t, binDir) })
 }
 
 func testOriginals(t *testing.T, binDir string, g generator) {
@@ -142,7 +143,11 @@ func testOriginals(t *testing.T, binDir string, g generator) {
 	}
 	runTrials(t, binDir, trials)
 	for _, tr := range trials {
-		if len(tr.findings) > 0 || tr.outcome != (outcome{}) {
+		// The generator pays no heed to where a pod's packets go, which testRoutes does.
+		findings := slices.DeleteFunc(slices.Clone(tr.findings), func(f source.Finding) bool {
+			return slices.Contains([]string{"default-route-taken", "gateway-missing", "dns-ignored"}, f.Rule)
+		})
+		if len(findings) > 0 || tr.outcome != (outcome{}) {
 			t.Error(tr.report())
 		}
 	}

@@ -92,17 +92,27 @@ const podNetNS = "/run/pod"
 
 // runScenario starts a pod through real Multus, on a node that exists only for this scenario.
 func runScenario(ctx context.Context, binDir string, s scenario) (result outcome, err error) {
+	err = onNode(s, func() (err error) {
+		if result.failure, err = startPod(ctx, binDir, s, object{}); result.failure == "" && err == nil {
+			result.misbehaviour, err = inspect(s)
+		}
+		return err
+	})
+	return result, err
+}
+
+func onNode(s scenario, do func() error) (err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		// Never unlocked, so the thread and its namespaces end with the goroutine.
 		runtime.LockOSThread()
 		if err = enterNode(s); err == nil {
-			result, err = startPod(ctx, binDir, s)
+			err = do()
 		}
 	}()
 	<-done
-	return result, err
+	return err
 }
 
 // The main thread cannot end, so no scenario may take it into a namespace.
@@ -175,10 +185,11 @@ func (s scenario) values(keys ...string) (found list) {
 	return found
 }
 
-func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
+// startPod gives eth0 what ipam says.
+func startPod(ctx context.Context, binDir string, s scenario, ipam object) (failure string, err error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
-		return outcome{}, err
+		return "", err
 	}
 	server := &http.Server{Handler: s}
 	go func() { _ = server.Serve(listener) }()
@@ -191,7 +202,7 @@ func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
 		}},
 	}
 	if err := os.WriteFile("/run/kubeconfig", []byte(encode(kubeconfig)), 0o600); err != nil {
-		return outcome{}, err
+		return "", err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
@@ -206,14 +217,13 @@ func startPod(ctx context.Context, binDir string, s scenario) (outcome, error) {
 	}
 	multus.Stdin = strings.NewReader(encode(object{
 		"cniVersion": "1.0.0", "name": "multus", "type": "multus", "kubeconfig": "/run/kubeconfig", "binDir": binDir,
-		"delegates": list{object{"cniVersion": "1.0.0", "name": "primary", "type": "macvlan", "master": "primary"}},
+		"delegates": list{object{
+			"cniVersion": "1.0.0", "name": "primary", "type": "macvlan", "master": "primary", "ipam": ipam,
+		}},
 	}))
 	output, err := multus.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
-		return outcome{failure: fmt.Sprintf("%s: %s", exit, strings.Join(strings.Fields(string(output)), " "))}, nil
-	} else if err != nil {
-		return outcome{}, err
+		return fmt.Sprintf("%s: %s", exit, strings.Join(strings.Fields(string(output)), " ")), nil
 	}
-	misbehaviour, err := inspect(s)
-	return outcome{misbehaviour: misbehaviour}, err
+	return "", err
 }
