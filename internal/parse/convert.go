@@ -78,14 +78,21 @@ func (c *converter) alias(in *yaml.Node, depth int) (*source.Node, *Error) {
 	c.deepest = max(c.deepest, depth+target.height)
 	c.total.add(target.size)
 	c.aliased.add(target.size)
-	if c.aliased.values > MaxAliasValues || c.aliased.bytes > MaxAliasBytes {
-		return nil, &Error{
-			pos,
-			fmt.Sprintf("the file's aliases stand for more than %d values or %d MiB; use fewer, or split the file",
-				MaxAliasValues, MaxAliasBytes>>20), true,
-		}
+	if err := c.aliased.checkAliased(pos); err != nil {
+		return nil, err
 	}
 	return target.node, nil
+}
+
+func (e *extent) checkAliased(pos source.Position) *Error {
+	if e.values <= MaxAliasValues && e.bytes <= MaxAliasBytes {
+		return nil
+	}
+	return &Error{
+		pos,
+		fmt.Sprintf("the file's aliases stand for more than %d values or %d MiB; use fewer, or split the file",
+			MaxAliasValues, MaxAliasBytes>>20), true,
+	}
 }
 
 func (c *converter) value(in *yaml.Node, depth int) (*source.Node, *Error) {

@@ -1,8 +1,6 @@
 package parse
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +15,11 @@ type Strings struct {
 	// The last string's place, so that a file on one long line is walked only once.
 	last       source.Position
 	lastOffset int
+	// held has the cursors of the strings that Within is yielding.
+	held map[*source.Node]*heldCursor
+	// aliased is what aliases stand for in the strings of the file aliasedIn, which share one limit.
+	aliased   extent
+	aliasedIn string
 }
 
 // NewStrings looks inside the strings of the files that were read.
@@ -26,11 +29,14 @@ func NewStrings(files *source.Files) *Strings { return &Strings{files: files} }
 func (s *Strings) AllowValues(isValue func(name string) bool) { s.json.isValue = isValue }
 
 // JSON parses the content of a string.
-func (s *Strings) JSON(str *source.Node) (*source.Node, *Error) {
-	if err := checkSize(str.Text, str.Pos); err != nil {
+func (s *Strings) JSON(str *source.Node) (*source.Node, *Error) { return s.parseJSON(str, str.Text) }
+
+// parseJSON parses text, each byte of which stands for that of the string.
+func (s *Strings) parseJSON(str *source.Node, text string) (*source.Node, *Error) {
+	if err := checkSize(text, str.Pos); err != nil {
 		return nil, err
 	}
-	s.json.text, s.json.offset, s.json.place = str.Text, 0, s.cursor(str)
+	s.json.text, s.json.offset, s.json.place = text, 0, s.cursor(str)
 	return s.json.single()
 }
 
@@ -38,35 +44,20 @@ func (s *Strings) JSON(str *source.Node) (*source.Node, *Error) {
 func (s *Strings) YAML(str *source.Node) ([]*source.Node, *Error) {
 	var documents []*source.Node
 	var fault *Error
-	places := map[*source.Position]bool{}
+	places := map[*source.Position]*source.Node{}
 	for document, err := range Documents("", str.Text) {
 		if fault = err; err != nil {
-			places[&err.Pos] = true
+			places[&err.Pos] = nil
 			break
 		}
 		documents = append(documents, document)
-		gatherPlaces(document, places)
+		gatherPlaces(document, places, &extent{})
 	}
-	// Both cursors only go forwards.
-	inner, outer := textCursor{text: str.Text, pos: source.Position{Line: 1, Column: 1}}, s.cursor(str)
-	for _, pos := range slices.SortedFunc(maps.Keys(places), func(a, b *source.Position) int { return a.Compare(*b) }) {
-		for inner.offset < len(str.Text) && (inner.pos.Compare(*pos) < 0 || !utf8.RuneStart(str.Text[inner.offset])) {
-			inner.at(inner.offset + 1)
-		}
-		*pos = outer.at(inner.offset)
+	place := s.content(str, str.Text)
+	for _, pos := range inOrder(places) {
+		*pos = place.inFile(*pos)
 	}
 	return documents, fault
-}
-
-func gatherPlaces(node *source.Node, places map[*source.Position]bool) {
-	places[&node.Pos] = true
-	for _, item := range node.Items {
-		gatherPlaces(item, places)
-	}
-	for i := range node.Fields {
-		places[&node.Fields[i].Pos] = true
-		gatherPlaces(node.Fields[i].Value, places)
-	}
 }
 
 // At is the place of the character at a byte offset in a string's content. It is
@@ -75,7 +66,10 @@ func (s *Strings) At(str *source.Node, offset int) source.Position {
 	return s.cursor(str).at(min(offset, len(str.Text)))
 }
 
-func (s *Strings) cursor(str *source.Node) *scalarCursor {
+func (s *Strings) cursor(str *source.Node) cursor {
+	if held := s.held[str]; held != nil {
+		return held.clone()
+	}
 	c := &scalarCursor{content: str.Text, start: str.Pos, pos: str.Pos}
 	lines := s.files.Lines(str.Pos.File)
 	if str.Pos.Line < 1 || str.Pos.Line > len(lines) {

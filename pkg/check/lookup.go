@@ -108,7 +108,8 @@ func (c *checker) namesake(name string) *nad.Network {
 }
 
 func namesNamespace(n *nad.Network) bool {
-	return n.Namespace != device.DefaultNamespace || n.Tree.Get("metadata", "namespace") != nil
+	return !namespaceIsOpen(&n.Object) &&
+		(n.Namespace != device.DefaultNamespace || n.Tree.Get("metadata", "namespace") != nil)
 }
 
 func (c *checker) nearName(id networkID) string {

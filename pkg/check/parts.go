@@ -1,53 +1,70 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"net"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
-// hasParts reports whether a kustomization built any of the networks or workloads.
+// hasParts reports whether a kustomization built, or another object holds, any of the networks or workloads.
 func hasParts(set *nad.Set) bool {
-	return slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return n.Overlay != "" }) ||
-		slices.ContainsFunc(set.Others, func(object nad.Object) bool { return object.Overlay != "" })
+	return slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return partOf(&n.Object) != partID{} }) ||
+		slices.ContainsFunc(set.Others, func(object nad.Object) bool { return partOf(&object) != partID{} })
 }
 
-// byOverlay parts what different kustomizations build, as each may be for a site of its own.
-func byOverlay(set *nad.Set) map[string]*nad.Set {
-	parts := map[string]*nad.Set{}
-	part := func(overlay string) *nad.Set {
-		if parts[overlay] == nil {
-			parts[overlay] = &nad.Set{}
+type partID struct {
+	overlay string
+	within  source.Position
+}
+
+func partOf(object *nad.Object) partID { return partID{object.Overlay, object.Within} }
+
+func (id partID) compare(other partID) int {
+	return cmp.Or(cmp.Compare(id.overlay, other.overlay), id.within.Compare(other.within))
+}
+
+// byPart parts what different kustomizations build and different objects hold, as each may be for a site of its own.
+func byPart(set *nad.Set) map[partID]*nad.Set {
+	parts := map[partID]*nad.Set{}
+	part := func(object nad.Object) *nad.Set {
+		id := partOf(&object)
+		if parts[id] == nil {
+			parts[id] = &nad.Set{}
 		}
-		return parts[overlay]
+		return parts[id]
 	}
 	for _, n := range set.Networks {
-		part(n.Overlay).Networks = append(part(n.Overlay).Networks, n)
+		part(n.Object).Networks = append(part(n.Object).Networks, n)
 	}
 	for _, object := range set.Namespaces {
-		part(object.Overlay).Namespaces = append(part(object.Overlay).Namespaces, object)
+		part(object).Namespaces = append(part(object).Namespaces, object)
 	}
 	for _, object := range set.Others {
-		part(object.Overlay).Others = append(part(object.Overlay).Others, object)
+		part(object).Others = append(part(object).Others, object)
 	}
 	return parts
 }
 
 // checkParts checks each part alone, but lends it the networks that it asks for and lacks.
 func checkParts(set *nad.Set, newPart func(part *nad.Set, oneCluster bool) *checker) (findings source.Findings) {
-	parts, whole := byOverlay(set), newWholeInput(set)
-	for _, overlay := range slices.Sorted(maps.Keys(parts)) {
-		c := newPart(parts[overlay], overlay != "")
+	parts, whole := byPart(set), newWholeInput(set)
+	for _, id := range slices.SortedFunc(maps.Keys(parts), partID.compare) {
+		c := newPart(parts[id], id.overlay != "")
 		c.whole, c.borrowed = whole, map[*nad.Network]*network{}
 		c.run()
 		if len(c.borrowed) > 0 && c.findings.Count(source.Error) > 0 {
 			// The parts may never meet, so only what fails without the loan is certain.
-			alone := newPart(parts[overlay], overlay != "")
+			alone := newPart(parts[id], id.overlay != "")
 			alone.run()
 			demoteExcept(c.findings, alone.findings)
+		}
+		if id.within != (source.Position{}) {
+			c.allowForHolder()
 		}
 		findings = append(findings, c.findings...)
 	}
@@ -83,7 +100,7 @@ type lent struct {
 
 func (l lent) with(n *nad.Network) lent {
 	if l.first == nil {
-		return lent{first: n}
+		return lent{first: n, differ: isTemplate(n)}
 	}
 	l.differ = l.differ || l.first.Config != n.Config || !maps.Equal(l.first.Annotations, n.Annotations)
 	return l
@@ -115,9 +132,14 @@ func (c *checker) borrow(id networkID) (n *network, exists bool) {
 	switch exact := c.whole.byID[id]; {
 	case id.namespace != "" && exact.first != nil:
 		found = exact
+	case c.byName[id.name] != nil && isEmbedded(&c.byName[id.name].Object):
+		// The holder may put the two in one namespace.
+		if own := c.byName[id.name]; id.namespace == "" || namespaceIsOpen(&own.Object) || parse.HasGap(id.namespace) {
+			return own, true
+		}
 	case c.byName[id.name] != nil:
 		// The part's own is the one that is meant, though in the wrong namespace.
-	case id.namespace == "":
+	case id.namespace == "" || parse.HasGap(id.namespace):
 		found = c.whole.byName[id.name]
 	default:
 		found = c.whole.byID[networkID{name: id.name}]

@@ -2,6 +2,8 @@ package nad
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -84,20 +86,64 @@ func (r *reader) readNamespace(object Object) {
 }
 
 func (r *reader) readOther(object Object) {
-	object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
-	object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
-	r.set.Others = append(r.set.Others, object)
+	var held int
+	object.Tree, held = r.readEmbedded(object.Tree)
+	r.keepOther(object)
 	switch pos := object.Tree.At("kind"); {
 	case !r.baking:
 	case object.Kind == "Secret":
 		r.report(ruleSecret.Errorf(pos,
 			"Secret %q cannot be baked, as anyone who can pull the image could read it; "+
 				"take it out of the manifests and deliver it another way", object.Name))
+	case held > 0:
+		r.report(ruleLeftOut.Warnf(pos, "%s %q is left out of the image, %s", object.Kind, object.Name, heldCure(held)))
 	case !slices.Contains(workloadKinds, object.Kind):
 		r.report(ruleLeftOut.Warnf(pos,
 			"%s %q is left out of the image, which takes only NADs and Namespaces; apply it another way",
 			object.Kind, object.Name))
+	case !r.meansToAsk(object.Tree):
+		r.report(ruleLeftOut.Warnf(pos,
+			"%s %q is left out of the image, and asks for no network to be checked against; apply it another way",
+			object.Kind, object.Name))
 	}
+}
+
+func (r *reader) keepOther(object Object) {
+	object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
+	object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
+	r.set.Others = append(r.set.Others, object)
+}
+
+func heldCure(networks int) string {
+	if networks == 1 {
+		return "and so is the NAD inside it; to bake that, make it a document of its own"
+	}
+	return fmt.Sprintf("and so are the %d NADs inside it; to bake them, make each a document of its own", networks)
+}
+
+// meansToAsk reports whether a workload asks for a network or a pool's VFs, in however mistaken a way.
+// The check has the better words for a mistake.
+func (r *reader) meansToAsk(workload *source.Node) bool {
+	return hasFieldBelow(workload, func(field source.Field) bool {
+		key, value := strings.ToLower(field.Key), field.Value
+		switch key {
+		case device.NetworksAnnotation, device.DefaultNetworkAnnotation:
+			return value.Kind != source.Null && (value.Kind != source.String || strings.TrimSpace(value.Text) != "")
+		case "annotations", "annotation":
+			return namesNetworks(value.Text) || hasField(value, func(annotation source.Field) bool {
+				return annotation.Key != device.NetworksAnnotation && isLikeNetworksKey(annotation.Key)
+			})
+		}
+		return key == "multus" || key == device.DefaultRouteAnnotation || r.resources[field.Key] ||
+			strings.Contains(key, "/") && isLikeNetworksKey(key) || strings.HasPrefix(value.Text, "k8s.v1.cni.cncf.io/")
+	})
+}
+
+func isLikeNetworksKey(key string) bool {
+	_, name := path.Split(key)
+	return suggest.Closest(key, []string{device.NetworksAnnotation, device.DefaultNetworkAnnotation}) != "" ||
+		suggest.Closest(name, []string{"networks", "default-network"}) != "" ||
+		strings.HasSuffix(key, ".networks")
 }
 
 // workloadKinds are expected beside the NADs, to be checked against them.
@@ -114,6 +160,7 @@ func (r *reader) readWithoutKind(tree *source.Node) {
 		for _, item := range tree.Items {
 			r.readDocument(item)
 		}
+	case r.readHolderWithoutKind(tree):
 	case tree.Get("cniVersion") != nil:
 		r.documents++
 		r.report(ruleLeftOut.Warnf(tree.Pos,
@@ -125,6 +172,20 @@ func (r *reader) readWithoutKind(tree *source.Node) {
 			"this document has no kind, so it is left out of the image; add apiVersion and kind, "+
 				"or move it out of the manifests"))
 	}
+}
+
+// readHolderWithoutKind reports whether a document such as a chart's values or a playbook holds NADs or workloads.
+func (r *reader) readHolderWithoutKind(tree *source.Node) bool {
+	others := len(r.set.Others)
+	_, held := r.readEmbedded(tree)
+	if held == 0 && len(r.set.Others) == others {
+		return false
+	}
+	if r.documents++; r.baking {
+		r.report(ruleLeftOut.Warnf(tree.Pos,
+			"this document has no kind, so it is left out of the image, %s", heldCure(held)))
+	}
+	return true
 }
 
 // checkSeparator notices two objects that were joined into one document.

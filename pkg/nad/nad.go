@@ -24,6 +24,9 @@ type Object struct {
 	Tree *source.Node
 	// Overlay is the directory of the kustomization that built the object, if one did.
 	Overlay string
+	// Within is set for an object that was found inside another, which happens only with no spec.
+	// It is the place of the list or string that it shares with those that are applied with it, or else its own.
+	Within source.Position
 }
 
 // Network is a NAD. Its Namespace is never empty.

@@ -38,6 +38,8 @@ type reader struct {
 	baking bool
 	// isValue is set with a spec that has values. It tells a ${name} that the spec fills in.
 	isValue func(name string) bool
+	// resources are those as which a spec's pools offer VFs.
+	resources map[string]bool
 	// overlay is the kustomization whose output is being read.
 	overlay string
 	// built holds what kustomizations have given so far, by kind and ID.

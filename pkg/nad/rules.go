@@ -31,7 +31,7 @@ var (
 	ruleKind    = source.Rule{Name: "manifest-kind", Doc: "A NAD's `kind` or `apiVersion` is missing or misspelt."}
 	ruleLeftOut = source.Rule{
 		Name: "manifest-left-out",
-		Doc:  "A spec's manifests hold something other than NADs and Namespaces.",
+		Doc:  "A spec's manifests hold something other than NADs, Namespaces and workloads that ask for a network.",
 	}
 	ruleSecret = source.Rule{
 		Name: "manifest-secret",

@@ -28,6 +28,10 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 		}
 		r.strings.AllowValues(r.isValue)
 	}
+	r.resources = map[string]bool{}
+	for _, pool := range s.SRIOV {
+		r.resources[pool.Resource] = true
+	}
 	for _, table := range s.Networks {
 		r.set.Networks = append(r.set.Networks, fromTable(table))
 	}

@@ -80,6 +80,7 @@ required = ["lan", "lna", "lab/lan"]
 		"netlayer.toml:3:19 error manifest-missing",
 		"netlayer.toml:5:20 error required-network-unknown",
 		"netlayer.toml:5:27 error required-network-unknown",
+		"pod.yaml:2:7 warning manifest-left-out",
 		"secret.yaml:3:26 error manifest-secret",
 		"service.yaml:2:7 warning manifest-left-out",
 		"values.yaml:1:1 warning manifest-left-out",
