@@ -41,6 +41,8 @@ func (c *checker) addWorkload(p pod, podSpec config, selections []config, attach
 		return
 	}
 	w := workload{pod: p, count: p.count(), where: c.placementOf(podSpec)}
+	// A chart may have rules of its own for where pods go.
+	w.where.apart = w.where.apart || p.unsure
 	for _, a := range attachments {
 		w.uses = append(w.uses, use{a.network, selections[a.place], a.pos})
 	}
@@ -52,6 +54,7 @@ func checkCapacity(c *checker) {
 	if len(c.workloads) == 0 && len(c.demands) == 0 {
 		return
 	}
+	c.onSegments = map[segmentAddress]holder{}
 	for _, w := range c.workloads {
 		for _, u := range w.uses {
 			c.checkRepeatedRequests(w, u)

@@ -116,16 +116,17 @@ type checker struct {
 	members     map[*network][]member
 
 	// These hold what earlier networks and pods have taken.
-	byID      map[scoped[networkID]]*network
-	byName    map[string]*network
-	leaseDirs map[leaseDir]*network
-	pools     map[segment][]*leasePool
-	masters   claims[string, string]
-	mtus      claims[string, int64]
-	gateways  claims[segment, netip.Prefix]
-	requests  map[request]source.Position
-	workloads []workload
-	demands   []demand
+	byID       map[scoped[networkID]]*network
+	byName     map[string]*network
+	leaseDirs  map[leaseDir]*network
+	pools      map[segment][]*leasePool
+	masters    claims[string, string]
+	mtus       claims[string, int64]
+	gateways   claims[segment, netip.Prefix]
+	requests   map[request]source.Position
+	onSegments map[segmentAddress]holder
+	workloads  []workload
+	demands    []demand
 }
 
 type networkID struct{ namespace, name string }

@@ -87,9 +87,10 @@ func demoteExcept(findings, kept source.Findings) {
 type wholeInput struct {
 	networks []nad.Network
 	// byID has the networks that name a namespace, and those that do not under an empty one.
-	byID   map[networkID]lent
-	byName map[string]lent
-	claims map[addressOn]addressClaim
+	byID    map[networkID]lent
+	byName  map[string]lent
+	claims  map[addressOn]addressClaim
+	holders map[holding]holder
 }
 
 // lent is the first of some networks, any of which a pod may meet.
@@ -109,7 +110,7 @@ func (l lent) with(n *nad.Network) lent {
 func newWholeInput(set *nad.Set) *wholeInput {
 	w := &wholeInput{
 		networks: set.Networks, byID: map[networkID]lent{}, byName: map[string]lent{},
-		claims: map[addressOn]addressClaim{},
+		claims: map[addressOn]addressClaim{}, holders: map[holding]holder{},
 	}
 	for i := range set.Networks {
 		n := &set.Networks[i]

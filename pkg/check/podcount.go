@@ -42,7 +42,7 @@ func (p pod) count() podCount {
 	}
 	count := countAt(spec, "replicas")
 	count.passing = count.written == nil && !slices.Contains(controllerKinds, p.object.Kind) &&
-		p.object.Kind != "Rollout"
+		!slices.Contains([]string{"Rollout", "HelmRelease", "HelmChart"}, p.object.Kind)
 	return count
 }
 

@@ -35,7 +35,9 @@ func ownGroups() []ruleGroup {
 		{"Keys and values", slices.Concat(shapeRules, valueRules, interfaceRules, deviceRules, adjusterRules)},
 		{"Addresses and routes", slices.Concat(ipamRules, addressRules, routeRules, defaultRouteRules, podRouteRules)},
 		{"Between networks", slices.Concat(segmentRules, linkRules)},
-		{"Workloads", slices.Concat(workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules)},
+		{"Workloads", slices.Concat(
+			workloadRules, selectionRules, podLinkRules, requestRules, supplyRules, isolationRules,
+		)},
 		{"Policies", policyRules},
 		{"Virtual machines", machineRules},
 		{"The image and the platform", slices.Concat(imageRules, platformRules)},

@@ -28,7 +28,11 @@ func (c *checker) checkRepeatedRequests(w workload, u use) {
 		if prefix := parseIPOrCIDR(item.Text); prefix.IsValid() {
 			key.address = prefix.Addr().String()
 		}
-		if other, taken := c.requests[key]; taken && other != item.Pos {
+		other, taken := c.requests[key]
+		if !taken {
+			other, taken = c.claimOnSegment(w, n, key.address, item.Pos)
+		}
+		if taken && other != item.Pos {
 			c.warnf(ruleRequestTwice, item.Pos,
 				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
 				key.address, n.ID(), other)
@@ -41,6 +45,25 @@ func (c *checker) checkRepeatedRequests(w workload, u use) {
 		}
 		c.requests[key] = item.Pos
 	}
+}
+
+// segmentAddress is an IP or MAC address on a segment, which several networks may lead to.
+type segmentAddress struct {
+	cluster, address string
+	on               segment
+}
+
+// claimOnSegment finds another workload that asks for the address, through any network of n's segment.
+func (c *checker) claimOnSegment(w workload, n *network, address string, pos source.Position) (source.Position, bool) {
+	key := segmentAddress{c.clusterOf(n.Tree.Pos), address, c.wire(n.segment())}
+	if key.on.link == "" || !c.leavesNode(n) || !parseIP(address).IsValid() && !isMAC(address) {
+		return source.Position{}, false
+	}
+	first, taken := c.onSegments[key]
+	if !taken {
+		c.onSegments[key] = holder{w.id(), pos}
+	}
+	return first.pos, taken && first.id != w.id()
 }
 
 // fixedAddresses are the IP and MAC address that the network gives to every pod that asks as s does, if any.
@@ -65,9 +88,10 @@ func (c *checker) checkFixedAddress(w workload, u use) {
 	}
 	// No node has two of these pods, so they meet only on a segment between nodes.
 	onePerNode := w.count.onEachNode || len(n.soleDevices()) > 0
+	meetsOthers := len(n.soleDevices()) == 0 && (!w.count.onEachNode || w.where.node != "" || c.leavesNode(n))
 	key := request{n, addresses[0]}
 	switch other, taken := c.requests[key]; {
-	case !onePerNode && taken && other != u.pos && c.inOneCluster(u.pos, other):
+	case meetsOthers && taken && other != u.pos && c.inOneCluster(u.pos, other):
 		c.warnf(ruleRequestTwice, u.pos, "%s gives the address %s both to this pod and to the one at %s; %s",
 			n.ID(), key.address, other, cure)
 	case !onePerNode && w.count.pods > 1 || w.where.spreads(w.count) && c.leavesNode(n):
@@ -78,7 +102,7 @@ func (c *checker) checkFixedAddress(w workload, u use) {
 			c.checkAddressInUpdate(w, n, address, u.pos)
 		}
 	}
-	if !onePerNode {
+	if meetsOthers {
 		c.requests[key] = u.pos
 	}
 }

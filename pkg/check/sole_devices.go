@@ -66,9 +66,14 @@ func (c *checker) checkSoleDevices() {
 				first, isTaken := own[device]
 				own[device] = u
 				other, isHeld := c.hold(holders, w, u, device)
+				// Parts that borrow one network, and name one node, are for one cluster.
+				if !isHeld && w.where.node != "" && c.borrowed[u.network.Network] != nil {
+					other, isHeld = c.hold(c.whole.holders, w, u, device)
+					isHeld = isHeld && other.pos != u.pos
+				}
 				if !reported && isTaken && first.selection.Node != u.selection.Node {
 					reported = true
-					certain := c.inOneCluster(u.pos, u.network.Tree.Pos) &&
+					certain := !w.unsure && c.inOneCluster(u.pos, u.network.Tree.Pos) &&
 						c.inOneCluster(u.pos, first.network.Tree.Pos)
 					c.reportf(certain, ruleDeviceTaken, u.pos,
 						"%s already gives the pod %s, which serves only one interface, so the pod would not start; "+

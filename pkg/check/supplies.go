@@ -142,7 +142,7 @@ func (c *checker) addAddressDemands() {
 				}
 				taken := &c.demands[at[d.supply.id]]
 				if taken.each++; taken.each == s.size+1 {
-					c.clashf(rulePoolSmall, u.pos, n.Tree.Pos,
+					c.reportf(!w.unsure && c.inOneCluster(u.pos, n.Tree.Pos), rulePoolSmall, u.pos,
 						"the range of %s has no address left for this interface of the pod, so it would not start; "+
 							"widen the range", n.ID())
 				}
