@@ -40,8 +40,8 @@ func TestPoolsAgreeWithCountingEachAddress(t *testing.T) {
 			}
 		}
 		var text strings.Builder
-		text.WriteString(nadText("a", fmt.Sprintf(`{"cniVersion":"1.0.0","type":"macvlan","ipam":{"type":"whereabouts",`+
-			`"range":"10.1.0.%d-10.1.0.%d/24","exclude":["10.1.0.%d/30"]}}`, first, last, hole)))
+		text.WriteString(nadText("a", fmt.Sprintf(`{"cniVersion":"1.0.0","type":"macvlan","ipam":{`+
+			`"type":"whereabouts","range":"10.1.0.%d-10.1.0.%d/24","exclude":["10.1.0.%d/30"]}}`, first, last, hole)))
 		pods := 0
 		for i := range 1 + random.IntN(4) {
 			replicas := random.IntN(6)

@@ -88,13 +88,15 @@ func (p pod) surge() (pods int, cure string) {
 		limits, cure = strategy.child("rollingUpdate"), `give the Deployment the strategy "Recreate"`
 	case kind == "DeploymentConfig" && cmp.Or(strategy.str("type"), "Rolling") == "Rolling":
 		limits, cure = strategy.child("rollingParams"), `give the DeploymentConfig the strategy "Recreate"`
-		// Here maxSurge alone means that no pod may be missing.
-		if limits.has("maxSurge") && !limits.has("maxUnavailable") && isAboveZero(limits.value("maxSurge")) {
+		// Here a limit above zero makes zero the other's default.
+		if !limits.has("maxUnavailable") && isAboveZero(limits.value("maxSurge")) {
 			return 1, cure
+		} else if !limits.has("maxSurge") && isAboveZero(limits.value("maxUnavailable")) {
+			return 0, ""
 		}
 	case kind == "Rollout" && strategy.has("canary"):
 		limits, cure = strategy.child("canary"), "set maxSurge to 0 and maxUnavailable to 1"
-	case kind == "Rollout" && strategy.has("blueGreen"):
+	case kind == "Rollout" && strategy.has("blueGreen") && !strategy.child("blueGreen").has("maxUnavailable"):
 		return replicas, "use a canary with maxSurge 0"
 	case kind == "DaemonSet" && spec.child("updateStrategy").str("type") != "OnDelete" &&
 		isAboveZero(spec.Get("updateStrategy", "rollingUpdate", "maxSurge")):
