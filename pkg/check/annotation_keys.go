@@ -33,6 +33,7 @@ func (c *checker) checkAnnotationKeys(annotations *source.Node) {
 		return
 	}
 	networks := annotations.Field(device.NetworksAnnotation)
+	hasDefault := annotations.Field(device.DefaultNetworkAnnotation) != nil
 	asked := map[string]bool{}
 	for _, key := range []string{device.NetworksAnnotation, device.DefaultNetworkAnnotation} {
 		for _, name := range networkNamesIn(annotations.Get(key)) {
@@ -51,10 +52,9 @@ func (c *checker) checkAnnotationKeys(annotations *source.Node) {
 					"this key comes again on line %d and only the last counts, so the pod starts without these "+
 						"networks; list them all in one, with commas", networks.Pos.Line)
 			}
-		case field.Key == device.DefaultNetworkAnnotation && annotations.Field(field.Key) != nil:
 		case slices.Contains(pluginKeys, name):
 		case suggest.Closest(name, []string{"default-network"}) != "":
-			if annotations.Field(device.DefaultNetworkAnnotation) == nil && (isMultus || isOpenPrefix(prefix) && lost()) {
+			if !hasDefault && (isMultus || isOpenPrefix(prefix) && lost()) {
 				c.warnf(ruleAnnotationIgnored, field.Pos,
 					"Multus does not know this annotation, so the pod gets the cluster's own default network; %s",
 					suggest.DidYouMean(device.DefaultNetworkAnnotation))

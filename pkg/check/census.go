@@ -28,7 +28,9 @@ func Workloads(set *nad.Set) (count int) {
 }
 
 func asksForNetwork(p pod, node *source.Node) bool {
-	return namesNetwork(node) || p.isMachine() && node.Get("multus", "networkName").Str() != "" ||
+	return namesNetwork(node) || rookSelectors(node.Get("network")) != nil ||
+		p.isMachine() && node.Get("multus", "networkName").Str() != "" ||
+		p.object.Kind == "HelmRelease" && patchesNetworks(node.Get("patch")) ||
 		slices.ContainsFunc(node.Items, func(item *source.Node) bool { return asksForNetwork(p, item) }) ||
 		slices.ContainsFunc(node.Fields, func(field source.Field) bool { return asksForNetwork(p, field.Value) })
 }

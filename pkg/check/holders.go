@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
-	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -19,14 +18,6 @@ var (
 	describingKeys = []string{"status", "selector", "matchLabels", "match", "exclude", "ignoreDifferences"}
 	// valuesKeys hold the input of a Helm chart.
 	valuesKeys = []string{"values", "valuesObject", "valuesContent", "valuesInline"}
-	// podSections hold a pod's annotations, while its other settings may be beside them.
-	podSections = []string{"pod", "podMetadata", "inheritedMetadata", "podOptions", "podTemplate"}
-	// podSettings are the keys of a pod's spec that charts and operators take under the same name.
-	podSettings = []string{
-		"hostNetwork", "dnsPolicy", "dnsConfig", "nodeName", "nodeSelector", "affinity", "topologySpreadConstraints",
-	}
-	// otherThings are what else a chart makes, in lower case, and may annotate.
-	otherThings = []string{"deployment", "statefulset", "daemonset", "service", "serviceaccount", "ingress"}
 )
 
 func (p pod) makesNoPods() bool {
@@ -55,16 +46,11 @@ func (p pod) in(namespace string) pod {
 // holderSearch looks for pods' annotations in one object of a kind that is not known here.
 type holderSearch struct {
 	*checker
+	// head has the keys of the object that say which one it is.
+	head []source.Field
 	// asks says that some pod has the networks annotation. misplaced are those that reach no pod.
 	asks      bool
 	misplaced []*source.Field
-}
-
-// trail is a value with the way to it. A list's item has the list's key.
-type trail struct {
-	*source.Node
-	key    string
-	parent *trail
 }
 
 // checkCustom takes a custom resource, a HelmRelease, or anything else that may hold the settings of pods.
@@ -75,6 +61,11 @@ func (c *checker) checkCustom(p pod) {
 	tree, search := p.object.Tree, holderSearch{checker: c}
 	if slices.Contains([]string{"ConfigMap", "Secret", "HelmChartConfig", "Application"}, p.object.Kind) {
 		p = p.in("")
+	}
+	for _, key := range []string{"kind", "metadata"} {
+		if field := tree.Field(key); field != nil {
+			search.head = append(search.head, *field)
+		}
 	}
 	for _, field := range tree.Fields {
 		if field.Key != "metadata" {
@@ -117,9 +108,9 @@ func (h *holderSearch) visit(p pod, at *trail) {
 		h.misplaced = append(h.misplaced, field)
 	case namesNetwork(at.Node) || at.Kind == source.Map && at.isAnnotations() && !at.isForOtherThing():
 		p.unsure = true
-		h.checkTemplate(p.countedBy(at.owner()), at.asTemplate())
-	case at.key == "network" && at.Get("provider").Str() == "multus" && at.Get("selectors") != nil:
-		h.checkRookSelectors(p, at.Get("selectors"))
+		h.checkTemplate(h.countedBy(p, at), at.asTemplate())
+	case at.key == "network" && rookSelectors(at.Node) != nil:
+		h.checkRookSelectors(p, rookSelectors(at.Node))
 	case at.key == "patches" && p.object.Kind == "HelmRelease":
 		h.checkPatch(p, at.Get("patch"))
 	}
@@ -136,15 +127,16 @@ func (h *holderSearch) visit(p pod, at *trail) {
 func (h *holderSearch) checkTemplate(p pod, template *source.Node) {
 	annotations := template.Get("metadata", "annotations")
 	h.asks = h.asks || annotations.Field(device.NetworksAnnotation) != nil
-	if !isFilledInLater(annotations.Get(device.NetworksAnnotation)) &&
-		!isFilledInLater(annotations.Get(device.DefaultNetworkAnnotation)) {
+	if !p.fillsIn(annotations.Get(device.NetworksAnnotation)) &&
+		!p.fillsIn(annotations.Get(device.DefaultNetworkAnnotation)) {
 		h.warnIf(p.unsure, func() { h.checkPod(p, template) })
 	}
 }
 
-// isFilledInLater finds the templates that Helm, Argo and Tekton render themselves.
-func isFilledInLater(value *source.Node) bool {
-	return strings.Contains(value.Str(), "{{") || strings.Contains(value.Str(), "$(")
+// fillsIn finds the templates that Helm, Flux, Argo and Tekton render themselves.
+func (p pod) fillsIn(value *source.Node) bool {
+	text := value.Str()
+	return strings.Contains(text, "{{") || strings.Contains(text, "$(") || p.unsure && strings.Contains(text, "${")
 }
 
 // warnIf makes warnings of the errors that check finds.
@@ -155,22 +147,32 @@ func (c *checker) warnIf(unsure bool, check func()) {
 	}
 }
 
+func rookSelectors(network *source.Node) *source.Node {
+	if network.Get("provider").Str() != "multus" {
+		return nil
+	}
+	return network.Get("selectors")
+}
+
 // checkRookSelectors looks up the networks that Rook puts in the annotation of Ceph's pods.
 func (h *holderSearch) checkRookSelectors(p pod, selectors *source.Node) {
 	p.unsure = true
 	for _, field := range selectors.Fields {
 		// Rook also takes JSON of a form of its own.
-		if mark, _ := parse.Placeholder(field.Value.Str()); mark == "" && field.Value.Str() != "" &&
-			!strings.ContainsAny(field.Value.Text, "[{") {
+		if field.Value.Str() != "" && !strings.ContainsAny(field.Value.Text, "[{") {
 			field.Key = device.NetworksAnnotation
 			h.checkTemplate(p, templateOf(mapOf(field), nil))
 		}
 	}
 }
 
+func patchesNetworks(patch *source.Node) bool {
+	return strings.Contains(patch.Str(), "k8s.v1.cni.cncf.io")
+}
+
 // checkPatch reads a patch of what a chart has rendered, in either of its forms.
 func (h *holderSearch) checkPatch(p pod, patch *source.Node) {
-	if !strings.Contains(patch.Str(), "k8s.v1.cni.cncf.io") {
+	if !patchesNetworks(patch) {
 		return
 	}
 	p.unsure = true
@@ -188,68 +190,9 @@ func (h *holderSearch) checkPatch(p pod, patch *source.Node) {
 				h.checkTemplate(p, templateOf(value.Value, nil))
 			default:
 				key := strings.ReplaceAll(below[1:], "~1", "/")
-				h.checkTemplate(p, templateOf(mapOf(source.Field{Key: key, Pos: step.At("path"), Value: value.Value}), nil))
+				added := source.Field{Key: key, Pos: step.At("path"), Value: value.Value}
+h.checkTemplate(p, templateOf(mapOf(added), nil))
 			}
 		}
 	}
-}
-
-func (t *trail) isAnnotations() bool { return strings.HasSuffix(strings.ToLower(t.key), "annotations") }
-
-// isForOtherThing reports whether the keys here certainly do not become a pod's annotations.
-func (t *trail) isForOtherThing() bool {
-	key := strings.ToLower(t.key)
-	if key != "annotations" {
-		thing, isAnnotations := strings.CutSuffix(key, "annotations")
-		return isAnnotations && slices.Contains(otherThings, thing) || strings.HasSuffix(key, "labels") ||
-			key == "metadata" || key == "podmetadata"
-	}
-	owner := t.parent
-	// The app-template chart has controllers.NAME.annotations and service.NAME.annotations.
-	return owner.key == "service" || owner.key == "serviceAccount" || owner.parent != nil &&
-		(owner.parent.key == "controllers" && owner.Get("containers") != nil ||
-			owner.parent.key == "service" && owner.Get("ports") != nil)
-}
-
-// owner is where the number of pods that get these annotations may be.
-func (t *trail) owner() *source.Node {
-	if slices.Contains(podSections, t.parent.key) {
-		return t.parent.parent.Node
-	}
-	return t.parent.Node
-}
-
-// asTemplate puts annotations, and the settings beside them, where a pod has them.
-func (t *trail) asTemplate() *source.Node {
-	var settings []source.Field
-	for _, key := range podSettings {
-		if field := cmp.Or(t.parent.Field(key), t.owner().Field(key)); field != nil {
-			settings = append(settings, *field)
-		}
-	}
-	return templateOf(t.Node, settings)
-}
-
-// countedBy makes the pod's object say how many there are, as a controller does.
-func (p pod) countedBy(owner *source.Node) pod {
-	object, spec := *p.object, &source.Node{Kind: source.Map, Pos: owner.Pos}
-	if field := cmp.Or(owner.Field("replicas"), owner.Field("replicaCount"), owner.Field("instances")); field != nil {
-		spec.Fields = []source.Field{{Key: "replicas", Pos: field.Pos, Value: field.Value}}
-	}
-	object.Tree = &source.Node{Kind: source.Map, Pos: object.Tree.Pos, Fields: append(
-		slices.Clip(object.Tree.Fields), source.Field{Key: "spec", Pos: spec.Pos, Value: spec})}
-	p.object = &object
-	return p
-}
-
-func templateOf(annotations *source.Node, settings []source.Field) *source.Node {
-	pos := annotations.Pos
-	return mapOf(
-		source.Field{Key: "metadata", Pos: pos, Value: mapOf(source.Field{Key: "annotations", Pos: pos, Value: annotations})},
-		source.Field{Key: "spec", Pos: pos, Value: &source.Node{Kind: source.Map, Pos: pos, Fields: settings}},
-	)
-}
-
-func mapOf(fields ...source.Field) *source.Node {
-	return &source.Node{Kind: source.Map, Pos: fields[0].Pos, Fields: fields}
 }

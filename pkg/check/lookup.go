@@ -38,22 +38,27 @@ func (c *checker) findNetwork(p pod, s config) *network {
 	return nil
 }
 
-// checkPrimaryNamespace finds a default network that is beside the pod, where Multus does not look for it.
-func (c *checker) checkPrimaryNamespace(p pod, s config) {
-	if s.str("namespace") != "" {
-		if c.namesake(s.str("name")) != nil {
-			c.warnIf(true, func() { c.findNetwork(p, s) })
+// checkPrimaryNetwork holds a pod against its default network. The caller only warns, as a cluster's Multus
+// may be told to look for that in another namespace, or in a file.
+func (c *checker) checkPrimaryNetwork(p pod, s config) {
+	name, written := s.str("name"), s.str("namespace")
+	n, exists := c.lookUp(networkID{cmp.Or(written, device.DefaultNetworkNamespace), name}, s.Pos.File)
+	switch {
+	case exists:
+		// Each of these has other rules for a default network.
+		if n != nil && len(n.plugins) > 0 && !n.plugins[0].is(ovnOverlay) && !n.isNeverDefault() {
+			c.checkRequests(s, n)
 		}
-		return
-	}
-	name, own := s.str("name"), cmp.Or(p.object.Namespace, device.DefaultNamespace)
-	if _, exists := c.lookUp(networkID{device.DefaultNetworkNamespace, name}, s.Pos.File); exists {
-		return
-	}
-	if n, _ := c.lookUp(networkID{own, name}, s.Pos.File); n != nil && (namesNamespace(n.Network) || c.spec != nil) {
-		c.warnf(ruleNetworkUnknown, s.at("name"),
-			"Multus looks for a default network in %s, not in the pod's namespace, so the pod waits; write %s",
-			device.DefaultNetworkNamespace, n.ID())
+	case c.namesake(name) == nil:
+	case written != "":
+		c.findNetwork(p, s)
+	default:
+		n, _ = c.lookUp(networkID{p.object.Namespace, name}, s.Pos.File)
+		if n != nil && (namesNamespace(n.Network) || c.spec != nil) {
+			c.warnf(ruleNetworkUnknown, s.at("name"),
+				"Multus looks for a default network in %s, not in the pod's namespace, so the pod waits; write %s",
+				device.DefaultNetworkNamespace, n.ID())
+		}
 	}
 }
 

@@ -166,7 +166,7 @@ type addressClaim struct {
 
 // checkClaimsAcrossParts finds the workloads of different parts that want one address on a network that they share.
 func (c *checker) checkClaimsAcrossParts(p pod, s config, n *network) {
-	if c.whole == nil || p.object.Name == "" {
+	if count := p.count(); c.whole == nil || p.object.Name == "" || count.pods == 0 || count.passing {
 		return
 	}
 	for _, item := range append(slices.Clip(s.list("ips")), s.value("mac")) {

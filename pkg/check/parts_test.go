@@ -20,7 +20,8 @@ func TestWorkloadsMeetTheNetworksOfOtherKustomizations(t *testing.T) {
 	}
 	built := func(dir, namespace, text string) map[string]string {
 		return map[string]string{
-			dir + "/kustomization.yaml": "{namespace: '" + namespace + "', resources: [all.yaml]}", dir + "/all.yaml": text,
+			dir + "/kustomization.yaml": "{namespace: '" + namespace + "', resources: [all.yaml]}",
+dir + "/all.yaml": text,
 		}
 	}
 	overlay := func(dir, networks string) map[string]string {
@@ -51,11 +52,17 @@ func TestWorkloadsMeetTheNetworksOfOtherKustomizations(t *testing.T) {
 			parts{net, built("app", "home", nadText("things", dhcp)+podText("p", "things"))}, "",
 		},
 		"another namespace": {parts{built("net", "lab", things), app}, "warning network-unknown"},
-		"a typo":            {parts{net, built("app", "home", podText("p", "thigns"))}, "warning network-unknown"},
+		"a typo":            {parts{net, built("app", "home", podText("p", "thinngs"))}, "warning network-unknown"},
 		"another number":    {parts{net, built("app", "home", podText("p", "things2"))}, ""},
 		"one address twice": {
 			parts{net, built("a", "home", podText("a", fixed)), built("b", "home", podText("b", fixed))},
 			"warning request-repeated",
+		},
+		"a request by the older path": {
+			parts{
+				built("net", "home", strings.Replace(things, `"capabilities":{"ips":true},`, "", 1)),
+				built("app", "home", podText("p", fixed)),
+			}, "",
 		},
 		"one address at each site": {
 			parts{built("a", "home", things+podText("a", fixed)), built("b", "home", things+podText("b", fixed))}, "",

@@ -24,14 +24,15 @@ const (
 	policyForAnnotation = "k8s.v1.cni.cncf.io/policy-for"
 )
 
-// policedTypes are the plugins for which some implementation enforces policies as it is shipped.
+// policedTypes are the plugins on which policies are commonly enforced, though not by every implementation.
 var policedTypes = []string{"macvlan", "ipvlan", "sriov", "bond", ovnOverlay}
 
 func checkPolicies(c *checker) {
 	for i := range c.set.Others {
 		if object := &c.set.Others[i]; c.isPolicy(object) {
+			peers := peerSelector(object.Tree.Get("spec"))
 			for _, n := range c.policyNetworks(object) {
-				c.checkEnforced(object, n)
+				c.checkEnforced(object, peers, n)
 			}
 		}
 	}
@@ -44,7 +45,8 @@ func (c *checker) isPolicy(object *nad.Object) bool {
 	switch policyFor := object.Tree.Get("metadata", "annotations", policyForAnnotation); {
 	case object.Kind == "NetworkPolicy" && group == "networking.k8s.io" && policyFor != nil:
 		c.warnf(rulePolicy, object.Tree.At("kind"),
-			"a NetworkPolicy ignores policy-for and acts on the cluster's own network; write kind: %s and apiVersion: %s",
+			"a NetworkPolicy ignores policy-for and acts on the cluster's own network; "+
+"write kind: %s and apiVersion: %s",
 			kindPolicy, policyAPIVersion)
 		return false
 	case object.Kind != kindPolicy:
@@ -76,10 +78,11 @@ func (c *checker) policyNetworks(policy *nad.Object) (networks []attachment) {
 	}
 	value := field.Value
 	switch mark, _ := parse.Placeholder(value.Str()); {
-	case mark != "" || isFilledInLater(value):
+	case mark != "" || strings.Contains(value.Str(), "{{"):
 		return nil
 	case value.Kind != source.String && value.Kind != source.Null:
-		c.errorf(rulePolicy, field.Pos, "an annotation must be a string, not %s, so the API server refuses the policy; %s",
+		c.errorf(rulePolicy, field.Pos,
+"an annotation must be a string, not %s, so the API server refuses the policy; %s",
 			value.Kind, form)
 		return nil
 	case strings.Trim(value.Str(), ", \t\n") == "":
@@ -128,7 +131,8 @@ func (c *checker) findPolicyNetwork(policy *nad.Object, id networkID, pos source
 		return n
 	}
 	if cure := c.cureForUnknown(pod{object: policy}, id); cure != "" {
-		c.warnf(rulePolicy, pos, "there is no network %q in the namespace %s here, so the policy closes nothing on it; %s",
+		c.warnf(rulePolicy, pos,
+"there is no network %q in the namespace %s here, so the policy closes nothing on it; %s",
 			id.name, id.orDefault().namespace, cure)
 	}
 	return nil
@@ -161,15 +165,15 @@ func (c *checker) reportNoPolicyFor(policy *source.Node) {
 		policyForAnnotation, outcome)
 }
 
-func (c *checker) checkEnforced(policy *nad.Object, on attachment) {
+func (c *checker) checkEnforced(policy *nad.Object, peers *source.Field, on attachment) {
 	n, first := on.network, on.network.plugins[0]
 	switch {
 	case first.known != nil && !slices.ContainsFunc(policedTypes, first.is):
 		c.warnf(rulePolicy, on.pos,
 			"%s is a network of type %s, which multi-networkpolicy leaves open by default; "+
 				"add the type to its --network-plugins, or use macvlan", n.ID(), first.typ)
-	case first.is(ovnOverlay) && !first.has("subnets") && peerSelector(policy.Tree.Get("spec")) != nil:
-		c.warnf(rulePolicy, peerSelector(policy.Tree.Get("spec")).Pos,
+	case first.is(ovnOverlay) && !first.has("subnets") && peers != nil:
+		c.warnf(rulePolicy, peers.Pos,
 			"%s has no subnets, so OVN-Kubernetes refuses a policy that selects peers and the traffic stays open; "+
 				"use ipBlock", n.ID())
 	default:

@@ -10,6 +10,9 @@ import (
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
+// maxMembers and maxLabels bound the comparisons for each policy, to keep the cost linear.
+const maxMembers, maxLabels = 100, 32
+
 // member is a pod on a network, as a policy sees it.
 type member struct {
 	pod
@@ -28,13 +31,14 @@ func (c *checker) addMembers(p pod, template *source.Node, attachments []attachm
 // checkPodSelector needs a pod that was plainly meant, as the input seldom has all of a cluster's pods.
 func (c *checker) checkPodSelector(policy *nad.Object, n *network) {
 	wanted, members := policy.Tree.Get("spec", "podSelector", "matchLabels"), c.members[n]
-	if wanted == nil || len(wanted.Fields) == 0 || len(members) > maxSuggestions {
+	if wanted == nil || len(wanted.Fields) == 0 || len(wanted.Fields) > maxLabels || len(members) > maxMembers {
 		return
 	}
 	var reason string
 	for _, m := range members {
 		// A chart or an operator adds labels of its own.
-		if m.unsure || m.object.Kind != "Pod" && !slices.Contains(controllerKinds, m.object.Kind) {
+		if m.unsure || m.object.Kind != "Pod" && !slices.Contains(controllerKinds, m.object.Kind) ||
+			m.labels != nil && len(m.labels.Fields) > maxLabels {
 			return
 		}
 		at, namespace := m.object.Tree.At("metadata", "name"), m.object.Namespace
@@ -59,7 +63,10 @@ func (c *checker) checkPodSelector(policy *nad.Object, n *network) {
 }
 
 func hasLabels(labels, wanted *source.Node, same func(a, b string) bool) bool {
-	return labels != nil && !slices.ContainsFunc(wanted.Fields, func(want source.Field) bool {
+	if labels == nil || len(labels.Fields) > maxLabels {
+return false
+}
+return !slices.ContainsFunc(wanted.Fields, func(want source.Field) bool {
 		return !slices.ContainsFunc(labels.Fields, func(have source.Field) bool {
 			return same(have.Key, want.Key) && same(have.Value.Text, want.Value.Text)
 		})

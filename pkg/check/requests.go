@@ -130,6 +130,10 @@ func (c *checker) checkCapabilities(s config, n *network) {
 		}
 		outcome := "has no effect"
 		if key == "ips" || key == "mac" {
+			// That path works, which is enough for a network that the pod may never meet.
+			if c.borrowed[n.Network] != nil {
+				continue
+			}
 			outcome = "reaches the plugin only by a path that Multus has deprecated"
 		}
 		c.warnf(ruleCapability, s.keyAt(key),

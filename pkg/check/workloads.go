@@ -107,7 +107,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	} else if len(primary) == 1 && !podSpec.isTrue("hostNetwork") {
 		c.checkIsolation(p, primary[0], true)
 		c.checkPrimaryRequest(primary[0])
-		c.checkPrimaryNamespace(p, primary[0])
+		c.warnIf(true, func() { c.checkPrimaryNetwork(p, primary[0]) })
 	}
 	c.checkNeverDefaultOn("pod", template)
 	c.checkAnnotationKeys(annotations)
