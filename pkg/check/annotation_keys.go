@@ -35,7 +35,7 @@ func (c *checker) checkAnnotationKeys(annotations *source.Node) {
 	networks := annotations.Field(device.NetworksAnnotation)
 	hasDefault := annotations.Field(device.DefaultNetworkAnnotation) != nil
 	asked := map[string]bool{}
-	for _, key := range []string{device.NetworksAnnotation, device.DefaultNetworkAnnotation} {
+	for _, key := range multusAnnotations {
 		for _, name := range networkNamesIn(annotations.Get(key)) {
 			asked[name] = true
 		}

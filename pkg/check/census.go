@@ -28,11 +28,13 @@ func Workloads(set *nad.Set) (count int) {
 }
 
 func asksForNetwork(p pod, node *source.Node) bool {
-	return namesNetwork(node) || rookSelectors(node.Get("network")) != nil ||
+	return namesNetwork(node) || isNetworksParameter(node.Str()) || rookSelectors(node.Get("network")) != nil ||
 		p.isMachine() && node.Get("multus", "networkName").Str() != "" ||
 		p.object.Kind == "HelmRelease" && patchesNetworks(node.Get("patch")) ||
 		slices.ContainsFunc(node.Items, func(item *source.Node) bool { return asksForNetwork(p, item) }) ||
-		slices.ContainsFunc(node.Fields, func(field source.Field) bool { return asksForNetwork(p, field.Value) })
+		slices.ContainsFunc(node.Fields, func(field source.Field) bool {
+			return isNetworksParameter(field.Key) || asksForNetwork(p, field.Value)
+		})
 }
 
 func namesNetwork(annotations *source.Node) bool {

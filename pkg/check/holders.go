@@ -111,6 +111,12 @@ func (h *holderSearch) visit(p pod, at *trail) {
 		h.checkTemplate(h.countedBy(p, at), at.asTemplate())
 	case at.key == "network" && rookSelectors(at.Node) != nil:
 		h.checkRookSelectors(p, rookSelectors(at.Node))
+	case at.key == "set":
+		for _, field := range at.Fields {
+			h.checkParameter(p, field.Key, field.Value)
+		}
+	case at.key == "parameters":
+		h.checkParameter(p, at.Get("name").Str(), at.Get("value"))
 	case at.key == "patches" && p.object.Kind == "HelmRelease":
 		h.checkPatch(p, at.Get("patch"))
 	}
@@ -166,6 +172,20 @@ func (h *holderSearch) checkRookSelectors(p pod, selectors *source.Node) {
 	}
 }
 
+// isNetworksParameter knows the path by which helm --set gives the annotation.
+func isNetworksParameter(path string) bool {
+	return strings.HasSuffix(path, `nnotations.k8s\.v1\.cni\.cncf\.io/networks`)
+}
+
+// checkParameter leaves alone a value with a backslash or a comma, which Helm takes apart.
+func (h *holderSearch) checkParameter(p pod, path string, value *source.Node) {
+	if isNetworksParameter(path) && value.Str() != "" && !strings.ContainsAny(value.Text, `\,`) {
+		p.unsure = true
+		field := source.Field{Key: device.NetworksAnnotation, Pos: value.Pos, Value: value}
+		h.checkTemplate(p, templateOf(mapOf(field), nil))
+	}
+}
+
 func patchesNetworks(patch *source.Node) bool {
 	return strings.Contains(patch.Str(), "k8s.v1.cni.cncf.io")
 }
@@ -191,7 +211,7 @@ func (h *holderSearch) checkPatch(p pod, patch *source.Node) {
 			default:
 				key := strings.ReplaceAll(below[1:], "~1", "/")
 				added := source.Field{Key: key, Pos: step.At("path"), Value: value.Value}
-h.checkTemplate(p, templateOf(mapOf(added), nil))
+				h.checkTemplate(p, templateOf(mapOf(added), nil))
 			}
 		}
 	}

@@ -21,7 +21,7 @@ func TestWorkloadsMeetTheNetworksOfOtherKustomizations(t *testing.T) {
 	built := func(dir, namespace, text string) map[string]string {
 		return map[string]string{
 			dir + "/kustomization.yaml": "{namespace: '" + namespace + "', resources: [all.yaml]}",
-dir + "/all.yaml": text,
+			dir + "/all.yaml":           text,
 		}
 	}
 	overlay := func(dir, networks string) map[string]string {

@@ -46,7 +46,7 @@ func (c *checker) isPolicy(object *nad.Object) bool {
 	case object.Kind == "NetworkPolicy" && group == "networking.k8s.io" && policyFor != nil:
 		c.warnf(rulePolicy, object.Tree.At("kind"),
 			"a NetworkPolicy ignores policy-for and acts on the cluster's own network; "+
-"write kind: %s and apiVersion: %s",
+				"write kind: %s and apiVersion: %s",
 			kindPolicy, policyAPIVersion)
 		return false
 	case object.Kind != kindPolicy:
@@ -82,7 +82,7 @@ func (c *checker) policyNetworks(policy *nad.Object) (networks []attachment) {
 		return nil
 	case value.Kind != source.String && value.Kind != source.Null:
 		c.errorf(rulePolicy, field.Pos,
-"an annotation must be a string, not %s, so the API server refuses the policy; %s",
+			"an annotation must be a string, not %s, so the API server refuses the policy; %s",
 			value.Kind, form)
 		return nil
 	case strings.Trim(value.Str(), ", \t\n") == "":
@@ -132,7 +132,7 @@ func (c *checker) findPolicyNetwork(policy *nad.Object, id networkID, pos source
 	}
 	if cure := c.cureForUnknown(pod{object: policy}, id); cure != "" {
 		c.warnf(rulePolicy, pos,
-"there is no network %q in the namespace %s here, so the policy closes nothing on it; %s",
+			"there is no network %q in the namespace %s here, so the policy closes nothing on it; %s",
 			id.name, id.orDefault().namespace, cure)
 	}
 	return nil

@@ -64,9 +64,9 @@ func (c *checker) checkPodSelector(policy *nad.Object, n *network) {
 
 func hasLabels(labels, wanted *source.Node, same func(a, b string) bool) bool {
 	if labels == nil || len(labels.Fields) > maxLabels {
-return false
-}
-return !slices.ContainsFunc(wanted.Fields, func(want source.Field) bool {
+		return false
+	}
+	return !slices.ContainsFunc(wanted.Fields, func(want source.Field) bool {
 		return !slices.ContainsFunc(labels.Fields, func(have source.Field) bool {
 			return same(have.Key, want.Key) && same(have.Value.Text, want.Value.Text)
 		})

@@ -26,6 +26,8 @@ var controllerKinds = []string{
 	"StatefulSet",
 }
 
+var multusAnnotations = []string{device.NetworksAnnotation, device.DefaultNetworkAnnotation}
+
 // pod is a Pod, or a template for some.
 type pod struct {
 	object *nad.Object
@@ -73,19 +75,14 @@ func checkWorkloads(c *checker) {
 }
 
 func (c *checker) checkController(p pod) {
-	holders := []*source.Node{p.object.Tree}
-	if job := p.object.Tree.Get("spec", "jobTemplate"); job != nil {
-		holders = append(holders, job)
-	}
-	template := holders[len(holders)-1].Get("spec", "template")
+	template := cmp.Or(p.object.Tree.Get("spec", "jobTemplate"), p.object.Tree).Get("spec", "template")
 	c.checkPod(p, template)
 	c.checkNeverDefaultOn(p.object.Kind, p.object.Tree)
-	if template.Get("metadata", "annotations", device.NetworksAnnotation) != nil {
-		return
-	}
-	for _, holder := range holders {
-		if field := cmp.Or(holder.Get("metadata", "annotations").Field(device.NetworksAnnotation),
-			misindented(holder)); field != nil {
+	for _, key := range multusAnnotations {
+		if template.Get("metadata", "annotations", key) != nil {
+			continue
+		}
+		for _, field := range fieldsBelow(p.object.Tree, key, template) {
 			c.warnf(ruleAnnotationIgnored, field.Pos,
 				"a %s does not pass this annotation on, so its pods start without the networks; "+
 					"move it to the metadata of the pod template", p.object.Kind)
@@ -111,10 +108,10 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	}
 	c.checkNeverDefaultOn("pod", template)
 	c.checkAnnotationKeys(annotations)
+	c.findLostAnnotations(p, template)
 	c.checkVFLimits(p, podSpec)
 	field := annotations.Field(device.NetworksAnnotation)
 	if field == nil {
-		c.findLostAnnotation(template)
 		return
 	}
 	if podSpec.isTrue("hostNetwork") {
@@ -146,44 +143,53 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	c.checkPoolAttachments(p, attachments)
 }
 
-// misindented finds the annotation where wrong indentation puts it, outside an object's metadata.
-func misindented(object *source.Node) *source.Field {
-	return cmp.Or(
-		object.Get("annotations").Field(device.NetworksAnnotation),
-		object.Get("spec", "annotations").Field(device.NetworksAnnotation),
-		object.Get("spec", "metadata", "annotations").Field(device.NetworksAnnotation),
-	)
+// fieldsBelow finds a key wherever wrong indentation may have put it.
+func fieldsBelow(node *source.Node, key string, except *source.Node) (found []*source.Field) {
+	if node == nil || node == except {
+		return nil
+	}
+	for _, item := range node.Items {
+		found = append(found, fieldsBelow(item, key, except)...)
+	}
+	for i := range node.Fields {
+		if field := &node.Fields[i]; field.Key == key {
+			found = append(found, field)
+		} else if field.Key != "status" {
+			found = append(found, fieldsBelow(field.Value, key, except)...)
+		}
+	}
+	return found
 }
 
-func (c *checker) findLostAnnotation(template *source.Node) {
-	metadata := template.Get("metadata")
-	lost := []*source.Field{misindented(template)}
-	for _, holder := range []*source.Node{metadata, metadata.Get("labels"), metadata.Get("annotation")} {
-		lost = append(lost, holder.Field(device.NetworksAnnotation))
+func (c *checker) findLostAnnotations(p pod, template *source.Node) {
+	annotations, searched := template.Get("metadata", "annotations"), template
+	// In a custom resource, what lies beside the metadata may be for other pods.
+	if p.object.Kind != "Pod" && !slices.Contains(controllerKinds, p.object.Kind) {
+		searched = template.Get("metadata")
 	}
-	for _, container := range template.Get("spec", "containers").Elements() {
-		lost = append(lost, container.Get("annotations").Field(device.NetworksAnnotation))
-	}
-	for _, field := range lost {
-		if field != nil {
+	for _, key := range multusAnnotations {
+		if annotations.Field(key) != nil {
+			continue
+		}
+		for _, field := range fieldsBelow(searched, key, annotations) {
 			c.warnf(ruleAnnotationIgnored, field.Pos,
 				"Multus looks only among the annotations, so the pod starts without the networks; "+
 					"move this under metadata.annotations")
 		}
-	}
-	annotations := metadata.Get("annotations")
-	if annotations == nil {
-		return
-	}
-	for _, item := range annotations.Items {
-		if field := item.Field(device.NetworksAnnotation); field != nil {
-			c.errorf(ruleSelection, field.Pos,
-				"annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
+		for _, item := range annotations.Elements() {
+			if field := item.Field(key); field != nil {
+				c.errorf(ruleSelection, field.Pos,
+					"annotations must be a set of keys, not a list, so the API server refuses the pod; remove the dash")
+			} else if strings.HasPrefix(item.Str(), key) || item.Get("name").Str() == key {
+				c.errorf(ruleSelection, item.Pos,
+					"annotations must be a set of keys, not a list, so the API server refuses the pod; "+
+						"write %s: NETWORK, with no dash", key)
+			}
 		}
-	}
-	if strings.HasPrefix(annotations.Str(), device.NetworksAnnotation) {
-		c.errorf(ruleSelection, annotations.Pos,
-			"annotations must be a set of keys, not a string, so the API server refuses the pod; "+
-				"put a colon and a space after the key")
+		if strings.HasPrefix(annotations.Str(), key) {
+			c.errorf(ruleSelection, annotations.Pos,
+				"annotations must be a set of keys, not a string, so the API server refuses the pod; "+
+					"put a colon and a space after the key")
+		}
 	}
 }
