@@ -80,15 +80,12 @@ func (h *holderSearch) countedBy(p pod, annotations *trail) pod {
 	owner, pos := annotations.owner(), annotations.Pos
 	spec := &source.Node{Kind: source.Map, Pos: pos}
 	count := cmp.Or(fieldBeside(owner, "replicas"), fieldBeside(owner, "replicaCount"), fieldBeside(owner, "instances"))
-	if count == nil && p.object.Kind == "HelmRelease" && !annotations.isForJob() {
-		count = &source.Field{Pos: pos, Value: &source.Node{Kind: source.Number, Text: "1", Pos: pos}}
-	}
 	if count != nil {
 		spec.Fields = []source.Field{{Key: "replicas", Pos: count.Pos, Value: count.Value}}
 	}
 	object := *p.object
 	object.Tree = mapOf(append(slices.Clip(h.head), source.Field{Key: "spec", Pos: pos, Value: spec})...)
-	p.object = &object
+	p.object, p.isJob = &object, annotations.isForJob()
 	return p
 }
 

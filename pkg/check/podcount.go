@@ -41,7 +41,7 @@ func (p pod) count() podCount {
 		return podCount{}
 	}
 	count := countAt(spec, "replicas")
-	count.passing = count.written == nil && !slices.Contains(controllerKinds, p.object.Kind) &&
+	count.passing = p.isJob || count.written == nil && !slices.Contains(controllerKinds, p.object.Kind) &&
 		!slices.Contains([]string{"Rollout", "HelmRelease", "HelmChart"}, p.object.Kind)
 	return count
 }

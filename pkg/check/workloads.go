@@ -33,6 +33,8 @@ type pod struct {
 	object *nad.Object
 	// unsure says that a chart or an operator makes the pod from these settings, in a way that is not known here.
 	unsure bool
+	// isJob says that those settings are for pods that end.
+	isJob bool
 }
 
 func (p pod) isMachine() bool { return strings.Contains(p.object.APIVersion, "kubevirt.io/") }
