@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/check"
 )
 
-func TestEmbeddedObjects(t *testing.T) {
+func embeddedCases(t *testing.T) []txtar.File {
 	archive, err := txtar.ParseFile("testdata/embedded/cases.txtar")
 	if err != nil {
 		t.Fatal(err)
@@ -24,10 +25,30 @@ func TestEmbeddedObjects(t *testing.T) {
 		"POOL", `"ipam":{"type":"host-local","subnet":"10.1.0.0/24"}`,
 		"OVN", `"cniVersion":"1.0.0","type":"ovn-k8s-cni-overlay","topology":"layer2"`,
 	)
-	for _, file := range archive.Files {
+	for i, file := range archive.Files {
+		archive.Files[i].Data = []byte("---\n" + shorthand.Replace(string(file.Data)))
+	}
+	return archive.Files
+}
+
+func TestDamagedHoldersGiveWellFormedFindings(t *testing.T) {
+	odd := []string{"", "", "null", "[]", "{}", "$", "${X}", "{{", "{{ x }}", `"`, "\\", "\n", "|", "é", "&a ", "*a"}
+	random := rand.New(rand.NewPCG(1, 0))
+	for _, file := range embeddedCases(t) {
+		text := []rune(strings.ReplaceAll(string(file.Data), caret, ""))
+		for range 40 {
+			start := random.IntN(len(text))
+			end := min(start+random.IntN(8), len(text))
+			requireWellFormed(t, string(text[:start])+odd[random.IntN(len(odd))]+string(text[end:]))
+		}
+	}
+}
+
+func TestEmbeddedObjects(t *testing.T) {
+	for _, file := range embeddedCases(t) {
 		t.Run(file.Name, func(t *testing.T) {
 			words := strings.Fields(file.Name)
-			texts := map[string]string{"f": "---\n" + shorthand.Replace(string(file.Data))}
+			texts := map[string]string{"f": string(file.Data)}
 			var want, got []string
 			for _, word := range words {
 				if strings.Contains(word, ":") {

@@ -174,10 +174,15 @@ func (r *reader) readWithoutKind(tree *source.Node) {
 	}
 }
 
-// readHolderWithoutKind reports whether a document such as a chart's values or a playbook holds NADs or workloads.
+// readHolderWithoutKind reports whether a document such as a chart's values or a playbook holds NADs,
+// workloads or the annotations of pods.
 func (r *reader) readHolderWithoutKind(tree *source.Node) bool {
 	others := len(r.set.Others)
-	_, held := r.readEmbedded(tree)
+	rest, held := r.readEmbedded(tree)
+	if !r.baking && tree.Kind == source.Map && tree.Get("$schema") == nil && hasPodSettings(rest) {
+		values := []source.Field{{Key: "values", Pos: tree.Pos, Value: rest}}
+		r.keepOther(Object{Tree: &source.Node{Kind: source.Map, Pos: tree.Pos, Fields: values}, Overlay: r.overlay})
+	}
 	if held == 0 && len(r.set.Others) == others {
 		return false
 	}

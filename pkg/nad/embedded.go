@@ -104,7 +104,7 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 	}
 	partial := at.partial || strings.EqualFold(node.Get("complianceType").Str(), "musthave")
 	for i, field := range node.Fields {
-		if !slices.Contains(descriptiveKeys, field.Key) && !strings.Contains(field.Key, "cni.cncf.io") {
+		if !slices.Contains(descriptiveKeys, field.Key) && !isPodAnnotation(field.Key) {
 			isPatch := strings.Contains(field.Key, "atch") && patchKey().MatchString(field.Key)
 			rest.Fields[i].Value = h.search(field.Value, spot{strings: at.strings, isPatch: isPatch, partial: partial})
 		}
@@ -112,8 +112,11 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 	return &rest
 }
 
-// isNotApplied reports whether the objects in a value are to be removed, or changed before they are applied.
+// isNotApplied reports whether the objects in a value are turned off, to be removed, or changed before they are applied.
 func isNotApplied(node *source.Node) bool {
+	if enabled := node.Get("enabled"); enabled != nil && enabled.Text == "false" {
+		return true
+	}
 	state := node.Get("state").Str() // Ansible's
 	return node.Get("kind").Str() == "CustomResourceDefinition" || state == "absent" || state == "patched" ||
 		strings.EqualFold(node.Get("complianceType").Str(), "mustnothave") || // Open Cluster Management's
@@ -283,12 +286,16 @@ func hasGaps(node *source.Node) bool {
 // asksThroughGap reports whether a template decides which networks a workload gets.
 func asksThroughGap(node *source.Node) bool {
 	return hasFieldBelow(node, func(field source.Field) bool {
-		return namesNetworks(field.Key) && (parse.HasGap(field.Key) || hasGaps(field.Value))
+		return isPodAnnotation(field.Key) && (parse.HasGap(field.Key) || hasGaps(field.Value))
 	})
 }
 
 func hasPodSettings(node *source.Node) bool {
-	return hasFieldBelow(node, func(field source.Field) bool { return namesNetworks(field.Key) })
+	return hasFieldBelow(node, func(field source.Field) bool { return isPodAnnotation(field.Key) })
+}
+
+func isPodAnnotation(key string) bool {
+	return strings.Contains(key, "cni.cncf.io") || strings.Contains(key, "multus-cni.io")
 }
 
 func hasField(node *source.Node, wanted func(source.Field) bool) bool {
