@@ -20,7 +20,7 @@ func Workloads(set *nad.Set) (count int) {
 		if !p.makesNoPods() && slices.ContainsFunc(object.Tree.Fields, func(field source.Field) bool {
 			return field.Key != "status" && (field.Key != "metadata" || object.Kind == "Pod") &&
 				asksForNetwork(p, field.Value)
-		}) {
+		}) || slices.ContainsFunc(findMachines(object), machine.asksForNAD) {
 			count++
 		}
 	}
@@ -29,7 +29,6 @@ func Workloads(set *nad.Set) (count int) {
 
 func asksForNetwork(p pod, node *source.Node) bool {
 	return namesNetwork(node) || isNetworksParameter(node.Str()) || rookSelectors(node.Get("network")) != nil ||
-		p.isMachine() && node.Get("multus", "networkName").Str() != "" ||
 		p.object.Kind == "HelmRelease" && patchesNetworks(node.Get("patch")) ||
 		slices.ContainsFunc(node.Items, func(item *source.Node) bool { return asksForNetwork(p, item) }) ||
 		slices.ContainsFunc(node.Fields, func(field source.Field) bool {

@@ -19,6 +19,8 @@ func TestWorkloadsAreThoseThatAskForANetwork(t *testing.T) {
 		"{kind: X, spec: [{podAnnotations: " + asks + "}, {annotations: " + asks + "}]}": 1,
 		"{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, " +
 			"spec: {networks: [{name: a, multus: {networkName: a}}]}}": 1,
+		"{kind: Template, objects: [{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, " +
+			"spec: {networks: [{name: a, multus: {networkName: a}}]}}]}": 1,
 	} {
 		if _, set, _ := readText(t, "---\n"+text); check.Workloads(set) != want {
 			t.Errorf("%s has %d workloads, want %d", text, check.Workloads(set), want)

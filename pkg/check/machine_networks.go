@@ -22,7 +22,7 @@ func (c *checker) checkMachineNetworks(m machine) {
 		}
 		asDefault := written.isTrue("multus", "default")
 		n := c.findMachineNetwork(m, name, asDefault)
-		if n == nil || len(n.plugins) == 0 {
+		if n == nil || len(n.plugins) == 0 || isTemplate(n.Network) {
 			continue
 		}
 		attachments = append(attachments, attachment{n, name.Pos, len(selections)})
@@ -146,7 +146,7 @@ func (c *checker) checkBridgedGuest(pos source.Position, link entry, n *network,
 		return // it may add routes
 	}
 	s := a.subnets[index]
-	hasRoutes := a.owner.isTrue("isDefaultGateway") ||
+	hasRoutes := a.owner.isTrue("isDefaultGateway") || a.ipam.str("routes") != "" ||
 		slices.ContainsFunc(a.ipam.list("routes"), func(route *source.Node) bool {
 			return !parseCIDR(config{route}.str("dst")).Addr().Is6()
 		})

@@ -97,10 +97,7 @@ func (e entry) list(keys ...string) (entries []entry) {
 
 // isUnfilled reports whether a template, a variable or a patch's directive stands in the place of a value.
 func isUnfilled(value *source.Node) bool {
-	isMark := func(text string) bool {
-		mark, _ := parse.Placeholder(text)
-		return mark != "" || strings.ContainsAny(text, "$<")
-	}
+	isMark := func(text string) bool { return parse.HasGap(text) || strings.Contains(text, "<") }
 	return value != nil &&
 		(isMark(value.Str()) || slices.ContainsFunc(value.Fields, func(f source.Field) bool { return isMark(f.Key) }))
 }
@@ -125,7 +122,7 @@ func findMachines(object *nad.Object) (machines []machine) {
 			return
 		}
 		e := entry{node}
-		if strings.EqualFold(e.Get("complianceType").Str(), "mustnothave") || e.text("state") == "absent" {
+		if e.isLeftOut() {
 			return
 		}
 		if version := e.Get("apiVersion").Str(); node != object.Tree && version != "" && e.has("kind") {
@@ -135,17 +132,27 @@ func findMachines(object *nad.Object) (machines []machine) {
 			}
 		}
 		if (pod{object: owner}).isMachine() && (e.has("networks") || e.has("domain", "devices")) {
-			machines = append(machines, newMachine(owner, e, owner != object))
-			return
+			machines = append(machines, newMachine(owner, e, owner != object || isEmbedded(object)))
 		}
 		for _, field := range node.Fields {
-			if field.Key != "metadata" && field.Key != "status" {
+			if field.Key != "metadata" && field.Key != "validate" && !slices.Contains(describingKeys, field.Key) {
 				walk(owner, field.Value)
 			}
 		}
 	}
 	walk(object, object.Tree)
 	return machines
+}
+
+// isLeftOut reports whether a Policy forbids what e holds, Ansible removes it, or a chart does not make it.
+func (e entry) isLeftOut() bool {
+	return strings.EqualFold(e.text("complianceType"), "mustnothave") || e.text("state") == "absent" ||
+		e.has("enabled") && e.Get("enabled").Text == "false"
+}
+
+// asksForNAD reports whether one of the networks is a NAD.
+func (m machine) asksForNAD() bool {
+	return slices.ContainsFunc(m.networks, func(network entry) bool { return !network.lacks("multus", "networkName") })
 }
 
 func newMachine(owner *nad.Object, spec entry, inside bool) machine {
