@@ -182,7 +182,8 @@ func (h *holder) take(node *source.Node, at spot) bool {
 		node.Get("spec") == nil || !slices.Contains(workloadKinds, object.Kind) && object.Kind != "MultiNetworkPolicy" {
 		return false
 	}
-	if !asksThroughGap(node) {
+	// A virtual machine's interfaces can be judged whichever networks it gets.
+	if !asksThroughGap(node) || strings.HasPrefix(object.Kind, "VirtualMachine") {
 		h.keepOther(named(object))
 	}
 	return true
