@@ -112,7 +112,7 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 	return &rest
 }
 
-// isNotApplied reports whether the objects in a value are turned off, to be removed, or changed before they are applied.
+// isNotApplied reports whether the objects in a value are turned off, to be removed, or yet to be changed.
 func isNotApplied(node *source.Node) bool {
 	if enabled := node.Get("enabled"); enabled != nil && enabled.Text == "false" {
 		return true
