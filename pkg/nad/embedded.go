@@ -182,8 +182,7 @@ func (h *holder) take(node *source.Node, at spot) bool {
 		node.Get("spec") == nil || !slices.Contains(workloadKinds, object.Kind) && object.Kind != "MultiNetworkPolicy" {
 		return false
 	}
-	// A virtual machine's interfaces can be judged whichever networks it gets.
-	if !asksThroughGap(node) || strings.HasPrefix(object.Kind, "VirtualMachine") {
+	if !asksThroughGap(node) {
 		h.keepOther(named(object))
 	}
 	return true
