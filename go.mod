@@ -7,6 +7,7 @@ require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/CycloneDX/cyclonedx-go v0.12.0
 	github.com/agnivade/levenshtein v1.2.0
+	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/cavaliergopher/cpio v1.0.1
 	github.com/containerd/go-cni v1.1.15
 	github.com/containernetworking/cni v1.3.1
@@ -18,6 +19,7 @@ require (
 	github.com/docker/distribution v2.8.3+incompatible
 	github.com/docker/docker-credential-helpers v0.9.3
 	github.com/docker/go-units v0.5.0
+	github.com/fluxcd/pkg/envsubst v1.8.0
 	github.com/fsnotify/fsnotify v1.10.1
 	github.com/google/go-cmp v0.7.0
 	github.com/google/go-containerregistry v0.20.3

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/netlayer/netlayer/internal/exclude"
 	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/project"
@@ -18,6 +20,7 @@ import (
 
 type checkOptions struct {
 	specs       []string
+	exclude     []string
 	format      report.Format
 	strict      bool
 	allowRemote bool
@@ -36,12 +39,15 @@ The exit status is 1 if there is an error, or with --strict a warning.`,
 		Example: `  netlayer check                            # netlayer.toml and all that it names
   netlayer check sites/                     # many specs, each alone
   netlayer check deploy/                    # manifests and kustomizations, with no spec
+  netlayer check . --exclude vendor         # a whole repository
   helm template ./chart | netlayer check -
   netlayer check --strict --format github   # annotate a pull request`,
 		RunE: options.run,
 	}
 	cmd.Flags().StringArrayVarP(&options.specs, "file", "f", nil,
 		"a `spec` to check; may be repeated (default: "+spec.DefaultFile+")")
+	cmd.Flags().StringArrayVar(&options.exclude, "exclude", nil,
+		"pass over what a `pattern` matches in the directories, as in .gitignore; may be repeated")
 	cmd.Flags().Var(&options.format, "format", "how to print findings: text, json or github")
 	cmd.Flags().BoolVar(&options.strict, "strict", false, "fail on warnings too")
 	cmd.Flags().BoolVar(&options.allowRemote, "allow-remote", false, "let kustomizations fetch remote bases and files")
@@ -55,9 +61,15 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := project.Check(cmd.Context(), project.CheckOptions{
+	if err := o.checkExclude(paths); err != nil {
+		return err
+	}
+	ctx, done := context.WithCancel(cmd.Context())
+	defer done()
+	go keepLargeHeapLean(ctx)
+	result, err := project.Check(ctx, project.CheckOptions{
 		Specs: specs, Paths: paths, Stdin: cmd.InOrStdin(), Strict: o.strict, AllowRemote: o.allowRemote,
-		Progress: cmd.ErrOrStderr(),
+		Exclude: o.exclude, Progress: cmd.ErrOrStderr(),
 	})
 	if err != nil {
 		return err
@@ -66,14 +78,29 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if o.format != report.JSON {
-		what := report.Count(result.Networks, "network")
+		what := fmt.Sprintf("%s and %s in %s", report.Count(result.Networks, "network"),
+			report.Count(result.Workloads, "workload"), report.Count(result.Files, "file"))
 		if result.Specs > len(specs) {
 			what += ", with " + report.Count(result.Specs, "spec")
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s: %s\n", what, report.Summary(result.Findings))
+		fmt.Fprintf(cmd.ErrOrStderr(), "Checked %s, and passed over %s: %s\n", what,
+			report.Count(result.PassedOver, "file"), report.Summary(result.Findings))
 	}
 	if result.Err() != nil {
 		return errReported
+	}
+	return nil
+}
+
+func (o *checkOptions) checkExclude(paths []string) error {
+	if len(o.exclude) > 0 && len(paths) == 0 {
+		return report.Usagef("all that a spec names is baked, and so checked; --exclude is for a directory, " +
+			"as in: netlayer check . --exclude vendor")
+	}
+	for _, pattern := range o.exclude {
+		if err := exclude.Validate(pattern); err != nil {
+			return report.Usagef("--exclude %q is no pattern, as %v", pattern, err)
+		}
 	}
 	return nil
 }

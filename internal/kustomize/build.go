@@ -29,7 +29,7 @@ func (b *Builder) Build(ctx context.Context, k *Kustomization) (objects []*sourc
 		// Kustomize clones into TMPDIR, and clears up only if it gets to the end.
 		defer fsutil.ScratchAsTMPDIR(ctx)()
 	}
-	built, err := run(ctx, k)
+	built, err := b.run(ctx, k)
 	if err == nil {
 		objects, err = newTracer(k).traceAll(built)
 	}
@@ -42,7 +42,7 @@ func (b *Builder) Build(ctx context.Context, k *Kustomization) (objects []*sourc
 	return objects, err == nil
 }
 
-func run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
+func (b *Builder) run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
 	disk := checkedFS{filesys.MakeFsOnDisk(), map[string][]byte{}}
 	for _, part := range k.all() {
 		for _, m := range append(append([]*manifest{part.file}, part.resources...), part.edits...) {
@@ -67,8 +67,12 @@ func run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
 			}
 		}()
 		// The default options turn off plugins and Helm, and keep files inside their kustomization.
+		options := krusty.MakeDefaultOptions()
+		if b.AllowOutside {
+			options.LoadRestrictions = types.LoadRestrictionsNone
+		}
 		var err error
-		built, err = krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, Canonical(k.dir))
+		built, err = krusty.MakeKustomizer(options).Run(disk, Canonical(k.dir))
 		done <- err
 	}()
 	select {

@@ -40,6 +40,8 @@ func IsRefusal(f source.Finding) bool { return f.Rule == ruleRemote.Name || f.Ru
 type Builder struct {
 	Files       *source.Files
 	AllowRemote bool
+	// AllowOutside lets a kustomization take files from outside its directory, as Flux does.
+	AllowOutside bool
 	// Report takes each finding, and Malformed each file that cannot be parsed.
 	Report    func(...source.Finding)
 	Malformed func(*parse.Error)
@@ -48,6 +50,8 @@ type Builder struct {
 	dirs      map[string]*Kustomization
 	manifests map[string]*manifest
 	used      map[string]bool
+	// outline, if set, takes the references, which are then not followed.
+	outline *Outline
 }
 
 // Kustomization is a surveyed directory.
@@ -76,6 +80,19 @@ func (k *Kustomization) EmptyParts() []string {
 			len(s.SecretGenerator)
 		if part != k && !part.IsComponent() && sources == 0 {
 			names = append(names, part.file.name)
+		}
+	}
+	return names
+}
+
+// Manifests lists the files with objects and patches that a build reads.
+func (k *Kustomization) Manifests() []string {
+	var names []string
+	for _, part := range k.all() {
+		for _, m := range slices.Concat(part.resources, part.edits) {
+			if m.name != "" {
+				names = append(names, m.name)
+			}
 		}
 	}
 	return names
@@ -136,11 +153,13 @@ func Canonical(path string) string {
 // all returns k and every kustomization below it, each once, bases first.
 func (k *Kustomization) all() []*Kustomization {
 	var list []*Kustomization
+	listed := map[*Kustomization]bool{}
 	var visit func(*Kustomization)
 	visit = func(k *Kustomization) {
-		if slices.Contains(list, k) {
+		if listed[k] {
 			return
 		}
+		listed[k] = true
 		for _, child := range k.children {
 			visit(child)
 		}

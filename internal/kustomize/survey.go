@@ -183,6 +183,7 @@ func (s surveyor) follow(reference *source.Node, as role) {
 	switch info, err := os.Stat(path); {
 	case err != nil:
 		s.refuse(ruleBuild, reference.Pos, "kustomize would fail, as it cannot open %s; correct the path", path)
+	case s.outline != nil && (info.IsDir() || info.Mode().IsRegular()) && s.outline.add(path, info.IsDir(), as):
 	case info.IsDir() && (as == resource || as == plugin):
 		s.enter(path, reference.Pos, as)
 	case !info.Mode().IsRegular():

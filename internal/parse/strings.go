@@ -97,6 +97,8 @@ type scalarCursor struct {
 	offset  int
 	start   source.Position
 	lost    bool
+	// inValue says that the offset asked for lies in a variable's value.
+	inValue bool
 
 	quote byte
 	pos   source.Position
@@ -126,12 +128,15 @@ func (c *scalarCursor) open() {
 }
 
 func (c *scalarCursor) at(offset int) source.Position {
-	for c.offset < offset && !c.lost {
+	for c.inValue = false; c.offset < offset && !c.lost && !c.inValue; {
 		// Most text between two tokens is spelt as it is.
 		if ahead := c.content[c.offset:offset]; c.quote == 0 && strings.HasPrefix(c.rest, ahead) {
 			c.advance(len(ahead))
 			c.offset = offset
 			break
+		}
+		if c.passVariable(offset) {
+			continue
 		}
 		want, size := utf8.DecodeRuneInString(c.content[c.offset:])
 		c.offset += size

@@ -19,3 +19,12 @@ func Placeholder(text string) (mark string, offset int) {
 	}
 	return "", 0
 }
+
+var blank = lazy.Regexp(`(?i:change[-_ ]?(me|this)|replace[-_ ]?(me|this|with|d)|fill[-_ ]?(me|in)|placeholder|` +
+	`\b(todo|fixme|tbd|xxx+)\b|\b(your|insert|enter)[-_ ]|\bx+[.:]x+\b|\d\.x+\b)|` +
+	`<[^<>\n]+>|\[\[ ?[.a-zA-Z]|\{[a-zA-Z_]+\}|%\w+%|%[sdv]\b|@\w+@|__\w+__|\.\.\.|…|\?\?\?|` +
+	`(^|[^a-zA-Z])[A-Z]{2,}\d?(_[A-Z]+\d?)+|` +
+	`^(ADDRESS|CIDR|GATEWAY|INTERFACE|IP|MAC|MTU|NAME|NAMESPACE|NIC|RANGE|SUBNET|VLAN|VLANID)($|/)`)
+
+// HasBlank reports whether text is plainly left for a person or a script to fill in, as CHANGEME and <subnet> are.
+func HasBlank(text string) bool { return blank().MatchString(text) }

@@ -4,6 +4,7 @@ package check
 
 import (
 	"net/netip"
+	"path/filepath"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/fleet"
@@ -91,6 +92,7 @@ func (c *checker) run() {
 	} {
 		check(c)
 	}
+	c.allowForDoubts()
 }
 
 // checker holds objects that may meet in a cluster, and what has been found in them so far.
@@ -102,8 +104,10 @@ type checker struct {
 	written *source.Node
 	// oneCluster says that all objects do meet, whatever file they are in.
 	oneCluster bool
-	networks   []*network
-	findings   source.Findings
+	// hasNamed says that the user named some network's file.
+	hasNamed bool
+	networks []*network
+	findings source.Findings
 	// whole is nil unless the set is one part of the input. borrowed are the other parts' networks that it uses.
 	whole    *wholeInput
 	borrowed map[*nad.Network]*network
@@ -140,7 +144,8 @@ type scoped[K comparable] struct {
 func newChecker(set *nad.Set, s *spec.Spec) *checker {
 	count := len(set.Networks)
 	return &checker{
-		set: set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
+		hasNamed: slices.ContainsFunc(set.Networks, func(n nad.Network) bool { return !n.Doubt.Placeholders }),
+		set:      set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
 		sharedNames: map[string]bool{},
 		byID:        make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
 		leaseDirs: make(map[leaseDir]*network, count), pools: map[segment][]*leasePool{},
@@ -168,7 +173,14 @@ func (c *checker) reportf(certain bool, rule source.Rule, pos source.Position, f
 
 // clashf reports at pos what cannot be in one cluster with the thing at other.
 func (c *checker) clashf(rule source.Rule, pos, other source.Position, format string, args ...any) {
-	c.reportf(c.inOneCluster(pos, other), rule, pos, format, args...)
+	if c.mayMeet(pos, other) {
+		c.reportf(c.inOneCluster(pos, other), rule, pos, format, args...)
+	}
+}
+
+// mayMeet takes the networks in a repository's different directories for those of different sites or examples.
+func (c *checker) mayMeet(one, other source.Position) bool {
+	return c.oneCluster || c.hasNamed || filepath.Dir(one.File) == filepath.Dir(other.File)
 }
 
 // inOneCluster allows for separate files being meant for separate clusters.

@@ -25,10 +25,19 @@ func run(t *testing.T, texts map[string]string) source.Findings {
 	return runSpec(t, filepath.Join(dir, spec.DefaultFile))
 }
 
+// runPaths also holds that nothing is lost with what the command leaves out to save memory.
 func runPaths(tb testing.TB, paths ...string) source.Findings {
-	files := &source.Files{}
-	set, findings := nad.FromPaths(tb.Context(), files, paths, nad.Options{})
-	return check.Run(files, set, nil, findings)
+	tb.Helper()
+	var results [2]source.Findings
+	for i, options := range []nad.Options{{}, {OnlyNetworks: true}} {
+		files := &source.Files{}
+		set, findings := nad.FromPaths(tb.Context(), files, paths, options)
+		results[i] = check.Run(files, set, nil, findings)
+	}
+	if !slices.Equal(results[0], results[1]) {
+		tb.Errorf("with everything:%s\nwith only the networks:%s", lines(results[0]), lines(results[1]))
+	}
+	return results[1]
 }
 
 func runSpec(t *testing.T, path string) source.Findings {
@@ -80,6 +89,29 @@ func TestReportedFaultsAreFoundAndTheirFixesPass(t *testing.T) {
 			}
 			if findings := runPaths(t, strings.TrimSuffix(path, ".yaml")+".fixed.yaml"); len(findings) > 0 {
 				t.Errorf("the fixed file has findings:%s", lines(findings))
+			}
+		})
+	}
+}
+
+func TestFaultsOfWorkloadsAreFoundOnTheirLines(t *testing.T) {
+	for _, row := range readTable(t, "testdata/faults-workloads/INDEX.tsv") {
+		t.Run(row["file"], func(t *testing.T) {
+			path := filepath.Join("testdata/faults-workloads", row["file"])
+			for file, want := range map[string]string{
+				path: row["line"] + " " + row["severity"], strings.TrimSuffix(path, ".yaml") + ".fixed.yaml": "",
+			} {
+				for _, input := range []string{
+					file, testenv.WriteFiles(t, map[string]string{"found.yaml": testenv.ReadFile(t, file)}),
+				} {
+					findings, got := runPaths(t, input), ""
+					for _, f := range findings {
+						got += strconv.Itoa(f.Line) + " " + string(f.Severity)
+					}
+					if got != want {
+						t.Errorf("%s: want %q, got:%s", input, want, lines(findings))
+					}
+				}
 			}
 		})
 	}

@@ -75,7 +75,7 @@ func (c *checker) claimMaster(n *network, p plugin) {
 		return
 	}
 	link, pos := cmp.Or(p.str(key), defaultLink)+suffix, p.placeOfMissing(key)
-	if other, found := c.masters.conflict(link, claim[string]{use, n, pos}); found {
+	if other, found := c.masters.conflict(link, claim[string]{use, n, pos}); found && c.mayMeet(pos, other.pos) {
 		c.reportf(c.spec != nil, ruleMasterConflict, pos,
 			"%s cannot serve %s here and %s for %s (%s), so on one node the two networks break each other; "+
 				"give each its own interface or VLAN, or make them alike",
@@ -89,7 +89,7 @@ func (c *checker) claimMTU(n *network, p plugin) {
 		pos = p.at("mtu")
 	}
 	other, found := c.mtus.conflict(p.bridgeName(), claim[int64]{mtu, n, pos})
-	if !found {
+	if !found || !c.mayMeet(pos, other.pos) {
 		return
 	}
 	peer := other.network.plugins[0]
@@ -110,7 +110,7 @@ func (c *checker) claimGateways(n *network, p plugin) {
 			continue
 		}
 		other, found := c.gateways.conflict(n.segment(), claim[netip.Prefix]{address, n, s.pos()})
-		if !found {
+		if !found || !c.mayMeet(s.pos(), other.pos) {
 			continue
 		}
 		outcome := "pods that need the second would not start"

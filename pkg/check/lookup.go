@@ -66,9 +66,11 @@ func (id networkID) orDefault() networkID {
 	return networkID{cmp.Or(id.namespace, device.DefaultNamespace), id.name}
 }
 
-// lookUp gives nil for a network that exists if the input has several that may be meant.
+// lookUp gives nil for a network that exists if the input has several that may be meant, or only a template.
 func (c *checker) lookUp(written networkID, file string) (n *network, exists bool) {
-	if n := c.nearestNetwork(written.orDefault(), file); n != nil {
+	if n := c.nearestNetwork(written.orDefault(), file); n != nil && isTemplate(n.Network) {
+		return nil, true
+	} else if n != nil {
 		return n, true
 	}
 	return c.borrow(written)

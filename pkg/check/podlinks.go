@@ -1,9 +1,11 @@
 package check
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -47,6 +49,7 @@ func (c *checker) checkPodLinks(a attachment, places map[string]int) {
 	for _, p := range a.network.plugins {
 		for _, name := range p.podLinks() {
 			switch place, exists := places[name]; {
+			case !exists && slices.ContainsFunc(slices.Collect(maps.Keys(places)), parse.HasGap):
 			case !exists:
 				// A plugin may make further interfaces.
 				c.warnf(rulePodLink, a.pos,

@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/source"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -86,6 +89,27 @@ func readCases(tb testing.TB) (cases []txtar.File) {
 	return cases
 }
 
+// runNamedAndFound names each file, and holds that the same is found by walking their directory.
+func runNamedAndFound(t *testing.T, files map[string]string) source.Findings {
+	t.Helper()
+	if _, hasSpec := files[spec.DefaultFile]; hasSpec {
+		return run(t, files)
+	}
+	dir := testenv.WriteFiles(t, files)
+	paths, _ := filepath.Glob(dir + "/nads/*")
+	named := runPaths(t, paths...)
+	if slices.ContainsFunc(slices.Collect(maps.Values(files)), func(text string) bool {
+		mark, _ := parse.Placeholder(text)
+		return len(named) > 0 && (mark != "" || strings.Contains(text, "kind: Namespace"))
+	}) {
+		return named
+	}
+	if found := runPaths(t, dir); !slices.Equal(named, found) {
+		t.Errorf("named:%s\nfound:%s", lines(named), lines(found))
+	}
+	return named
+}
+
 func TestRules(t *testing.T) {
 	passes, fails := map[string]bool{}, map[string]bool{}
 	for _, file := range readCases(t) {
@@ -95,7 +119,7 @@ func TestRules(t *testing.T) {
 		t.Run(file.Name, func(t *testing.T) {
 			files := expand(string(file.Data))
 			want := takeCaret(files)
-			findings := run(t, files)
+			findings := runNamedAndFound(t, files)
 			if verdict == "pass" {
 				if len(findings) > 0 {
 					t.Fatalf("want no finding, got:%s", lines(findings))

@@ -188,7 +188,7 @@ func (c *checker) reportOverlap(on segment, earlier, later *leasePool, reported 
 	if later.order < earlier.order {
 		earlier, later = later, earlier
 	}
-	if reported[later.network] {
+	if reported[later.network] || !c.mayMeet(later.pos, earlier.pos) {
 		return
 	}
 	reported[later.network] = true
@@ -224,7 +224,7 @@ func checkSharedName(c *checker, n *network) {
 	}
 	onPurpose := c.wire(earlier.segment()) == c.wire(n.segment()) &&
 		slices.ContainsFunc(a.subnets, func(s subnet) bool { return earlier.addressing.reaches(s.prefix.Addr()) })
-	if !onPurpose {
+	if !onPurpose && c.mayMeet(n.cniNamePos(), earlier.cniNamePos()) {
 		c.warnf(ruleSharedName, n.cniNamePos(),
 			"%s (%s) is another network with the config name %q, so host-local keeps the leases of both in one "+
 				"directory, where each can use up or free the other's; give each config its own name",

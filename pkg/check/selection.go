@@ -54,9 +54,15 @@ var (
 
 // readSelections returns a config for each network that the annotation names,
 // in either form, and nothing if it does not parse.
-func (c *checker) readSelections(field *source.Field) []config {
+func (c *checker) readSelections(p pod, field *source.Field) []config {
 	mark, _ := parse.Placeholder(field.Value.Str())
 	switch value := field.Value; {
+	case p.object.Doubt.Placeholders && parse.HasGap(value.Str()):
+		// What a variable does not fill in can still be checked.
+		if list, err := c.strings.JSONWithGaps(value); err == nil && list.Kind == source.List {
+			return c.selectionsIn(list)
+		}
+		return nil
 	case mark != "":
 		c.warnf(ruleSelection, value.Pos,
 			"%s is a placeholder of a template that was not rendered, so this annotation is not checked; "+
@@ -82,6 +88,10 @@ func (c *checker) readJSONSelections(value *source.Node) []config {
 			err.Message)
 		return nil
 	}
+	return c.selectionsIn(list)
+}
+
+func (c *checker) selectionsIn(list *source.Node) []config {
 	c.silenced.readKeys(list)
 	if list.Kind != source.List {
 		c.errorf(ruleSelection, list.Pos,
@@ -158,7 +168,9 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 				"with commas between networks", item)
 	default:
 		s = newSelection(pos, namespace, name, link)
-		checkLinkName(c, setting{Node: s.value("interface")})
+		if link != "" {
+			checkLinkName(c, setting{Node: s.value("interface")})
+		}
 	}
 	return s
 }
@@ -167,6 +179,9 @@ func (c *checker) readShortSelection(item string, pos source.Position) config {
 func newSelection(pos source.Position, namespace, name, link string) config {
 	s := config{&source.Node{Kind: source.Map, Pos: pos}}
 	for _, pair := range [][2]string{{"name", name}, {"namespace", namespace}, {"interface", link}} {
+		if pair[1] == "" && pair[0] != "name" {
+			continue
+		}
 		s.Fields = append(s.Fields, source.Field{
 			Key: pair[0], Pos: pos, Value: &source.Node{Kind: source.String, Text: pair[1], Pos: pos},
 		})

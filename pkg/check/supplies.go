@@ -115,6 +115,7 @@ func countAddresses(spans []span) int {
 
 func (c *checker) addAddressDemands() {
 	supplies := map[*network][]supply{}
+	c.demands = slices.Grow(c.demands, len(c.workloads))
 	for _, w := range c.workloads {
 		at := map[supplyID]int{}
 		for _, u := range w.uses {

@@ -97,7 +97,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 	podSpec := config{template.Get("spec")}
 	var primary []config
 	if field := annotations.Field(device.DefaultNetworkAnnotation); field != nil {
-		primary = c.readSelections(field)
+		primary = c.readSelections(p, field)
 	}
 	if len(primary) > 1 {
 		c.errorf(ruleSelection, primary[1].Pos,
@@ -120,7 +120,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		c.warnf(ruleAnnotationIgnored, field.Pos, "a pod with hostNetwork is given no networks; remove one of the two")
 		return
 	}
-	selections := c.readSelections(field)
+	selections := c.readSelections(p, field)
 	c.checkInterfaces(selections)
 	c.checkDefaultRoutes(selections)
 	var attachments []attachment

@@ -41,7 +41,7 @@ func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 	}
 	r.documents++
 	object := Object{
-		APIVersion: apiVersion, Kind: kind, Tree: tree, Overlay: r.overlay,
+		APIVersion: apiVersion, Kind: kind, Tree: tree, Overlay: r.overlay, Doubt: r.doubt,
 		Name: tree.Get("metadata", "name").Str(), Namespace: tree.Get("metadata", "namespace").Str(),
 	}
 	switch {
@@ -109,8 +109,11 @@ func (r *reader) readOther(object Object) {
 }
 
 func (r *reader) keepOther(object Object) {
-	object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
-	object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
+	// The check reads these from the tree.
+	if !r.OnlyNetworks {
+		object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
+		object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
+	}
 	r.set.Others = append(r.set.Others, object)
 }
 

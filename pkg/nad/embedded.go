@@ -109,6 +109,9 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 			rest.Fields[i].Value = h.search(field.Value, spot{strings: at.strings, isPatch: isPatch, partial: partial})
 		}
 	}
+	if slices.Equal(rest.Items, node.Items) && slices.Equal(rest.Fields, node.Fields) {
+		return node
+	}
 	return &rest
 }
 
@@ -168,8 +171,9 @@ func (h *holder) warn(finding source.Finding) {
 func (h *holder) take(node *source.Node, at spot) bool {
 	object := Object{
 		APIVersion: node.Get("apiVersion").Str(), Kind: node.Get("kind").Str(), Tree: node, Overlay: h.overlay,
-		Within: cmp.Or(at.within, node.Pos),
+		Within: cmp.Or(at.within, node.Pos), Doubt: h.doubt,
 	}
+	object.Doubt.Placeholders = true
 	if tree := asNetwork(node); tree != nil {
 		if h.networks++; !h.baking {
 			object.Tree = tree
@@ -261,19 +265,12 @@ func (r *reader) readHeldNetwork(object Object) {
 	object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
 	object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
 	network := Network{Object: object}
-	if !parse.HasGap(config.Str()) {
-		if config = r.findConfig(object.Tree); config == nil {
-			return
-		}
-		network.ConfigTree = r.parseConfig(config)
-	} else if tree, err := r.strings.JSONWithGaps(config); err == nil && tree.Kind == source.Map {
-		network.ConfigTree = tree
+	if !parse.HasGap(config.Str()) && r.findConfig(object.Tree) == nil {
+		return
 	}
+	r.readConfig(&network, config)
 	if parse.HasGap(config.Text) || parse.HasGap(object.Annotations[device.ResourceNameAnnotation]) {
 		network.Within = config.Pos // Nobody can tell how it gets on with its neighbours.
-	}
-	if network.Config = config.Text; network.ConfigTree != nil {
-		network.Plugins = binaries(string(network.ConfigTree.JSON()))
 	}
 	r.set.Networks = append(r.set.Networks, network)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/kustomize"
+	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -29,20 +30,14 @@ type input struct {
 	named bool
 }
 
-// finder turns the user's paths into inputs, each once.
+// finder turns a spec's manifests into inputs, each once. Nothing of them may go missing unseen.
 type finder struct {
-	inputs   []input
-	findings source.Findings
-	seen     map[string]bool
-	// baking is set for a spec's manifests, of which nothing may go missing unseen.
-	baking bool
+	*reader
+	inputs []input
+	seen   map[string]bool
 }
 
-func (f *finder) add(path string, isStdin bool) {
-	if isStdin {
-		f.addOnce(input{stdinInput, stdinName, true})
-		return
-	}
+func (f *finder) add(path string) {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.Mode().IsRegular() && kustomize.IsFile(path):
 		f.addOnce(input{overlayInput, fsutil.Beside(path, "."), true})
@@ -50,13 +45,10 @@ func (f *finder) add(path string, isStdin bool) {
 		f.addOnce(input{fileInput, path, true})
 	case kustomize.FileIn(fsutil.CleanPath(path)) != "":
 		f.addOnce(input{overlayInput, fsutil.CleanPath(path), true})
-	case !f.walk(fsutil.CleanPath(path), true):
-		f.report(ruleNothing.Warnf(source.Position{File: path},
-			"the directory holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
+	case !f.walk(fsutil.CleanPath(path)):
+		f.reportEmptyDirectory(path)
 	}
 }
-
-func (f *finder) report(findings ...source.Finding) { f.findings = append(f.findings, findings...) }
 
 func (f *finder) addOnce(in input) {
 	if id := kustomize.Canonical(in.path); !f.seen[id] {
@@ -66,8 +58,8 @@ func (f *finder) addOnce(in input) {
 }
 
 // walk adds the manifests in and below dir, and reports whether there are any.
-// Below a kustomization, which says itself which files count, loose is false.
-func (f *finder) walk(dir string, loose bool) (found bool) {
+// A kustomization says itself which of the files below it count.
+func (f *finder) walk(dir string) (found bool) {
 	id := kustomize.Canonical(dir) + string(filepath.Separator)
 	if f.seen[id] {
 		return true
@@ -86,26 +78,21 @@ func (f *finder) walk(dir string, loose bool) (found bool) {
 		case err == nil && info.IsDir() && kustomize.FileIn(path) != "":
 			f.addOnce(input{overlayInput, path, false})
 			found = true
-			// Flux keeps kustomizations below one another, with nothing that lists
-			// them. They are worth checking, but not baking.
-			if !f.baking {
-				f.walk(path, false)
-			}
-		case err == nil && info.IsDir() && f.baking && isEmptyDir(path):
+		case err == nil && info.IsDir() && isEmptyDir(path):
 			f.report(ruleNothing.Warnf(source.Position{File: path},
 				"the directory is empty, so the image gets nothing from it; "+
 					"fill it, as with git submodule update --init, or remove it"))
 		case err == nil && info.IsDir():
-			found = !fsutil.IsOutput(path) && f.walk(path, loose) || found
-		case loose && isManifestName(path) && (err != nil || info.Mode().IsRegular()):
+			found = !fsutil.IsOutput(path) && f.walk(path) || found
+		case repository.IsManifestName(path) && (err != nil || info.Mode().IsRegular()):
 			f.addOnce(input{fileInput, path, false})
 			found = true
-		case f.baking && err != nil:
+		case err != nil:
 			f.report(unreadableEntry(path, err)...)
-		case f.baking && isManifestName(path):
+		case repository.IsManifestName(path):
 			f.report(ruleLeftOut.Warnf(source.Position{File: path},
 				"this is not a plain file, so it is left out of the image; save its content in one"))
-		case f.baking && isUnrenderedTemplate(path):
+		case isUnrenderedTemplate(path):
 			f.report(ruleTemplate.Warnf(source.Position{File: path},
 				"this is a template with no rendered file beside it, so the image gets nothing from it; "+
 					"render it first, or move it out of the manifests"))
@@ -137,15 +124,11 @@ func isEmptyDir(dir string) bool {
 	return err == nil && !fsutil.IsOutput(dir) && len(slices.DeleteFunc(entries, isHidden)) == 0
 }
 
-func isManifestName(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-}
-
 // isUnrenderedTemplate recognises a lan.yaml.j2 that has no lan.yaml.
 func isUnrenderedTemplate(path string) bool {
 	extension := filepath.Ext(path)
 	rendered := strings.TrimSuffix(path, extension)
-	if !isManifestName(rendered) ||
+	if !repository.IsManifestName(rendered) ||
 		!slices.Contains([]string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl", ".template", ".erb", ".in"},
 			strings.ToLower(extension)) {
 		return false

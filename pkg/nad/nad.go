@@ -10,6 +10,8 @@ type Set struct {
 	Namespaces []Object
 	// Others are the objects that are not baked, workloads among them.
 	Others []Object
+	// Files are those that were read. PassedOver are the others that lie in the directories.
+	Files, PassedOver []string
 }
 
 // Object is a Kubernetes object, without the metadata that a server adds.
@@ -22,11 +24,13 @@ type Object struct {
 	Annotations map[string]string
 	// Tree locates the object's keys, also for one made from a [[network]].
 	Tree *source.Node
-	// Overlay is the directory of the kustomization that built the object, if one did.
+	// Overlay is the directory of the kustomization that built the object, or that Flux applies it from.
+	// A number follows if Flux applies that directory in several ways.
 	Overlay string
 	// Within is set for an object that was found inside another, which happens only with no spec.
 	// It is the place of the list or string that it shares with those that are applied with it, or else its own.
 	Within source.Position
+	Doubt  Doubt
 }
 
 // Network is a NAD. Its Namespace is never empty.

@@ -20,13 +20,27 @@ func (r *reader) readNetwork(object Object) {
 	object.Namespace = cmp.Or(object.Namespace, device.DefaultNamespace)
 	network := Network{Object: object}
 	if config := r.findConfig(object.Tree); config != nil {
-		network.Config, network.ConfigTree = config.Text, r.parseConfig(config)
-	}
-	if network.ConfigTree != nil {
-		network.Plugins = binaries(r.maskValues(network.Config))
+		r.readConfig(&network, config)
 	}
 	if r.isFirstBuild(network) {
 		r.set.Networks = append(r.set.Networks, network)
+	}
+}
+
+func (r *reader) readConfig(network *Network, config *source.Node) {
+	network.Config = config.Text
+	if network.Doubt.Placeholders && parse.HasGap(config.Text) {
+		isFilled := r.fluxFills || network.Within != source.Position{}
+		if network.ConfigTree = r.parseTemplate(config, !isFilled); network.ConfigTree != nil {
+			network.Plugins = binaries(string(network.ConfigTree.JSON()))
+		}
+		return
+	}
+	before := len(r.findings)
+	if network.ConfigTree = r.parseConfig(config); network.ConfigTree != nil {
+		network.Plugins = binaries(r.maskValues(network.Config))
+	} else if network.Doubt.Placeholders && hasBare(config.Text, parse.HasBlank) {
+		r.findings[before].Severity = source.Warning
 	}
 }
 
@@ -72,11 +86,13 @@ func (r *reader) checkMisplacedConfig(tree *source.Node, firstFinding int) {
 			"directly under a top-level spec", lost.Key))
 }
 
+const unparsedEffect = "pods on this network would hang in ContainerCreating, as Multus cannot parse spec.config"
+
+// parseConfig reports one finding if it returns nil.
 func (r *reader) parseConfig(config *source.Node) *source.Node {
-	const effect = "pods on this network would hang in ContainerCreating, as Multus cannot parse spec.config"
 	tree, err := r.strings.JSON(config)
 	if err != nil {
-		finding := r.parseFinding(err, ruleConfigJSON, effect)
+		finding := r.parseFinding(err, ruleConfigJSON, unparsedEffect)
 		if masked := r.maskValues(config.Text); !err.OverLimit && masked != config.Text && json.Valid([]byte(masked)) {
 			finding.Message = quotesMessage
 		}
@@ -91,12 +107,12 @@ func (r *reader) parseConfig(config *source.Node) *source.Node {
 	}
 	if tree.Kind != source.Map {
 		r.report(ruleConfigJSON.Errorf(tree.Pos, `%s: it is %s; write one object, with a chain as {"plugins": […]}`,
-			effect, tree.Kind))
+			unparsedEffect, tree.Kind))
 		return nil
 	}
 	if mark, offset := parse.Placeholder(r.maskValues(config.Text)); mark != "" {
 		written := config.Text[offset : offset+len(mark)]
-		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), "%s", r.unrendered(written)))
+		r.report(ruleTemplate.Warnf(r.strings.At(config, offset), "%s", r.unrendered(config.Pos.File, written)))
 	}
 	return tree
 }

@@ -3,7 +3,6 @@ package nad
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/parse"
@@ -13,20 +12,10 @@ import (
 // surveyOverlays learns what the kustomizations use, so that a base or a patch
 // is not also read on its own.
 func (r *reader) surveyOverlays(inputs []input) *kustomize.Builder {
-	wanted := r.baking ||
-		slices.ContainsFunc(inputs, func(in input) bool { return in.kind == overlayInput && in.named })
 	builder := &kustomize.Builder{
 		Files: r.files, AllowRemote: r.AllowRemote,
 		Malformed: func(err *parse.Error) { r.report(r.syntaxFinding(err)) },
-		Report: func(findings ...source.Finding) {
-			for _, finding := range findings {
-				// One that merely lies in a checked directory may have nothing to do with networks.
-				if !wanted && kustomize.IsRefusal(finding) {
-					finding.Severity = source.Warning
-				}
-				r.report(finding)
-			}
-		},
+		Report:    r.report,
 	}
 	for _, in := range inputs {
 		if in.kind == overlayInput {
@@ -42,7 +31,10 @@ func (r *reader) readOverlay(ctx context.Context, builder *kustomize.Builder, in
 		return
 	}
 	objects, ok := builder.Build(ctx, kustomization)
-	if ok && r.baking {
+	if ok {
+		for _, file := range kustomization.Manifests() {
+			r.checked[file] = true
+		}
 		for _, file := range kustomization.EmptyFiles() {
 			r.reportEmptyFile(file)
 		}
@@ -52,15 +44,19 @@ func (r *reader) readOverlay(ctx context.Context, builder *kustomize.Builder, in
 					"list the files under resources, or stop including it"))
 		}
 	}
-	if ok && (in.named || r.baking) && len(objects) == 0 {
-		r.report(ruleNothing.Warnf(source.Position{File: kustomize.FileIn(in.path)},
-			"the kustomization builds no object, so nothing was checked; list the files under resources"))
+	if ok && len(objects) == 0 {
+		r.reportEmptyBuild(in.path)
 	}
 	r.overlay = in.path
 	for _, object := range objects {
 		r.readDocument(object)
 	}
 	r.overlay = ""
+}
+
+func (r *reader) reportEmptyBuild(dir string) {
+	r.report(ruleNothing.Warnf(source.Position{File: kustomize.FileIn(dir)},
+		"the kustomization builds no object, so nothing was checked; list the files under resources"))
 }
 
 // isFirstBuild reports whether an object is new to the image. Overlays that

@@ -52,7 +52,7 @@ func TestKustomizedValuesLeadBackToTheirFiles(t *testing.T) {
 				"k/part/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" +
 					"patches: [{path: patch.yaml}]",
 				"k/part/patch.yaml": patch,
-			}), "k")
+			}), "k/site/kustomization.yaml")
 			wantFindings(t, findings)
 			wantNetworks(t, set, "lab/north-lan", "lab/north-wan")
 			lan, wan := set.Networks[0], set.Networks[1]

@@ -1,33 +1,14 @@
 package nad
 
 import (
-	"context"
-	"io"
+	"cmp"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/pkg/source"
 )
-
-// stdinName is the file name in findings about standard input.
-const stdinName = "<stdin>"
-
-// Options say what FromPaths may use beside the files.
-type Options struct {
-	// Stdin is read for the path "-".
-	Stdin io.Reader
-	// AllowRemote lets kustomizations fetch remote bases and files.
-	AllowRemote bool
-}
-
-// FromPaths reads files, directories and kustomizations. The set is never nil: it
-// holds whatever could be read, whatever the findings.
-func FromPaths(ctx context.Context, files *source.Files, paths []string, options Options) (*Set, source.Findings) {
-	r := newReader(files, options)
-	r.readPaths(ctx, paths)
-	return &r.set, r.findings
-}
 
 // reader gathers the objects and findings of one run.
 type reader struct {
@@ -42,42 +23,32 @@ type reader struct {
 	resources map[string]bool
 	// overlay is the kustomization whose output is being read.
 	overlay string
+	// hasPolicies says that the input may hold a MultiNetworkPolicy.
+	hasPolicies bool
+	// With no spec, step is the one being taken, and doubt and fluxFills hold for the document being read.
+	step      repository.Step
+	doubt     Doubt
+	fluxFills bool
 	// built holds what kustomizations have given so far, by kind and ID.
 	built map[string]Network
 
 	set      Set
 	findings source.Findings
+	checked  map[string]bool
+	words    map[string]string
 	// documents counts the objects and faults met, to notice an input with neither.
 	documents int
 }
 
 func newReader(files *source.Files, options Options) *reader {
-	return &reader{Options: options, files: files, strings: parse.NewStrings(files), built: map[string]Network{}}
+	return &reader{
+		Options: options, files: files, strings: parse.NewStrings(files), built: map[string]Network{},
+		checked: map[string]bool{}, words: map[string]string{},
+	}
 }
 
 func (r *reader) report(findings ...source.Finding) {
 	r.findings = append(r.findings, findings...)
-}
-
-func (r *reader) readPaths(ctx context.Context, paths []string) {
-	found := finder{seen: map[string]bool{}, baking: r.baking}
-	for _, path := range paths {
-		found.add(path, path == "-" && r.Stdin != nil)
-	}
-	r.report(found.findings...)
-	overlays := r.surveyOverlays(found.inputs)
-	for _, in := range found.inputs {
-		if err := ctx.Err(); err != nil {
-			r.report(source.Unreadable(in.path, err)...)
-			return
-		}
-		switch {
-		case in.kind == overlayInput:
-			r.readOverlay(ctx, overlays, in)
-		case in.named && r.baking || !overlays.Uses(in.path):
-			r.readInput(in)
-		}
-	}
 }
 
 func (r *reader) readInput(in input) {
@@ -109,6 +80,11 @@ func (r *reader) reportEmptyFile(path string) {
 		"there is no Kubernetes object here, so the image gets nothing from this file; write it again, or remove it"))
 }
 
+func (r *reader) reportEmptyDirectory(path string) {
+	r.report(ruleNothing.Warnf(source.Position{File: path},
+		"the directory holds no .yaml, .yml or .json file, so nothing was checked; is this the right path?"))
+}
+
 func (r *reader) readText(in input, text string) {
 	mentionsNetworks := strings.Contains(text, "cni.cncf.io")
 	disputed := func(d parse.MergeConflict) {
@@ -118,13 +94,15 @@ func (r *reader) readText(in input, text string) {
 					"write one << as the first key", d.Kept.Key, d.Kubectl.Pos.Line))
 		}
 	}
+	var faults source.Findings
+	parsed := false
 	for document, err := range parse.Manifests(in.path, text, disputed) {
 		if err == nil {
 			// netlayer init puts a schema beside the spec.
-			if !in.named && document.Get("$schema") != nil {
+			if parsed = true; !in.named && document.Get("$schema") != nil {
 				r.documents++
 			}
-			r.readDocument(document)
+			r.readApplied(document)
 			continue
 		}
 		r.documents++
@@ -132,12 +110,15 @@ func (r *reader) readText(in input, text string) {
 		if r.lacksQuotes(in.path, text, err) {
 			finding.Message = quotesMessage
 		}
-		// A directory may hold charts and JSON for other things, which are none of our business.
-		foreign := finding.Rule == ruleTemplate.Name ||
-			finding.Rule == ruleJSON.Name && !strings.Contains(text, "apiVersion")
-		if in.named || r.baking || !foreign || mentionsNetworks {
-			r.report(finding)
-		}
+		faults = append(faults, finding)
+	}
+	if in.named || r.baking {
+		r.report(faults...)
+	} else {
+		r.reportFound(text, faults)
+	}
+	if parsed || in.named {
+		r.checked[in.path] = true
 	}
 }
 
@@ -155,11 +136,11 @@ func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string)
 	}
 	// A template's line often parses, and the next one fails.
 	lines := r.files.Lines(err.Pos.File)
-	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0); line-- {
+	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0) && !r.fluxFills; line-- {
 		mark, offset := parse.Placeholder(r.maskValues(lines[line-1]))
 		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
 			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))},
-				"%s", r.unrendered(lines[line-1][offset:offset+len(mark)]))
+				"%s", r.unrendered(err.Pos.File, lines[line-1][offset:offset+len(mark)]))
 		}
 	}
 	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
@@ -192,11 +173,11 @@ func (r *reader) lacksQuotes(path, text string, err *parse.Error) bool {
 const quotesMessage = `a ${name} needs quotes here, as in "${name}"; its place still decides its type`
 
 // unrendered is the message for a placeholder.
-func (r *reader) unrendered(mark string) string {
+func (r *reader) unrendered(file, mark string) string {
 	if r.isValue != nil && strings.HasPrefix(mark, "${") {
 		return mark + " is not filled in, as neither the table nor [values] has that value; " +
 			"correct the name, add the value, or render the template first"
 	}
 	return mark + " is a placeholder of a template that was not rendered; render it first, as in: " +
-		"helm template . | netlayer check -"
+		helmCommand(cmp.Or(repository.ChartOf(file), "."))
 }

@@ -73,6 +73,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := []nad.Network{{
 		Object: nad.Object{
 			APIVersion: "k8s.cni.cncf.io/v1", Kind: "NetworkAttachmentDefinition", Namespace: "default", Name: "lan",
+			Doubt: nad.Doubt{Placeholders: true},
 		},
 		Config: config, Plugins: []string{"bridge", "dhcp"},
 	}}

@@ -44,7 +44,7 @@ func TestNothingInAManifestsDirectoryVanishes(t *testing.T) {
 	}
 	testenv.Must(t, syscall.Mkfifo("pipe.yaml", 0o600))
 	_, findings := nad.FromPaths(t.Context(), &source.Files{}, []string{"."}, nad.Options{})
-	wantFindings(t, findings, "gone.yaml error file-unreadable")
+	wantFindings(t, findings, "gone.yaml warning file-unreadable")
 
 	set, findings := readSpec(t, "manifests = ['"+dir+"']", nil)
 	for i := range findings {

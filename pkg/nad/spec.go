@@ -44,12 +44,32 @@ func FromSpec(ctx context.Context, files *source.Files, s *spec.Spec) (*Set, sou
 			paths = append(paths, string(path))
 		}
 	}
-	r.readPaths(ctx, paths)
+	r.readManifests(ctx, paths)
 	r.dropOverridden(s.Networks)
 	for i, name := range s.Health.Required {
 		r.require(name, itemAt(s.Tree, i, "health", "required"))
 	}
-	return &r.set, r.findings
+	return r.result()
+}
+
+func (r *reader) readManifests(ctx context.Context, paths []string) {
+	found := finder{reader: r, seen: map[string]bool{}}
+	for _, path := range paths {
+		found.add(path)
+	}
+	overlays := r.surveyOverlays(found.inputs)
+	for _, in := range found.inputs {
+		if err := ctx.Err(); err != nil {
+			r.report(source.Unreadable(in.path, err)...)
+			return
+		}
+		switch {
+		case in.kind == overlayInput:
+			r.readOverlay(ctx, overlays, in)
+		case in.named || !overlays.Uses(in.path):
+			r.readInput(in)
+		}
+	}
 }
 
 // itemAt is the place of an item of the list under the keys.

@@ -1,10 +1,15 @@
 package project
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/netlayer/netlayer/internal/exclude"
 	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/progress"
@@ -21,6 +26,8 @@ type CheckOptions struct {
 	// Paths are manifests, directories and kustomizations, which are checked together and with no spec.
 	// The specs in a directory are checked too.
 	Paths []string
+	// Exclude has patterns for the files and directories below Paths that are passed over, as in .gitignore.
+	Exclude []string
 	// Stdin, if set, is what the path "-" reads.
 	Stdin io.Reader
 	// Strict makes [Report.Err] fail on warnings too.
@@ -33,13 +40,17 @@ type CheckOptions struct {
 
 // Check finds the mistakes that would fail on a device, as netlayer check does. What several inputs share is
 // reported once. Mistakes, unreadable files among them, are in the report: ask [Report.Err] whether the check passed.
-// The error is for a check that did not finish.
+// The error is for a faulty pattern, or a check that did not finish.
 func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 	specs := slices.Clone(options.Specs)
 	if len(specs)+len(options.Paths) == 0 {
 		specs = []string{spec.DefaultFile}
 	}
 	r := &Report{strict: options.Strict}
+	excluded, err := options.excluded()
+	if err != nil {
+		return nil, err
+	}
 
 	holdsSpecs := map[string]bool{}
 	var skipped source.Findings
@@ -48,8 +59,11 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		skipped = append(skipped, lookalikes...)
 		specs, holdsSpecs[path] = append(specs, found...), len(found) > 0
 	}
-	slices.Sort(specs)
-	baked, withValues := fileSet{}, fileSet{}
+	// A spec comes before those below it, which it may exclude.
+	slices.SortFunc(specs, func(a, b string) int {
+		return cmp.Or(cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")), cmp.Compare(a, b))
+	})
+	baked, withValues, counted := fileSet{}, fileSet{}, tally{r, fileSet{}}
 	specs = slices.Compact(specs)
 	in := newReader(&r.files, LoadOptions{AllowRemote: options.AllowRemote})
 	counter := progress.New(options.Progress).Count(checkingLabel, len(specs))
@@ -58,14 +72,23 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		if counter.Add(); !slices.Contains(options.Specs, path) && excluded.Has(path) {
+			r.PassedOver++
+			continue
+		}
 		p, findings := in.read(ctx, path)
-		counter.Add()
-		r.Specs++
-		r.Networks += len(p.networks.Networks)
+		counted.addSpec(path, p.networks)
 		r.Findings = append(r.Findings, findings...)
 		baked.add(p.networks)
-		if p.spec != nil && p.spec.HasValues() {
+		if p.spec == nil {
+			continue
+		}
+		if p.spec.HasValues() {
 			withValues.addAll(p.networks)
+		}
+		for _, pattern := range p.spec.Tree.Get("check", "exclude").Elements() {
+			// An inherited one is relative to the spec that has it.
+			excluded.Add(filepath.Dir(pattern.Pos.File), pattern.Str())
 		}
 	}
 
@@ -73,7 +96,10 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 	for _, f := range r.Findings {
 		reported[source.Finding{Position: f.Position, Rule: f.Rule}] = true
 	}
-	reading := nad.Options{Stdin: options.Stdin, AllowRemote: options.AllowRemote}
+	skipped = slices.DeleteFunc(skipped, func(f source.Finding) bool { return excluded.Has(f.File) })
+	reading := nad.Options{
+		Stdin: options.Stdin, AllowRemote: options.AllowRemote, Exclude: excluded, OnlyNetworks: true,
+	}
 	set, findings := nad.FromPaths(ctx, &r.files, options.Paths, reading)
 	for _, f := range check.Run(&r.files, set, nil, append(findings, skipped...)) {
 		// With no spec, a warning may be a guess at what a spec decides, such as which files meet in a cluster.
@@ -83,16 +109,26 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 			r.Findings = append(r.Findings, f)
 		}
 	}
-	for _, network := range set.Networks {
-		if !baked.has(network.Tree.Pos.File) {
-			r.Networks++
-		}
-	}
+	counted.addPaths(set, baked)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	r.Findings = r.Findings.Sorted()
 	return r, nil
+}
+
+// excluded takes each pattern from the working directory and from each path.
+func (o CheckOptions) excluded() (*exclude.List, error) {
+	list := &exclude.List{}
+	for _, pattern := range o.Exclude {
+		if err := exclude.Validate(pattern); err != nil {
+			return nil, fmt.Errorf("cannot exclude %q, as %w", pattern, err)
+		}
+		for _, dir := range append([]string{"."}, o.Paths...) {
+			list.Add(dir, pattern)
+		}
+	}
+	return list, nil
 }
 
 // fileSet holds the canonical paths of the files that objects came from.

@@ -14,6 +14,8 @@ type Report struct {
 	Findings source.Findings
 	// Specs and Networks count what was checked.
 	Specs, Networks int
+	// After [Check], so do Files and Workloads. PassedOver counts the files in directories that were not checked.
+	Files, Workloads, PassedOver int
 
 	files  source.Files
 	strict bool

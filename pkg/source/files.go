@@ -33,6 +33,21 @@ func Rules() []Rule {
 type Files struct {
 	text  map[string][]byte
 	lines map[string][]string
+	// Of the released files, only the one that was last asked for is kept.
+	released map[string]bool
+	last     string
+}
+
+// maxReleased is the size above which reading a file again for each place in it would cost too much.
+const maxReleased = 32 << 10
+
+// Release frees the text of a small plain file, which is read again if its lines are wanted.
+func (f *Files) Release(path string) {
+	if text, known := f.text[path]; known && len(text) <= maxReleased {
+		delete(f.text, path)
+		delete(f.lines, path)
+		f.released[path] = true
+	}
 }
 
 // Read returns the text of the file at path, or the reason why there is none.
@@ -63,7 +78,7 @@ func (f *Files) ReadStream(name string, r io.Reader) ([]byte, Findings) {
 		return nil, findings
 	}
 	if f.text == nil {
-		f.text, f.lines = map[string][]byte{}, map[string][]string{}
+		f.text, f.lines, f.released = map[string][]byte{}, map[string][]string{}, map[string]bool{}
 	}
 	f.text[name] = text
 	return text, nil
@@ -71,6 +86,13 @@ func (f *Files) ReadStream(name string, r io.Reader) ([]byte, Findings) {
 
 // Lines returns the lines of a file that was read, and none for any other.
 func (f *Files) Lines(name string) []string {
+	if f.released[name] && name != f.last {
+		f.Release(f.last)
+		f.last = name
+	}
+	if f.released[name] {
+		_, _ = f.Read(name) // If it has gone, it has no lines.
+	}
 	text, known := f.text[name]
 	if known && f.lines[name] == nil {
 		f.lines[name] = strings.Split(string(text), "\n")
@@ -102,7 +124,9 @@ func decode(name string, raw []byte) ([]byte, Findings) {
 // normalizeLines ends each line with LF, and drops the byte order marks of files that were concatenated.
 func normalizeLines(text []byte) []byte {
 	for _, lineEnd := range []string{"\r\n", "\r", "\n\ufeff"} {
-		text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
+		if bytes.Contains(text, []byte(lineEnd)) {
+			text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
+		}
 	}
 	return text
 }

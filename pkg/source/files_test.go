@@ -1,9 +1,12 @@
 package source_test
 
 import (
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -39,5 +42,20 @@ func TestInputThatIsNotTextIsLocated(t *testing.T) {
 		if text != nil || len(findings) != 1 || findings[0].String() != want {
 			t.Errorf("%s: got %d bytes and %v, want %s", name, len(text), findings, want)
 		}
+	}
+}
+
+func TestAReleasedFileStillGivesItsLines(t *testing.T) {
+	dir, files := testenv.WriteFiles(t, map[string]string{"a": "1\r\n2", "b": "3"}), &source.Files{}
+	for _, name := range []string{"/a", "/b"} {
+		files.Read(dir + name)
+		files.Release(dir + name)
+	}
+	if got := slices.Concat(files.Lines(dir+"/a"), files.Lines(dir+"/b")); !slices.Equal(got, []string{"1", "2", "3"}) {
+		t.Errorf("got %q", got)
+	}
+	testenv.Must(t, os.Remove(dir+"/a"))
+	if got := files.Lines(dir + "/a"); got != nil {
+		t.Errorf("the text was kept: %q", got)
 	}
 }

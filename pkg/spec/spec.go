@@ -30,6 +30,7 @@ type Spec struct {
 	Multus    Multus            `json:"multus" doc:"How Multus behaves on the device."`
 	Health    Health            `json:"health" doc:"What the boot's health check demands."`
 	Kustomize Kustomize         `json:"kustomize" doc:"What a kustomization among the manifests may do."`
+	Check     Check             `json:"check" doc:"How netlayer check treats the directory that holds the spec."`
 	Networks  []Network         `json:"network" doc:"A network. Beside the keys below, it takes the plugin's own keys as upstream spells them; a chain is written as [[network.plugins]]."`
 	OVN       OVN               `json:"ovn" doc:"The node's side of OVN-Kubernetes localnet networks."`
 	Uplinks   map[string]Uplink `json:"uplinks" doc:"A name for a physical interface, which networks use as their master or device. NAME.VLAN is a VLAN on it."`
@@ -65,6 +66,11 @@ type Health struct {
 // Kustomize is the [kustomize] table.
 type Kustomize struct {
 	AllowRemote bool `json:"allow_remote" doc:"Let kustomizations fetch remote bases and files."`
+}
+
+// Check is the [check] table.
+type Check struct {
+	Exclude []string `json:"exclude" doc:"Patterns as for --exclude, relative to the spec. What a spec bakes is checked all the same."`
 }
 
 // Network is one [[network]].

@@ -28,6 +28,7 @@ func (s *Spec) validate() source.Findings {
 		s.validateHugepages,
 		s.validateIsolation,
 		s.validateClusterRanges,
+		s.validateExclude,
 	} {
 		findings = append(findings, validate()...)
 	}

@@ -21,9 +21,10 @@ const module = "github.com/netlayer/netlayer"
 var programs = map[string][]string{
 	"netlayer": {
 		". internal/device/platform internal/fsutil internal/imageref internal/lazy internal/suggest pkg/source",
-		"internal/device internal/device/kargs internal/parse internal/report pkg/internal/blueprintrule",
-		"internal/device/cniconf internal/kustomize internal/progress",
-		"internal/device/site layers",
+		"internal/device internal/device/kargs internal/exclude internal/parse internal/report",
+		"pkg/internal/blueprintrule",
+		"internal/device/cniconf internal/flux internal/kustomize internal/progress",
+		"internal/device/site internal/repository layers",
 		"internal/sitetable",
 		"pkg/spec",
 		"internal/findspec internal/schema pkg/cniassets pkg/nad",

@@ -1,0 +1,134 @@
+package repository
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/netlayer/netlayer/internal/flux"
+	"github.com/netlayer/netlayer/internal/fsutil"
+	"github.com/netlayer/netlayer/internal/kustomize"
+	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/pkg/source"
+)
+
+// target is a directory that one of Flux's Kustomizations applies.
+type target struct {
+	*flux.Kustomization
+	dir        *directory
+	components []*directory
+}
+
+// followFlux walks the paths of the Kustomizations from the index on, which were found through the named path.
+func (r *Repository) followFlux(ctx context.Context, named string, from int) {
+	for i := from; i < len(r.kustomizations); i++ {
+		k := r.kustomizations[i]
+		path := findPath(named, k)
+		if path == "" {
+			continue
+		}
+		t := target{Kustomization: k, dir: r.dirAt(path)}
+		r.walk(ctx, t.dir, "")
+		for _, component := range k.Components {
+			if dir := r.dirAt(filepath.Join(path, component)); dir.kustomization != nil {
+				t.components = append(t.components, dir)
+			}
+		}
+		r.targets = append(r.targets, t)
+	}
+}
+
+// findPath looks for the repository's root, which a Kustomization's path starts from, among the directories above it.
+// With no .git to go by, it does not lead out of what was named and the working directory.
+func findPath(named string, k *flux.Kustomization) string {
+	inside := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }
+	named, here := kustomize.Canonical(named), kustomize.Canonical(".")
+	var found []string
+	for dir := filepath.Dir(k.Pos.File); ; dir = fsutil.CleanPath(dir + "/..") {
+		id, path := kustomize.Canonical(dir), filepath.Join(dir, k.Path)
+		_, err := os.Stat(filepath.Join(dir, ".git"))
+		isRoot := err == nil
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			switch {
+			case isRoot && (k.Path != "." || inside(id, named) || inside(id, here)):
+				return path
+			case id == named || inside(named, id) && inside(kustomize.Canonical(path), named):
+				found = slices.Insert(found, 0, path)
+			case inside(id, named) || inside(id, here) && here != "/":
+				found = append(found, path)
+			}
+		}
+		if isRoot || id == filepath.Dir(id) {
+			break
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return found[0]
+}
+
+// readSources gathers the values of the variables.
+func (r *Repository) readSources(ctx context.Context) {
+	if r.sources = flux.NewSources(r.kustomizations); r.sources.IsEmpty() {
+		return
+	}
+	for _, path := range r.valueFiles {
+		text, _ := readText(path)
+		for document, err := range parse.Documents(path, text) {
+			if err == nil {
+				r.sources.Add(document)
+			}
+		}
+	}
+	for _, dir := range r.generators {
+		if !slices.ContainsFunc(dir.ConfigMaps, func(name string) bool { return r.sources.Wants("ConfigMap", name) }) {
+			continue
+		}
+		// If this fails, the values are just not known.
+		b := &kustomize.Builder{
+			Files: &source.Files{}, AllowOutside: true,
+			Report: func(...source.Finding) {}, Malformed: func(*parse.Error) {},
+		}
+		objects, _ := b.Build(ctx, b.Survey(dir.path))
+		for _, object := range objects {
+			r.sources.Add(object)
+		}
+	}
+}
+
+// handedDown goes by the directory to whose Kustomizations a patch gives the postBuild.
+type handedDown map[string][]*flux.PostBuild
+
+func (r *Repository) handedDown() handedDown {
+	all := handedDown{}
+	for _, t := range r.targets {
+		if t.HandedDown != nil {
+			id := kustomize.Canonical(t.dir.path)
+			all[id] = append(all[id], t.HandedDown)
+		}
+	}
+	return all
+}
+
+// valuesOf gives a target's variables for each cluster that may apply it. A nil stands for none being filled in.
+func (r *Repository) valuesOf(t target, patches handedDown) []*flux.Values {
+	var all []*flux.Values
+	for dir := kustomize.Canonical(t.Pos.File); dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		for _, patch := range patches[dir] {
+			all = append(all, r.sources.Values(t.PostBuild, patch))
+		}
+	}
+	switch {
+	case len(all) > 0:
+		return all
+	case t.PostBuild != nil:
+		return []*flux.Values{r.sources.Values(t.PostBuild, nil)}
+	case r.patchesPostBuild:
+		return []*flux.Values{{}}
+	}
+	return []*flux.Values{nil}
+}
