@@ -34,9 +34,7 @@ type Kustomization struct {
 
 // PostBuild names the variables' values.
 type PostBuild struct {
-	// file is where it is written, which tells its ConfigMap from another cluster's of the same name.
-	file   string
-	inline map[string]string
+	inline map[string]value
 	from   []sourceID
 }
 
@@ -47,7 +45,7 @@ func Read(document *source.Node) *Kustomization {
 		return nil
 	}
 	spec := document.Get("spec")
-	k := &Kustomization{Pos: document.Pos, Path: pathOf(spec), PostBuild: readPostBuild(spec, document.Pos.File)}
+	k := &Kustomization{Pos: document.Pos, Path: pathOf(spec), PostBuild: readPostBuild(spec)}
 	if namespace := spec.Get("targetNamespace"); namespace.Str() != "" {
 		k.Namespace = new(*namespace)
 	}
@@ -58,7 +56,7 @@ func Read(document *source.Node) *Kustomization {
 		k.Patches += string(patch.JSON())
 		for inner, err := range parse.Documents("", patch.Get("patch").Str()) {
 			if err == nil && inner.Get("spec", "postBuild") != nil {
-				k.HandedDown = readPostBuild(inner.Get("spec"), document.Pos.File)
+				k.HandedDown = readPostBuild(inner.Get("spec"))
 			}
 		}
 	}
@@ -74,23 +72,23 @@ func pathOf(spec *source.Node) string {
 	return clean
 }
 
-func readPostBuild(spec *source.Node, file string) *PostBuild {
+func readPostBuild(spec *source.Node) *PostBuild {
 	written := spec.Get("postBuild")
 	if written == nil {
 		return nil
 	}
-	p := &PostBuild{file: file, inline: texts(written.Get("substitute"))}
+	p := &PostBuild{inline: valuesIn(written.Get("substitute"))}
 	for _, reference := range written.Get("substituteFrom").Elements() {
 		p.from = append(p.from, sourceID{reference.Get("kind").Str(), reference.Get("name").Str()})
 	}
 	return p
 }
 
-func texts(entries *source.Node) map[string]string {
-	all := map[string]string{}
+func valuesIn(entries *source.Node) map[string]value {
+	all := map[string]value{}
 	if entries != nil {
 		for _, field := range entries.Fields {
-			all[field.Key] = field.Value.Text
+			all[field.Key] = value{text: strings.ReplaceAll(field.Value.Text, "\n", ""), pos: field.Pos}
 		}
 	}
 	return all

@@ -1,8 +1,10 @@
 package flux
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,21 +29,36 @@ type Values struct {
 
 type value struct {
 	text string
+	pos  source.Position
 	// isGuess says that something outside the repository may set another.
 	isGuess bool
 }
 
-func (v *Values) set(texts map[string]string, isGuess bool) {
-	for name, text := range texts {
-		v.byName[name] = value{strings.ReplaceAll(text, "\n", ""), isGuess}
+func (v *Values) set(values map[string]value, isGuess bool) {
+	for name, given := range values {
+		given.isGuess = isGuess
+		v.byName[name] = given
 	}
 }
 
-func (v *Values) mayBeOverridden() {
+// MayBeOverridden makes guesses of the values so far.
+func (v *Values) MayBeOverridden() {
 	v.complete = false
-	for name, known := range v.byName {
-		v.byName[name] = value{known.text, true}
+	v.set(v.byName, true)
+}
+
+// Under gives the values once the Kustomization that applies theirs has filled in its own.
+func (v *Values) Under(parent *Values) *Values {
+	filled := &Values{byName: maps.Clone(v.byName), complete: v.complete}
+	for name, own := range v.byName {
+		f := filler{values: parent}
+		own.text = f.text(&source.Node{Text: own.text})
+		for _, use := range f.uses {
+			own.pos, own.isGuess = cmp.Or(use.From, own.pos), own.isGuess || use.IsGuess
+		}
+		filled.byName[name] = own
 	}
+	return filled
 }
 
 // String is the same for values that are the same.
@@ -52,11 +69,15 @@ func (v *Values) String() string {
 	return fmt.Sprint(v.complete, v.byName)
 }
 
-// Guess is a variable that was filled with a value that may not be the cluster's.
-type Guess struct {
+// Use is a variable that was filled in.
+type Use struct {
 	// In is the string as it was written, and Offset the variable's place in it.
 	In     *source.Node
 	Offset int
+	// From is where the value is set, and zero for a default.
+	From source.Position
+	// IsGuess says that the cluster may have another.
+	IsGuess bool
 }
 
 // IsExempt reports whether an object asks Flux to leave its variables alone.
@@ -67,15 +88,15 @@ func IsExempt(object *source.Node) bool {
 }
 
 // Fill returns a copy of an object with the values in it. A variable that has none stays as it is.
-func (v *Values) Fill(object *source.Node) (*source.Node, []Guess) {
+func (v *Values) Fill(object *source.Node) (*source.Node, []Use) {
 	f := filler{values: v}
-	return f.fill(object, false), f.guesses
+	return f.fill(object, false), f.uses
 }
 
 type filler struct {
-	values  *Values
-	guesses []Guess
-	growth  int
+	values *Values
+	uses   []Use
+	growth int
 }
 
 func (f *filler) fill(node *source.Node, inMetadata bool) *source.Node {
@@ -110,24 +131,23 @@ func (f *filler) text(node *source.Node) string {
 		if written == "$$" || f.growth > maxGrowth {
 			continue
 		}
-		if text, isGuess, known := f.values.evaluate(written); known {
-			out.WriteString(node.Text[done:span[0]] + text)
-			done, f.growth = span[1], f.growth+len(text)
-			if isGuess {
-				f.guesses = append(f.guesses, Guess{node, span[0]})
-			}
+		if found, known := f.values.evaluate(written); known {
+			out.WriteString(node.Text[done:span[0]] + found.text)
+			done, f.growth = span[1], f.growth+len(found.text)
+			f.uses = append(f.uses, Use{node, span[0], found.pos, found.isGuess})
 		}
 	}
 	return out.String() + node.Text[done:]
 }
 
-func (v *Values) evaluate(written string) (text string, isGuess, known bool) {
+func (v *Values) evaluate(written string) (result value, known bool) {
 	known = true
 	text, err := envsubst.Eval(written, func(name string) (string, bool) {
 		found, isSet := v.byName[name]
-		isGuess = isGuess || found.isGuess || !isSet && !v.complete
+		result.pos, result.isGuess = found.pos, result.isGuess || found.isGuess || !isSet && !v.complete
 		known = known && !strings.Contains(found.text, "${")
 		return found.text, isSet
 	})
-	return text, isGuess, known && err == nil
+	result.text = text
+	return result, known && err == nil
 }

@@ -23,6 +23,7 @@ func Placeholder(text string) (mark string, offset int) {
 var blank = lazy.Regexp(`(?i:change[-_ ]?(me|this)|replace[-_ ]?(me|this|with|d)|fill[-_ ]?(me|in)|placeholder|` +
 	`\b(todo|fixme|tbd|xxx+)\b|\b(your|insert|enter)[-_ ]|\bx+[.:]x+\b|\d\.x+\b)|` +
 	`<[^<>\n]+>|\[\[ ?[.a-zA-Z]|\{[a-zA-Z_]+\}|%\w+%|%[sdv]\b|@\w+@|__\w+__|\.\.\.|…|\?\?\?|` +
+	`#\{.*\}#|\(@.*@\)|\(\([\w.-]+\)\)|%\(\w+\)|\[[A-Z][A-Z_ -]+\]|\ba\.b\.c\.d\b|\bref\+\w+://|` +
 	`(^|[^a-zA-Z])[A-Z]{2,}\d?(_[A-Z]+\d?)+|` +
 	`^(ADDRESS|CIDR|GATEWAY|INTERFACE|IP|MAC|MTU|NAME|NAMESPACE|NIC|RANGE|SUBNET|VLAN|VLANID)($|/)`)
 

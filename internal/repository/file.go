@@ -13,11 +13,13 @@ import (
 
 // file is what a first look at one showed.
 type file struct {
-	path          string
-	named         bool
-	showsNetworks bool
+	path           string
+	named, outside bool
+	showsNetworks  bool
 	// hasActions says that it holds the {{ of a template.
 	hasActions bool
+	// isEdit says that a kustomization changes objects by it.
+	isEdit, namesPostBuild bool
 	// skipped says that it is excluded, unreadable, or a chart's template.
 	skipped bool
 	// listed says that a kustomization refers to it, and planned that a step reads it.
@@ -35,7 +37,7 @@ func (r *Repository) fileAt(path string) *file {
 func (r *Repository) fileWith(path string, firstLook func(*file)) *file {
 	id := kustomize.Canonical(path)
 	if r.files[id] == nil {
-		r.files[id] = &file{path: path, named: r.named[id]}
+		r.files[id] = &file{path: path, named: r.named[id], outside: r.inContext}
 		firstLook(r.files[id])
 	}
 	return r.files[id]
@@ -54,9 +56,12 @@ func (r *Repository) scan(f *file) {
 	f.showsNetworks, f.hasActions = textShowsNetworks(f.path, text), strings.Contains(text, "{{")
 	r.HasPolicies = r.HasPolicies || f.showsNetworks && strings.Contains(text, "NetworkPolicy")
 	if strings.Contains(text, "ConfigMap") || strings.Contains(text, "Secret") {
-		r.valueFiles = append(r.valueFiles, f.path)
+		r.valueFiles = append(r.valueFiles, f)
 	}
+	r.needsContext = r.needsContext ||
+		f.showsNetworks && (strings.Contains(text, "${") || strings.Contains(text, "netAttachDefName"))
 	mentions := strings.Count(text, "postBuild")
+	f.namesPostBuild = mentions > 0
 	if strings.Contains(text, flux.Group) {
 		for document, err := range parse.Documents(f.path, text) {
 			if k := flux.Read(document); err == nil && k != nil && k.Path != "" {

@@ -48,8 +48,7 @@ func findPath(named string, k *flux.Kustomization) string {
 	var found []string
 	for dir := filepath.Dir(k.Pos.File); ; dir = fsutil.CleanPath(dir + "/..") {
 		id, path := kustomize.Canonical(dir), filepath.Join(dir, k.Path)
-		_, err := os.Stat(filepath.Join(dir, ".git"))
-		isRoot := err == nil
+		isRoot := isGitRoot(dir)
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			switch {
 			case isRoot && (k.Path != "." || inside(id, named) || inside(id, here)):
@@ -75,9 +74,12 @@ func (r *Repository) readSources(ctx context.Context) {
 	if r.sources = flux.NewSources(r.kustomizations); r.sources.IsEmpty() {
 		return
 	}
-	for _, path := range r.valueFiles {
-		text, _ := readText(path)
-		for document, err := range parse.Documents(path, text) {
+	for _, f := range r.valueFiles {
+		text, _ := readText(f.path)
+		if f.isEdit {
+			r.sources.AddPatch(text)
+		}
+		for document, err := range parse.Documents(f.path, text) {
 			if err == nil {
 				r.sources.Add(document)
 			}
@@ -99,36 +101,76 @@ func (r *Repository) readSources(ctx context.Context) {
 	}
 }
 
-// handedDown goes by the directory to whose Kustomizations a patch gives the postBuild.
-type handedDown map[string][]*flux.PostBuild
+// parents go by the directory whose Kustomizations they give variables, by a patch or by filling them in.
+type parents map[string][]*flux.Kustomization
 
-func (r *Repository) handedDown() handedDown {
-	all := handedDown{}
+func (r *Repository) parents() parents {
+	all := parents{}
 	for _, t := range r.targets {
-		if t.HandedDown != nil {
+		if t.HandedDown != nil || t.PostBuild != nil {
 			id := kustomize.Canonical(t.dir.path)
-			all[id] = append(all[id], t.HandedDown)
+			all[id] = append(all[id], t.Kustomization)
 		}
 	}
 	return all
 }
 
 // valuesOf gives a target's variables for each cluster that may apply it. A nil stands for none being filled in.
-func (r *Repository) valuesOf(t target, patches handedDown) []*flux.Values {
-	var all []*flux.Values
+func (r *Repository) valuesOf(t target, above parents) (all []*flux.Values) {
 	for dir := kustomize.Canonical(t.Pos.File); dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
-		for _, patch := range patches[dir] {
-			all = append(all, r.sources.Values(t.PostBuild, patch))
+		for _, parent := range above[dir] {
+			if parent != t.Kustomization && (t.PostBuild != nil || parent.HandedDown != nil) {
+				all = append(all, r.valuesUnder(t, parent)...)
+			}
 		}
 	}
 	switch {
 	case len(all) > 0:
-		return all
 	case t.PostBuild != nil:
-		return []*flux.Values{r.sources.Values(t.PostBuild, nil)}
+		all = r.sources.Values(t.PostBuild, nil, t.Pos.File)
 	case r.patchesPostBuild:
 		return []*flux.Values{{}}
+	default:
+		return []*flux.Values{nil}
 	}
-	return []*flux.Values{nil}
+	if r.editsPostBuild && r.fileAt(t.Pos.File).listed {
+		for _, values := range all {
+			values.MayBeOverridden()
+		}
+	}
+	return all
+}
+
+func (r *Repository) valuesUnder(t target, parent *flux.Kustomization) []*flux.Values {
+	all := r.sources.Values(t.PostBuild, parent.HandedDown, parent.Pos.File)
+	if parent.PostBuild != nil {
+		if inherited := r.sources.Values(parent.PostBuild, nil, parent.Pos.File); len(inherited) == 1 {
+			for i, values := range all {
+				all[i] = values.Under(inherited[0])
+			}
+		}
+	}
+	return all
+}
+
+// addContext looks through the rest of a git repository for the Kustomizations that apply the named directory.
+func (r *Repository) addContext(ctx context.Context, dir string) {
+	root := dir
+	for !isGitRoot(root) {
+		if id := kustomize.Canonical(root); id == filepath.Dir(id) {
+			return
+		}
+		root = fsutil.CleanPath(root + "/..")
+	}
+	known, own := len(r.kustomizations), r.Result
+	r.inContext, r.Result = true, Result{}
+	r.walk(ctx, r.dirAt(root), "")
+	r.followFlux(ctx, root, known)
+	r.Result = own
+}
+
+func isGitRoot(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, ".git"))
+	return err == nil
 }

@@ -87,11 +87,14 @@ func (p *planner) addTargets() {
 		namespace, values string
 		draft             bool
 	}
-	patches, applied, count := p.handedDown(), map[application]bool{}, map[*directory]int{}
+	above, applied, count := p.parents(), map[application]bool{}, map[*directory]int{}
 	for _, t := range p.targets {
+		if k := t.dir.kustomization; k != nil && !k.wanted && p.options.OnlyNetworks && len(t.components) == 0 {
+			continue
+		}
 		draft := hasSign(t.Patches) ||
 			slices.ContainsFunc(t.components, func(c *directory) bool { return c.editsNetworks })
-		for _, values := range p.valuesOf(t, patches) {
+		for _, values := range p.valuesOf(t, above) {
 			a := application{t.dir, t.Namespace.Str(), values.String(), draft}
 			if applied[a] && len(t.components) == 0 {
 				continue
@@ -142,6 +145,9 @@ func (p *planner) addKustomization(dir *directory, terms Terms) {
 		// It takes its values from whatever includes it.
 		terms.Draft = true
 		p.addParts(dir, terms)
+	case dir.outside:
+		terms.Draft = terms.Draft || dir.editsNetworks
+		p.addParts(dir, terms)
 	case dir.OnlyLists && !dir.named:
 		// Kustomize would take quadratic time, and fail for any fault in any part.
 		p.addParts(dir, terms)
@@ -164,7 +170,7 @@ func (p *planner) addParts(dir *directory, terms Terms) {
 
 func (p *planner) addFile(f *file, terms Terms) {
 	f.planned = true
-	if f.named || !f.skipped && (f.showsNetworks || !p.options.OnlyNetworks) {
+	if f.named || !f.skipped && !f.outside && (f.showsNetworks || !p.options.OnlyNetworks) {
 		p.steps = append(p.steps, Step{Terms: terms, Path: f.path, Named: f.named, Wanted: f.named || f.showsNetworks})
 	}
 }

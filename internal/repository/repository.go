@@ -26,8 +26,8 @@ type Options struct {
 	OnlyNetworks bool
 }
 
-// Repository is what the paths hold. It keeps no file's text.
-type Repository struct {
+// Result is what the paths hold.
+type Result struct {
 	// Manifests are the files in the directories that have a manifest's name.
 	Manifests []string
 	// Charts are the directories of the Helm charts that are worth rendering.
@@ -38,10 +38,16 @@ type Repository struct {
 	HasPolicies bool
 	// Findings are about what could not be read.
 	Findings source.Findings
-
-	options Options
 	// entries are what was named or walked, in that order.
 	entries []entry
+}
+
+// Repository is a survey. It keeps no file's text.
+type Repository struct {
+	Result
+	options Options
+	// needsContext says that a file depends on how it is applied. What is found inContext only tells how.
+	needsContext, inContext bool
 	// These go by canonical path. A named directory's kustomization counts as a named file.
 	named map[string]bool
 	files map[string]*file
@@ -49,9 +55,10 @@ type Repository struct {
 
 	kustomizations []*flux.Kustomization
 	// patchesPostBuild says that some patch gives Flux's Kustomizations variables that they do not show.
-	patchesPostBuild bool
+	// editsPostBuild says that a kustomization's does.
+	patchesPostBuild, editsPostBuild bool
 	// valueFiles may hold the variables' values, and generators may make them.
-	valueFiles []string
+	valueFiles []*file
 	generators []*directory
 	targets    []target
 	sources    *flux.Sources
@@ -66,6 +73,8 @@ type entry struct {
 type directory struct {
 	path  string
 	named bool
+	// outside says that it was found only as context.
+	outside bool
 	// files and dirs are its content, once it is walked.
 	walked bool
 	files  []*file
@@ -99,6 +108,11 @@ func Survey(ctx context.Context, paths []string, options Options) *Repository {
 		r.addNamed(ctx, path)
 		r.followFlux(ctx, path, known)
 	}
+	for _, path := range paths {
+		if dir := r.dirs[kustomize.Canonical(path)]; dir != nil && r.needsContext {
+			r.addContext(ctx, dir.path)
+		}
+	}
 	r.readSources(ctx)
 	return r
 }
@@ -112,6 +126,8 @@ func (r *Repository) addNamed(ctx context.Context, path string) {
 	case !info.IsDir() && kustomize.IsFile(path):
 		dir := r.dirAt(fsutil.Beside(path, "."))
 		dir.named, r.entries = true, append(r.entries, entry{dir: dir})
+	case !info.IsDir() && filepath.Base(path) == ChartFile:
+		r.addChart(filepath.Dir(path))
 	case !info.IsDir():
 		r.entries = append(r.entries, entry{file: r.fileAt(path)})
 	default:
@@ -183,7 +199,7 @@ func (r *Repository) dirAt(path string) *directory {
 	if dir := r.dirs[id]; dir != nil {
 		return dir
 	}
-	dir := &directory{path: path}
+	dir := &directory{path: path, outside: r.inContext}
 	r.dirs[id] = dir
 	own := kustomize.FileIn(path)
 	if own == "" || r.fileAt(own).skipped {
@@ -195,17 +211,20 @@ func (r *Repository) dirAt(path string) *directory {
 	data := slices.DeleteFunc(k.Data, func(name string) bool { return !IsManifestName(name) })
 	for _, name := range slices.Concat(k.Edits, data, []string{own}) {
 		edit := r.fileAt(name)
-		edit.listed, k.editsNetworks = true, k.editsNetworks || edit.showsNetworks
-		k.wanted = k.wanted || edit.named
+		edit.listed, edit.isEdit = edit.listed || edit.outside == dir.outside, true
+		k.wanted, k.editsNetworks = k.wanted || edit.named, k.editsNetworks || edit.showsNetworks
+		r.editsPostBuild = r.editsPostBuild || edit.namesPostBuild
 	}
 	for _, name := range k.Resources {
 		resource := r.fileAt(name)
-		resource.listed, k.wanted = true, k.wanted || resource.showsNetworks || resource.named
+		resource.listed = resource.listed || resource.outside == dir.outside
+		k.wanted = k.wanted || resource.showsNetworks || resource.named
 		k.resources = append(k.resources, resource)
 	}
 	for _, name := range k.Dirs {
 		if part := r.dirAt(name); part.kustomization != nil {
-			part.included, k.parts, k.wanted = true, append(k.parts, part), k.wanted || part.wanted
+			part.included = part.included || part.outside == dir.outside
+			k.parts, k.wanted = append(k.parts, part), k.wanted || part.wanted
 			k.editsNetworks = k.editsNetworks || part.IsComponent && part.editsNetworks
 		}
 	}

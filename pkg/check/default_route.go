@@ -144,6 +144,10 @@ func (c *checker) checkClusterRoutes(podSpec config, selections []config, routin
 					"%s takes the default route by %s, %s; give it the annotation %s = %q, or %s",
 					r.network.ID(), how, outcome, device.DefaultRouteAnnotation, device.DefaultRouteNever, keep)
 				return true
+			case slices.Contains(family, p.dst) && !r.reaches(p.dst.Addr()):
+				c.warnf(ruleDefaultTaken, r.pos, "%s routes %s, which is a range of the cluster, so the pod loses "+
+					"the services or pods there; remove the route", r.network.ID(), p.dst)
+				return true
 			// eth0 may have a route of its own to the pods, and the spec does not say which range is theirs.
 			case p.dst.Bits() > 0 && !slices.ContainsFunc(family, func(inner netip.Prefix) bool {
 				return inner.Bits() <= p.dst.Bits() || !p.dst.Contains(inner.Addr())

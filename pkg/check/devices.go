@@ -120,12 +120,25 @@ func (c *checker) checkResources(podSpec config, attachments []attachment) {
 			continue
 		}
 		needed[name]++
-		if asked := amountAsked(podSpec, name); needed[name] == asked+1 && (asked > 0 || c.spec != nil) {
+		if asked := amountAsked(podSpec, name); needed[name] == asked+1 && (asked > 0 || c.spec != nil ||
+			asksForSibling(podSpec, name)) {
 			c.warnf(ruleDeviceMissing, a.pos,
 				"%s needs a device of %s and the pod asks for %d in all, so it would not start; "+
 					"put one for each such network in a container's resources.limits", a.network.ID(), name, asked)
 		}
 	}
+}
+
+// asksForSibling finds another resource of the same vendor. A pod whose devices a webhook adds names none.
+func asksForSibling(podSpec config, resource string) bool {
+	vendor, _, _ := strings.Cut(resource, "/")
+	return slices.ContainsFunc(podSpec.list("containers"), func(container *source.Node) bool {
+		limits := container.Get("resources", "limits")
+		return limits != nil && slices.ContainsFunc(limits.Fields, func(limit source.Field) bool {
+			return strings.HasPrefix(limit.Key, vendor+"/") && (strings.HasPrefix(limit.Key, resource) ||
+				suggest.Closest(limit.Key, []string{resource}) != "")
+		})
+	})
 }
 
 func amountAsked(podSpec config, resource string) (total int) {

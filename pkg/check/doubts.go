@@ -30,6 +30,8 @@ type doubts struct {
 	gaps, blanks, unsure places
 	// nearGap are in a config that has a gap, and inWholeIPAM in its ipam if that has none.
 	nearGap, inWholeIPAM places
+	// filled goes by line.
+	filled map[source.Position][]nad.Variable
 }
 
 // allowForDoubts keeps the findings that hold whatever fills the gaps, and of those the errors that are certain.
@@ -37,7 +39,7 @@ func (c *checker) allowForDoubts() {
 	if len(c.findings) == 0 || c.spec != nil {
 		return
 	}
-	d := doubts{c.strings, places{}, places{}, places{}, places{}, places{}}
+	d := doubts{c.strings, places{}, places{}, places{}, places{}, places{}, map[source.Position][]nad.Variable{}}
 	// Only a kustomization spreads an object over several files.
 	inFindings := map[string]bool{}
 	for _, f := range c.findings {
@@ -79,12 +81,17 @@ func (c *checker) allowForDoubts() {
 		if d.blanks.has(f.Position) || d.unsure.has(f.Position) {
 			c.findings[i].Severity = source.Warning
 		}
+		for _, variable := range d.filled[lineOf(f.Position)] {
+			variable.Apply(&c.findings[i])
+		}
 	}
 }
 
 func (d doubts) add(doubt nad.Doubt, tree *source.Node) {
-	for _, guess := range doubt.Guesses {
-		d.unsure[lineOf(guess)] = true
+	for _, variable := range doubt.Filled {
+		if line := lineOf(variable.At); !slices.Contains(d.filled[line], variable) {
+			d.filled[line] = append(d.filled[line], variable)
+		}
 	}
 	if doubt.Placeholders || doubt.Draft {
 		d.eachPlace(tree, func(pos source.Position, text string) {
@@ -123,7 +130,8 @@ func (d doubts) addNetwork(n *network) {
 // mayBeCalled reports whether the network can still get this namespace/name.
 func mayBeCalled(n *network, id string) bool {
 	namespace, name, qualified := strings.Cut(id, "/")
-	return qualified && (namespace == n.Namespace || namespaceIsOpen(&n.Object)) &&
+	// Argo CD and kubectl -n give one to an object that names none.
+	return qualified && (namespace == n.Namespace || !namesNamespace(n.Network)) &&
 		(name == n.Name || n.Name == "" || parse.HasGap(n.Name))
 }
 

@@ -142,7 +142,8 @@ func (h *holderSearch) checkTemplate(p pod, template *source.Node) {
 // fillsIn finds the templates that Helm, Flux, Argo and Tekton render themselves.
 func (p pod) fillsIn(value *source.Node) bool {
 	text := value.Str()
-	return strings.Contains(text, "{{") || strings.Contains(text, "$(") || p.unsure && strings.Contains(text, "${")
+	return strings.Contains(text, "{{") || strings.Contains(text, "$(") ||
+		p.unsure && !p.object.Doubt.Placeholders && strings.Contains(text, "${")
 }
 
 // warnIf makes warnings of the errors that check finds.

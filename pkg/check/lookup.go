@@ -3,9 +3,11 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/nad"
 )
@@ -18,7 +20,7 @@ func (c *checker) findNetwork(p pod, s config) *network {
 		return nil
 	}
 	n, exists := c.lookUp(written, s.Pos.File)
-	if exists {
+	if exists || p.object.Doubt.Placeholders && parse.HasGap(written.namespace) {
 		return n
 	}
 	// A chart or an operator may put its pods anywhere.
@@ -86,6 +88,10 @@ func (c *checker) cureForUnknown(p pod, written networkID) string {
 	if other := c.namesake(written.name); other != nil {
 		at := other.Tree.At("metadata", "name")
 		switch {
+		case !namesNamespace(other) && other.Doubt.Placeholders && other.Overlay == "" &&
+			filepath.Dir(at.File) != filepath.Dir(p.object.Tree.Pos.File):
+			// A directory of its own is applied on its own, to any namespace.
+			return ""
 		case !namesNamespace(other) && c.spec == nil:
 			return fmt.Sprintf("the one at %s names no namespace, so give it this one, or apply it there", at)
 		case p.object.Namespace != "" && !c.allows(p, other.Namespace, false):

@@ -38,7 +38,7 @@ func (c *checker) checkMachineNetworks(m machine) {
 				"%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; "+
 					"use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
 		case link.has("bridge"):
-			c.checkBridgedGuest(name.Pos, link, n, asDefault)
+			c.checkBridgedGuest(m, name.Pos, link, n, asDefault)
 		}
 	}
 	if m.whole {
@@ -123,8 +123,20 @@ func (c *checker) checkPassedDevice(pos source.Position, n *network) {
 	}
 }
 
+// setsOwnRoutes reports whether cloud-init configures the guest's interfaces.
+func (m machine) setsOwnRoutes() bool {
+	return slices.ContainsFunc(m.spec.list("volumes"), func(volume entry) bool {
+		return slices.ContainsFunc(
+			volume.keysOf("cloudInitNoCloud", "cloudInitConfigDrive"),
+			func(f *source.Field) bool {
+				return len(entry{f.Value}.keysOf("networkData", "networkDataBase64", "networkDataSecretRef")) > 0
+			},
+		)
+	})
+}
+
 // checkBridgedGuest is for the binding bridge, which gives the guest the IPv4 address and routes of the pod by DHCP.
-func (c *checker) checkBridgedGuest(pos source.Position, link entry, n *network, asDefault bool) {
+func (c *checker) checkBridgedGuest(m machine, pos source.Position, link entry, n *network, asDefault bool) {
 	first, a := n.plugins[0], n.addressing
 	if n.isVFIO() {
 		c.reportf(c.inOneCluster(pos, n.Tree.Pos), ruleRequest, pos,
@@ -166,7 +178,7 @@ func (c *checker) checkBridgedGuest(pos source.Position, link entry, n *network,
 	case s.prefix.IsSingleIP() && len(a.subnets) == 1:
 		c.warnf(ruleRequest, pos, "%s gives only %s, and %s; give the address its subnet's length",
 			n.ID(), s.prefix, noRoute)
-	case parseIP(holder.str("gateway")).Is4() && !a.owner.isGateway() && !n.isNeverDefault():
+	case parseIP(holder.str("gateway")).Is4() && !a.owner.isGateway() && !n.isNeverDefault() && !m.setsOwnRoutes():
 		c.warnf(ruleRequest, holder.keyAt("gateway"),
 			`KubeVirt takes a guest's router from the routes, and gateway adds none, so a virtual machine gets no `+
 				`router on this network; add "routes" to ipam, such as [{"dst": "0.0.0.0/0"}], or remove gateway`)

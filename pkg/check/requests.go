@@ -24,7 +24,10 @@ var (
 
 // requestCapabilities pairs each request of a pod with the capability that carries it to a plugin.
 var requestCapabilities = [][2]string{
-	{"ips", "ips"}, {"mac", "mac"}, {"portMappings", "portMappings"}, {"bandwidth", "bandwidth"},
+	{"ips", "ips"},
+	{"mac", "mac"},
+	{"portMappings", "portMappings"},
+	{"bandwidth", "bandwidth"},
 	{"infiniband-guid", "infinibandGUID"},
 }
 
@@ -51,9 +54,7 @@ func (c *checker) checkRequests(s config, n *network) {
 				"remove default-route", n.ID())
 		return
 	}
-	if certain {
-		c.checkPassedValues(s, n)
-	}
+	c.warnIf(!certain, func() { c.checkPassedValues(s, n) })
 	a := n.addressing
 	switch ips := s.list("ips"); {
 	case a.typ == "static":
@@ -84,10 +85,18 @@ func (c *checker) checkRequests(s config, n *network) {
 	for _, item := range s.list("default-route") {
 		// To the kernel, 0.0.0.0 means a route with no gateway.
 		if gateway := parseIP(item.Str()); gateway.IsValid() && gateway != netip.IPv4Unspecified() && a.whole &&
-			!a.reaches(gateway) {
+			!a.reaches(gateway) && !a.hasLinkRouteTo(gateway) {
 			c.reportOffLink(certain && a.certain, item.Pos, gateway, a)
 		}
 	}
+}
+
+// hasLinkRouteTo finds a route with a scope, which may make a gateway outside the subnet a neighbour.
+func (a addressing) hasLinkRouteTo(gateway netip.Addr) bool {
+	return slices.ContainsFunc(a.ipam.list("routes"), func(item *source.Node) bool {
+		entry := config{item}
+		return entry.has("scope") && parseCIDR(entry.str("dst")).Contains(gateway)
+	})
 }
 
 // checkPassedValues judges what Multus passes on unseen, for each plugin that takes it.

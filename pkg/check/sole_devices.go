@@ -120,7 +120,10 @@ func (c *checker) hold(holders map[holding]holder, w workload, u use, device str
 	if w.count.pods == 0 {
 		return holder{}, false
 	}
-	on := func(which nodes, name string) holding { return holding{device, c.clusterOf(u.pos), which, name} }
+	// Workloads that share one network's file are for one cluster.
+	on := func(which nodes, name string) holding {
+		return holding{device, c.clusterOf(u.network.Tree.Pos), which, name}
+	}
 	var takes, meets []holding
 	if !w.where.apart {
 		takes, meets = append(takes, on(someNode, "")), append(meets, on(everyNode, ""))

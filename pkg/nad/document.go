@@ -152,7 +152,8 @@ func isLikeNetworksKey(key string) bool {
 // workloadKinds are expected beside the NADs, to be checked against them.
 var workloadKinds = []string{
 	"Pod", "PodTemplate", "Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "ReplicaSet",
-	"ReplicationController", "Job", "CronJob", "VirtualMachine", "VirtualMachineInstance",
+	"ReplicationController", "Job", "CronJob", "Rollout", "VirtualMachine", "VirtualMachineInstance",
+	"VirtualMachinePool", "VirtualMachineInstanceReplicaSet",
 }
 
 // readWithoutKind deals with a document that has no kind.

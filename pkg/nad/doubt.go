@@ -2,6 +2,7 @@ package nad
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,15 +21,29 @@ type Doubt struct {
 	Placeholders bool
 	// Draft says that anything in it may change, or that it is of no concern, so that no finding is an error.
 	Draft bool
-	// Guesses are the variables that were given a value which something outside the files may override.
-	Guesses []source.Position
+	// Filled are the variables that Flux fills in.
+	Filled []Variable
 }
 
-func (d Doubt) isGuess(pos source.Position) bool {
-	return slices.ContainsFunc(
-		d.Guesses,
-		func(g source.Position) bool { return g.File == pos.File && g.Line == pos.Line },
-	)
+// Variable is a ${name} that was given a value.
+type Variable struct {
+	// At is where it is used. From is where the value is set, and zero for a default.
+	At, From source.Position
+	// IsGuess says that something outside the files may override the value.
+	IsGuess bool
+}
+
+// Apply makes a finding on the variable's line say where the value is from, and how sure that is.
+func (v Variable) Apply(f *source.Finding) {
+	if f.File != v.At.File || f.Line != v.At.Line {
+		return
+	}
+	if v.IsGuess {
+		f.Severity = source.Warning
+	}
+	if v.From != (source.Position{}) {
+		f.Message += " (with the value at " + v.From.String() + ")"
+	}
 }
 
 // reportChart points at the chart's first key, where a comment can silence it.
@@ -53,8 +68,10 @@ func helmCommand(chart string) string {
 
 var (
 	// templateLine is one that YAML cannot have: it starts with, or has as a value, an action of a template.
-	templateLine = lazy.Regexp(`(?m)^[ \t]*(?:- +|[\w./-]+: +)*(\{\{|\{%|<%)`)
-	jsonString   = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"`)
+	templateLine = lazy.Regexp(`(?m)^[ \t]*(?:- +|[\w./-]+: +)*(\{[{%#]|<%|%\{|#[{%]|\$\w+$)`)
+	// ytt writes its code as comments.
+	yttLine    = lazy.Regexp(`(?m)^.*?(?:^| )(#@)(?: |overlay/|data/|yaml/)`)
+	jsonString = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"`)
 )
 
 // reportFound judges the syntax faults of a file that merely lies in a directory.
@@ -73,10 +90,8 @@ func (r *reader) reportFound(text string, faults source.Findings) {
 	if i := slices.IndexFunc(faults, isTemplate); i >= 0 {
 		r.report(ruleTemplate.Warnf(faults[i].Position, "%s", faults[i].Message))
 		faults = slices.DeleteFunc(faults, isTemplate)
-	} else if at := templateLine().FindStringSubmatchIndex(text); at != nil {
-		line := 1 + strings.Count(text[:at[2]], "\n")
-		pos := source.Position{File: faults[0].File, Line: line, Column: 1 + len([]rune(text[at[0]:at[2]]))}
-		r.report(ruleTemplate.Warnf(pos, "%s", r.unrendered(pos.File, text[at[2]:at[3]])))
+	} else {
+		r.reportTemplate(faults[0].File, text, templateLine())
 	}
 	if templateLine().MatchString(text) {
 		return
@@ -90,12 +105,53 @@ func (r *reader) reportFound(text string, faults source.Findings) {
 	}
 }
 
+// reportTemplate warns at the first line that has a template's mark, and reports whether there is one.
+func (r *reader) reportTemplate(file, text string, line *regexp.Regexp) bool {
+	at := line.FindStringSubmatchIndex(text)
+	if at != nil && holdsNetworks(text) {
+		pos := source.Position{
+			File: file, Line: 1 + strings.Count(text[:at[2]], "\n"), Column: 1 + len([]rune(text[at[0]:at[2]])),
+		}
+		r.report(ruleTemplate.Warnf(pos, "%s", r.unrendered(file, text[at[2]:at[3]])))
+	}
+	return at != nil
+}
+
+// asApplied takes from a document that was found what never reaches a cluster as it is. A patch gives nil.
+func asApplied(document *source.Node) *source.Node {
+	if document.Get("$patch") != nil {
+		return nil
+	}
+	if document.Get("sops") != nil {
+		plain := *document
+		plain.Fields = slices.DeleteFunc(
+			slices.Clone(plain.Fields),
+			func(f source.Field) bool { return f.Key == "sops" },
+		)
+		document = &plain
+	}
+	// YAML takes {name} for a set of keys, and [[ name ]] for a list.
+	for _, key := range []string{"name", "namespace"} {
+		if value := document.Get("metadata", key); value != nil && len(value.Fields)+len(value.Items) == 1 &&
+			(len(value.Items) == 1 && value.Items[0].Kind == source.List || isBareKey(value)) {
+			blank := &source.Node{Kind: source.String, Text: "<" + key + ">", Pos: value.Pos}
+			document = withField(document, "metadata", withField(document.Get("metadata"), key, blank))
+		}
+	}
+	return document
+}
+
+func isBareKey(value *source.Node) bool {
+	return len(value.Fields) == 1 && value.Fields[0].Value.Kind == source.Null
+}
+
 // holdsNetworks reports whether a line that is no comment starts a NAD or asks for one.
 func holdsNetworks(text string) bool {
+	isDefinition := strings.Contains(text, "CustomResourceDefinition")
 	for line := range strings.Lines(text) {
 		code, _, _ := strings.Cut(" "+line, " #")
 		if strings.Contains(code, "cni.cncf.io/") || strings.Contains(code, "networkName") ||
-			strings.Contains(code, "kind") && strings.Contains(code, device.KindNAD) {
+			!isDefinition && strings.Contains(code, "kind") && strings.Contains(code, device.KindNAD) {
 			return true
 		}
 	}

@@ -142,7 +142,7 @@ func (h *holder) searchText(str *source.Node, at spot) *source.Node {
 	for document, err := range h.strings.Within(str) {
 		switch {
 		case err == nil && document.Kind != source.String:
-			if left := h.search(document, at); !at.isPatch && hasPodSettings(left) && !asksThroughGap(left) {
+			if left := h.search(document, at); !at.isPatch && hasPodSettings(left) {
 				rest.Items = append(rest.Items, left)
 			}
 		case err == nil || !strings.Contains(str.Text, device.KindNAD):
@@ -186,9 +186,7 @@ func (h *holder) take(node *source.Node, at spot) bool {
 		node.Get("spec") == nil || !slices.Contains(workloadKinds, object.Kind) && object.Kind != "MultiNetworkPolicy" {
 		return false
 	}
-	if !asksThroughGap(node) {
-		h.keepOther(named(object))
-	}
+	h.keepOther(named(object))
 	return true
 }
 
@@ -278,13 +276,6 @@ func (r *reader) readHeldNetwork(object Object) {
 func hasGaps(node *source.Node) bool {
 	return parse.HasGap(node.Text) || slices.ContainsFunc(node.Items, hasGaps) || hasField(node,
 		func(field source.Field) bool { return parse.HasGap(field.Key) || hasGaps(field.Value) })
-}
-
-// asksThroughGap reports whether a template decides which networks a workload gets.
-func asksThroughGap(node *source.Node) bool {
-	return hasFieldBelow(node, func(field source.Field) bool {
-		return isPodAnnotation(field.Key) && (parse.HasGap(field.Key) || hasGaps(field.Value))
-	})
 }
 
 func hasPodSettings(node *source.Node) bool {

@@ -154,14 +154,19 @@ func (r *reader) readApplied(document *source.Node) {
 	if isUnrelated && r.OnlyNetworks {
 		return
 	}
+	if !step.Named {
+		if document = asApplied(document); document == nil {
+			return
+		}
+	}
 	document = inNamespace(document, step.Namespace)
 	r.doubt = Doubt{Placeholders: !step.Named, Draft: step.Draft || isUnrelated}
 	if r.fluxFills = step.Values != nil && !flux.IsExempt(document); r.fluxFills {
-		var guesses []flux.Guess
-		document, guesses = step.Values.Fill(document)
+		var uses []flux.Use
+		document, uses = step.Values.Fill(document)
 		r.doubt.Placeholders = true
-		for _, guess := range guesses {
-			r.doubt.Guesses = append(r.doubt.Guesses, r.strings.At(guess.In, guess.Offset))
+		for _, use := range uses {
+			r.doubt.Filled = append(r.doubt.Filled, Variable{r.strings.At(use.In, use.Offset), use.From, use.IsGuess})
 		}
 	}
 	if r.OnlyNetworks && !step.Named {
@@ -169,9 +174,12 @@ func (r *reader) readApplied(document *source.Node) {
 	}
 	before := len(r.findings)
 	r.readDocument(document)
-	for i, finding := range r.findings[before:] {
-		if r.doubt.Draft || r.doubt.isGuess(finding.Position) {
-			r.findings[before+i].Severity = source.Warning
+	for i := before; i < len(r.findings); i++ {
+		if r.doubt.Draft {
+			r.findings[i].Severity = source.Warning
+		}
+		for _, variable := range r.doubt.Filled {
+			variable.Apply(&r.findings[i])
 		}
 	}
 	r.doubt, r.fluxFills = Doubt{}, false

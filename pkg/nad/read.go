@@ -61,6 +61,7 @@ func (r *reader) readInput(in input) {
 	}
 	if len(findings) > 0 {
 		r.report(findings...)
+		r.checked[in.path] = true
 		return
 	}
 	before := r.documents
@@ -94,8 +95,12 @@ func (r *reader) readText(in input, text string) {
 					"write one << as the first key", d.Kept.Key, d.Kubectl.Pos.Line))
 		}
 	}
+	isFound := !in.named && !r.baking
+	if isFound && strings.Contains(text, "#@") && r.reportTemplate(in.path, text, yttLine()) {
+		return
+	}
 	var faults source.Findings
-	parsed := false
+	parsed, before := false, len(r.findings)
 	for document, err := range parse.Manifests(in.path, text, disputed) {
 		if err == nil {
 			// netlayer init puts a schema beside the spec.
@@ -112,12 +117,12 @@ func (r *reader) readText(in input, text string) {
 		}
 		faults = append(faults, finding)
 	}
-	if in.named || r.baking {
-		r.report(faults...)
-	} else {
+	if isFound {
 		r.reportFound(text, faults)
+	} else {
+		r.report(faults...)
 	}
-	if parsed || in.named {
+	if parsed || r.findings[before:].Count(source.Error) > 0 {
 		r.checked[in.path] = true
 	}
 }
@@ -178,6 +183,10 @@ func (r *reader) unrendered(file, mark string) string {
 		return mark + " is not filled in, as neither the table nor [values] has that value; " +
 			"correct the name, add the value, or render the template first"
 	}
-	return mark + " is a placeholder of a template that was not rendered; render it first, as in: " +
-		helmCommand(cmp.Or(repository.ChartOf(file), "."))
+	const message = " is a placeholder of a template that was not rendered; render it first"
+	chart := repository.ChartOf(file)
+	if chart == "" && !r.step.Named && !r.baking {
+		return mark + message + ", and check the result"
+	}
+	return mark + message + ", as in: " + helmCommand(cmp.Or(chart, "."))
 }

@@ -77,6 +77,42 @@ func TestFluxFillsInVariables(t *testing.T) {
 				"b/v.yaml": configMap("settings", "VLAN: '5000'"),
 			}), nil, nil,
 		},
+		"each cluster that shares the Kustomization": {
+			with(tree{
+				"base/ks.yaml": fluxAt("net", fromSettings), "a/v.yaml": configMap("settings", "VLAN: '5'"),
+				"b/v.yaml": configMap("settings", "VLAN: '5000'"),
+			}), nil, wrong,
+		},
+		"a ConfigMap that is patched": {
+			with(tree{
+				"base/ks.yaml": fluxAt("net", fromSettings) + configMap("settings", "VLAN: '5000'"),
+				"a/kustomization.yaml": "resources: [../base/ks.yaml]\n" +
+					"patches: [{target: {kind: ConfigMap, name: settings}, patch: 'data: {VLAN: five}'}]",
+			}), nil, doubtful,
+		},
+		"a Kustomization that is patched": {
+			with(tree{
+				"a/ks.yaml": inline("5000"), "a/kustomization.yaml": "resources: [ks.yaml]\n" + handingDown,
+			}), nil, doubtful,
+		},
+		"filled in by the parent": {
+			with(tree{
+				"ks.yaml": fluxAt("apps", "postBuild: {substitute: {SITE: '5000'}}"), "apps/ks.yaml": inline("${SITE}"),
+			}), nil, wrong,
+		},
+		"from outside the named directory": {
+			with(tree{
+				".git/HEAD": "", "ks.yaml": inline("5000") + fluxAt("other", ""), "other/f.yaml": faultyLAN,
+				"net/kustomization.yaml": "resources: [f.yaml]",
+			}), []string{"net"}, wrong,
+		},
+		"through a kustomization outside it": {
+			with(tree{
+				".git/HEAD": "", "ks.yaml": fluxAt("site", "postBuild: {substitute: {VLAN: '5000'}}"),
+				"site/kustomization.yaml": "resources: [../net, f.yaml]", "site/f.yaml": faultyLAN,
+				"net/kustomization.yaml": "resources: [f.yaml]",
+			}), []string{"net"}, wrong,
+		},
 		"a Secret elsewhere may override": {
 			with(tree{"ks.yaml": fluxAt("net", andSecret) + configMap("settings", "VLAN: '5000'")}), nil, doubtful,
 		},
@@ -162,6 +198,16 @@ func TestFluxFillsInVariables(t *testing.T) {
 			}, nil, []string{"net/g.yaml:4 warning pool-too-small"},
 		},
 	})
+}
+
+func TestAFindingSaysWhereItsValueIsSet(t *testing.T) {
+	findings := checkTree(t, tree{
+		"net/f.yaml": lanWith(`"vlan": ${VLAN}`), "v.yaml": configMap("settings", "VLAN: '5000'"),
+		"ks.yaml": fluxAt("net", "postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"),
+	}, project.CheckOptions{}).Findings
+	if len(findings) != 1 || !strings.HasSuffix(findings[0].Message, "(with the value at v.yaml:2:70)") {
+		t.Error(findings)
+	}
 }
 
 func TestFluxLeadsToItsPath(t *testing.T) {

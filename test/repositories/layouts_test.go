@@ -105,6 +105,25 @@ func TestWhatIsOnlyAWarningInADirectoryIsAnErrorWhenNamed(t *testing.T) {
 		"an action far above the fault": {
 			tree{"f.yaml": "{{ include \"x\" (dict\n  \"a\" 1\n  \"b\" 2\n) }}\n" + soundLAN}, "", nil,
 		},
+		"Terraform":       {tree{"f.yaml": "%{ for n in all }\n" + soundLAN + "%{ endfor }\n"}, "", nil},
+		"a Jinja comment": {tree{"f.yaml": "{# One for each site. #}\n" + soundLAN}, "", nil},
+		"ytt": {
+			tree{"f.yaml": "#@ load('@ytt:data', 'data')\n" + lanWith(`"vlan": (@= data.values.vlan @)`)}, "", nil,
+		},
+		"a name in braces": {
+			tree{"f.yaml": strings.Replace(soundLAN, "{name: lan}", "{name: {name}}", 1)},
+			"",
+			[]string{"f.yaml:3 warning name-invalid"},
+		},
+		"a namespace that is given later": {
+			tree{"f.yaml": strings.Replace(lanWith(`"name": "lan", "topology": "layer2", "netAttachDefName": "plant/lan"`),
+				"bridge", "ovn-k8s-cni-overlay", 1)}, "", []string{},
+		},
+		"the CRD": {
+			tree{"f.yaml": "kind: CustomResourceDefinition\nspec:\n\tnames: {kind: NetworkAttachmentDefinition}"},
+			"",
+			[]string{},
+		},
 		"a bare variable": {
 			tree{"f.yaml": lanWith(`"vlan": ${VLAN}`)}, "", []string{"f.yaml:8 warning template-unrendered"},
 		},
@@ -245,6 +264,10 @@ func TestFaultsOfNetworksInADirectoryStayErrors(t *testing.T) {
 			[]string{"c"},
 			[]string{"c/f.yaml:8 warning value-type"},
 		},
+		"not in a patch that nothing lists": {tree{"f.yaml": faultyLAN + "$patch: delete"}, nil, nil},
+		"not in what SOPS encrypted": {
+			tree{"f.yaml": lanWith("ENC[AES256_GCM,data:AA==]") + "sops: {version: 3.9.0}"}, nil, nil,
+		},
 		"in a chart's plain file": {
 			tree{"c/Chart.yaml": "name: c", "c/templates/f.yaml": faultyLAN},
 			nil,
@@ -267,6 +290,20 @@ func TestEachSiteMayHaveItsOwnNetworkOfOneName(t *testing.T) {
 			},
 			nil,
 			[]string{"k/b/f.yaml:3 error network-duplicate"},
+		},
+	})
+}
+
+func TestANetworkWithNoNamespaceMayBeAppliedToAny(t *testing.T) {
+	checkLayouts(t, map[string]layout{
+		"apart from the pod": {tree{"a/f.yaml": soundLAN, "b/p.yaml": podAsking("plant/lan")}, nil, nil},
+		"beside it": {
+			tree{
+				"a/f.yaml": soundLAN,
+				"a/p.yaml": podAsking("plant/lan"),
+			},
+			nil,
+			[]string{"a/p.yaml:6 warning network-unknown"},
 		},
 	})
 }
@@ -301,7 +338,7 @@ func TestAChartGetsTheCommandThatChecksIt(t *testing.T) {
 		"c/Chart.yaml":                            "# netlayer:ignore template-unrendered\nname: c",
 		"c/templates/f.yaml":                      template + soundLAN,
 	}
-	for path, chart := range map[string]string{".": "'my charts/a'", "b": "b", "b/templates/f.yaml": "b"} {
+	for path, chart := range map[string]string{".": "'my charts/a'", "b": "b", "b/Chart.yaml": "b", "b/templates/f.yaml": "b"} {
 		findings := checkTree(t, files, project.CheckOptions{Paths: []string{path}}).Findings
 		if len(findings) != 1 || !strings.HasSuffix(findings[0].Message, "helm template "+chart+" | netlayer check -") {
 			t.Errorf("%s: %v", path, findings)
