@@ -72,7 +72,7 @@ func Check(ctx context.Context, options CheckOptions) (*Report, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if counter.Add(); !slices.Contains(options.Specs, path) && excluded.Has(path) {
+		if counter.Add(); excluded.Has(path) && !slices.Contains(options.Specs, path) {
 			r.PassedOver++
 			continue
 		}

@@ -116,7 +116,8 @@ func TestWhatIsOnlyAWarningInADirectoryIsAnErrorWhenNamed(t *testing.T) {
 			[]string{"f.yaml:3 warning name-invalid"},
 		},
 		"a namespace that is given later": {
-			tree{"f.yaml": strings.Replace(lanWith(`"name": "lan", "topology": "layer2", "netAttachDefName": "plant/lan"`),
+			tree{"f.yaml": strings.Replace(
+				lanWith(`"name": "lan", "topology": "layer2", "netAttachDefName": "plant/lan"`),
 				"bridge", "ovn-k8s-cni-overlay", 1)}, "", []string{},
 		},
 		"the CRD": {
@@ -338,7 +339,9 @@ func TestAChartGetsTheCommandThatChecksIt(t *testing.T) {
 		"c/Chart.yaml":                            "# netlayer:ignore template-unrendered\nname: c",
 		"c/templates/f.yaml":                      template + soundLAN,
 	}
-	for path, chart := range map[string]string{".": "'my charts/a'", "b": "b", "b/Chart.yaml": "b", "b/templates/f.yaml": "b"} {
+	for path, chart := range map[string]string{
+		".": "'my charts/a'", "b": "b", "b/Chart.yaml": "b", "b/templates/f.yaml": "b",
+	} {
 		findings := checkTree(t, files, project.CheckOptions{Paths: []string{path}}).Findings
 		if len(findings) != 1 || !strings.HasSuffix(findings[0].Message, "helm template "+chart+" | netlayer check -") {
 			t.Errorf("%s: %v", path, findings)
