@@ -97,11 +97,14 @@ func TestStalledMirror(t *testing.T) {
 	}
 }
 
+// patientTick leaves a starved registry time to store a blob, where silence would fail the test.
+const patientTick = 100 * time.Millisecond
+
 // trickle spreads data over a longer time than any timeout.
 func trickle(size int, step func(part int)) {
-	const steps = 2 * transport.IdleTimeout
+	const steps = transport.IdleTimeout * 3 / 2
 	for i := range steps {
-		time.Sleep(fastTick)
+		time.Sleep(patientTick)
 		step(size*(i+1)/steps - size*i/steps)
 	}
 }
@@ -110,7 +113,7 @@ func TestSlowTransferIsNoStall(t *testing.T) {
 	t.Run("manifest", func(t *testing.T) {
 		f := newFixture(t)
 		base := f.push("base:1", newBase("amd64"))
-		f.tick = fastTick
+		f.tick = patientTick
 		f.registry.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
 			if r.URL.Path != "/v2/base/manifests/1" {
 				return false
@@ -131,7 +134,7 @@ func TestSlowTransferIsNoStall(t *testing.T) {
 	// The layer fits into the send buffer, so reading it ends long before sending does.
 	t.Run("upload", func(t *testing.T) {
 		f := newFixture(t)
-		f.tick = fastTick
+		f.tick = patientTick
 		f.registry.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 			if r.ContentLength > smallLayer {
 				var body bytes.Buffer
@@ -144,7 +147,7 @@ func TestSlowTransferIsNoStall(t *testing.T) {
 	})
 	t.Run("local work", func(t *testing.T) {
 		f := newFixture(t)
-		f.tick = fastTick
+		f.tick = patientTick
 		publication := testenv.Value(f.client().Prepare(t.Context(), Request{
 			Destination: f.name("site:1"), Layers: []*layer.Layer{newLayer(t, "amd64", "a")},
 		}))
