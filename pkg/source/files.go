@@ -65,10 +65,16 @@ func (f *Files) Read(path string) ([]byte, Findings) {
 
 // ReadStream is Read for text that comes from r and is reported as name.
 func (f *Files) ReadStream(name string, r io.Reader) ([]byte, Findings) {
-	raw, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
-	if err != nil {
+	var buffer bytes.Buffer
+	if file, isFile := r.(fs.File); isFile {
+		if info, err := file.Stat(); err == nil {
+			buffer.Grow(int(min(info.Size(), MaxFileSize)) + 1 + bytes.MinRead)
+		}
+	}
+	if _, err := buffer.ReadFrom(io.LimitReader(r, MaxFileSize+1)); err != nil {
 		return nil, Unreadable(name, err)
 	}
+	raw := buffer.Bytes()
 	if len(raw) > MaxFileSize {
 		return nil, Findings{ruleTooLarge.Errorf(Position{File: name}, "the file is larger than %d MiB; split it",
 			MaxFileSize>>20)}
@@ -110,7 +116,8 @@ func Unreadable(name string, err error) Findings {
 
 func decode(name string, raw []byte) ([]byte, Findings) {
 	// With an error, text is what precedes the first invalid byte.
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), raw)
+	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)
+	text, _, err := transform.Append(decoder, make([]byte, 0, len(raw)), raw)
 	// NUL is valid UTF-8, but no text holds one.
 	text, _, hasNUL := bytes.Cut(normalizeLines(text), []byte{0})
 	if err != nil || hasNUL {
