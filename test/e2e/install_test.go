@@ -103,7 +103,9 @@ func TestRelease(t *testing.T) {
 	testenv.Root(t)
 	testenv.Tools(t, "make", "tar", "sha256sum", "rpm", "chroot", "unshare")
 	source := copyOfCheckout(t)
-	testenv.Output(t, commandIn(source, "make", "release", "VERSION=v9.8.7"))
+	// Each system costs minutes of compiling, and darwin/amd64 has no source of ours that these three lack.
+	testenv.Output(t, commandIn(source, "make", "release", "VERSION=v9.8.7",
+		"RELEASE_FLAGS=-targets linux/amd64,linux/arm64,darwin/arm64"))
 	dist := filepath.Join(source, "dist")
 	unpack := func(t *testing.T, system, arch string) string {
 		t.Helper()
@@ -114,26 +116,23 @@ func TestRelease(t *testing.T) {
 
 	t.Run("checksums cover everything", func(t *testing.T) {
 		if checked := testenv.Output(t, commandIn(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked,
-			": OK") != 7 {
-			t.Errorf("want four archives, two RPMs and the bundle, got\n%s", checked)
+			": OK") != 6 {
+			t.Errorf("want three archives, two RPMs and the bundle, got\n%s", checked)
 		}
 	})
 
 	t.Run("each archive is for its system", func(t *testing.T) {
-		for arch, want := range map[string]struct {
-			linux  elf.Machine
-			darwin macho.Cpu
-		}{"amd64": {elf.EM_X86_64, macho.CpuAmd64}, "arm64": {elf.EM_AARCH64, macho.CpuArm64}} {
+		for arch, want := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 			linux, err := elf.NewFile(strings.NewReader(testenv.ReadFile(t,
 				filepath.Join(unpack(t, "linux", arch), "netlayer"))))
-			if err != nil || linux.Machine != want.linux || linux.Section(".interp") != nil {
+			if err != nil || linux.Machine != want || linux.Section(".interp") != nil {
 				t.Errorf("linux/%s is not a static binary for it: %v", arch, err)
 			}
-			darwin, err := macho.NewFile(strings.NewReader(testenv.ReadFile(t,
-				filepath.Join(unpack(t, "darwin", arch), "netlayer"))))
-			if err != nil || darwin.Cpu != want.darwin {
-				t.Errorf("darwin/%s is not a binary for it: %v", arch, err)
-			}
+		}
+		darwin, err := macho.NewFile(strings.NewReader(testenv.ReadFile(t,
+			filepath.Join(unpack(t, "darwin", "arm64"), "netlayer"))))
+		if err != nil || darwin.Cpu != macho.CpuArm64 {
+			t.Errorf("darwin/arm64 is not a binary for it: %v", err)
 		}
 	})
 

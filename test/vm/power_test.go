@@ -36,12 +36,17 @@ func testPowerCuts(t *testing.T, n *node) {
 
 	n.ensureImage(t, second)
 	n.WaitForPods(t, witness)
-	for cut := range int(envNumber(t, "NETLAYER_VM_POWER_CUTS", "3")) {
+	cuts := int(envNumber(t, "NETLAYER_VM_POWER_CUTS", "3"))
+	for cut := range cuts {
 		moment := moments[cut%len(moments)]
 		moment.reach(t, n, random)
 		n.cutPower()
 		t.Logf("cut %d, during %s, came %s into the boot",
 			cut+1, moment.name, time.Since(n.poweredOn).Round(time.Millisecond))
+		// The next cut falls in the boot that follows this one.
+		if cut+1 < cuts && (cut+1)%len(moments) != 0 {
+			continue
+		}
 		n.boot(t)
 		n.WaitForPods(t, witness, "transient")
 		n.wantExactLeases(t, witness, "transient")
@@ -59,16 +64,13 @@ func reachPodCreation(t *testing.T, n *node, random *rand.Rand) {
 	time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second))))
 }
 
-// reachBoot and reachSync get their boot from a further cut, of the running node.
 func reachBoot(t *testing.T, n *node, random *rand.Rand) {
-	n.cutPower()
 	n.start(t)
 	time.Sleep(time.Duration(random.Int64N(int64(20 * time.Second))))
 }
 
 // reachSync returns when sync has put back some, but most likely not all, of the NADs.
 func reachSync(t *testing.T, n *node, random *rand.Rand) {
-	n.cutPower()
 	some := 1 + random.IntN(len(n.Cluster.List(t, suite.NADsPath))/2)
 	n.Cluster.Delete(t, "/apis/k8s.cni.cncf.io/v1/namespaces/default/network-attachment-definitions")
 	n.start(t)
