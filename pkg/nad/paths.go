@@ -1,13 +1,11 @@
 package nad
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"maps"
 	"slices"
 
-	"github.com/netlayer/netlayer/internal/flux"
 	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/repository"
@@ -134,81 +132,4 @@ func notAmong(findings, reported source.Findings) source.Findings {
 		taken[f.Position] = true
 	}
 	return slices.DeleteFunc(findings, func(f source.Finding) bool { return taken[f.Position] })
-}
-
-// readApplied reads a document as the cluster gets it, as far as that can be told.
-func (r *reader) readApplied(document *source.Node) {
-	step := r.step
-	if r.baking || step.Named && step.Overlay == "" {
-		r.readDocument(document)
-		return
-	}
-	if isList(document) {
-		r.documents++
-		for _, item := range document.Get("items").Items {
-			r.readApplied(item)
-		}
-		return
-	}
-	isUnrelated := !step.Named && !repository.ShowsNetworks(document)
-	if isUnrelated && r.OnlyNetworks {
-		return
-	}
-	if !step.Named {
-		if document = asApplied(document); document == nil {
-			return
-		}
-	}
-	document = inNamespace(document, step.Namespace)
-	r.doubt = Doubt{Placeholders: !step.Named, Draft: step.Draft || isUnrelated}
-	if r.fluxFills = step.Values != nil && !flux.IsExempt(document); r.fluxFills {
-		var uses []flux.Use
-		document, uses = step.Values.Fill(document)
-		r.doubt.Placeholders = true
-		for _, use := range uses {
-			r.doubt.Filled = append(r.doubt.Filled, Variable{r.strings.At(use.In, use.Offset), use.From, use.IsGuess})
-		}
-	}
-	if r.OnlyNetworks && !step.Named {
-		document = r.trimmed(document, nil)
-	}
-	before := len(r.findings)
-	r.readDocument(document)
-	for i := before; i < len(r.findings); i++ {
-		if r.doubt.Draft {
-			r.findings[i].Severity = source.Warning
-		}
-		for _, variable := range r.doubt.Filled {
-			variable.Apply(&r.findings[i])
-		}
-	}
-	r.doubt, r.fluxFills = Doubt{}, false
-}
-
-// isList is for one whose items each say what they are.
-func isList(document *source.Node) bool {
-	items := document.Get("items")
-	return document.Get("kind").Str() == "List" && items != nil && items.Kind == source.List &&
-		!slices.ContainsFunc(items.Items, func(item *source.Node) bool { return item.Get("apiVersion") == nil })
-}
-
-// inNamespace does what a kustomization's namespace does to any object that the check looks at.
-func inNamespace(object, namespace *source.Node) *source.Node {
-	metadata := object.Field("metadata")
-	if namespace == nil || metadata == nil || metadata.Value.Kind != source.Map ||
-		object.Get("kind").Str() == "Namespace" {
-		return object
-	}
-	return withField(object, "metadata", withField(metadata.Value, "namespace", namespace))
-}
-
-func withField(node *source.Node, key string, value *source.Node) *source.Node {
-	changed := *node
-	changed.Fields = slices.Clone(node.Fields)
-	if changed.Field(key) == nil {
-		changed.Fields = append(changed.Fields, source.Field{Key: key})
-	}
-	field := changed.Field(key)
-	field.Pos, field.Value = cmp.Or(field.Pos, value.Pos), value
-	return &changed
 }

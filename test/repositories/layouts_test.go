@@ -201,6 +201,7 @@ func TestFaultsOfNetworksInADirectoryStayErrors(t *testing.T) {
 	const patch = "patches: [{target: {name: lan}, patch: '- {op: replace, path: /spec/config, value: \"\"}'}]"
 	checkLayouts(t, map[string]layout{
 		"a file that does not parse": {tree{"f.yaml": unparsed}, nil, []string{"f.yaml:5 error yaml-syntax"}},
+		"beside JSON in a comment":   {tree{"f.yaml": unparsed + "#{\n"}, nil, []string{"f.yaml:5 error yaml-syntax"}},
 		"beside a script's variable": {
 			tree{"f.yaml": "kind: ConfigMap\ndata: {a: 'echo ${A} {{ b }}'}\n---\n" + unparsed},
 			nil,
