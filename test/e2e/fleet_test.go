@@ -106,7 +106,7 @@ func TestCheckOfADirectoryLeavesValuesToItsSpec(t *testing.T) {
 		t.Error(r)
 	}
 	testenv.WriteFile(t, filepath.Join(dir, "stray.yaml"), nad("stray", `"vlan": "${vlan}"`))
-	if r := netlayer(t, dir, "check", "."); r.Status != 1 || !strings.Contains(r.Stdout+r.Stderr, "stray.yaml:4:") {
+	if r := netlayer(t, dir, "check", "--strict", "."); r.Status != 1 || !strings.Contains(r.Stdout, "stray.yaml:4:") {
 		t.Errorf("a file that the spec does not bake: %v", r)
 	}
 }
