@@ -28,4 +28,5 @@ var blank = lazy.Regexp(`(?i:change[-_ ]?(me|this)|replace[-_ ]?(me|this|with|d)
 	`^(ADDRESS|CIDR|GATEWAY|INTERFACE|IP|MAC|MTU|NAME|NAMESPACE|NIC|RANGE|SUBNET|VLAN|VLANID)($|/)`)
 
 // HasBlank reports whether text is plainly left for a person or a script to fill in, as CHANGEME and <subnet> are.
-func HasBlank(text string) bool { return blank().MatchString(text) }
+// The search is slow, so it ends after more than any config has.
+func HasBlank(text string) bool { return blank().MatchString(text[:min(len(text), 16<<10)]) }
