@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"maps"
-	"net"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/parse"
@@ -169,20 +168,16 @@ func (c *checker) checkClaimsAcrossParts(p pod, s config, n *network) {
 	if count := p.count(); c.whole == nil || p.object.Name == "" || count.pods == 0 || count.passing {
 		return
 	}
-	for _, item := range append(slices.Clip(s.list("ips")), s.value("mac")) {
-		key := addressOn{n.ID(), item.Str()}
-		if prefix := parseIPOrCIDR(key.address); prefix.IsValid() {
-			key.address = prefix.Addr().String()
-		} else if _, err := net.ParseMAC(key.address); err != nil {
+	for _, item := range requestedAddresses(s) {
+		key := addressOn{n.ID(), plainAddress(item.Str())}
+		if !isIPOrMAC(key.address) {
 			continue
 		}
 		claim := addressClaim{p.object, item.Pos, c.borrowed[n.Network] != nil}
 		if other, taken := c.whole.claims[key]; !taken {
 			c.whole.claims[key] = claim
 		} else if claim.clashesWith(other) {
-			c.warnf(ruleRequestTwice, item.Pos,
-				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
-				key.address, n.ID(), other.pos)
+			c.reportAskedTwice(item.Pos, other.pos, request{n, key.address})
 		}
 	}
 }

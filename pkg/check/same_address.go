@@ -14,28 +14,43 @@ type request struct {
 	address string
 }
 
+// requestedAddresses are the IP addresses and the MAC address that a pod asks for on one network.
+func requestedAddresses(s config) []*source.Node {
+	if s.str("mac") == "" {
+		return s.list("ips")
+	}
+	return append(slices.Clip(s.list("ips")), s.value("mac"))
+}
+
+// plainAddress gives an IP address one spelling, with no prefix length. Any other text stays as it is.
+func plainAddress(text string) string {
+	if prefix := parseIPOrCIDR(text); prefix.IsValid() {
+		return prefix.Addr().String()
+	}
+	return text
+}
+
+func isIPOrMAC(text string) bool { return parseIP(text).IsValid() || isMAC(text) }
+
+func (c *checker) reportAskedTwice(pos, other source.Position, r request) {
+	c.warnf(ruleRequestTwice, pos,
+		"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
+		r.address, r.network.ID(), other)
+}
+
 func (c *checker) checkRepeatedRequests(w workload, u use) {
 	if w.count.pods == 0 {
 		return
 	}
-	s, n := u.selection, u.network
-	wanted := s.list("ips")
-	if s.str("mac") != "" {
-		wanted = append(slices.Clip(wanted), s.value("mac"))
-	}
-	for _, item := range wanted {
-		key := request{n, item.Text}
-		if prefix := parseIPOrCIDR(item.Text); prefix.IsValid() {
-			key.address = prefix.Addr().String()
-		}
+	n := u.network
+	for _, item := range requestedAddresses(u.selection) {
+		key := request{n, plainAddress(item.Text)}
 		other, taken := c.requests[key]
 		if !taken {
 			other, taken = c.claimOnSegment(w, n, key.address, item.Pos)
 		}
 		if taken && other != item.Pos {
-			c.warnf(ruleRequestTwice, item.Pos,
-				"%s on %s is also asked for at %s, and only one interface can have it at a time; give each its own",
-				key.address, n.ID(), other)
+			c.reportAskedTwice(item.Pos, other, key)
 		} else if w.count.pods > 1 || w.where.spreads(w.count) {
 			c.warnf(ruleRequestTwice, item.Pos,
 				"every pod of this %s asks for %s, and only one can have it on a segment; "+
@@ -56,7 +71,7 @@ type segmentAddress struct {
 // claimOnSegment finds another workload that asks for the address, through any network of n's segment.
 func (c *checker) claimOnSegment(w workload, n *network, address string, pos source.Position) (source.Position, bool) {
 	key := segmentAddress{c.clusterOf(n.Tree.Pos), address, c.wire(n.segment())}
-	if key.on.link == "" || !c.leavesNode(n) || !parseIP(address).IsValid() && !isMAC(address) {
+	if key.on.link == "" || !c.leavesNode(n) || !isIPOrMAC(address) {
 		return source.Position{}, false
 	}
 	first, taken := c.onSegments[key]
