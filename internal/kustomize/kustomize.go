@@ -54,6 +54,11 @@ type Builder struct {
 	outline *Outline
 }
 
+// NewQuietBuilder is for a look whose faults are reported elsewhere or not at all. It shares no file's text.
+func NewQuietBuilder() *Builder {
+	return &Builder{Files: &source.Files{}, Report: func(...source.Finding) {}, Malformed: func(*parse.Error) {}}
+}
+
 // Kustomization is a surveyed directory.
 type Kustomization struct {
 	dir      string

@@ -3,7 +3,6 @@ package kustomize
 import (
 	"slices"
 
-	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
 
@@ -25,11 +24,9 @@ var listingKeys = []string{"apiVersion", "kind", "metadata", "resources", "bases
 
 // OutlineOf reads as much as it can of the kustomization in dir, which must have a FileIn.
 func OutlineOf(dir string) *Outline {
-	b := &Builder{
-		Files: &source.Files{}, Report: func(...source.Finding) {}, Malformed: func(*parse.Error) {},
-		outline: &Outline{},
-	}
-	k, o := b.Survey(dir), b.outline
+	b, o := NewQuietBuilder(), &Outline{}
+	b.outline = o
+	k := b.Survey(dir)
 	o.IsComponent = k.IsComponent()
 	if namespace := k.tree().Get("namespace"); namespace.Str() != "" {
 		o.Namespace = new(*namespace)

@@ -11,7 +11,6 @@ import (
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/parse"
-	"github.com/netlayer/netlayer/pkg/source"
 )
 
 // target is a directory that one of Flux's Kustomizations applies.
@@ -90,10 +89,8 @@ func (r *Repository) readSources(ctx context.Context) {
 			continue
 		}
 		// If this fails, the values are just not known.
-		b := &kustomize.Builder{
-			Files: &source.Files{}, AllowOutside: true,
-			Report: func(...source.Finding) {}, Malformed: func(*parse.Error) {},
-		}
+		b := kustomize.NewQuietBuilder()
+		b.AllowOutside = true
 		objects, _ := b.Build(ctx, b.Survey(dir.path))
 		for _, object := range objects {
 			r.sources.Add(object)

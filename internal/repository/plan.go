@@ -29,14 +29,15 @@ type Step struct {
 	Path string
 	// Named is set for what the user named, as against what was found.
 	Named bool
-	// Wanted says that it shows networks, or uses something that is named.
-	Wanted bool
 
 	built *directory
 }
 
 // IsBuild reports whether Path is a kustomization's directory.
 func (s Step) IsBuild() bool { return s.built != nil }
+
+// IsWanted reports whether a build shows networks, or uses something that is named.
+func (s Step) IsWanted() bool { return s.built.wanted }
 
 // planner gathers steps.
 type planner struct {
@@ -153,7 +154,7 @@ func (p *planner) addKustomization(dir *directory, terms Terms) {
 		p.addParts(dir, terms)
 	default:
 		dir.markPlanned()
-		dir.built, p.steps = true, append(p.steps, Step{terms, dir.path, dir.named, dir.wanted, dir})
+		dir.built, p.steps = true, append(p.steps, Step{terms, dir.path, dir.named, dir})
 	}
 }
 
@@ -171,7 +172,7 @@ func (p *planner) addParts(dir *directory, terms Terms) {
 func (p *planner) addFile(f *file, terms Terms) {
 	f.planned = true
 	if f.named || !f.skipped && !f.outside && (f.showsNetworks || !p.options.OnlyNetworks) {
-		p.steps = append(p.steps, Step{Terms: terms, Path: f.path, Named: f.named, Wanted: f.named || f.showsNetworks})
+		p.steps = append(p.steps, Step{Terms: terms, Path: f.path, Named: f.named})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/flux"
 	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -69,7 +70,7 @@ func isList(document *source.Node) bool {
 func inNamespace(object, namespace *source.Node) *source.Node {
 	metadata := object.Field("metadata")
 	if namespace == nil || metadata == nil || metadata.Value.Kind != source.Map ||
-		object.Get("kind").Str() == "Namespace" {
+		object.Get("kind").Str() == device.KindNamespace {
 		return object
 	}
 	return withField(object, "metadata", withField(metadata.Value, "namespace", namespace))

@@ -117,7 +117,7 @@ func (r *reader) build(ctx context.Context, found *repository.Repository, step r
 // reportBroken warns of the first fault of a kustomization that merely lies in a directory.
 func (r *reader) reportBroken(step repository.Step, faults source.Findings) {
 	for _, fault := range faults {
-		if step.Wanted && !r.isExcluded(fault.File) {
+		if step.IsWanted() && !r.isExcluded(fault.File) {
 			fault.Severity = source.Warning
 			r.report(fault)
 			return
