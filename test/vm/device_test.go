@@ -4,6 +4,7 @@ package vm
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"testing"
 
@@ -43,6 +44,11 @@ var following = map[string][]scenario{
 	},
 }
 
+// isLeftOut spares an ordinary run the second round of power cuts, which takes a boot with every pod.
+func (s scenario) isLeftOut() bool {
+	return s.name == "TelcoPowerCut" && os.Getenv("NETLAYER_SOAK") == ""
+}
+
 func allScenarios() (all []scenario) {
 	for _, accepted := range suite.Scenarios {
 		all = append(all, scenario{accepted.Name, func(t *testing.T, n *node) {
@@ -72,7 +78,7 @@ func TestNoScenarioIsLeftOut(t *testing.T) {
 func TestDevice(t *testing.T) {
 	n := newNode(t)
 	n.runScenario(t, install)
-	for _, s := range allScenarios() {
+	for _, s := range slices.DeleteFunc(allScenarios(), scenario.isLeftOut) {
 		// After a failure the device's state is unknown.
 		if !t.Run(s.name, func(t *testing.T) { n.runScenario(t, s.run) }) {
 			return
