@@ -138,9 +138,9 @@ func statusOf(existed, exists bool) Status {
 }
 
 func download(before, after *Snapshot) *Download {
-	result := &Download{Layers: []Layer{}, Complete: before.base == after.base}
+	result := &Download{Layers: []Layer{}, Complete: before.isSpec == after.isSpec && before.base == after.base}
 	blobs := after.blobs
-	if before.base != "" {
+	if before.isSpec {
 		// A spec does not list its base's layers, so the other side's cannot be compared.
 		blobs = slices.DeleteFunc(slices.Clone(blobs), func(blob image.Blob) bool { return blob.Group == "" })
 		if len(blobs) == 0 && after.settings != nil {

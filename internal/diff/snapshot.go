@@ -19,7 +19,9 @@ import (
 
 // Snapshot is one side of a comparison.
 type Snapshot struct {
-	// base is the name of a spec's base. It is empty for an image, whose blobs include the base's.
+	// isSpec is false for an image, whose blobs include the base's.
+	isSpec bool
+	// base is the name of a spec's base, if it has one.
 	base  string
 	blobs []image.Blob
 
@@ -68,7 +70,7 @@ func fromLayer(ctx context.Context, client *image.Client, l *layer.Layer, base s
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{base: base, blobs: blobs}
+	s := &Snapshot{isSpec: true, base: base, blobs: blobs}
 	return s, s.read(files)
 }
 
@@ -138,9 +140,9 @@ func (s *Snapshot) specSettings(other *Snapshot) *source.Node {
 	return settings
 }
 
-// withBase adds the base's name if both sides have one.
+// withBase adds the base's name if both sides are specs.
 func (s *Snapshot) withBase(other *Snapshot) *source.Node {
-	if s.base == "" || other.base == "" {
+	if s.base == "" || !other.isSpec {
 		return s.settings
 	}
 	return with(s.settings, "base", text(s.base))

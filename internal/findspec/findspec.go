@@ -31,16 +31,18 @@ func IsName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".t
 func In(files *source.Files, dir string) ([]string, source.Findings) {
 	s := &search{files: files, visited: map[string]bool{}, outlines: map[string]*outline{}}
 	s.walk(fsutil.CleanPath(dir))
-	extended := map[*outline]bool{}
+	// A spec needs no base, but one that leaves its base to others is only a part of them.
+	isPart := map[*outline]bool{}
 	for _, path := range s.paths {
 		if ancestors := s.chain(path)[1:]; !slices.Contains(ancestors, s.outline(path)) {
 			for _, ancestor := range ancestors {
-				extended[ancestor] = true
+				isPart[ancestor] = isPart[ancestor] || !s.has(ancestor.id, "name") ||
+					!s.has(ancestor.id, "base") && s.has(path, "base")
 			}
 		}
 	}
 	specs := slices.DeleteFunc(slices.Clone(s.paths), func(path string) bool {
-		return !s.isSpec(path) || extended[s.outline(path)] && (!s.has(path, "name") || !s.has(path, "base"))
+		return !s.isSpec(path) || isPart[s.outline(path)]
 	})
 	return specs, s.skipped(specs)
 }
@@ -127,7 +129,8 @@ func (s *search) outline(path string) *outline {
 	}
 	o.names = slices.Compact(slices.Sorted(slices.Values(o.names)))
 	o.isConclusive = o.isConclusive || imageName().MatchString(o.keys["base"]) ||
-		strings.HasPrefix(o.keys["manifests"], "[")
+		strings.HasPrefix(o.keys["manifests"], "[") ||
+		IsName(o.keys["blueprint"]) && isFile(fsutil.Beside(id, o.keys["blueprint"]))
 	if name := o.keys["extends"]; IsName(name) {
 		if parent := fsutil.Beside(id, name); isFile(parent) {
 			o.parent = parent

@@ -23,7 +23,11 @@ func TestSpecsAreToldFromOtherFiles(t *testing.T) {
 		"misspelt.toml":      "name = 'a'\nbsae = 'os'\n[[network]]\n",
 		"orphan.toml":        "extends = 'gone.toml'\n",
 		"circle.toml":        "extends = 'circle.toml'\nmanifests = ['nads']\n",
+		"no-base.toml":       "name = 'a'\nblueprint = 'blueprint.toml'\n",
+		"no-base-site.toml":  "extends = 'no-base.toml'\n",
+		"own-base.toml":      "extends = 'named-part.toml'\nbase = 'os:1'\n",
 
+		"named-part.toml":      "name = 'a'\n[[network]]\n",
 		"part.toml":            "base = 'os:1'\n",
 		"blueprint.toml":       "name = 'a'\nversion = '1.0.0'\n[[packages]]\nname = 'b'\n",
 		"Cargo.toml":           "[package]\nname = 'a'\nbase = 'a/b'\n",
@@ -38,7 +42,7 @@ func TestSpecsAreToldFromOtherFiles(t *testing.T) {
 	}))
 	want := []string{
 		"broken.toml", "circle.toml", "deep/netlayer.toml", "deep/site.toml", "layout.toml", "misspelt.toml",
-		"orphan.toml", "site.toml", "whole.toml",
+		"no-base-site.toml", "no-base.toml", "orphan.toml", "own-base.toml", "site.toml", "whole.toml",
 	}
 	got, _ := In(&source.Files{}, ".")
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -50,7 +50,7 @@ func (s *Schema) MarshalJSON() ([]byte, error) {
 func Spec() *Schema {
 	root := of(reflect.TypeFor[spec.Spec]())
 	root.Draft, root.Title = "http://json-schema.org/draft-07/schema#", spec.DefaultFile
-	root.AnyOf = []*Schema{{Required: []string{"name", "base"}}, {Required: []string{"extends"}}}
+	root.AnyOf = []*Schema{{Required: []string{"name"}}, {Required: []string{"extends"}}}
 	root.Properties["platform"].Enum, root.Properties["runtime"].Enum = platform.Names(), platform.RuntimeNames()
 	network := root.Properties["network"].Items
 	network.Required, network.Additional = []string{"name"}, nil

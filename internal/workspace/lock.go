@@ -128,7 +128,7 @@ func (l *locker) groupLock(ctx context.Context, g *lockGroup, architectures []st
 // ownLock pins what one spec needs.
 func (l *locker) ownLock(ctx context.Context, assets inputs.Assets, architectures []string) (*spec.Lock, error) {
 	base := spec.LockedBase{Name: assets.Spec.Base, Digest: inputs.BaseDigest(assets.Spec, assets.Lock)}
-	if base.Digest == "" {
+	if base.Name != "" && base.Digest == "" {
 		var err error
 		if base.Digest, err = assets.Images.Digest(ctx, assets.Spec.BaseImage()); err != nil {
 			return nil, inputs.BaseError(assets.Spec, err)

@@ -168,7 +168,7 @@ func (u *lockUnion) add(s *spec.Spec, own *spec.Lock) error {
 	} else if u.goVersion != own.Go {
 		return conflict([]string{"bundle"}, "Go", u.first, u.goVersion, own.Go)
 	}
-	if known, seen := u.bases[own.Base.Name]; !seen {
+	if known, seen := u.bases[own.Base.Name]; !seen && own.Base.Name != "" {
 		u.bases[own.Base.Name] = pinOf[string]{own.Base.Digest, s.File}
 	} else if known.pin != own.Base.Digest {
 		return conflict([]string{"base"}, "image as "+own.Base.Name, known.spec, known.pin, own.Base.Digest)

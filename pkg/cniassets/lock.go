@@ -14,7 +14,7 @@ import (
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
-// NewLock pins a base, and one spec's sets for different architectures.
+// NewLock pins a base, which may be empty, and one spec's sets for different architectures.
 func NewLock(base spec.LockedBase, sets ...*Set) (*spec.Lock, error) {
 	lock := &spec.Lock{Format: spec.LockFormat, Base: base, Assets: map[string]spec.LockedAsset{}}
 	for _, set := range sets {
@@ -71,7 +71,11 @@ func Stale(req Request) source.Findings {
 	}
 	switch {
 	case req.Lock.BaseDigest(req.Spec.Base) != "" || req.Lock.Base.Name == req.Spec.Base:
-	case isShared:
+	case req.Spec.Base == "" && isShared:
+	case req.Spec.Base == "":
+		stale(req.Lock.At("base", "name"), "the lock pins the base %q, which the spec no longer has",
+			req.Lock.Base.Name)
+	case isShared || req.Lock.Base.Name == "":
 		stale(req.Spec.Tree.At("base"), "the lock does not pin this base")
 	default:
 		stale(req.Spec.Tree.At("base"), "the lock pins the base %q, so this one is not pinned", req.Lock.Base.Name)

@@ -17,14 +17,16 @@ import (
 const contextDir = "rootfs"
 
 // Write puts Containerfile, Containerfile.fragment and rootfs/ into dir. base is an
-// image name that spec.Load has accepted.
+// image name that spec.Load has accepted. If it is empty there is no Containerfile, only the fragment.
 func Write(ctx context.Context, dir string, l *layer.Layer, base string) error {
 	const header = "# Written by netlayer build. Edit the spec instead.\n"
-	// The platform keeps podman from putting these binaries on a base for another CPU.
-	from := fmt.Sprintf("FROM --platform=linux/%s %s\n", l.Arch, strings.TrimPrefix(base, imageref.RegistryPrefix))
 	steps := steps(l, l.ImageVersion(base))
-	if err := os.WriteFile(filepath.Join(dir, "Containerfile"), []byte(header+from+steps), 0o644); err != nil {
-		return err
+	if base != "" {
+		// The platform keeps podman from putting these binaries on a base for another CPU.
+		from := fmt.Sprintf("FROM --platform=linux/%s %s\n", l.Arch, strings.TrimPrefix(base, imageref.RegistryPrefix))
+		if err := os.WriteFile(filepath.Join(dir, "Containerfile"), []byte(header+from+steps), 0o644); err != nil {
+			return err
+		}
 	}
 	if err := os.WriteFile(filepath.Join(dir, "Containerfile.fragment"), []byte(header+steps), 0o644); err != nil {
 		return err

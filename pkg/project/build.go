@@ -42,7 +42,7 @@ type BuildOptions struct {
 
 // Output says where a build's files are.
 type Output struct {
-	// Dir is the build context, with its Containerfile.
+	// Dir is the build context, with its Containerfile if the spec has a base.
 	Dir string
 	// Blueprint is the path of the osbuild blueprint, and Repo that of the dnf repository with its RPM.
 	Blueprint, Repo string

@@ -19,6 +19,10 @@ type target struct {
 func newTargets(projects []*Project, options PublishOptions) ([]target, error) {
 	var targets []target
 	for _, p := range projects {
+		if p.spec.Base == "" && !options.LayerOnly {
+			return nil, fmt.Errorf(`%s: the spec has no base to append the layer to; `+
+				`add base = "registry.example.com/edge/os:1" above the first [table], or give --layer-only`, p.spec.File)
+		}
 		t := target{p, options}
 		var err error
 		for _, text := range []*string{&t.Destination, &t.Identity, &t.DigestFile, &t.SBOMFile} {

@@ -14,7 +14,7 @@ const basePattern = `^[\pL\pN_./\[][\pL\pN_./:@+,=~\[\]-]*$`
 var validBase = lazy.Regexp(basePattern)
 
 // BaseImage is Base, with a path in it made relative to the working directory
-// instead of the spec.
+// instead of the spec. It is empty if the spec has no base.
 func (s *Spec) BaseImage() string {
 	transport, rest, _ := strings.Cut(s.Base, ":")
 	if !imageref.IsFile(transport) {
@@ -51,11 +51,7 @@ func (s *Spec) validateImagePaths() source.Findings {
 
 func (s *Spec) validateBase() source.Findings {
 	base := s.Tree.Get("base")
-	if base == nil {
-		return source.Findings{ruleMissingKey.Errorf(s.Tree.Pos,
-			`the spec has no base; add base = "registry.example.com/edge/os:1" above the first [table]`)}
-	}
-	if base.Kind != source.String {
+	if base == nil || base.Kind != source.String {
 		return nil
 	}
 	if hint := baseFault(s.Base); hint != "" {
@@ -68,7 +64,7 @@ func baseFault(base string) (hint string) {
 	transport, rest, _ := strings.Cut(base, ":")
 	switch {
 	case base == "":
-		return "name the bootc or ostree image to build on"
+		return "name the bootc or ostree image to build on, or leave the key out if you need only the blueprint and its RPM"
 	case !validBase().MatchString(base):
 		return "leave out spaces, quotes and shell syntax, as netlayer expands no variables"
 	case transport == "http" || transport == "https":

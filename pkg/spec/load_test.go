@@ -42,7 +42,6 @@ func TestDefaultsFollowThePlatform(t *testing.T) {
 func TestFaultsAreFoundAtTheirPlace(t *testing.T) {
 	for _, c := range []struct{ text, at, rule, cure string }{
 		{`base = "os"`, "1:1", "spec-missing-key", "add name"},
-		{`name = "a"`, "1:1", "spec-missing-key", "add base"},
 		{"name = \"My Site\"\nbase = \"os\"", "1:8", "spec-value", "lower-case"},
 		{"name = site", "1:8", "toml-syntax", "double quotes"},
 		{"vlan = ${vlan}", "1:8", "toml-syntax", "put the ${name} in double quotes"},
@@ -116,8 +115,8 @@ func TestFaultsAreFoundAtTheirPlace(t *testing.T) {
 
 func TestAllFaultsComeInOneRun(t *testing.T) {
 	s, findings := loadText(t, "nam = 1\nplatform = 2\n[[network]]\nname = \"a\"\nrequired = 3")
-	if len(findings) != 5 || len(s.Networks) != 1 {
-		t.Errorf("got %d networks and %v, want the network and five findings", len(s.Networks), findings)
+	if len(findings) != 4 || len(s.Networks) != 1 {
+		t.Errorf("got %d networks and %v, want the network and four findings", len(s.Networks), findings)
 	}
 }
 

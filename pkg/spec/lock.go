@@ -36,8 +36,9 @@ type Lock struct {
 	// Go is the version of the compiler, as go env GOVERSION prints it.
 	Go string `toml:"go"`
 	// Specs lists the specs that share the lock, by their paths from it. It is empty in one spec's own lock.
-	Specs []string   `toml:"specs,omitempty"`
-	Base  LockedBase `toml:"base"`
+	Specs []string `toml:"specs,omitempty"`
+	// Base is empty if no spec has one.
+	Base LockedBase `toml:"base,omitempty"`
 	// Bases holds the digests of those specs' other bases, by name.
 	Bases  map[string]string      `toml:"bases,omitempty"`
 	Assets map[string]LockedAsset `toml:"assets"`
@@ -149,6 +150,7 @@ func (l *Lock) validate() error {
 		return errors.New("the lock has no format")
 	case !isGoVersion(l.Go):
 		return fmt.Errorf("%q is not a Go version", l.Go)
+	case l.Base == LockedBase{} && len(l.Bases) == 0:
 	case l.Base.Name == "" || !imageDigest().MatchString(l.Base.Digest):
 		return errors.New("the base needs a name and a digest")
 	}
