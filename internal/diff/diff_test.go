@@ -79,6 +79,7 @@ func TestText(t *testing.T) {
 		labelled, network("new", `{"ipam": {"type": "dhcp"}}`), network("same", "{ }"),
 		device.Object{Kind: device.KindNamespace, Metadata: device.Metadata{Name: "lab"}})
 	before.base, after.base = "os:1", "os:2"
+	before.isSpec, after.isSpec = true, true
 	after.blobs = []image.Blob{
 		{Digest: "a", DiffID: "A", Size: 15_200_000, Group: "multus"},
 		{Digest: "b", DiffID: "B", Size: 999, Group: "networks"},
@@ -161,7 +162,7 @@ func TestDownload(t *testing.T) {
 	networks := image.Blob{Digest: "n", DiffID: "N", Size: 7, Group: "networks"}
 	side := func(base string, blobs ...image.Blob) *Snapshot {
 		s := snapshot(t, "{}")
-		s.base, s.blobs = base, blobs
+		s.isSpec, s.base, s.blobs = base != "", base, blobs
 		return s
 	}
 	plain := &Snapshot{blobs: []image.Blob{base}}
