@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -194,4 +195,12 @@ func (p Plugin) Link() string {
 		return ""
 	}
 	return p.Master
+}
+
+// ExpectedInterface is the name, such as net2, that a config's sysctls take the pod's interface to have, if any.
+func ExpectedInterface(config string) string {
+	if sysctl := regexp.MustCompile(`[./](net\d+)[./]`).FindStringSubmatch(config); sysctl != nil {
+		return sysctl[1]
+	}
+	return ""
 }

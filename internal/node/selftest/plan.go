@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,8 +49,8 @@ func newPlan(nad device.Object, all []device.Object, spare sriov.Spare) (*plan, 
 	if err := p.checkInterface(all); err != nil {
 		return nil, err
 	}
-	if sysctl := regexp.MustCompile(`[./](net\d+)[./]`).FindStringSubmatch(nad.Spec.Config); sysctl != nil {
-		p.ifName = sysctl[1]
+	if name := cniconf.ExpectedInterface(nad.Spec.Config); name != "" {
+		p.ifName = name
 	} else if p.main.Type == "host-device" && p.host.Link != nil {
 		// Should we be killed, the kernel hands the device back under this name.
 		p.ifName = p.host.Link.Attrs().Name

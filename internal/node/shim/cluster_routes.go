@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/podroute"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -44,7 +45,7 @@ func (c *call) keepClusterRoutes(primary delegate) error {
 		}
 	}
 	return c.inPod(func() error {
-		routes, err := mainRoutes()
+		routes, err := podroute.Main()
 		if err != nil {
 			return err
 		}
@@ -53,7 +54,7 @@ func (c *call) keepClusterRoutes(primary delegate) error {
 			if !needed {
 				continue
 			}
-			if slices.ContainsFunc(routes, func(r netlink.Route) bool { return destination(r) == prefix }) {
+			if slices.ContainsFunc(routes, func(r netlink.Route) bool { return podroute.Destination(r) == prefix }) {
 				c.log(host.PriorityWarning, nil, "another network has a route to %s, which so does not stay on %s; "+
 					"give that network another subnet or route", prefix, primary.IfName)
 				continue
@@ -99,7 +100,7 @@ func probeSource(pod netip.Addr) netip.Addr {
 // None is needed if the link has a closer route, or no route at all that leads there.
 func followDefault(routes []netlink.Route, link int, prefix netip.Prefix) (route netlink.Route, needed bool) {
 	for _, r := range routes {
-		switch to := destination(r); {
+		switch to := podroute.Destination(r); {
 		case r.LinkIndex != link || to.Bits() > prefix.Bits() || !to.Contains(prefix.Addr()):
 		case !device.IsDefaultRoute(to):
 			return netlink.Route{}, false

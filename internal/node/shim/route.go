@@ -3,13 +3,11 @@ package shim
 import (
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 
 	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/containernetworking/plugins/pkg/ns"
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 )
 
 // applyRoutes corrects the routes that the plugins have left, before any of the pod's containers runs.
@@ -41,41 +39,6 @@ func (c *call) applyRoutes() error {
 
 func (c *call) inPod(do func() error) error {
 	return ns.WithNetNSPath(c.Netns, func(ns.NetNS) error { return do() })
-}
-
-// mainRoutes lists the current namespace's main table, with one route for each next hop, as the kernel merges IPv6
-// routes of one metric. Each is fit to be given back to the kernel.
-func mainRoutes() ([]netlink.Route, error) {
-	listed, err := netlinksafe.RouteList(nil, netlink.FAMILY_ALL)
-	var routes []netlink.Route
-	for _, route := range listed {
-		hops := route.MultiPath
-		if hops == nil {
-			hops = []*netlink.NexthopInfo{
-				{LinkIndex: route.LinkIndex, Gw: route.Gw, Via: route.Via, Flags: route.Flags},
-			}
-		}
-		for _, hop := range hops {
-			route.MultiPath, route.LinkIndex, route.Gw, route.Via = nil, hop.LinkIndex, hop.Gw, hop.Via
-			// The other flags tell of the link's state.
-			route.Flags = hop.Flags & unix.RTNH_F_ONLINK
-			routes = append(routes, route)
-		}
-	}
-	return routes, err
-}
-
-// destination is invalid for a route of neither IPv4 nor IPv6.
-func destination(route netlink.Route) netip.Prefix {
-	if route.Dst == nil {
-		return netip.Prefix{}
-	}
-	bits, length := route.Dst.Mask.Size()
-	address, _ := netip.AddrFromSlice(route.Dst.IP)
-	if length == 8*net.IPv4len {
-		address = address.Unmap()
-	}
-	return netip.PrefixFrom(address, bits)
 }
 
 // setDefaultRoute leaves the current namespace one default route of the gateway's family.
