@@ -73,6 +73,17 @@ func (w *workplace) run(script string) string {
 	return testenv.Output(w.t, w.command(script))
 }
 
+// takeFilesOf saves the spec that a page heads with its file's name, and the page's table, as a reader would.
+func (w *workplace) takeFilesOf(page string) {
+	w.t.Helper()
+	for _, spec := range blocks(w.t, page, "toml") {
+		if strings.HasPrefix(spec, "# netlayer.toml\n") {
+			testenv.WriteFile(w.t, filepath.Join(w.dir, "netlayer.toml"), w.local(spec))
+			testenv.WriteFile(w.t, filepath.Join(w.dir, "stores.csv"), strings.Join(blocks(w.t, page, "csv"), ""))
+		}
+	}
+}
+
 func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 	scripts := map[string]string{}
 	for _, page := range pages(t) {
@@ -90,6 +101,9 @@ func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkplace(t)
+			if name != "help" {
+				w.takeFilesOf(testenv.Repo(t, name))
+			}
 			for _, line := range commands {
 				if strings.Contains(line, "netlayer init") {
 					line = `cd "$(mktemp -d)"; ` + line

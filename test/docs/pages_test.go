@@ -136,7 +136,7 @@ func TestTheSchemaAcceptsExamplesAndRefusesMistakes(t *testing.T) {
 		}
 	}
 	for _, spec := range []string{
-		`name = "a"`, head + `manifest = []`, head + `platform = "k8s"`, head + `manifests = "nads"`,
+		`base = "os"`, head + `manifest = []`, head + `platform = "k8s"`, head + `manifests = "nads"`,
 		head + `multus.ignore = true`, head + `bridges.br0.vlan = "20"`, head + `values.vlan = [20]`,
 		head + `sriov.du.driver = "iavf"`, head + `uplinks.lan.bond.mode = "balance-rr"`, head + `host.iommu = "${on}"`,
 		head + "[[network]]\ntype = \"bridge\"",
@@ -176,5 +176,12 @@ func TestTheREADMEListsEveryPage(t *testing.T) {
 		if !strings.Contains(readme, "(docs/"+filepath.Base(page)+")") {
 			t.Errorf("the README does not link to %s", page)
 		}
+	}
+}
+
+func TestTheChapterOpensWithInstalling(t *testing.T) {
+	const opening = "# Multiple networks\n\n## Installing support for multiple networks\n"
+	if !strings.HasPrefix(testenv.ReadFile(t, testenv.Repo(t, "docs", "multiple-networks.md")), opening) {
+		t.Errorf("docs/multiple-networks.md must open with\n%s", opening)
 	}
 }

@@ -50,8 +50,8 @@ func describeFlag(flag *pflag.Flag) string {
 
 // topics names the page that describes a command, so that the reference need not repeat its long help and examples.
 var topics = map[string]string{
-	"build": "outputs.md", "bundle": "assets.md#air-gap-and-no-go", "check": "checking.md", "diff": "diff.md",
-	"lock": "lock.md", "publish": "publishing.md", "show": "show.md",
+	"build": "containerfile.md", "bundle": "air-gap.md#building-with-no-network", "check": "checking.md", "diff": "diff.md",
+	"lock": "lock.md", "publish": "publishing.md", "show": "fleets.md#showing-what-a-site-gets",
 }
 
 func TestGeneratedCommandReference(t *testing.T) {

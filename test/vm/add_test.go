@@ -77,7 +77,7 @@ func (n *node) wantNoFileLeft(t *testing.T) {
 // documentedCleanUp returns the arguments of the manual's command for what a removal leaves in the cluster.
 func documentedCleanUp(t *testing.T) []string {
 	t.Helper()
-	page := testenv.Repo(t, "docs", "operations.md")
+	page := testenv.Repo(t, "docs", "removing.md")
 	match := regexp.MustCompile(`(?m)^kubectl (delete net-attach-def,.*)$`).
 		FindStringSubmatch(testenv.ReadFile(t, page))
 	if match == nil {

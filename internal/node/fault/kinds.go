@@ -39,7 +39,7 @@ var (
 var (
 	SiteLost = declare(declaration{
 		name: "site-lost", severity: severityError, failsHealth: true,
-		meaning: "`health` finds that an update has [lost](operations.md#sites) the row, the values or a network",
+		meaning: "`health` finds that an update has [lost](rollback.md#sites) the row, the values or a network",
 	})
 	SiteUnsettled = declare(declaration{
 		name: "site-unsettled", severity: severityError, transient: true, failsHealth: true,
@@ -126,12 +126,12 @@ var (
 	})
 	Leftover = declare(declaration{
 		name: "leftover", severity: severityWarning,
-		meaning: "something of [an earlier Multus](operations.md#taking-over-from-another-multus) remains, " +
+		meaning: "something of [an earlier Multus](migrating.md#removing-the-leftovers) remains, " +
 			"or the platform deploys its own",
 	})
 	WhereaboutsSplit = declare(declaration{
 		name: "whereabouts-split", severity: severityWarning,
-		meaning: "[another install](whereabouts.md#taking-over) may give an address out twice",
+		meaning: "[another install](migrating.md#taking-over-whereabouts) may give an address out twice",
 	})
 )
 
@@ -174,7 +174,7 @@ var (
 	})
 	NADInManifests = declareConditional(declaration{
 		name: "nad-in-manifests", severity: severityWarning, errorIf: "it deletes",
-		meaning: "[a manifest](operations.md#nads-in-the-platforms-manifests) " +
+		meaning: "[a manifest](migrating.md#nads-in-the-platforms-manifests) " +
 			"overwrites or deletes an image's NAD, or deletes the CRD",
 	})
 )
@@ -212,7 +212,7 @@ var (
 	ProbeFailed = declareConditional(declaration{
 		name: "probe-failed", severity: severityError,
 		meaning:       "`health` finds that a required network does not work",
-		failsHealthIf: "the previous deployment passed, among [other conditions](operations.md#required-networks)",
+		failsHealthIf: "the previous deployment passed, among [other conditions](rollback.md#required-networks)",
 	})
 	PluginMissing = declare(declaration{
 		name: "plugin-missing", severity: severityError,

@@ -124,7 +124,7 @@ const introduction = `# Faults
 
 <!-- Generated from internal/node/fault/kinds.go by make generate. -->
 
-[` + "`status` and `health`" + `](operations.md) report these kinds. Pods suffer from an error, not from a warning.
+[` + "`status` and `health`" + `](troubleshooting.md) report these kinds. Pods suffer from an error, not from a warning.
 Failing health rolls an update back. Health waits for a transient fault to clear before it decides.
 `
 

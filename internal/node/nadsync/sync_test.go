@@ -339,9 +339,9 @@ func (s testCluster) cleanUp(t *testing.T) {
 	sync(t, boot(t, s.server(t), "1", nads))
 
 	documented := regexp.MustCompile(`(?m)^kubectl (delete .*origin=image.*)$`).
-		FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "operations.md")))
+		FindStringSubmatch(testenv.ReadFile(t, testenv.Repo(t, "docs", "removing.md")))
 	if documented == nil {
-		t.Fatal("docs/operations.md lacks the command")
+		t.Fatal("docs/removing.md lacks the command")
 	}
 	deleted := s.Kubectl(t, "", strings.Fields(documented[1])...)
 	testenv.WantText(t, deleted, `clusterrole.rbac.authorization.k8s.io "netlayer-read-networks" deleted`)
