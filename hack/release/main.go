@@ -54,11 +54,26 @@ func (r release) write(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	fmt.Fprintln(os.Stderr, "Packing the binaries that netlayer carries")
+	payload, licenses, err := makePayload(ctx)
+	if err != nil {
+		return err
+	}
+	shared = append(shared, file{"CARRIED-LICENSES", "/usr/share/licenses/netlayer/CARRIED-LICENSES", 0o644, licenses})
+	scratch, err := fsutil.NewScratch(os.TempDir())
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
+	overlay, err := writeOverlay(scratch.Path, payload)
+	if err != nil {
+		return err
+	}
 	var architectures []string
 	for _, target := range r.targets {
 		system, arch, _ := strings.Cut(target, "/")
 		fmt.Fprintln(os.Stderr, "Building netlayer for", target)
-		binary, err := r.compile(ctx, dir, system, arch)
+		binary, err := r.compile(ctx, dir, overlay, system, arch)
 		if err != nil {
 			return err
 		}
@@ -84,10 +99,11 @@ func (r release) write(ctx context.Context, dir string) error {
 	return writeChecksums(dir)
 }
 
-func (r release) compile(ctx context.Context, dir, system, arch string) ([]byte, error) {
+func (r release) compile(ctx context.Context, dir, overlay, system, arch string) ([]byte, error) {
 	path := filepath.Join(dir, "netlayer")
 	defer os.Remove(path)
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags", r.ldflags, "-o", path, "./cmd/netlayer")
+	cmd := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-ldflags", r.ldflags, "-o", path,
+		"./cmd/netlayer")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+arch), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("build for %s/%s: %w", system, arch, err)

@@ -3,7 +3,6 @@ package main
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"os"
@@ -11,10 +10,12 @@ import (
 	"strings"
 
 	"github.com/google/rpmpack"
+	"github.com/klauspost/compress/gzip"
 )
 
 func (r release) writeArchive(path string, files []file) error {
 	var out bytes.Buffer
+	// Unlike the standard library, this passes quickly over the payload, which is compressed already.
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"debug/buildinfo"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"runtime/debug"
@@ -15,6 +16,7 @@ import (
 
 	cdx "github.com/CycloneDX/cyclonedx-go"
 
+	"github.com/netlayer/netlayer/internal/carried"
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/pkg/cniassets"
 	"github.com/netlayer/netlayer/pkg/spec"
@@ -70,7 +72,7 @@ func (g graph) addBinary(arch string, asset cniassets.Asset, binary cniassets.Fi
 	}
 	main := debug.Module{Path: asset.Module, Version: asset.Version}
 	// A binary that is not Go's has no list of modules, and stands alone.
-	if info, err := buildinfo.ReadFile(binary.Path); err == nil {
+	if info, err := readBuildInfo(binary); err == nil {
 		if main.Path == "" {
 			main.Path = info.Main.Path
 			if strings.HasPrefix(info.Main.Version, "v") {
@@ -93,6 +95,25 @@ func (g graph) addBinary(arch string, asset cniassets.Asset, binary cniassets.Fi
 		component.PackageURL = packageURL(main)
 	}
 	g.add(layerRef, component)
+}
+
+func readBuildInfo(binary cniassets.File) (*debug.BuildInfo, error) {
+	if binary.Path != "" {
+		return buildinfo.ReadFile(binary.Path)
+	}
+	if info, ok := carried.Note[*debug.BuildInfo](carried.BuildInfo + binary.SHA256); ok {
+		return info, nil
+	}
+	file, err := binary.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	if err != nil {
+		return nil, err
+	}
+	return buildinfo.Read(bytes.NewReader(content))
 }
 
 func library(module debug.Module) cdx.Component {

@@ -3,8 +3,14 @@
 package cniassets
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"os"
 	"slices"
+	"strings"
 
+	"github.com/netlayer/netlayer/internal/carried"
 	"github.com/netlayer/netlayer/internal/device"
 )
 
@@ -52,12 +58,48 @@ func (s *Set) Assets() []Asset {
 	return assets
 }
 
-// File is a verified file in the cache. It is never written again.
+// File is a verified file, in the cache or inside a released netlayer. It is never written again.
 type File struct {
 	// Name is the name on the device. A licence's may hold directories.
 	Name string `json:"name"`
+	// Path is empty only in a released netlayer, so never in a program that imports this package.
 	Path string `json:"-"`
 	Size int64  `json:"size"`
 	// SHA256 is the content's digest in hex.
 	SHA256 string `json:"sha256"`
+
+	// text is the content of a file that was made from carried ones.
+	text string
+}
+
+// Open reads the content.
+func (f File) Open() (io.ReadCloser, error) {
+	switch {
+	case f.Path != "":
+		return os.Open(f.Path)
+	case f.text != "":
+		return io.NopCloser(strings.NewReader(f.text)), nil
+	}
+	if piece := carried.Find(f.SHA256); piece != nil {
+		return piece.Open(), nil
+	}
+	return nil, fmt.Errorf("open %s: %w", f.Name, os.ErrNotExist)
+}
+
+// writer copies the content, until ctx is done.
+func (f File) writer(ctx context.Context) func(io.Writer) error {
+	return func(w io.Writer) error {
+		content, err := f.Open()
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		const step = 4 << 20
+		for left := f.Size; left > 0 && err == nil; left -= step {
+			if err = ctx.Err(); err == nil {
+				_, err = io.CopyN(w, content, min(left, step))
+			}
+		}
+		return err
+	}
 }

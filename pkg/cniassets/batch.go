@@ -17,6 +17,7 @@ type Batch struct {
 	// toolchains holds each Go that was needed, which with a lock and a warm cache is none.
 	toolchains memo[*gobuild.Toolchain]
 	bundles    memo[*bundleIndex]
+	carried    *bundleIndex
 	digests    digests
 }
 

@@ -2,7 +2,6 @@ package cniassets
 
 import (
 	"archive/tar"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,12 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/klauspost/pgzip"
-
+	"github.com/netlayer/netlayer/internal/carried"
+	"github.com/netlayer/netlayer/internal/splice"
 	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
@@ -49,13 +47,37 @@ type bundleAsset struct {
 // whatever its Arch, and writes the archive that Request.Bundle reads. Assets
 // that the spec names by path are left out: they are kept with the spec.
 func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []string) error {
-	index := bundleIndex{Format: bundleFormat}
+	index, err := newBundleIndex(ctx, req, architectures)
+	if err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(index, "", " ")
+	if err != nil {
+		return err
+	}
+	entries := []splice.Entry{bundleEntry(ctx, bundleIndexName, textFile(bundleIndexName, string(text)))}
+	files := index.files(func(bundleAsset) bool { return true })
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		entries = append(entries, bundleEntry(ctx, name, files[name]))
+	}
+	return splice.Write(w, nil, entries)
+}
+
+func bundleEntry(ctx context.Context, name string, file File) splice.Entry {
+	return splice.Entry{
+		Header:  &tar.Header{Name: name, Size: file.Size, Mode: 0o644, ModTime: time.Unix(0, 0)},
+		Content: file.writer(ctx), Ready: carried.Find(file.SHA256),
+	}
+}
+
+func newBundleIndex(ctx context.Context, req Request, architectures []string) (*bundleIndex, error) {
+	index := &bundleIndex{Format: bundleFormat}
 	var batch Batch
 	for _, arch := range slices.Compact(slices.Sorted(slices.Values(architectures))) {
 		req.Arch = arch
 		set, recipes, err := batch.obtain(ctx, req)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		index.Go = set.Go
 		assets := set.Assets()
@@ -67,47 +89,7 @@ func WriteBundle(ctx context.Context, w io.Writer, req Request, architectures []
 			}
 		}
 	}
-	zipped := pgzip.NewWriter(w)
-	zipped.ModTime = time.Unix(0, 0)
-	archive := tar.NewWriter(zipped)
-	if err := index.write(ctx, archive); err != nil {
-		_ = zipped.Close() // only to stop its goroutines
-		return err
-	}
-	return errors.Join(archive.Close(), zipped.Close())
-}
-
-func (index *bundleIndex) write(ctx context.Context, archive *tar.Writer) error {
-	text, err := json.MarshalIndent(index, "", " ")
-	if err != nil {
-		return err
-	}
-	if err := addToTar(archive, bundleIndexName, int64(len(text)), bytes.NewReader(text)); err != nil {
-		return err
-	}
-	files := index.files(func(bundleAsset) bool { return true })
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		content, err := os.Open(files[name].Path)
-		if err != nil {
-			return err
-		}
-		size := files[name].Size
-		if err := errors.Join(addToTar(archive, name, size, unpack.NewReader(ctx, content, size)),
-			content.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func addToTar(archive *tar.Writer, name string, size int64, content io.Reader) error {
-	if err := archive.WriteHeader(&tar.Header{
-		Name: name, Size: size, Mode: 0o644, ModTime: time.Unix(0, 0),
-	}); err != nil {
-		return err
-	}
-	_, err := io.Copy(archive, content)
-	return err
+	return index, nil
 }
 
 // files lists the files of the chosen assets, by their names in the bundle.

@@ -73,9 +73,9 @@ func (o *obtainer) takeBundledDefaults(recipes []recipe) {
 	}
 }
 
-// compileOwn compiles what another release's bundle cannot supply.
+// compileOwn obtains what another release's bundle cannot supply.
 func (o *obtainer) compileOwn(ctx context.Context, r *recipe) ([]record, error) {
-	records, err := o.fromModule(ctx, r)
+	records, err := o.fromCarriedOrModule(ctx, r)
 	if err == nil || isCacheError(err) {
 		return records, err
 	}

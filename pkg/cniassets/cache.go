@@ -32,6 +32,8 @@ var hexDigest = lazy.Regexp(`^[0-9a-f]{64}$`)
 type cache struct {
 	dir     string
 	digests *digests
+	// missing says why there is no directory, which matters only to what a release does not carry.
+	missing error
 }
 
 // record is one binary and what goes with it.
@@ -46,14 +48,14 @@ func openCache(dir string, known *digests) (cache, error) {
 	if dir == "" {
 		var err error
 		if dir, err = fsutil.CacheDir(); err != nil {
-			return cache{}, err
+			return cache{missing: err}, nil
 		}
 	}
 	dir, err := fsutil.Abs(filepath.Join(dir, "assets"))
 	if err != nil {
 		return cache{}, err
 	}
-	c := cache{dir, known}
+	c := cache{dir: dir, digests: known}
 	c.sweep()
 	return c, nil
 }
@@ -133,6 +135,11 @@ func (c cache) put(name string, content io.Reader) (File, error) {
 	return file, err
 }
 
+func textFile(name, text string) File {
+	sum := sha256.Sum256([]byte(text))
+	return File{Name: name, Size: int64(len(text)), SHA256: hex.EncodeToString(sum[:]), text: text}
+}
+
 // putFile is put for a file on disk, and writes nothing if the cache has it.
 func (c cache) putFile(name, path string) (File, error) {
 	digest, size, err := c.digests.ofPath(path)
@@ -152,8 +159,8 @@ func (c cache) putFile(name, path string) (File, error) {
 
 // putText is putFile for text in memory.
 func (c cache) putText(name, text string) (File, error) {
-	sum := sha256.Sum256([]byte(text))
-	if file := (File{Name: name, Size: int64(len(text)), SHA256: hex.EncodeToString(sum[:])}); c.intact(&file) {
+	file := textFile(name, text)
+	if file.text = ""; c.intact(&file) {
 		return file, nil
 	}
 	return c.put(name, strings.NewReader(text))

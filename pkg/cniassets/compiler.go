@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/netlayer/netlayer/internal/carried"
 	"github.com/netlayer/netlayer/pkg/cniassets/internal/gobuild"
 )
 
@@ -16,14 +17,14 @@ func (o *obtainer) goVersion(ctx context.Context) (string, error) {
 	case o.Lock != nil:
 		return o.Lock.Go, nil
 	}
-	return o.versionOf(ctx, "")
+	return o.versionOf(ctx, o.chosenGo)
 }
 
 // lockedGo is the Go that must compile the recipe, and empty for the user's own.
 func (o *obtainer) lockedGo(r *recipe) string {
 	switch {
 	case o.Lock == nil:
-		return ""
+		return o.chosenGo
 	case !isOwn(r.name):
 		return o.Lock.Go
 	case r.pins != nil:
@@ -65,5 +66,10 @@ func findToolchain(ctx context.Context, locked string) (*gobuild.Toolchain, erro
 			locked, minimumGo)
 	}
 	diskError := func(err error) error { return &cacheError{err} }
-	return gobuild.Find(ctx, gobuild.Options{Locked: locked, Minimum: minimumGo, DiskError: diskError})
+	otherwise := "or use a released netlayer or its asset bundle (--bundle), which needs no Go"
+	if carried.Present() {
+		otherwise = "or run netlayer bundle on a machine that has it, and give that file to --bundle"
+	}
+	return gobuild.Find(ctx,
+		gobuild.Options{Locked: locked, Minimum: minimumGo, Otherwise: otherwise, DiskError: diskError})
 }

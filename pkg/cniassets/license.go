@@ -2,6 +2,7 @@ package cniassets
 
 import (
 	"cmp"
+	"context"
 	_ "embed" // for goLicense
 	"fmt"
 	"os"
@@ -78,7 +79,7 @@ func dirLicenses(c cache, dir, prefix string) ([]File, error) {
 
 // joinThirdParty replaces the dependencies' licences by one file, which gives
 // each text once below the names of all that have it.
-func joinThirdParty(c cache, licenses []File) ([]File, error) {
+func joinThirdParty(ctx context.Context, c cache, licenses []File) ([]File, error) {
 	var own, distinct []File
 	holders := map[string][]string{}
 	for _, license := range licenses {
@@ -98,11 +99,15 @@ func joinThirdParty(c cache, licenses []File) ([]File, error) {
 	var joined strings.Builder
 	rule := strings.Repeat("=", 80)
 	for _, license := range distinct {
-		text, err := os.ReadFile(license.Path)
-		if err != nil {
+		fmt.Fprintf(&joined, "%s\n%s\n%[1]s\n\n", rule, strings.Join(holders[license.SHA256], "\n"))
+		if err := license.writer(ctx)(&joined); err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(&joined, "%s\n%s\n%[1]s\n\n%[3]s\n", rule, strings.Join(holders[license.SHA256], "\n"), text)
+		joined.WriteString("\n")
+	}
+	// What a release carries needs no cache.
+	if distinct[0].Path == "" {
+		return sortedFiles(append(own, textFile(thirdPartyFile, joined.String()))), nil
 	}
 	file, err := c.putText(thirdPartyFile, joined.String())
 	return sortedFiles(append(own, file)), err

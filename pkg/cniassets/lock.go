@@ -18,6 +18,9 @@ import (
 func NewLock(base spec.LockedBase, sets ...*Set) (*spec.Lock, error) {
 	lock := &spec.Lock{Format: spec.LockFormat, Base: base, Assets: map[string]spec.LockedAsset{}}
 	for _, set := range sets {
+		if lock.Go != "" && lock.Go != set.Go {
+			return nil, fmt.Errorf("one architecture was built with %s and another with %s; try again", lock.Go, set.Go)
+		}
 		lock.Go = set.Go
 		for _, asset := range set.Assets() {
 			pin, seen := lock.Assets[asset.Name]

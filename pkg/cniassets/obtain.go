@@ -82,6 +82,10 @@ func (b *Batch) obtain(ctx context.Context, req Request) (*Set, []recipe, error)
 		}
 		o.takeBundledDefaults(recipes)
 	}
+	o.chooseGo(ctx, recipes)
+	if o.cache.missing != nil && o.needsCache(recipes) {
+		return nil, nil, o.cache.missing
+	}
 	assets, err := o.all(ctx, recipes)
 	if err != nil {
 		return nil, nil, err
@@ -109,6 +113,10 @@ type obtainer struct {
 	cache    cache
 	bundle   *bundle
 	progress *progress.Reporter
+	// carried is nil unless this is a release.
+	carried *bundleIndex
+	// chosenGo stands in for a lock's, and is empty for the user's own.
+	chosenGo string
 	// buildMu lets one build run at a time, since two would both compile what they share.
 	buildMu sync.Mutex
 }
@@ -118,7 +126,7 @@ func (b *Batch) newObtainer(req Request) (*obtainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &obtainer{Request: req, batch: b, cache: c, progress: progress.New(req.Progress)}, nil
+	return &obtainer{Request: req, batch: b, cache: c, progress: progress.New(req.Progress), carried: b.carriedIndex()}, nil
 }
 
 // all takes the spec's own assets first, so that an error in them shows before
@@ -163,13 +171,16 @@ func (o *obtainer) one(ctx context.Context, r *recipe) (Asset, error) {
 				"%s for %s has the SHA-256 %s, but the lock pins %s; if the change is meant, run %s",
 				rec.Binary.Name, o.Arch, rec.Binary.SHA256, r.pins[o.Arch][rec.Binary.Name], lockCommand(o.Spec))
 		}
-		if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {
-			return Asset{}, r.errorAt(ruleExecutable, "", "%s %v", rec.Binary.Name, err)
+		// A carried binary was checked when the release was made.
+		if rec.Binary.Path != "" {
+			if err := checkExecutable(rec.Binary, o.Arch, r.table.AllowDynamic); err != nil {
+				return Asset{}, r.errorAt(ruleExecutable, "", "%s %v", rec.Binary.Name, err)
+			}
 		}
 		asset.Binaries = append(asset.Binaries, rec.Binary)
 		asset.Licenses = append(asset.Licenses, rec.Licenses...)
 	}
-	if asset.Licenses, err = joinThirdParty(o.cache, sortedFiles(asset.Licenses)); err != nil {
+	if asset.Licenses, err = joinThirdParty(ctx, o.cache, sortedFiles(asset.Licenses)); err != nil {
 		return Asset{}, err
 	}
 	if asset.Version == "" {
@@ -192,7 +203,7 @@ func (o *obtainer) records(ctx context.Context, r *recipe) ([]record, error) {
 		}
 	}
 	if r.module != "" {
-		return o.fromModule(ctx, r)
+		return o.fromCarriedOrModule(ctx, r)
 	}
 	return o.fromImage(ctx, r)
 }

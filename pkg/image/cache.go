@@ -88,11 +88,11 @@ func (c *cache) write(name string, write func(io.Writer) error) (err error) {
 	return fsutil.WriteFileFrom(filepath.Join(c.scratch.Path, name), write)
 }
 
-// tarWriter writes an uncompressed layer, the same each time.
-type tarWriter = func(context.Context, io.Writer) error
+// layerWriter is a packer that writes the same each time.
+type layerWriter = func(ctx context.Context, out, plain io.Writer) error
 
 // layer returns the layer under key, and compresses it if it is not there.
-func (c *cache) layer(ctx context.Context, key string, write tarWriter) (_ blob, err error) {
+func (c *cache) layer(ctx context.Context, key string, write layerWriter) (_ blob, err error) {
 	c.Lock()
 	defer c.Unlock()
 	layer, ok := c.lookup(key)
@@ -116,9 +116,9 @@ func (c *cache) layer(ctx context.Context, key string, write tarWriter) (_ blob,
 	return blob{Descriptor: layer.descriptor(), diffID: layer.diffID, open: open}, nil
 }
 
-func (c *cache) store(ctx context.Context, key string, write tarWriter) (layer packed, err error) {
+func (c *cache) store(ctx context.Context, key string, write layerWriter) (layer packed, err error) {
 	err = c.write(key+".tar.gz", func(file io.Writer) (err error) {
-		layer, err = compress(file, func(w io.Writer) error { return write(ctx, w) })
+		layer, err = measure(file, func(out, plain io.Writer) error { return write(ctx, out, plain) })
 		return err
 	})
 	if err != nil {

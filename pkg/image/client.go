@@ -48,6 +48,7 @@ type Client struct {
 	sources   map[string]types.ImageSource
 	images    map[Source]*Image
 	groups    map[string]layer.Group
+	carried   map[string]func() (blob, error)
 	logins    *transport.CredsStore
 	cache     *cache
 	locations *transport.Locations
@@ -83,6 +84,7 @@ func NewClient(options Options) (*Client, error) {
 		sources:   map[string]types.ImageSource{},
 		images:    map[Source]*Image{},
 		groups:    map[string]layer.Group{},
+		carried:   map[string]func() (blob, error){},
 		cache:     &cache{dir: options.CacheDir},
 		locations: transport.NewLocations(),
 		logins:    transport.NewCredsStore(system, reporter),

@@ -2,28 +2,21 @@ package image
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/klauspost/pgzip"
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/netlayer/netlayer/internal/splice"
 )
 
-// Layers are gzip, which every bootc and rpm-ostree reads. The level and the
-// block size decide the bytes; the number of workers decides only the memory.
-const (
-	gzipLevel      = 7
-	gzipBlock      = 1 << 20
-	smallGzipBlock = 64 << 10
-	maxGzipWorkers = 4
-)
+// Layers are gzip, which every bootc and rpm-ostree reads.
+const smallGzipBlock = 64 << 10
 
 // packed identifies a compressed layer.
 type packed struct {
@@ -35,37 +28,26 @@ func (p packed) descriptor() v1.Descriptor {
 	return v1.Descriptor{MediaType: v1.MediaTypeImageLayerGzip, Digest: p.digest, Size: p.size}
 }
 
-// idleGzips spares each small layer some megabytes of buffers.
-var idleGzips sync.Pool
+// packer writes a layer to out, and the same uncompressed to plain.
+type packer = func(out, plain io.Writer) error
 
-func newGzip(out io.Writer) (*pgzip.Writer, error) {
-	if gzip, ok := idleGzips.Get().(*pgzip.Writer); ok {
-		gzip.Reset(out)
-		return gzip, nil
+func measure(out io.Writer, pack packer) (packed, error) {
+	compressed, plain, size := digest.SHA256.Digester(), digest.SHA256.Digester(), counter(0)
+	if err := pack(io.MultiWriter(out, compressed.Hash(), &size), plain.Hash()); err != nil {
+		return packed{}, err
 	}
-	return pgzip.NewWriterLevel(out, gzipLevel)
+	return packed{compressed.Digest(), plain.Digest(), int64(size)}, nil
 }
 
 // compress writes the gzip of what write produces.
 func compress(out io.Writer, write func(io.Writer) error) (packed, error) {
-	return compressInBlocks(out, gzipBlock, write)
+	return compressInBlocks(out, splice.Block, write)
 }
 
 func compressInBlocks(out io.Writer, block int, write func(io.Writer) error) (packed, error) {
-	compressed, plain, size := digest.SHA256.Digester(), digest.SHA256.Digester(), counter(0)
-	gzip, err := newGzip(io.MultiWriter(out, compressed.Hash(), &size))
-	if err != nil {
-		return packed{}, err
-	}
-	if err := gzip.SetConcurrency(block, min(runtime.GOMAXPROCS(0)+1, maxGzipWorkers)); err != nil {
-		return packed{}, err
-	}
-	gzip.ModTime = time.Unix(0, 0)
-	if err := cmp.Or(write(io.MultiWriter(gzip, plain.Hash())), gzip.Close()); err != nil {
-		return packed{}, err
-	}
-	idleGzips.Put(gzip)
-	return packed{compressed.Digest(), plain.Digest(), int64(size)}, nil
+	return measure(out, func(out, plain io.Writer) error {
+		return splice.Gzip(out, block, func(gzip *pgzip.Writer) error { return write(io.MultiWriter(gzip, plain)) })
+	})
 }
 
 func compressInMemory(write func(io.Writer) error) (blob, error) {
@@ -74,7 +56,7 @@ func compressInMemory(write func(io.Writer) error) (blob, error) {
 		return blob{}, err
 	}
 	// What fits one block gives the same bytes whatever the block's size, and each block is a new buffer.
-	block := gzipBlock
+	block := splice.Block
 	if plain.Len() < smallGzipBlock {
 		block = smallGzipBlock
 	}
@@ -90,7 +72,7 @@ func compressInMemory(write func(io.Writer) error) (blob, error) {
 // compressedKey names what this build's compressor makes of some content. With
 // another compressor's entries, a digest would depend on what the cache held.
 func compressedKey(content digest.Digest) string {
-	return digest.FromString(fmt.Sprintln(content, gzipLevel, gzipBlock) + compressorVersions()).Encoded()
+	return digest.FromString(fmt.Sprintln(content, splice.Level, splice.Block) + compressorVersions()).Encoded()
 }
 
 var compressorVersions = sync.OnceValue(func() (versions string) {

@@ -6,13 +6,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/splice"
 	"github.com/netlayer/netlayer/internal/testenv"
 )
 
 // A digest must not depend on the buffers that were used, or on what they held before.
 func TestSmallBuffersGiveTheSameBytes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, size := range []int{gzipBlock + 1, 0, 9000, smallGzipBlock - 1, smallGzipBlock, smallGzipBlock + 1} {
+	for _, size := range []int{splice.Block + 1, 0, 9000, smallGzipBlock - 1, smallGzipBlock, smallGzipBlock + 1} {
 		text := make([]byte, size)
 		for i := range text {
 			text[i] = 'a' + byte(random.IntN(4))

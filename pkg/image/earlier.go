@@ -15,6 +15,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/internal/splice"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
@@ -135,7 +136,7 @@ func (img *Image) removal(ctx context.Context) ([]blob, error) {
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		group.Files = append(group.Files, layer.File{Path: name, Mode: entries[name]})
 	}
-	whiteouts, err := compressInMemory(func(w io.Writer) error { return writeGroup(ctx, w, group) })
+	whiteouts, err := compressInMemory(func(w io.Writer) error { return splice.WriteTar(w, tarEntries(ctx, group)) })
 	whiteouts.group = removalGroup
 	return []blob{whiteouts}, err
 }

@@ -8,15 +8,17 @@ import (
 	"io/fs"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/netlayer/netlayer/internal/splice"
 	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 	"github.com/netlayer/netlayer/pkg/layer"
 )
 
-// tarFormat changes whenever writeGroup would give other bytes for the same files.
-const tarFormat = "1"
+// tarFormat changes whenever a large group would give other bytes for the same files.
+const tarFormat = "2"
 
 // Pack compresses a layer's groups as a publication does, and describes the result.
 func (c *Client) Pack(ctx context.Context, l *layer.Layer) ([]Blob, error) {
@@ -25,16 +27,35 @@ func (c *Client) Pack(ctx context.Context, l *layer.Layer) ([]Blob, error) {
 }
 
 func (c *Client) pack(ctx context.Context, l *layer.Layer) ([]blob, error) {
-	var layers []blob
-	for _, group := range l.Groups {
-		packed, err := c.packGroup(ctx, group)
-		if err != nil {
-			return nil, fmt.Errorf("compress the %s layer: %w", group.Name, err)
+	layers, errs := make([]blob, len(l.Groups)), make([]error, len(l.Groups))
+	var running sync.WaitGroup
+	for i, group := range l.Groups {
+		if !isCarried(group) {
+			if layers[i], errs[i] = c.packGroup(ctx, group); errs[i] != nil {
+				break
+			}
+			continue
 		}
-		packed.group = group.Name
-		layers = append(layers, packed)
+		key := groupKey(group)
+		if c.carried[key] == nil {
+			c.carried[key] = sync.OnceValues(func() (blob, error) { return c.packCarried(ctx, key, group) })
+		}
+		pack := c.carried[key]
+		running.Go(func() { layers[i], errs[i] = pack() })
+	}
+	running.Wait()
+	for i, group := range l.Groups {
+		if errs[i] != nil {
+			clear(c.carried)
+			return nil, fmt.Errorf("compress the %s layer: %w", group.Name, errs[i])
+		}
+		layers[i].group = group.Name
 	}
 	return layers, nil
+}
+
+func groupKey(group layer.Group) string {
+	return compressedKey(digest.FromString(tarFormat + group.Digest()))
 }
 
 func (c *Client) packGroup(ctx context.Context, group layer.Group) (blob, error) {
@@ -44,34 +65,30 @@ func (c *Client) packGroup(ctx context.Context, group layer.Group) (blob, error)
 	}
 	// A small group is quickly made, and the cache would keep every edit of a NAD.
 	if size <= smallLayer {
-		return compressInMemory(func(w io.Writer) error { return writeGroup(ctx, w, group) })
+		return compressInMemory(func(w io.Writer) error { return splice.WriteTar(w, tarEntries(ctx, group)) })
 	}
-	key := compressedKey(digest.FromString(tarFormat + group.Digest()))
+	key := groupKey(group)
 	// Each publication keeps its groups, in case the cache proves damaged, so equal ones share their memory.
 	if known := c.groups[key]; reflect.DeepEqual(known, group) {
 		group = known
 	}
 	c.groups[key] = group
-	return c.cache.layer(ctx, key, func(ctx context.Context, w io.Writer) error {
+	return c.cache.layer(ctx, key, func(ctx context.Context, out, plain io.Writer) error {
 		return c.progress.Step("Compressing the "+group.Name+" layer", func() error {
-			return writeGroup(ctx, w, group)
+			return splice.Write(out, plain, tarEntries(ctx, group))
 		})
 	})
 }
 
-func writeGroup(ctx context.Context, w io.Writer, group layer.Group) error {
-	archive := tar.NewWriter(w)
-	for _, file := range group.Files {
-		if err := archive.WriteHeader(header(file)); err != nil {
-			return err
-		}
-		if file.Size > 0 {
-			if err := writeContent(ctx, archive, file); err != nil {
-				return err
-			}
+func tarEntries(ctx context.Context, group layer.Group) []splice.Entry {
+	all := make([]splice.Entry, len(group.Files))
+	for i, file := range group.Files {
+		all[i] = splice.Entry{
+			Header: header(file), Ready: readyPiece(file),
+			Content: func(w io.Writer) error { return writeContent(ctx, w, file) },
 		}
 	}
-	return archive.Close()
+	return all
 }
 
 // header has no owner and no time, as ostree keeps no time.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -34,14 +33,14 @@ type File struct {
 	Size   int64
 	SHA256 string
 
-	data      []byte
-	cachePath string
+	data  []byte
+	asset *cniassets.File
 }
 
 // Open reads a regular file's content.
 func (f File) Open() (io.ReadCloser, error) {
-	if f.cachePath != "" {
-		return os.Open(f.cachePath)
+	if f.asset != nil {
+		return f.asset.Open()
 	}
 	return io.NopCloser(bytes.NewReader(f.data)), nil
 }
@@ -55,7 +54,7 @@ func NewFile(name string, mode fs.FileMode, data []byte) File {
 }
 
 func cachedFile(name string, mode fs.FileMode, file cniassets.File) File {
-	return File{Path: name, Mode: mode, Size: file.Size, SHA256: file.SHA256, cachePath: file.Path}
+	return File{Path: name, Mode: mode, Size: file.Size, SHA256: file.SHA256, asset: &file}
 }
 
 // link makes a relative link, which stays valid in a build context and in a deployment's checkout.

@@ -22,7 +22,7 @@ var programs = map[string][]string{
 	"netlayer": {
 		". internal/device/platform internal/fsutil internal/imageref internal/lazy internal/suggest pkg/source",
 		"internal/device internal/device/kargs internal/exclude internal/parse internal/report",
-		"pkg/internal/blueprintrule",
+		"internal/splice pkg/internal/blueprintrule",
 		"internal/device/cniconf internal/device/podroute internal/flux internal/kustomize internal/progress",
 		"internal/device/site internal/repository layers",
 		"internal/sitetable",

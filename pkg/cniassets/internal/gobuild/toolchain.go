@@ -40,6 +40,8 @@ var goSetting = lazy.Regexp(`^(GO[A-Z0-9]+|C?GO_\w+)=`)
 type Options struct {
 	// Locked is the exact version of Go to use. Without it, the user's own is used if it is at least Minimum.
 	Locked, Minimum string
+	// Otherwise ends each error, with a cure that needs no Go.
+	Otherwise string
 	// DiskError wraps each failure to write, so that the caller can tell it from a failure of the module.
 	DiskError func(error) error
 }
@@ -56,8 +58,7 @@ type Toolchain struct {
 // Find returns the locked version of Go, or with none the user's own.
 // As go does, it fetches another version unless GOTOOLCHAIN forbids that.
 func Find(ctx context.Context, options Options) (*Toolchain, error) {
-	const orBundle = "or use this release's asset bundle (--bundle), which needs no Go"
-	locked, minimum := options.Locked, options.Minimum
+	locked, minimum, orBundle := options.Locked, options.Minimum, options.Otherwise
 	program, err := exec.LookPath("go")
 	if err != nil {
 		return nil, fmt.Errorf(

@@ -34,7 +34,7 @@ func TestUnsuitableGoIsExplained(t *testing.T) {
 		{"go1.90.1", "auto", "go1.90.1 (Vendor 1)", "move the pin with netlayer lock"},
 	} {
 		fakeGo(t, c.have, c.mode)
-		_, err := Find(t.Context(), Options{Locked: c.locked, Minimum: minimumGo})
+		_, err := Find(t.Context(), Options{Locked: c.locked, Minimum: minimumGo, Otherwise: "or use --bundle"})
 		testenv.WantError(t, err, c.want, "--bundle")
 	}
 }
