@@ -86,6 +86,10 @@ func (o *publishOptions) run(cmd *cobra.Command, args []string) error {
 		Key: key, Identity: o.sign.identity, DigestFile: o.digestFile, SBOMFile: o.sbomFile,
 		Images: client, Progress: cmd.ErrOrStderr(),
 		OnPublished: func(published project.Published) error {
+			// With an identity, devices pull by another name than this one.
+			if len(projects) == 1 && !o.layerOnly && o.sign.identity == "" {
+				fmt.Fprint(cmd.ErrOrStderr(), publishedSteps(published.Destination, o.architectures, key != nil))
+			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s@%s\n", published.Destination, published.Digest)
 			return err
 		},

@@ -34,6 +34,8 @@ type BuildOptions struct {
 	Arch string
 	// SourceDate is the RPM's build time. The default is $SOURCE_DATE_EPOCH, and never the clock.
 	SourceDate time.Time
+	// RPMKey, if set, signs the RPM and its repository.
+	RPMKey *rpm.Key
 	// Images reads the images that binaries come from. The default is a client with [RegistryOptions].
 	Images *image.Client
 	// Progress, if set, receives notes and the progress of slow steps.
@@ -46,6 +48,8 @@ type Output struct {
 	Dir string
 	// Blueprint is the path of the osbuild blueprint, and Repo that of the dnf repository with its RPM.
 	Blueprint, Repo string
+	// RPM is the path of that package, and PublicKey that of the key that verifies it, if it is signed.
+	RPM, PublicKey string
 }
 
 // Build writes a Containerfile with its context, a blueprint with its RPM, and an SBOM, as netlayer build does. The
@@ -66,36 +70,46 @@ func (p *Project) Build(ctx context.Context, options BuildOptions) (*Output, err
 	options.Images = client
 
 	dir := cmp.Or(options.Dir, "out")
-	err = fsutil.ReplaceOutput(ctx, dir, func(fresh string) error { return p.writeOutputs(ctx, fresh, options) })
+	var written rpm.Package
+	err = fsutil.ReplaceOutput(ctx, dir, func(fresh string) error {
+		l, err := p.writeContext(ctx, fresh, options)
+		if err != nil {
+			return err
+		}
+		written, err = rpm.WriteSignedRepo(ctx, filepath.Join(fresh, repoDir), l, options.SourceDate, options.RPMKey)
+		if err != nil {
+			return err
+		}
+		return p.writeBlueprint(fresh, l, written)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &Output{Dir: dir, Blueprint: filepath.Join(dir, blueprintFile), Repo: filepath.Join(dir, repoDir)}, nil
+	output := &Output{Dir: dir, Blueprint: filepath.Join(dir, blueprintFile), Repo: filepath.Join(dir, repoDir)}
+	output.RPM = filepath.Join(output.Repo, written.FileName())
+	if options.RPMKey != nil {
+		output.PublicKey = filepath.Join(output.Repo, rpm.PublicKeyFile)
+	}
+	return output, nil
 }
 
-func (p *Project) writeOutputs(ctx context.Context, dir string, options BuildOptions) error {
+// writeContext assembles the layer, and writes the Containerfile, its context and the SBOM.
+func (p *Project) writeContext(ctx context.Context, dir string, options BuildOptions) (*layer.Layer, error) {
 	l, binaries, err := p.assemble(ctx, &cniassets.Batch{}, options.Arch, options.Images, options.Progress)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	document, err := sbom.Encode(p.spec, binaries)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := containerfile.Write(ctx, dir, l, p.pinnedBase(options.Progress)); err != nil {
-		return err
+		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, sbom.FileName), document, 0o644); err != nil {
-		return err
-	}
-	return p.writeForOSBuild(ctx, dir, l, options.SourceDate)
+	return l, os.WriteFile(filepath.Join(dir, sbom.FileName), document, 0o644)
 }
 
-func (p *Project) writeForOSBuild(ctx context.Context, dir string, l *layer.Layer, built time.Time) error {
-	written, err := rpm.WriteRepo(ctx, filepath.Join(dir, repoDir), l, built)
-	if err != nil {
-		return err
-	}
+func (p *Project) writeBlueprint(dir string, l *layer.Layer, written rpm.Package) (err error) {
 	base := p.blueprint
 	if base == nil {
 		if base, err = blueprint.New(l.Name, l.Version); err != nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/cavaliergopher/cpio"
@@ -29,24 +28,27 @@ const (
 	signaturePayloadSize = 1007
 )
 
-// writeArchive writes the RPM: rpmpack's headers, then a payload that is spooled in dir.
-func writeArchive(ctx context.Context, out io.Writer, dir string, meta rpmpack.RPMMetaData, files []layer.File) error {
+// writeArchive writes the RPM: rpmpack's headers, then a payload that is spooled in dir. key may be nil.
+func writeArchive(
+	ctx context.Context, out io.Writer, dir string, meta rpmpack.RPMMetaData, files []layer.File, key *Key,
+) (headerRange, error) {
 	spool, err := os.CreateTemp(dir, "payload")
 	if err != nil {
-		return err
+		return headerRange{}, err
 	}
 	defer os.Remove(spool.Name())
 	defer spool.Close()
 	payload := newDigester()
 	if err := writePayload(ctx, io.MultiWriter(spool, payload), files); err != nil {
-		return err
+		return headerRange{}, err
 	}
-	front, err := headers(meta, files, payload)
+	front, header, err := headers(meta, files, payload, key)
 	if err != nil {
-		return fmt.Errorf("make the RPM's header: %w", err)
+		return headerRange{}, fmt.Errorf("make the RPM's header: %w", err)
 	}
-	_, err = io.Copy(out, io.MultiReader(bytes.NewReader(front), io.NewSectionReader(spool, 0, payload.size)))
-	return err
+	_, err = io.Copy(out,
+		io.MultiReader(bytes.NewReader(front), bytes.NewReader(header), io.NewSectionReader(spool, 0, payload.size)))
+	return headerRange{len(front), len(front) + len(header)}, err
 }
 
 // writePayload is not left to rpmpack, which holds every file in memory and names and links its entries otherwise.
@@ -81,14 +83,15 @@ func writeEntry(archive *cpio.Writer, file layer.File) error {
 	return err
 }
 
-// headers renders all that precedes the payload.
-func headers(meta rpmpack.RPMMetaData, files []layer.File, payload *digester) ([]byte, error) {
+// headers renders all that precedes the payload: the lead with the signature, and the main header.
+func headers(
+	meta rpmpack.RPMMetaData, files []layer.File, payload *digester, key *Key,
+) (front, header []byte, err error) {
 	// The signature holds the main header's length, and rpmpack shows that header only to a signer.
 	draft, err := withoutContent(meta, files, payload)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var header []byte
 	draft.SetPGPSigner(func(signed []byte) ([]byte, error) {
 		if header == nil {
 			header = bytes.Clone(signed)
@@ -96,23 +99,28 @@ func headers(meta rpmpack.RPMMetaData, files []layer.File, payload *digester) ([
 		return nil, nil
 	})
 	if err := draft.Write(io.Discard); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	archive, err := withoutContent(meta, files, payload)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	archive.AddCustomSig(signatureSize, rpmpack.EntryUint32([]uint32{uint32(len(header)) + uint32(payload.size)}))
+	if key != nil {
+		if err := key.signHeader(archive, header, meta.BuildTime); err != nil {
+			return nil, nil, err
+		}
+	}
 	var whole bytes.Buffer
 	if err := archive.Write(&whole); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	leadAndSignature, _, found := bytes.Cut(whole.Bytes(), header)
+	front, _, found := bytes.Cut(whole.Bytes(), header)
 	if !found {
-		return nil, errors.New("rpmpack wrote another header than it signed")
+		return nil, nil, errors.New("rpmpack wrote another header than it signed")
 	}
-	return slices.Concat(leadAndSignature, header), nil
+	return front, header, nil
 }
 
 // withoutContent is a package of empty files, whose tags describe the real files and payload.

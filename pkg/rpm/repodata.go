@@ -51,11 +51,18 @@ type primaryPackage struct {
 		Package   int64 `xml:"package,attr"`
 		Installed int64 `xml:"installed,attr"`
 	} `xml:"size"`
-	Location  location   `xml:"location"`
-	License   string     `xml:"format>rpm:license"`
-	SourceRPM string     `xml:"format>rpm:sourcerpm"`
-	Provides  []relation `xml:"format>rpm:provides>rpm:entry"`
-	Conflicts []relation `xml:"format>rpm:conflicts>rpm:entry"`
+	Location  location     `xml:"location"`
+	License   string       `xml:"format>rpm:license"`
+	SourceRPM string       `xml:"format>rpm:sourcerpm"`
+	Provides  []relation   `xml:"format>rpm:provides>rpm:entry"`
+	Conflicts []relation   `xml:"format>rpm:conflicts>rpm:entry"`
+	Header    *headerRange `xml:"format>rpm:header-range"`
+}
+
+// headerRange is where the main header lies in the RPM.
+type headerRange struct {
+	Start int `xml:"start,attr"`
+	End   int `xml:"end,attr"`
 }
 
 type filelists struct {
@@ -97,7 +104,9 @@ type location struct {
 	Href string `xml:"href,attr"`
 }
 
-func writeRepodata(dir string, p Package, meta rpmpack.RPMMetaData, files []layer.File, archive *digester) error {
+func writeRepodata(
+	dir string, p Package, meta rpmpack.RPMMetaData, files []layer.File, archive *digester, header *headerRange,
+) error {
 	built := meta.BuildTime.Unix()
 	entry := primaryPackage{
 		Type: "rpm", Name: p.Name, Arch: p.Arch, Version: version{"0", p.Version, p.Release},
@@ -105,7 +114,7 @@ func writeRepodata(dir string, p Package, meta rpmpack.RPMMetaData, files []laye
 		Summary:  meta.Summary, Description: meta.Description, License: meta.Licence,
 		Location:  location{p.FileName()},
 		SourceRPM: strings.TrimSuffix(p.FileName(), p.Arch+".rpm") + "src.rpm",
-		Provides:  relations(meta.Provides), Conflicts: relations(meta.Conflicts),
+		Provides:  relations(meta.Provides), Conflicts: relations(meta.Conflicts), Header: header,
 	}
 	entry.Time.File, entry.Time.Build, entry.Size.Package = built, built, archive.size
 

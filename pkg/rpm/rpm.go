@@ -28,6 +28,11 @@ type Package struct {
 // Name is the RPM's name for a layer's.
 func Name(layerName string) string { return "netlayer-" + layerName }
 
+// Arch is the name that rpm and osbuild have for a layer's architecture.
+func Arch(layerArch string) string {
+	return map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[layerArch]
+}
+
 // FileName is the RPM's name inside the repository.
 func (p Package) FileName() string {
 	return fmt.Sprintf("%s-%s-%s.%s.rpm", p.Name, p.Version, p.Release, p.Arch)
@@ -36,6 +41,12 @@ func (p Package) FileName() string {
 // WriteRepo writes the layer's RPM and repodata/ into dir. built may be zero;
 // if not, it is the build time and orders the releases of one version.
 func WriteRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time) (Package, error) {
+	return WriteSignedRepo(ctx, dir, l, built, nil)
+}
+
+// WriteSignedRepo is [WriteRepo] with a key, unless that is nil. It signs the RPM and repodata/repomd.xml, and
+// writes [PublicKeyFile].
+func WriteSignedRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time, key *Key) (Package, error) {
 	if built.Unix() < 1 {
 		built = time.Unix(1, 0)
 	}
@@ -50,10 +61,18 @@ func WriteRepo(ctx context.Context, dir string, l *layer.Layer, built time.Time)
 		return p, err
 	}
 	written := newDigester()
-	if err := errors.Join(writeArchive(ctx, io.MultiWriter(out, written), dir, meta, files), out.Close()); err != nil {
+	header, err := writeArchive(ctx, io.MultiWriter(out, written), dir, meta, files, key)
+	if err := errors.Join(err, out.Close()); err != nil {
 		return p, fmt.Errorf("write %s: %w", p.FileName(), err)
 	}
-	return p, writeRepodata(dir, p, meta, files, written)
+	if key == nil {
+		// dnf needs no header range, and an unsigned repository keeps the bytes of earlier releases.
+		return p, writeRepodata(dir, p, meta, files, written, nil)
+	}
+	if err := writeRepodata(dir, p, meta, files, written, &header); err != nil {
+		return p, err
+	}
+	return p, key.signRepo(dir, built)
 }
 
 func identify(l *layer.Layer, built time.Time) Package {
@@ -66,7 +85,7 @@ func identify(l *layer.Layer, built time.Time) Package {
 		// A tilde sorts a pre-release first, as a hyphen does in semantic versions.
 		Version: strings.Replace(cmp.Or(l.Version, "0.0.0"), "-", "~", 1),
 		Release: fmt.Sprintf("%d.%x", built.Unix(), contents.Sum(nil)[:8]),
-		Arch:    map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[l.Arch],
+		Arch:    Arch(l.Arch),
 	}
 }
 

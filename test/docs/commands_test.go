@@ -108,6 +108,14 @@ func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 				if strings.Contains(line, "netlayer init") {
 					line = `cd "$(mktemp -d)"; ` + line
 				}
+				if strings.Contains(line, "rpm-key.asc") {
+					gpg := testenv.NewGPG(t)
+					testenv.WriteFile(
+						t,
+						w.dir+"/rpm-key.asc",
+						gpg.Secret(t, gpg.Generate(t, "docs", "ed25519", "sign")),
+					)
+				}
 				w.run(line)
 			}
 		})

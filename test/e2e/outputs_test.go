@@ -199,7 +199,7 @@ func TestBuildOffersNoCommitWithoutKubernetes(t *testing.T) {
 	} {
 		r := netlayer(t, testenv.WriteFiles(t,
 			map[string]string{"netlayer.toml": specHead + test.keys, "site.toml": test.theirs}), "build")
-		if r.Status != 0 || strings.Contains(r.Stdout, "sudo image-builder build") != test.command ||
+		if r.Status != 0 || strings.Contains(r.Stdout, "sudo image-builder build edge-commit") != test.command ||
 			strings.Contains(r.Stdout, "Set blueprint in the spec") == test.command ||
 			strings.Contains(r.Stderr, "blueprint-no-kubernetes") != test.warns {
 			t.Errorf("%+v: %v", test, r)
