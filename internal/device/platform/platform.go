@@ -34,6 +34,8 @@ type Platform struct {
 	// ServerSigns are files, any of which marks a server. They appear before NodeKubeconfig does.
 	ServerSigns                     []string
 	NodeKubeconfig, AdminKubeconfig string
+	// InCluster tells it by its API server.
+	InCluster ClusterSign
 
 	Primary PrimaryNetwork
 	// Config is where it reads its own YAML settings, as far as netlayer-node needs them.
@@ -42,6 +44,9 @@ type Platform struct {
 	// OwnMultus is set if it can deploy a Multus of its own.
 	OwnMultus *OwnMultus
 }
+
+// ClusterSign is a part of the API server's Version, or a ConfigMap as NAMESPACE/NAME, that only one platform has.
+type ClusterSign struct{ Version, ConfigMap string }
 
 // Runtime is a container runtime.
 type Runtime string

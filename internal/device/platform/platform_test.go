@@ -29,6 +29,9 @@ func TestEachPlatformIsComplete(t *testing.T) {
 				t.Errorf("%s has the unit %q", p, unit)
 			}
 		}
+		if p.InCluster == (ClusterSign{}) {
+			t.Errorf("%s needs a sign in its cluster", p)
+		}
 		if p.SingleNode == (len(p.ServerSigns) > 0) {
 			t.Errorf("%s needs either SingleNode or ServerSigns", p)
 		}

@@ -30,6 +30,7 @@ var MicroShift = &Platform{
 	SingleNode:      true,
 	NodeKubeconfig:  "/var/lib/microshift/resources/kubelet/kubeconfig",
 	AdminKubeconfig: "/var/lib/microshift/resources/kubeadmin/kubeconfig",
+	InCluster:       ClusterSign{ConfigMap: "kube-public/microshift-version"},
 	Primary: PrimaryNetwork{
 		ConfDir:    "/etc/cni/net.d",
 		PluginDirs: []string{"/run/cni/bin", "/usr/libexec/cni"},
@@ -78,6 +79,7 @@ var K3s = &Platform{
 	ServerSigns:     []string{"/var/lib/rancher/k3s/server/tls"},
 	NodeKubeconfig:  "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
 	AdminKubeconfig: "/etc/rancher/k3s/k3s.yaml",
+	InCluster:       ClusterSign{Version: "+k3s"},
 	Primary: PrimaryNetwork{
 		ConfDir:    "/var/lib/rancher/k3s/agent/etc/cni/net.d",
 		PluginDirs: []string{"/var/lib/rancher/k3s/data/cni"},
@@ -104,6 +106,7 @@ var Kubeadm = &Platform{
 	ServerSigns:     []string{"/etc/kubernetes/manifests/kube-apiserver.yaml", "/etc/kubernetes/pki/apiserver.crt"},
 	NodeKubeconfig:  "/etc/kubernetes/kubelet.conf",
 	AdminKubeconfig: "/etc/kubernetes/admin.conf",
+	InCluster:       ClusterSign{ConfigMap: "kube-system/kubeadm-config"},
 	Primary: PrimaryNetwork{
 		ConfDir:    "/etc/cni/net.d",
 		PluginDirs: []string{"/opt/cni/bin", "/usr/libexec/cni"},
@@ -131,6 +134,7 @@ var RKE2 = &Platform{
 	ServerSigns:     []string{"/var/lib/rancher/rke2/server/tls"},
 	NodeKubeconfig:  "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
 	AdminKubeconfig: "/etc/rancher/rke2/rke2.yaml",
+	InCluster:       ClusterSign{Version: "+rke2"},
 	Primary: PrimaryNetwork{
 		ConfDir:    "/etc/cni/net.d",
 		PluginDirs: []string{"/opt/cni/bin"},
