@@ -28,7 +28,7 @@ var programs = map[string][]string{
 		"internal/sitetable",
 		"pkg/spec",
 		"internal/findspec internal/schema pkg/cniassets pkg/nad",
-		"internal/fleet",
+		"internal/fleet internal/fromcluster",
 		"internal/sbom pkg/check pkg/layer",
 		"pkg/blueprint pkg/containerfile pkg/image pkg/rpm",
 		"internal/baked internal/inputs",

@@ -105,6 +105,9 @@ func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 				w.takeFilesOf(testenv.Repo(t, name))
 			}
 			for _, line := range commands {
+				if strings.Contains(line, "--from-cluster") {
+					continue // It would ask this machine's own cluster. test/fromcluster starts one for it.
+				}
 				if strings.Contains(line, "netlayer init") {
 					line = `cd "$(mktemp -d)"; ` + line
 				}
