@@ -126,7 +126,13 @@ func (b *Batch) newObtainer(req Request) (*obtainer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &obtainer{Request: req, batch: b, cache: c, progress: progress.New(req.Progress), carried: b.carriedIndex()}, nil
+	return &obtainer{
+		Request:  req,
+		batch:    b,
+		cache:    c,
+		progress: progress.New(req.Progress),
+		carried:  b.carriedIndex(),
+	}, nil
 }
 
 // all takes the spec's own assets first, so that an error in them shows before

@@ -3,7 +3,7 @@ package image
 import (
 	"io"
 	"math/rand/v2"
-	"sync"
+	"runtime"
 	"testing"
 
 	"github.com/netlayer/netlayer/internal/splice"
@@ -23,7 +23,9 @@ func TestSmallBuffersGiveTheSameBytes(t *testing.T) {
 			return err
 		}
 		got := testenv.Value(compressInMemory(write))
-		idleGzips = sync.Pool{}
+		// Two collections empty a sync.Pool.
+		runtime.GC()
+		runtime.GC()
 		if want := testenv.Value(compress(io.Discard, write)); got.Digest != want.digest || got.diffID != want.diffID {
 			t.Errorf("%d bytes: got %s, want %s", size, got.Digest, want.digest)
 		}

@@ -237,7 +237,49 @@ func BenchmarkPublish(b *testing.B) {
 	})
 }
 
-// The very first run downloads and compiles the binaries. Its memory is the compiler's.
+// released builds a release for this machine, and returns the netlayer in its archive.
+func released(b *testing.B) string {
+	testenv.Tools(b, "make", "tar")
+	dir := b.TempDir()
+	testenv.Run(b, "make", "-C", testenv.Repo(b), "release", "VERSION=v1.0.0",
+		"RELEASE_FLAGS=-targets linux/"+runtime.GOARCH+" -o "+filepath.Join(dir, "dist"))
+	testenv.Run(
+		b,
+		"tar",
+		"-C",
+		dir,
+		"-xf",
+		filepath.Join(dir, "dist", "netlayer_1.0.0_linux_"+runtime.GOARCH+".tar.gz"),
+	)
+	return filepath.Join(dir, "netlayer")
+}
+
+// A fresh runner has the release, and neither Go nor a cache. podman has not pulled the base.
+func BenchmarkFreshRunner(b *testing.B) {
+	t := newBenchSite(b)
+	t.binary = released(b)
+	for _, c := range []struct{ name, plugins string }{
+		{"defaults", ""},
+		{"portmap", `"portmap"`},
+		{"whereabouts", `"whereabouts"`},
+		{"three-more-plugins", `"portmap", "sbr", "vlan"`},
+		{"three-more-and-whereabouts", `"portmap", "sbr", "vlan", "whereabouts"`},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			t.write("netlayer.toml", "plugins = ["+c.plugins+"]\n"+specText("factory", t.base, 10))
+			testenv.Output(b, t.netlayer("build"))
+			ours, theirs := compare(3,
+				func() cost {
+					cmd := t.command(plainHTTP, t.newRepository())
+					return measure(b, testenv.Wrap(cmd, "env", "PATH=", "NETLAYER_CACHE="+b.TempDir()))
+				},
+				func() cost { return t.timePodman(b, podman.New(b), t.newRepository()) })
+			reportRatio(b, "podman", ours, theirs)
+		})
+	}
+}
+
+// From source, the very first run downloads and compiles the binaries. Its memory is the compiler's.
 func BenchmarkFirstPublish(b *testing.B) {
 	t := newBenchSite(b)
 	t.env = append(t.env, "NETLAYER_CACHE="+b.TempDir(), "GOCACHE="+b.TempDir(), "GOMODCACHE="+b.TempDir())

@@ -1,0 +1,63 @@
+package image
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/netlayer/netlayer/internal/carried"
+	"github.com/netlayer/netlayer/internal/testenv"
+	"github.com/netlayer/netlayer/pkg/layer"
+)
+
+func TestCarriedFilesGiveTheSameLayers(t *testing.T) {
+	t.Cleanup(func() { carried.Use(nil) })
+	file := func(name string) layer.File { return layer.NewFile("/usr/"+name, 0o755, []byte(randomData(name))) }
+	first, second, own := file("first"), file("second"), file("own")
+	l := &layer.Layer{Groups: []layer.Group{
+		{Name: "whole", Files: []layer.File{first, layer.NewFile("/usr/licence", 0o644, []byte("terms")), second}},
+		{Name: "mixed", Files: []layer.File{first, own}},
+	}}
+	// pack also counts the layers that went into the cache.
+	pack := func(payload []byte) (described []Blob, cached int) {
+		carried.Use(payload)
+		dir := t.TempDir()
+		client := testenv.Value(NewClient(Options{CacheDir: dir}))
+		defer client.Close()
+		blobs := testenv.Value(client.pack(t.Context(), l))
+		for _, b := range blobs {
+			stream := testenv.Value(b.open(t.Context()))
+			if sent := testenv.Value(
+				io.ReadAll(stream),
+			); digest.FromBytes(sent) != b.Digest ||
+				len(sent) != int(b.Size) {
+				t.Errorf("the %s layer is not what its descriptor says", b.group)
+			}
+			stream.Close()
+		}
+		return describe(blobs), len(testenv.Value(filepath.Glob(filepath.Join(dir, "*.tar.gz"))))
+	}
+	want, _ := pack(nil)
+
+	var w carried.Writer
+	for _, f := range []layer.File{first, second} {
+		testenv.Must(t, w.Add(f.SHA256, func(w io.Writer) error { return writeContent(t.Context(), w, f) }))
+	}
+	whole := w.Payload()
+	damaged := bytes.Clone(whole)
+	damaged[1000]++
+	testenv.Must(t, carried.AddNote(&w, carried.DiffID+l.Groups[0].Digest(), want[0].DiffID))
+	for _, c := range []struct {
+		name    string
+		payload []byte
+		cached  int
+	}{{"whole", whole, 1}, {"with a diffID", w.Payload(), 1}, {"damaged", damaged, 2}} {
+		if got, cached := pack(c.payload); !reflect.DeepEqual(got, want) || cached != c.cached {
+			t.Errorf("%s: got %v with %d in the cache, want %v with %d", c.name, got, cached, want, c.cached)
+		}
+	}
+}
