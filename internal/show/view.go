@@ -52,6 +52,20 @@ func (s *Source) View(siteName string, assignments []string) (*View, source.Find
 	return v, findings, nil
 }
 
+// Setup is what the site's devices make of the layer.
+func (v *View) Setup() *site.Setup { return v.setup }
+
+// Site is the site's name as the table spells it, and empty for a device with no row.
+func (v *View) Site() string { return v.site.Name }
+
+// Sites names the table's sites, if there is one.
+func (s *Source) Sites() []string {
+	if s.table == nil {
+		return nil
+	}
+	return s.siteNames()
+}
+
 func (v *View) values() site.Values { return v.source.template.ValuesOf(v.site) }
 
 // find takes any name where there is no table, as a site file may give one, unless that would show only the defaults.

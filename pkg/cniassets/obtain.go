@@ -46,6 +46,9 @@ type Request struct {
 	ReadImage func(ctx context.Context, name, digest, arch string, visit func(
 		path string, header *tar.Header, content io.Reader,
 	) error) error
+
+	// only, unless it is nil, names the plugins that ObtainPlugins wants.
+	only []string
 }
 
 // Obtain returns the verified binaries of a layer, and builds or unpacks those
@@ -143,7 +146,7 @@ func (o *obtainer) all(ctx context.Context, recipes []recipe) ([]Asset, error) {
 		errs := make([]error, len(recipes))
 		var running sync.WaitGroup
 		for i := range recipes {
-			if r := &recipes[i]; (r.source == defaultSource) == defaults {
+			if r := &recipes[i]; (r.source == defaultSource) == defaults && r.narrow(o.only) {
 				running.Go(func() { assets[i], errs[i] = o.once(ctx, r) })
 			}
 		}

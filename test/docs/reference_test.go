@@ -50,8 +50,14 @@ func describeFlag(flag *pflag.Flag) string {
 
 // topics names the page that describes a command, so that the reference need not repeat its long help and examples.
 var topics = map[string]string{
-	"build": "containerfile.md", "bundle": "air-gap.md#building-with-no-network", "check": "checking.md", "diff": "diff.md",
-	"lock": "lock.md", "publish": "publishing.md", "show": "fleets.md#showing-what-a-site-gets",
+	"build":   "containerfile.md",
+	"bundle":  "air-gap.md#building-with-no-network",
+	"check":   "checking.md",
+	"diff":    "diff.md",
+	"lock":    "lock.md",
+	"publish": "publishing.md",
+	"show":    "fleets.md#showing-what-a-site-gets",
+	"try":     "try.md",
 }
 
 func TestGeneratedCommandReference(t *testing.T) {

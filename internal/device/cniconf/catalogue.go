@@ -63,6 +63,8 @@ const (
 	HostDevice = "host-device"
 	// DefaultBridge is the bridge plugin's, if its config names none.
 	DefaultBridge = "cni0"
+	// DHCPSocket is where the dhcp plugin looks for its daemon, if its config names no other place.
+	DHCPSocket = "/run/cni/dhcp.sock"
 	// DefaultVersion is the cniVersion of a [[network]] that names none.
 	DefaultVersion = "1.0.0"
 )

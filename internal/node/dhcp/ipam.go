@@ -18,8 +18,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/upstream"
 )
 
-const upstreamSocketPath = "/run/cni/dhcp.sock"
-
 var errNoServer = errors.New("no DHCP server answered; check the cable, the VLAN and the server")
 
 // Plugin is the IPAM plugin that a network of type dhcp finds first.
@@ -76,7 +74,7 @@ func newLease(call *skel.CmdArgs) (lease Lease, ours bool, err error) {
 	if parts.IPAM == nil {
 		return lease, false, errors.New("dhcp is an IPAM plugin: name it in the ipam of another plugin")
 	}
-	if path := known.IPAM.DaemonSocketPath; path != "" && path != upstreamSocketPath && path != SocketPath {
+	if path := known.IPAM.DaemonSocketPath; path != "" && path != cniconf.DHCPSocket && path != SocketPath {
 		return lease, false, nil
 	}
 	lease = Lease{
