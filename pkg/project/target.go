@@ -21,7 +21,8 @@ func newTargets(projects []*Project, options PublishOptions) ([]target, error) {
 	for _, p := range projects {
 		if p.spec.Base == "" && !options.LayerOnly {
 			return nil, fmt.Errorf(`%s: the spec has no base to append the layer to; `+
-				`add base = "registry.example.com/edge/os:1" above the first [table], or give --layer-only`, p.spec.File)
+				`add base = "registry.example.com/edge/os:1" above the first [table], or give --layer-only`,
+				p.spec.File)
 		}
 		t := target{p, options}
 		var err error

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -51,6 +52,8 @@ func loadKey(file string, passphrase []byte, now time.Time) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The library can trip over a revoked user ID that gpg has stripped of its certification.
+	maps.DeleteFunc(entity.Identities, func(_ string, id *openpgp.Identity) bool { return len(id.Revocations) > 0 })
 	self, _ := entity.PrimarySelfSignature()
 	if self == nil {
 		return nil, errors.New("the key has no user ID that is signed; " + exportCure)

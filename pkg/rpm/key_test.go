@@ -23,12 +23,15 @@ func load(t *testing.T, content, passphrase string) error {
 func TestAKeyIsReadHoweverItWasSaved(t *testing.T) {
 	gpg := testenv.NewGPG(t)
 	id := gpg.Generate(t, "plain", "ed25519", "sign")
+	gpg.Run(t, "", "--quick-add-uid", id, "former")
+	gpg.Run(t, "", "--quick-revoke-uid", id, "former")
 	armored := gpg.Secret(t, id)
+	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	for form, content := range map[string]string{
 		"armoured":         armored,
 		"binary":           gpg.Run(t, "", "--export-secret-keys", id),
 		"from Notepad":     "\ufeff" + strings.ReplaceAll(armored, "\n", "\r\n"),
-		"from PowerShell":  testenv.Value(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(armored)),
+		"from PowerShell":  testenv.Value(utf16.String(armored)),
 		"from a variable":  strings.TrimSpace(armored),
 		"after the public": gpg.Run(t, "", "--armor", "--export", id) + armored,
 	} {
@@ -85,4 +88,18 @@ func TestAKeyThatWillNotDoIsRefused(t *testing.T) {
 		t.Errorf("a wrong passphrase gives %v", err)
 	}
 	testenv.Must(t, load(t, content, "right"))
+}
+
+func TestNoChangedByteOfAKeyCausesAPanic(t *testing.T) {
+	gpg := testenv.NewGPG(t)
+	key := gpg.Run(t, "", "--export-secret-keys", gpg.Generate(t, "whole", "ed25519", "sign"))
+	for i := range len(key) {
+		if load(t, key[:i], "") == nil {
+			t.Errorf("the first %d bytes pass for a key", i)
+		}
+		// Some bytes, such as those of an unhashed subpacket, may change with no harm.
+		if err := load(t, key[:i]+string([]byte{key[i] ^ 1})+key[i+1:], ""); err != nil {
+			testenv.WantError(t, err, "key.asc: ")
+		}
+	}
 }

@@ -91,9 +91,7 @@ func (k *Key) writePublic(w io.Writer) error {
 	err := k.entity.PrimaryKey.Serialize(w)
 	for _, name := range slices.Sorted(maps.Keys(k.entity.Identities)) {
 		id := k.entity.Identities[name]
-		if id.SelfSignature != nil && checkImportable(openpgp.Subkey{
-			PublicKey: k.entity.PrimaryKey, Sig: id.SelfSignature, Revocations: id.Revocations,
-		}) == nil {
+		if checkImportable(openpgp.Subkey{PublicKey: k.entity.PrimaryKey, Sig: id.SelfSignature}) == nil {
 			err = cmp.Or(err, id.UserId.Serialize(w), id.SelfSignature.Serialize(w))
 		}
 	}

@@ -64,7 +64,7 @@ func baseFault(base string) (hint string) {
 	transport, rest, _ := strings.Cut(base, ":")
 	switch {
 	case base == "":
-		return "name the bootc or ostree image to build on, or leave the key out if you need only the blueprint and its RPM"
+		return "name the bootc or ostree image to build on, or leave the key out if you need only the blueprint"
 	case !validBase().MatchString(base):
 		return "leave out spaces, quotes and shell syntax, as netlayer expands no variables"
 	case transport == "http" || transport == "https":

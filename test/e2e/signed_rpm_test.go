@@ -139,7 +139,9 @@ func TestASignatureIsNoOlderThanItsKeyAndNotFromTheFuture(t *testing.T) {
 	gpg, dir := testenv.NewGPG(t), tinySite(t, "")
 	id := gpg.Generate(t, "dated", "ed25519", "sign", "--faked-system-time", "1600000000!")
 	testenv.WriteFile(t, dir+"/key.asc", gpg.Secret(t, id))
-	for epoch, want := range map[string]string{"": "1600000000", "1700000000": "1700000000", "4000000000": "1600000000"} {
+	for epoch, want := range map[string]string{
+		"": "1600000000", "1700000000": "1700000000", "4000000000": "1600000000",
+	} {
 		t.Setenv("SOURCE_DATE_EPOCH", epoch)
 		index := buildInto(t, dir, "out", signFlag, "key.asc") + "/repodata/repomd.xml"
 		testenv.WantText(
