@@ -77,8 +77,8 @@ func givesBack(ctx context.Context, table string, metadata device.Metadata, conf
 		return false
 	}
 	got := set.Networks[0]
-	return got.Name == metadata.Name && got.Namespace == metadata.Namespace && maps.Equal(got.Labels, metadata.Labels) &&
-		maps.Equal(got.Annotations, metadata.Annotations) &&
+	return got.Name == metadata.Name && got.Namespace == metadata.Namespace &&
+		maps.Equal(got.Labels, metadata.Labels) && maps.Equal(got.Annotations, metadata.Annotations) &&
 		bytes.Equal(inOrder(got.ConfigTree), inOrder(config))
 }
 
