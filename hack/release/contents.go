@@ -17,6 +17,8 @@ import (
 	"github.com/netlayer/netlayer/internal/cli"
 )
 
+const summary = "Bakes Multus, CNI plugins and network definitions into an OS layer"
+
 // file has one name in an archive and another in the RPM.
 type file struct {
 	name, installed string
@@ -30,7 +32,7 @@ func (r release) sharedFiles(ctx context.Context) ([]file, error) {
 	var bash, zsh, fish bytes.Buffer
 	license, licenseErr := os.ReadFile("LICENSE")
 	readme, readmeErr := os.ReadFile("README.md")
-	notices, noticesErr := thirdPartyLicenses(ctx)
+	notices, noticesErr := thirdPartyLicenses(ctx, "./cmd/netlayer")
 	err := errors.Join(licenseErr, readmeErr, noticesErr, root.GenBashCompletionV2(&bash, true),
 		root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
 	if err != nil {
@@ -57,12 +59,13 @@ func (r release) sharedFiles(ctx context.Context) ([]file, error) {
 	return files, nil
 }
 
-// thirdPartyLicenses gathers the licences and notices of the modules that netlayer links.
-func thirdPartyLicenses(ctx context.Context) ([]byte, error) {
-	list, err := exec.CommandContext(ctx, "go", "list", "-deps", "-f",
-		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./cmd/netlayer").Output()
+// thirdPartyLicenses gathers the licences and notices of the modules that packages link.
+func thirdPartyLicenses(ctx context.Context, packages ...string) ([]byte, error) {
+	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+	list, err := exec.CommandContext(ctx, "go", append([]string{"list", "-deps", "-f", format}, packages...)...).
+		Output()
 	if err != nil {
-		return nil, fmt.Errorf("list netlayer's modules: %w", err)
+		return nil, fmt.Errorf("list the modules of %s: %w", packages, err)
 	}
 	var all bytes.Buffer
 	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(list)))) {

@@ -1,5 +1,5 @@
 // Command release writes what a release consists of: an archive for each target,
-// an RPM for each Linux one, the asset bundle and their checksums.
+// an RPM for each Linux one, an image, the asset bundle and their checksums.
 package main
 
 import (
@@ -70,6 +70,7 @@ func (r release) write(ctx context.Context, dir string) error {
 		return err
 	}
 	var architectures []string
+	installed := map[string][]file{}
 	for _, target := range r.targets {
 		system, arch, _ := strings.Cut(target, "/")
 		fmt.Fprintln(os.Stderr, "Building netlayer for", target)
@@ -84,10 +85,14 @@ func (r release) write(ctx context.Context, dir string) error {
 		}
 		if system == "linux" {
 			architectures = append(architectures, arch)
+			installed[arch] = files
 			if err := r.writeRPM(dir, arch, files); err != nil {
 				return err
 			}
 		}
+	}
+	if err := r.writeImage(ctx, dir, installed); err != nil {
+		return err
 	}
 	bundle := []string{
 		"bundle", "--arch", strings.Join(architectures, ","), "-o",

@@ -35,7 +35,6 @@ func (r release) writeArchive(path string, files []file) error {
 }
 
 func (r release) writeRPM(dir, arch string, files []file) error {
-	const summary = "Bakes Multus, CNI plugins and network definitions into an OS layer"
 	meta := rpmpack.RPMMetaData{
 		Name: "netlayer", Version: strings.ReplaceAll(r.version, "-", "~"), Release: "1",
 		Arch:    map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[arch],

@@ -36,7 +36,7 @@ var programs = map[string][]string{
 		"internal/diff internal/show internal/try",
 		"internal/workspace",
 		"internal/cli",
-		"cmd/netlayer hack/release",
+		"cmd/netlayer hack/release hack/release/sh",
 	},
 	"netlayer-node": {
 		"internal/device/platform internal/node/protobuf",
