@@ -50,7 +50,7 @@ lint: ## Run go vet with and without the tags, golangci-lint and shellcheck
 	go vet ./...
 	GOFLAGS=-trimpath go vet ./...
 	golangci-lint run
-	shellcheck .ci/run $(shell find .ci internal layers test -name '*.sh')
+	shellcheck .ci/run $(shell find .ci hack internal layers test -name '*.sh')
 
 fmt: ## Format the Go source
 	golangci-lint fmt
@@ -58,7 +58,7 @@ fmt: ## Format the Go source
 generate: ## Rewrite the generated docs and the golden files
 	@NETLAYER_UPDATE=1 go test -count 1 -run 'Generated|Golden' $(QUICK)
 
-release: ## Write archives, RPMs, the asset bundle and checksums into dist/
+release: ## Write archives, RPMs, the image, the asset bundle and checksums into dist/
 	go run ./hack/release -version '$(VERSION)' -ldflags '$(LDFLAGS)' -o dist $(RELEASE_FLAGS)
 
 help: ## List the targets

@@ -15,8 +15,9 @@ concurrency: netlayer-${{ github.ref }}
 
 env:
   IMAGE: registry.example.com/edge/factory:stable
-  # Pin a release or a commit: another netlayer makes another image, and the devices reboot.
-  NETLAYER_VERSION: main
+  # Another netlayer makes another image, and the devices reboot.
+  NETLAYER_VERSION: 1.1.0
+  NETLAYER_RELEASES: https://github.com/netlayer/netlayer/releases/download
 
 jobs:
   netlayer:
@@ -25,24 +26,23 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
-      - uses: actions/setup-go@v5
-        with:
-          go-version: "1.26.8" # the lock's
-          cache: false
-      - uses: actions/cache@v4
-        with:
-          path: |
-            ~/.cache/netlayer
-            ~/.cache/go-build
-            ~/go/pkg/mod
-          key: netlayer-${{ hashFiles('netlayer.lock') }}
+
       - name: Install netlayer
-        run: >-
-          CGO_ENABLED=0 go install -tags containers_image_openpgp,exclude_graphdriver_btrfs
-          "github.com/netlayer/netlayer/cmd/netlayer@$NETLAYER_VERSION"
+        run: |
+          cd "$(mktemp -d -p "$RUNNER_TEMP")"
+          from=$NETLAYER_RELEASES/v$NETLAYER_VERSION
+          archive=netlayer_${NETLAYER_VERSION}_linux_$(dpkg --print-architecture).tar.gz
+          curl -fsSL --retry 3 --remote-name-all "$from/$archive" "$from/SHA256SUMS"
+          sha256sum --check --ignore-missing SHA256SUMS
+          tar -xzf "$archive" netlayer
+          echo "$PWD" >>"$GITHUB_PATH"
 
       - name: Check
         run: netlayer check --format github
+
+      # Ubuntu gives a user no namespaces. Remove this step if all your networks need hardware or a cluster.
+      - name: Try the networks
+        run: sudo "$(command -v netlayer)" try
 
       - name: Show what changes
         if: github.event_name == 'pull_request'

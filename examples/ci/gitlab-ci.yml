@@ -2,27 +2,28 @@
 # Protected variables: REGISTRY_AUTH_FILE and COSIGN_KEY_FILE, both of type File, and COSIGN_PASSWORD.
 variables:
   IMAGE: registry.example.com/edge/factory:stable
-  # Pin a release or a commit: another netlayer makes another image, and the devices reboot.
-  NETLAYER_VERSION: main
-  GIT_DEPTH: "0"
-  # GitLab caches only what lies in the project's directory.
-  XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
-  GOMODCACHE: $CI_PROJECT_DIR/.cache/go-mod
+  # Another netlayer makes another image, and the devices reboot.
+  NETLAYER_VERSION: 1.1.0
+  NETLAYER_RELEASES: https://github.com/netlayer/netlayer/releases/download
+  NETLAYER_IMAGE: registry.example.com/tools/netlayer
 
-default:
-  image: golang:1.26.8 # the lock's
-  cache:
-    key:
-      files: [netlayer.lock]
-    paths: [.cache]
-  before_script:
-    - >-
-      CGO_ENABLED=0 go install -tags containers_image_openpgp,exclude_graphdriver_btrfs
-      "github.com/netlayer/netlayer/cmd/netlayer@$NETLAYER_VERSION"
-
+# The review needs git, which netlayer's image lacks, so it installs the archive.
 review:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  image: buildpack-deps:scm
+  variables:
+    GIT_DEPTH: "0"
+  before_script:
+    - |
+      cd "$(mktemp -d)"
+      from=$NETLAYER_RELEASES/v$NETLAYER_VERSION
+      archive=netlayer_${NETLAYER_VERSION}_linux_$(dpkg --print-architecture).tar.gz
+      curl -fsSL --retry 3 --remote-name-all "$from/$archive" "$from/SHA256SUMS"
+      sha256sum --check --ignore-missing SHA256SUMS
+      tar -xzf "$archive" netlayer
+      export PATH="$PWD:$PATH"
+      cd "$CI_PROJECT_DIR"
   script:
     - netlayer check
     - |
@@ -40,11 +41,14 @@ review:
 publish:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  image:
+    name: $NETLAYER_IMAGE:$NETLAYER_VERSION
+    entrypoint: [""]
   # One publish at a time.
   resource_group: netlayer
   script:
     - >-
-      SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
+      SOURCE_DATE_EPOCH=$(date -d "$CI_COMMIT_TIMESTAMP" +%s)
       netlayer publish --locked --digestfile digest.txt --sign-by-sigstore-private-key "$COSIGN_KEY_FILE" "$IMAGE"
   artifacts:
     paths: [digest.txt]

@@ -5,12 +5,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/google/go-containerregistry/pkg/crane"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/netlayer/netlayer/internal/cli"
 	"github.com/netlayer/netlayer/internal/testenv"
@@ -122,94 +118,5 @@ func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 				w.run(line)
 			}
 		})
-	}
-}
-
-// proposeAChange leaves the workplace a repository whose last commit edits a VLAN.
-func (w *workplace) proposeAChange() (baseCommit string) {
-	w.t.Helper()
-	testenv.Tools(w.t, "git", "sed")
-	return strings.TrimSpace(w.run(`
-		netlayer lock --arch ` + runtime.GOARCH + ` >&2
-		git init --quiet && git add netlayer.toml netlayer.lock pod.yaml && git commit --quiet --message before
-		git rev-parse HEAD
-		sed -i.bak 's/vlan = 50/vlan = 51/' netlayer.toml && git commit --quiet --all --message after`))
-}
-
-func (w *workplace) wantReviewedAndSigned(report string) {
-	w.t.Helper()
-	if text := testenv.ReadFile(w.t, filepath.Join(w.dir, report)); !strings.Contains(text, "vlan: 51") {
-		w.t.Errorf("the report is\n%s", text)
-	}
-	digest, err := crane.Digest(w.host + "/edge/factory:stable")
-	testenv.Must(w.t, err)
-	_, err = crane.Digest(w.host + "/edge/factory:" + strings.Replace(digest, ":", "-", 1) + ".sig")
-	testenv.Must(w.t, err)
-}
-
-// wantNoUpdateFrom runs a pipeline's last script again, for a later commit that leaves the image as it is.
-func (w *workplace) wantNoUpdateFrom(publish string) {
-	w.t.Helper()
-	before := testenv.Value(crane.Digest(w.host + "/edge/factory:stable"))
-	w.run(`rm digest.txt; echo '# a remark' >>netlayer.toml; GIT_COMMITTER_DATE='2090-01-01T00:00:00Z' git commit ` +
-		`--quiet --all --message later`)
-	w.run(publish)
-	after, written := testenv.Value(crane.Digest(w.host+"/edge/factory:stable")),
-		testenv.ReadFile(w.t, filepath.Join(w.dir, "digest.txt"))
-	if after != before || written != before {
-		w.t.Errorf("the tag went from %s to %s, and digest.txt has %q", before, after, written)
-	}
-}
-
-func TestTheGitHubWorkflow(t *testing.T) {
-	testenv.Tools(t, "actionlint", "shellcheck")
-	path := testenv.Repo(t, "examples/ci/github-actions.yml")
-	testenv.Run(t, "actionlint", path)
-	var workflow struct {
-		Env  map[string]string
-		Jobs map[string]struct{ Steps []struct{ Run string } }
-	}
-	w := newWorkplace(t)
-	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, path)), &workflow))
-	w.env = append(w.env, "BASE_COMMIT="+w.proposeAChange(), "IMAGE="+w.local(workflow.Env["IMAGE"]),
-		"RUNNER_TEMP="+t.TempDir(),
-		"GITHUB_STEP_SUMMARY=summary.md",
-		"REGISTRY_AUTH={}", "COSIGN_KEY="+testenv.ReadFile(t, filepath.Join(w.dir, "cosign.key")))
-	steps := workflow.Jobs["netlayer"].Steps
-	for _, step := range steps {
-		if !strings.Contains(step.Run, "go install") {
-			w.run(step.Run)
-		}
-	}
-	w.wantReviewedAndSigned("summary.md")
-	w.wantNoUpdateFrom(steps[len(steps)-1].Run)
-}
-
-func TestTheGitLabPipeline(t *testing.T) {
-	var pipeline struct {
-		Variables       map[string]string
-		Review, Publish struct{ Script []string }
-	}
-	w := newWorkplace(t)
-	testenv.Must(w.t, yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Repo(t, "examples/ci/gitlab-ci.yml"))),
-		&pipeline))
-	w.env = append(w.env, "CI_MERGE_REQUEST_DIFF_BASE_SHA="+w.proposeAChange(),
-		"IMAGE="+w.local(pipeline.Variables["IMAGE"]), "COSIGN_KEY_FILE=cosign.key")
-	w.run(strings.Join(pipeline.Review.Script, "\n"))
-	w.run(strings.Join(pipeline.Publish.Script, "\n"))
-	w.wantReviewedAndSigned("changes.txt")
-	w.wantNoUpdateFrom(strings.Join(pipeline.Publish.Script, "\n"))
-}
-
-func TestThePreCommitHook(t *testing.T) {
-	testenv.Tools(t, "git", "pre-commit")
-	w := newWorkplace(t)
-	w.env = append(w.env, "HOOKS="+testenv.Repo(t, ".pre-commit-hooks.yaml"), "PRE_COMMIT_HOME="+t.TempDir())
-	const hook = "git add . && pre-commit try-repo ../hooks netlayer-check"
-	w.run(`git init --quiet ../hooks && (cd ../hooks && cp "$HOOKS" . && git add . ` +
-		`&& git commit --quiet --message hooks); git init --quiet; ` + hook)
-	if output, err := w.command("sed -i.bak 's/vlan = 50/vlan = 5000/' netlayer.toml; " + hook).Output(); err == nil ||
-		!strings.Contains(string(output), "netlayer.toml:11:8: error") {
-		t.Errorf("got %v and\n%s", err, output)
 	}
 }

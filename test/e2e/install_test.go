@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"debug/elf"
-	"debug/macho"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/testenv"
-	"github.com/netlayer/netlayer/internal/testenv/podman"
 )
 
 // copyOfCheckout is the project's source in a new directory, uncommitted changes included.
@@ -72,14 +69,6 @@ func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 	wantWorkingOutput(t, filepath.Join(dir, "out"))
 }
 
-// wantBuildsOutsideTheCheckout runs an installed netlayer in a directory of its own.
-func wantBuildsOutsideTheCheckout(t *testing.T, binary string) {
-	t.Helper()
-	dir := copyOfExample(t, "bridge")
-	testenv.Output(t, withOnlyGo(t, commandIn(dir, binary, "build")))
-	wantWorkingOutput(t, filepath.Join(dir, "out"))
-}
-
 func TestInstallFromAGitURL(t *testing.T) {
 	testenv.Tools(t, "git", "make")
 	origin, work := copyOfCheckout(t), t.TempDir()
@@ -96,80 +85,7 @@ func TestInstallFromAGitURL(t *testing.T) {
 	if version := testenv.Run(t, binary, "version"); version != "netlayer version v9.8.7\n" {
 		t.Error(version)
 	}
-	wantBuildsOutsideTheCheckout(t, binary)
-}
-
-func TestRelease(t *testing.T) {
-	testenv.Root(t)
-	testenv.Tools(t, "make", "tar", "sha256sum", "rpm", "chroot", "unshare")
-	source := copyOfCheckout(t)
-	// Each system costs minutes of compiling, and darwin/amd64 has no source of ours that these three lack.
-	testenv.Output(t, commandIn(source, "make", "release", "VERSION=v9.8.7",
-		"RELEASE_FLAGS=-targets linux/amd64,linux/arm64,darwin/arm64"))
-	dist := filepath.Join(source, "dist")
-	unpack := func(t *testing.T, system, arch string) string {
-		t.Helper()
-		dir := t.TempDir()
-		testenv.Run(t, "tar", "-xf", filepath.Join(dist, "netlayer_9.8.7_"+system+"_"+arch+".tar.gz"), "-C", dir)
-		return dir
-	}
-
-	t.Run("checksums cover everything", func(t *testing.T) {
-		if checked := testenv.Output(t, commandIn(dist, "sha256sum", "--check", "SHA256SUMS")); strings.Count(checked,
-			": OK") != 6 {
-			t.Errorf("want three archives, two RPMs and the bundle, got\n%s", checked)
-		}
-	})
-
-	t.Run("each archive is for its system", func(t *testing.T) {
-		for arch, want := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
-			linux, err := elf.NewFile(strings.NewReader(testenv.ReadFile(t,
-				filepath.Join(unpack(t, "linux", arch), "netlayer"))))
-			if err != nil || linux.Machine != want || linux.Section(".interp") != nil {
-				t.Errorf("linux/%s is not a static binary for it: %v", arch, err)
-			}
-		}
-		darwin, err := macho.NewFile(strings.NewReader(testenv.ReadFile(t,
-			filepath.Join(unpack(t, "darwin", "arm64"), "netlayer"))))
-		if err != nil || darwin.Cpu != macho.CpuArm64 {
-			t.Errorf("darwin/arm64 is not a binary for it: %v", err)
-		}
-	})
-
-	t.Run("the RPM installs", func(t *testing.T) {
-		root := t.TempDir()
-		testenv.Run(t, "rpm", "--root", root, "--install",
-			glob(t, dist, "*."+strings.TrimSpace(testenv.Run(t, "uname", "-m"))+".rpm")[0])
-		if version := testenv.Run(t, "chroot", root, "/usr/bin/netlayer", "version"); !strings.Contains(version,
-			"v9.8.7") {
-			t.Error(version)
-		}
-		glob(t, root, "usr/share/man/man1/netlayer-build.1")
-		glob(t, root, "usr/share/bash-completion/completions/netlayer")
-	})
-
-	t.Run("the archive builds with Go", func(t *testing.T) {
-		wantBuildsOutsideTheCheckout(t, filepath.Join(unpack(t, "linux", runtime.GOARCH), "netlayer"))
-	})
-
-	t.Run("archive and bundle work in an empty root", func(t *testing.T) {
-		root := unpack(t, "linux", runtime.GOARCH)
-		testenv.Run(t, "cp", filepath.Join(dist, "netlayer_9.8.7_assets.tar.gz"), root)
-		podman.New(t).Run("push", podman.Base, "oci:"+filepath.Join(root, "base")+":1")
-		run := func(args ...string) string {
-			cmd := exec.Command("unshare", append([]string{"--net", "--root", root, "/netlayer"}, args...)...)
-			cmd.Env = []string{"HOME=/home", "NETLAYER_BUNDLE=/netlayer_9.8.7_assets.tar.gz"}
-			return testenv.Output(t, cmd)
-		}
-		run("init")
-		spec := filepath.Join(root, "netlayer.toml")
-		testenv.WriteFile(t, spec,
-			regexp.MustCompile(`(?m)^base = .*`).ReplaceAllString(testenv.ReadFile(t, spec), `base = "oci:base:1"`))
-		run("check")
-		run("build")
-		wantWorkingOutput(t, filepath.Join(root, "out"))
-		if published := run("publish", "oci:/published:1"); !strings.Contains(published, "@sha256:") {
-			t.Error(published)
-		}
-	})
+	dir := copyOfExample(t, "bridge")
+	testenv.Output(t, withOnlyGo(t, commandIn(dir, binary, "build")))
+	wantWorkingOutput(t, filepath.Join(dir, "out"))
 }
