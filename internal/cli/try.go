@@ -133,7 +133,7 @@ func (o *tryOptions) print(w io.Writer, r try.Report, siteHint string) error {
 	case len(r.Networks) == 0:
 		next, verdict = "Nothing ran. Add a [[network]] to the spec, and try again.", errReported
 	case r.Count(try.Passed) == 0:
-		next, verdict = "Nothing ran, so nothing is known to work. To try it on a device: netlayer build"+file, errReported
+		next, verdict = "Nothing ran. Only a device can show that it works: netlayer build"+file, errReported
 	}
 	if o.format == string(report.JSON) {
 		return cmp.Or(report.WriteJSON(w, r), verdict)

@@ -40,7 +40,7 @@ func (j *job) planLink(main cniconf.Plugin, uplinks []device.Uplink) {
 		l.Name = cmp.Or(main.Bridge, cniconf.DefaultBridge)
 	}
 	what := l.follow(uplinks)
-	switch {
+	switch kind := cniconf.Lookup(main.Type); {
 	case l.InPod && cmp.Or(l.Name, primaryName) == primaryName:
 		j.madeUp("%s, the pod's primary interface", primaryName)
 		return
@@ -55,7 +55,7 @@ func (j *job) planLink(main cniconf.Plugin, uplinks []device.Uplink) {
 		l.Name, l.MAC, what = spareName, main.HWAddr, "an interface with the MAC address "+main.HWAddr
 	case l.Name == "" && (main.Type == "macvlan" || main.Type == "ipvlan"):
 		l.Name, l.HasDefaultRoute, what = spareName, true, "the interface of the device's default route"
-	case l.Name == "" || l.Name == "lo" || cniconf.Lookup(main.Type).Reference && cniconf.Lookup(main.Type).LinkKey == "":
+	case l.Name == "" || l.Name == "lo" || kind.Reference && kind.LinkKey == "":
 		return
 	default:
 		what = l.Name + ", an interface of the device"

@@ -170,7 +170,6 @@ ipam = { type = "static", addresses = [{ address = "${till}" }] }
 	dir := testenv.WriteFiles(t, map[string]string{
 		"sites.csv":     "site,till\nnorth,192.0.2.5/24\nsouth,192.0.2.6/24\nwest,192.0.2.8/24\n",
 		"netlayer.toml": head + `sites.table = "sites.csv"` + network,
-		"no-table.toml": head + "values.mtu = 1400" + network + `mtu = "${mtu}"`,
 	})
 	for _, c := range []struct {
 		args   string
@@ -179,7 +178,7 @@ ipam = { type = "static", addresses = [{ address = "${till}" }] }
 	}{
 		{"", 0, []string{"Site north, the first of 3", "address    192.0.2.5/24", "Next: netlayer build\n"}},
 		{"--site south default/pos", 0, []string{"Site south.", "192.0.2.6/24"}},
-		{"-f no-table.toml", 1, []string{"pos: not tried", "for want of a value of till", "Nothing ran"}},
+		{"--site west --value till=", 1, []string{"till is empty and has no default"}},
 		{"--site west --value till=192.0.2.7/24", 0, []string{"192.0.2.7/24"}},
 		{"--value till=x", 1, []string{"error"}},
 		{"--site nort", 1, []string{`did you mean "north"?`}},
