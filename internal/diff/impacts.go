@@ -22,17 +22,17 @@ type Impact struct {
 	NoRow bool     `json:"noRow,omitempty"`
 }
 
-func kernelImpacts(before, after []string) (impacts []Impact) {
-	lacking := func(all, others []string) string {
-		return strings.Join(slices.DeleteFunc(slices.Clone(all), func(arg string) bool {
-			return slices.Contains(others, arg)
-		}), " ")
-	}
+// except gives those of all that are not among the others.
+func except(all, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(one string) bool { return slices.Contains(others, one) })
+}
+
+func kernelImpacts(before, after []string) []Impact {
 	var parts []string
-	if added := lacking(after, before); added != "" {
+	if added := strings.Join(except(after, before), " "); added != "" {
 		parts = append(parts, "gains "+added)
 	}
-	if removed := lacking(before, after); removed != "" {
+	if removed := strings.Join(except(before, after), " "); removed != "" {
 		parts = append(parts, "loses "+removed)
 	}
 	if parts == nil {
@@ -45,9 +45,7 @@ func kernelImpacts(before, after []string) (impacts []Impact) {
 func policyImpacts(before, after *Snapshot) (impacts []Impact) {
 	add := func(text string) { impacts = append(impacts, Impact{Key: "multus", Text: text}) }
 	was, is := before.policy, after.policy
-	closed := slices.DeleteFunc(slices.Clone(was.GlobalNamespaces), func(namespace string) bool {
-		return slices.Contains(is.GlobalNamespaces, namespace)
-	})
+	closed := except(was.GlobalNamespaces, is.GlobalNamespaces)
 	switch {
 	case is.NamespaceIsolation && !was.NamespaceIsolation:
 		add("a pod starts only if its networks are in " +

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,10 +66,7 @@ func comparedByMember(before, after *source.Node, kind source.Kind) bool {
 	if before != nil && after != nil {
 		return before.Kind == kind && after.Kind == kind
 	}
-	only := before
-	if only == nil {
-		only = after
-	}
+	only := cmp.Or(before, after)
 	return only.Kind == kind && (len(only.Fields) > 0 || len(only.Items) > 0 && only.Items[0].Kind >= source.List)
 }
 

@@ -77,8 +77,8 @@ func (f *Fleet) BakesTable() bool {
 // table is sorted, so that the order of rows and columns changes nothing on a device.
 func (f *Fleet) table() *site.Table {
 	table := &site.Table{Sites: []site.Site{}}
-	for i := range f.spec.Sites.Rows.Sites {
-		s := f.siteOf(&f.spec.Sites.Rows.Sites[i])
+	for _, row := range f.rows() {
+		s := f.siteOf(&row)
 		s.Devices = slices.SortedFunc(slices.Values(s.Devices), func(a, b site.Device) int {
 			return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Serial, b.Serial),
 				cmp.Compare(a.MAC, b.MAC))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -45,7 +46,7 @@ func (b *Builder) Build(ctx context.Context, k *Kustomization) (objects []*sourc
 func (b *Builder) run(ctx context.Context, k *Kustomization) (resmap.ResMap, error) {
 	disk := checkedFS{filesys.MakeFsOnDisk(), map[string][]byte{}}
 	for _, part := range k.all() {
-		for _, m := range append(append([]*manifest{part.file}, part.resources...), part.edits...) {
+		for _, m := range slices.Concat([]*manifest{part.file}, part.resources, part.edits) {
 			disk.texts[m.path] = m.text
 		}
 	}

@@ -33,9 +33,6 @@ var (
 // Rules lists the rules that kustomizations can break.
 func Rules() []source.Rule { return []source.Rule{ruleBuild, ruleRemote, rulePlugin} }
 
-// IsRefusal reports whether a finding is about what netlayer will not do, and no fault of the files.
-func IsRefusal(f source.Finding) bool { return f.Rule == ruleRemote.Name || f.Rule == rulePlugin.Name }
-
 // Builder surveys and builds the kustomizations of one run.
 type Builder struct {
 	Files       *source.Files

@@ -20,7 +20,8 @@ type Outline struct {
 	OnlyLists bool
 }
 
-var listingKeys = []string{"apiVersion", "kind", "metadata", "resources", "bases", "namespace"}
+// listingKeys are those of a kustomization that change no object.
+var listingKeys = []string{"apiVersion", "kind", "metadata", "resources", "bases"}
 
 // OutlineOf reads as much as it can of the kustomization in dir, which must have a FileIn.
 func OutlineOf(dir string) *Outline {
@@ -35,7 +36,7 @@ func OutlineOf(dir string) *Outline {
 		o.ConfigMaps = append(o.ConfigMaps, generator.Name)
 	}
 	o.OnlyLists = !k.broken && k.tree() != nil && !slices.ContainsFunc(k.tree().Fields, func(f source.Field) bool {
-		return !slices.Contains(listingKeys, f.Key)
+		return f.Key != "namespace" && !slices.Contains(listingKeys, f.Key)
 	})
 	return o
 }

@@ -13,12 +13,6 @@ import (
 // follows the paths in their settings.
 func (s surveyor) checkPlugin(config *source.Node) {
 	kind := config.Get("kind").Str()
-	if items := config.Get("items"); items != nil && strings.HasSuffix(kind, "List") {
-		for _, item := range items.Items {
-			s.checkPlugin(item)
-		}
-		return
-	}
 	if config.Get("apiVersion").Str() != konfig.BuiltinPluginApiVersion || kind == "HelmChartInflationGenerator" {
 		s.refuse(rulePlugin, config.At("kind"),
 			"%q is a plugin, and netlayer runs no program for a kustomization; "+renderCure, kind)
@@ -64,7 +58,7 @@ func (s surveyor) checkPluginDir(directory *Kustomization) {
 			continue
 		}
 		for _, field := range k.tree().Fields {
-			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "resources", "bases"}, field.Key) {
+			if !slices.Contains(listingKeys, field.Key) {
 				s.refuse(ruleRemote, field.Pos,
 					"%q changes the settings of transformers, so netlayer cannot tell what they would fetch; "+
 						"only list them here, or allow remote files", field.Key)

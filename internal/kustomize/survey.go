@@ -232,7 +232,7 @@ func (s surveyor) take(m *manifest, as role) {
 	}
 	s.k.edits = append(s.k.edits, m)
 	if as == plugin {
-		for _, document := range m.documents {
+		for _, document := range flatten(m.documents) {
 			s.checkPlugin(document)
 		}
 	}

@@ -51,6 +51,7 @@ func newTracer(root *Kustomization) *tracer {
 	return t
 }
 
+// flatten puts the items of each list in its place.
 func flatten(documents []*source.Node) []*source.Node {
 	var objects []*source.Node
 	for _, document := range documents {

@@ -9,6 +9,7 @@ import (
 var placeholder = lazy.Regexp(`\{\{[^{}]{1,80}\}\}|\{\{-|\{%[^{}]{1,80}%\}|\$\{\w[^{}]{0,80}\}|<%=[^%]{1,80}%>`)
 
 // Placeholder finds the first mark of a Go, Jinja, shell or ERB template. mark is empty if there is none.
+// It is sure enough to report, where HasGap is only a reason to hold a finding back.
 func Placeholder(text string) (mark string, offset int) {
 	// Most texts skip the slower search.
 	if !strings.Contains(text, "{{") && !strings.Contains(text, "${") && !strings.Contains(text, "%") {

@@ -5,9 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
+
+// Three tests tell a text about networks, from the widest to the narrowest: ShowsNetworks decides what is read at all,
+// MayEmbedNetworks what is searched for objects, and DeclaresNetworks whose syntax faults are reported.
 
 var (
 	// signs show, in lower case, that a text has to do with additional networks, or patches something that has.
@@ -21,8 +25,8 @@ var (
 	shortHints = []string{"net", "nets", "nad", "nads"}
 )
 
-func holdsAny(lowered string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(lowered, word) })
+func holdsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
 func hasSign(text string) bool { return holdsAny(strings.ToLower(text), signs) }
@@ -63,4 +67,30 @@ func FieldShowsNetworks(field source.Field) bool {
 			return holdsAny(name, hints) || slices.Contains(shortHints, name) ||
 				holdsAny(prefix, hints) && !strings.Contains(prefix, "networking.")
 		})
+}
+
+// MayEmbedNetworks reports whether a key or a string may be part of a NAD, or of a workload that asks for one.
+func MayEmbedNetworks(text string) bool {
+	return holdsAny(text, []string{"cni.cncf.io", "multus", device.KindNAD, "rawCNIConfig", "kubevirt.io/"})
+}
+
+// DeclaresNetworks reports whether a line that is no comment starts a NAD or asks for one. The text need not parse.
+func DeclaresNetworks(text string) bool {
+	isDefinition := strings.Contains(text, "CustomResourceDefinition")
+	for line := range strings.Lines(text) {
+		code, _, _ := strings.Cut(" "+line, " #")
+		if strings.Contains(code, "cni.cncf.io/") || strings.Contains(code, "networkName") ||
+			!isDefinition && strings.Contains(code, "kind") && strings.Contains(code, device.KindNAD) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsTurnedOff reports whether a chart does not make what a value holds, Ansible removes it, or a Policy of Open
+// Cluster Management forbids it.
+func IsTurnedOff(node *source.Node) bool {
+	enabled := node.Get("enabled")
+	return enabled != nil && enabled.Text == "false" || node.Get("state").Str() == "absent" ||
+		strings.EqualFold(node.Get("complianceType").Str(), "mustnothave")
 }

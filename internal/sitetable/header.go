@@ -16,7 +16,7 @@ const (
 )
 
 // identityColumns are in the order of the fields of site.Device.
-var identityColumns = []string{site.HostnameColumn, site.SerialColumn, site.MACColumn}
+var identityColumns = site.DeviceColumns()
 
 // line is the text from the start of a line to the end of the file.
 type line struct {

@@ -1,7 +1,6 @@
 package nad
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -17,7 +16,7 @@ func (r *reader) readApplied(document *source.Node) {
 		r.readDocument(document)
 		return
 	}
-	if isList(document) {
+	if isPlainList(document) {
 		r.documents++
 		for _, item := range document.Get("items").Items {
 			r.readApplied(item)
@@ -59,8 +58,9 @@ func (r *reader) readApplied(document *source.Node) {
 	r.doubt, r.fluxFills = Doubt{}, false
 }
 
-// isList is for one whose items each say what they are.
-func isList(document *source.Node) bool {
+// isPlainList is true of a List whose items each say what they are, and so are applied one by one.
+// readObject takes any other list, and reports its faults.
+func isPlainList(document *source.Node) bool {
 	items := document.Get("items")
 	return document.Get("kind").Str() == "List" && items != nil && items.Kind == source.List &&
 		!slices.ContainsFunc(items.Items, func(item *source.Node) bool { return item.Get("apiVersion") == nil })
@@ -76,29 +76,14 @@ func inNamespace(object, namespace *source.Node) *source.Node {
 	return withField(object, "metadata", withField(metadata.Value, "namespace", namespace))
 }
 
-func withField(node *source.Node, key string, value *source.Node) *source.Node {
-	changed := *node
-	changed.Fields = slices.Clone(node.Fields)
-	if changed.Field(key) == nil {
-		changed.Fields = append(changed.Fields, source.Field{Key: key})
-	}
-	field := changed.Field(key)
-	field.Pos, field.Value = cmp.Or(field.Pos, value.Pos), value
-	return &changed
-}
-
 // asApplied takes from a document that was found what never reaches a cluster as it is. A patch gives nil.
 func asApplied(document *source.Node) *source.Node {
 	if document.Get("$patch") != nil {
 		return nil
 	}
 	if document.Get("sops") != nil {
-		plain := *document
-		plain.Fields = slices.DeleteFunc(
-			slices.Clone(plain.Fields),
-			func(f source.Field) bool { return f.Key == "sops" },
-		)
-		document = &plain
+		isSOPS := func(f source.Field) bool { return f.Key == "sops" }
+		document = mapAt(document.Pos, slices.DeleteFunc(slices.Clone(document.Fields), isSOPS)...)
 	}
 	// YAML takes {name} for a set of keys, and [[ name ]] for a list.
 	for _, key := range []string{"name", "namespace"} {

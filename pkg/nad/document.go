@@ -2,8 +2,6 @@ package nad
 
 import (
 	"cmp"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -23,13 +21,14 @@ func (r *reader) readDocument(tree *source.Node) {
 func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 	apiVersion, kind = cmp.Or(tree.Get("apiVersion").Str(), apiVersion), cmp.Or(tree.Get("kind").Str(), kind)
 	r.checkSeparator(tree)
-	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && tree.Get("items") != nil {
+	items := tree.Get("items")
+	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && items != nil {
 		// An empty list is a fair answer from a cluster, but nothing to bake.
-		if items := tree.Get("items"); !r.baking || items.Kind != source.List && items.Kind != source.Null {
+		if !r.baking || items.Kind != source.List && items.Kind != source.Null {
 			r.documents++
 		}
-		if r.expect(tree.Get("items"), source.List, "items") {
-			for _, item := range tree.Get("items").Items {
+		if r.expect(items, source.List, "items") {
+			for _, item := range items.Items {
 				r.readObject(item, apiVersion, itemKind)
 			}
 		}
@@ -40,10 +39,8 @@ func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 		return
 	}
 	r.documents++
-	object := Object{
-		APIVersion: apiVersion, Kind: kind, Tree: tree, Overlay: r.overlay, Doubt: r.doubt,
-		Name: tree.Get("metadata", "name").Str(), Namespace: tree.Get("metadata", "namespace").Str(),
-	}
+	object := r.newObject(tree)
+	object.APIVersion, object.Kind = apiVersion, kind
 	switch {
 	case r.isNetwork(object):
 		r.readNetwork(object)
@@ -51,6 +48,15 @@ func (r *reader) readObject(tree *source.Node, apiVersion, kind string) {
 		r.readNamespace(object)
 	default:
 		r.readOther(object)
+	}
+}
+
+// newObject makes one of the document being read, or of a part of it.
+func (r *reader) newObject(tree *source.Node) Object {
+	return Object{
+		APIVersion: tree.Get("apiVersion").Str(), Kind: tree.Get("kind").Str(),
+		Name: tree.Get("metadata", "name").Str(), Namespace: tree.Get("metadata", "namespace").Str(),
+		Tree: tree, Overlay: r.step.Overlay, Doubt: r.doubt,
 	}
 }
 
@@ -85,78 +91,6 @@ func (r *reader) readNamespace(object Object) {
 	}
 }
 
-func (r *reader) readOther(object Object) {
-	var held int
-	object.Tree, held = r.readEmbedded(object.Tree)
-	r.keepOther(object)
-	switch pos := object.Tree.At("kind"); {
-	case !r.baking:
-	case object.Kind == "Secret":
-		r.report(ruleSecret.Errorf(pos,
-			"Secret %q cannot be baked, as anyone who can pull the image could read it; "+
-				"take it out of the manifests and deliver it another way", object.Name))
-	case held > 0:
-		r.report(ruleLeftOut.Warnf(pos, "%s %q is left out of the image, %s", object.Kind, object.Name, heldCure(held)))
-	case !slices.Contains(workloadKinds, object.Kind):
-		r.report(ruleLeftOut.Warnf(pos,
-			"%s %q is left out of the image, which takes only NADs and Namespaces; apply it another way",
-			object.Kind, object.Name))
-	case !r.meansToAsk(object.Tree):
-		r.report(ruleLeftOut.Warnf(pos,
-			"%s %q is left out of the image, and asks for no network to be checked against; apply it another way",
-			object.Kind, object.Name))
-	}
-}
-
-func (r *reader) keepOther(object Object) {
-	// The check reads these from the tree.
-	if !r.OnlyNetworks {
-		object.Labels = userEntries(object.Tree.Get("metadata", "labels"))
-		object.Annotations = userEntries(object.Tree.Get("metadata", "annotations"))
-	}
-	r.set.Others = append(r.set.Others, object)
-}
-
-func heldCure(networks int) string {
-	if networks == 1 {
-		return "and so is the NAD inside it; to bake that, make it a document of its own"
-	}
-	return fmt.Sprintf("and so are the %d NADs inside it; to bake them, make each a document of its own", networks)
-}
-
-// meansToAsk reports whether a workload asks for a network or a pool's VFs, in however mistaken a way.
-// The check has the better words for a mistake.
-func (r *reader) meansToAsk(workload *source.Node) bool {
-	return hasFieldBelow(workload, func(field source.Field) bool {
-		key, value := strings.ToLower(field.Key), field.Value
-		switch key {
-		case device.NetworksAnnotation, device.DefaultNetworkAnnotation:
-			return value.Kind != source.Null && (value.Kind != source.String || strings.TrimSpace(value.Text) != "")
-		case "annotations", "annotation":
-			return namesNetworks(value.Text) || hasField(value, func(annotation source.Field) bool {
-				return annotation.Key != device.NetworksAnnotation && isLikeNetworksKey(annotation.Key)
-			})
-		}
-		return key == "multus" || key == device.DefaultRouteAnnotation || r.resources[field.Key] ||
-			strings.Contains(key, "/") && isLikeNetworksKey(key) || strings.HasPrefix(value.Text, "k8s.v1.cni.cncf.io/")
-	})
-}
-
-func isLikeNetworksKey(key string) bool {
-	_, name := path.Split(key)
-	return suggest.Closest(key, []string{device.NetworksAnnotation, device.DefaultNetworkAnnotation}) != "" ||
-		suggest.Closest(name, []string{"networks", "default-network"}) != "" ||
-		strings.HasSuffix(key, ".networks")
-}
-
-// workloadKinds are expected beside the NADs, to be checked against them.
-var workloadKinds = []string{
-	"Pod", "PodTemplate", "Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "ReplicaSet",
-	"ReplicationController", "Job", "CronJob", "Rollout", "VirtualMachine", "VirtualMachineInstance",
-	"VirtualMachinePool", "VirtualMachineInstanceReplicaSet",
-}
-
-// readWithoutKind deals with a document that has no kind.
 func (r *reader) readWithoutKind(tree *source.Node) {
 	switch {
 	case slices.ContainsFunc(tree.Items,
@@ -184,8 +118,8 @@ func (r *reader) readHolderWithoutKind(tree *source.Node) bool {
 	others := len(r.set.Others)
 	rest, held := r.readEmbedded(tree)
 	if !r.baking && tree.Kind == source.Map && tree.Get("$schema") == nil && hasPodSettings(rest) {
-		values := []source.Field{{Key: "values", Pos: tree.Pos, Value: rest}}
-		r.keepOther(Object{Tree: &source.Node{Kind: source.Map, Pos: tree.Pos, Fields: values}, Overlay: r.overlay})
+		values := mapAt(tree.Pos, source.Field{Key: "values", Pos: tree.Pos, Value: rest})
+		r.keepOther(Object{Tree: values, Overlay: r.step.Overlay})
 	}
 	if held == 0 && len(r.set.Others) == others {
 		return false

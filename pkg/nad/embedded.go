@@ -8,6 +8,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/internal/suggest"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -39,8 +40,9 @@ type holder struct {
 // spot says where in its holder a value is.
 type spot struct {
 	// within is the list or string of which the value is a member, if it is one.
-	within  source.Position
-	strings int
+	within source.Position
+	// depth counts the strings that the value is inside.
+	depth   int
 	isPatch bool
 	// partial says that objects here may name only some of their fields.
 	partial bool
@@ -49,7 +51,7 @@ type spot struct {
 // readEmbedded reads the NADs and workloads that a tree holds, and returns the rest of the tree, in which
 // text about networks is parsed. With a spec it only counts the NADs, as none of them is baked.
 func (r *reader) readEmbedded(tree *source.Node) (rest *source.Node, networks int) {
-	if tree.Get("$schema") != nil || isNotApplied(tree) || !mayHoldNetworks(tree) {
+	if tree.Get("$schema") != nil || isNotApplied(tree) || !hasText(tree, repository.MayEmbedNetworks) {
 		return tree, 0
 	}
 	h := holder{reader: r, seen: map[*source.Node]*source.Node{}}
@@ -59,23 +61,9 @@ func (r *reader) readEmbedded(tree *source.Node) (rest *source.Node, networks in
 	return rest, h.networks
 }
 
-// mayHoldNetworks spares most objects the search.
-func mayHoldNetworks(node *source.Node) bool {
-	return namesNetworks(node.Text) || slices.ContainsFunc(node.Items, mayHoldNetworks) ||
-		slices.ContainsFunc(node.Fields, func(field source.Field) bool {
-			return namesNetworks(field.Key) || mayHoldNetworks(field.Value)
-		})
-}
-
-func namesNetworks(text string) bool {
-	return strings.Contains(text, "cni.cncf.io") || strings.Contains(text, "multus") ||
-		strings.Contains(text, device.KindNAD) || strings.Contains(text, "rawCNIConfig") ||
-		strings.Contains(text, "kubevirt.io/")
-}
-
 // search returns what is left of a value once the objects in it are read.
 func (h *holder) search(node *source.Node, at spot) *source.Node {
-	if node.Kind != source.Map && node.Kind != source.List && !namesNetworks(node.Text) {
+	if node.Kind != source.Map && node.Kind != source.List && !repository.MayEmbedNetworks(node.Text) {
 		return node
 	}
 	rest, seen := h.seen[node]
@@ -106,7 +94,7 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 	for i, field := range node.Fields {
 		if !slices.Contains(descriptiveKeys, field.Key) && !isPodAnnotation(field.Key) {
 			isPatch := strings.Contains(field.Key, "atch") && patchKey().MatchString(field.Key)
-			rest.Fields[i].Value = h.search(field.Value, spot{strings: at.strings, isPatch: isPatch, partial: partial})
+			rest.Fields[i].Value = h.search(field.Value, spot{depth: at.depth, isPatch: isPatch, partial: partial})
 		}
 	}
 	if slices.Equal(rest.Items, node.Items) && slices.Equal(rest.Fields, node.Fields) {
@@ -117,12 +105,8 @@ func (h *holder) searchBelow(node *source.Node, at spot) *source.Node {
 
 // isNotApplied reports whether the objects in a value are turned off, to be removed, or yet to be changed.
 func isNotApplied(node *source.Node) bool {
-	if enabled := node.Get("enabled"); enabled != nil && enabled.Text == "false" {
-		return true
-	}
-	state := node.Get("state").Str() // Ansible's
-	return node.Get("kind").Str() == "CustomResourceDefinition" || state == "absent" || state == "patched" ||
-		strings.EqualFold(node.Get("complianceType").Str(), "mustnothave") || // Open Cluster Management's
+	return repository.IsTurnedOff(node) || node.Get("kind").Str() == "CustomResourceDefinition" ||
+		node.Get("state").Str() == "patched" || // Ansible's
 		slices.ContainsFunc(node.Get("patches").Elements(), func(patch *source.Node) bool { // Crossplane's
 			return strings.HasSuffix(patch.Get("toFieldPath").Str(), "spec.config")
 		})
@@ -132,12 +116,12 @@ func (h *holder) searchText(str *source.Node, at spot) *source.Node {
 	if !strings.Contains(str.Text, ": ") && !strings.Contains(str.Text, `":`) {
 		return str
 	}
-	if at.strings == maxStringDepth {
+	if at.depth == maxStringDepth {
 		h.warn(ruleLimit.Warnf(str.Pos,
 			"strings nest more than %d deep, so this one is not checked; flatten them", maxStringDepth))
 		return str
 	}
-	at.strings, at.within = at.strings+1, str.Pos
+	at.depth, at.within = at.depth+1, str.Pos
 	rest := &source.Node{Kind: source.List, Pos: str.Pos}
 	for document, err := range h.strings.Within(str) {
 		switch {
@@ -169,16 +153,13 @@ func (h *holder) warn(finding source.Finding) {
 
 // take reads a value that is a NAD or a workload, and reports whether it is one.
 func (h *holder) take(node *source.Node, at spot) bool {
-	object := Object{
-		APIVersion: node.Get("apiVersion").Str(), Kind: node.Get("kind").Str(), Tree: node, Overlay: h.overlay,
-		Within: cmp.Or(at.within, node.Pos), Doubt: h.doubt,
-	}
-	object.Doubt.Placeholders = true
-	if tree := asNetwork(node); tree != nil {
+	network := asNetwork(node)
+	object := h.newObject(cmp.Or(network, node))
+	object.Within, object.Doubt.Placeholders = cmp.Or(at.within, node.Pos), true
+	if network != nil {
 		if h.networks++; !h.baking {
-			object.Tree = tree
 			h.checkSeparator(node)
-			h.readHeldNetwork(named(object))
+			h.readHeldNetwork(object)
 		}
 		return true
 	}
@@ -186,14 +167,8 @@ func (h *holder) take(node *source.Node, at spot) bool {
 		node.Get("spec") == nil || !slices.Contains(workloadKinds, object.Kind) && object.Kind != "MultiNetworkPolicy" {
 		return false
 	}
-	h.keepOther(named(object))
+	h.keepOther(object)
 	return true
-}
-
-func named(object Object) Object {
-	metadata := object.Tree.Get("metadata")
-	object.Name, object.Namespace = metadata.Get("name").Str(), metadata.Get("namespace").Str()
-	return object
 }
 
 // asNetwork returns the NAD that a value defines, or nil. A reference to a NAD has no spec.
@@ -201,8 +176,7 @@ func asNetwork(node *source.Node) *source.Node {
 	kind := node.Get("kind").Str()
 	if raw := node.Field("rawCNIConfig"); raw != nil && raw.Value.Str() != "" && node.Get("type").Str() == "Raw" {
 		// One of the additionalNetworks of OpenShift's cluster Network.
-		config := source.Field{Key: "config", Pos: raw.Pos, Value: raw.Value}
-		return assemble(&source.Node{Kind: source.Map, Pos: raw.Pos, Fields: []source.Field{config}}, node)
+		return assemble(mapAt(raw.Pos, source.Field{Key: "config", Pos: raw.Pos, Value: raw.Value}), node)
 	}
 	hasConfig := node.Get("spec", "config") != nil
 	if kind != device.KindNAD {
@@ -231,8 +205,7 @@ func asNetwork(node *source.Node) *source.Node {
 
 // assemble makes a NAD of a spec and the metadata that is written around it.
 func assemble(nadSpec *source.Node, around ...*source.Node) *source.Node {
-	node := around[0]
-	metadata := &source.Node{Kind: source.Map, Pos: node.Pos}
+	metadata := mapAt(around[0].Pos)
 	for _, key := range []string{"name", "namespace", "annotations"} {
 		var field *source.Field
 		for _, near := range around {
@@ -242,20 +215,14 @@ func assemble(nadSpec *source.Node, around ...*source.Node) *source.Node {
 			metadata.Fields = append(metadata.Fields, *field)
 		}
 	}
-	return &source.Node{Kind: source.Map, Pos: node.Pos, Fields: []source.Field{
-		stringField("apiVersion", device.NADAPIVersion, node.Pos),
-		stringField("kind", device.KindNAD, node.Pos),
-		{Key: "metadata", Pos: node.Pos, Value: metadata},
-		{Key: "spec", Pos: nadSpec.Pos, Value: nadSpec},
-	}}
+	return nadTree(metadata, nadSpec)
 }
 
 // readHeldNetwork leaves alone what the holder may fill in. The check does the same.
 func (r *reader) readHeldNetwork(object Object) {
-	object.APIVersion, object.Kind = object.Tree.Get("apiVersion").Str(), object.Tree.Get("kind").Str()
 	r.isNetwork(object)
 	config := object.Tree.Get("spec", "config")
-	if !hasGaps(object.Tree) {
+	if !hasText(object.Tree, parse.HasGap) {
 		r.readNetwork(object)
 		return
 	}
@@ -273,24 +240,10 @@ func (r *reader) readHeldNetwork(object Object) {
 	r.set.Networks = append(r.set.Networks, network)
 }
 
-func hasGaps(node *source.Node) bool {
-	return parse.HasGap(node.Text) || slices.ContainsFunc(node.Items, hasGaps) || hasField(node,
-		func(field source.Field) bool { return parse.HasGap(field.Key) || hasGaps(field.Value) })
-}
-
 func hasPodSettings(node *source.Node) bool {
 	return hasFieldBelow(node, func(field source.Field) bool { return isPodAnnotation(field.Key) })
 }
 
 func isPodAnnotation(key string) bool {
 	return strings.Contains(key, "cni.cncf.io") || strings.Contains(key, "multus-cni.io")
-}
-
-func hasField(node *source.Node, wanted func(source.Field) bool) bool {
-	return slices.ContainsFunc(node.Fields, wanted)
-}
-
-func hasFieldBelow(node *source.Node, wanted func(source.Field) bool) bool {
-	return slices.ContainsFunc(node.Items, func(item *source.Node) bool { return hasFieldBelow(item, wanted) }) ||
-		hasField(node, func(field source.Field) bool { return wanted(field) || hasFieldBelow(field.Value, wanted) })
 }

@@ -12,9 +12,8 @@ var (
 	objectKeys   = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 	metadataKeys = []string{
 		"name", "namespace", "labels", "annotations", "generateName", "selfLink", "uid", "resourceVersion",
-		"generation",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "finalizers",
-		"managedFields", "clusterName",
+		"generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences",
+		"finalizers", "managedFields", "clusterName",
 	}
 	// bookkeeping starts the keys that tools add for themselves. They hold
 	// paths and past states, which must not reach an image.

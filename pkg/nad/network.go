@@ -66,10 +66,9 @@ func (r *reader) findConfig(tree *source.Node) *source.Node {
 // checkMisplacedConfig tells a NAD that has no config on purpose from one that lost it.
 func (r *reader) checkMisplacedConfig(tree *source.Node, firstFinding int) {
 	lost := cmp.Or(tree.Field("config"), tree.Get("metadata").Field("spec"), tree.Get("metadata").Field("config"))
-	if i := slices.IndexFunc(tree.Fields,
-		func(f source.Field) bool {
-			return !slices.Contains(objectKeys, f.Key) && f.Value.Get("config") != nil
-		}); i >= 0 {
+	if i := slices.IndexFunc(tree.Fields, func(f source.Field) bool {
+		return !slices.Contains(objectKeys, f.Key) && f.Value.Get("config") != nil
+	}); i >= 0 {
 		lost = &tree.Fields[i]
 	}
 	if nadSpec := tree.Get("spec"); r.expect(nadSpec, source.Map, "spec") && len(nadSpec.Fields) > 0 {

@@ -47,11 +47,11 @@ func (r *reader) readOverlay(ctx context.Context, builder *kustomize.Builder, in
 	if ok && len(objects) == 0 {
 		r.reportEmptyBuild(in.path)
 	}
-	r.overlay = in.path
+	r.step.Overlay = in.path
 	for _, object := range objects {
 		r.readDocument(object)
 	}
-	r.overlay = ""
+	r.step.Overlay = ""
 }
 
 func (r *reader) reportEmptyBuild(dir string) {
@@ -62,7 +62,7 @@ func (r *reader) reportEmptyBuild(dir string) {
 // isFirstBuild reports whether an object is new to the image. Overlays that
 // share a base each give its objects, and an image can hold only one of each.
 func (r *reader) isFirstBuild(object Network) bool {
-	if r.overlay == "" || !r.baking {
+	if r.step.Overlay == "" || !r.baking {
 		return true
 	}
 	key := object.Kind + " " + object.ID()

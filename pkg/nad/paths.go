@@ -66,7 +66,7 @@ func (r *reader) takeSteps(ctx context.Context, found *repository.Repository, st
 		if ctx.Err() != nil {
 			return
 		}
-		switch r.step, r.overlay = step, step.Overlay; {
+		switch r.step = step; {
 		case step.IsBuild():
 			r.build(ctx, found, step)
 		case step.Path == "-" && r.Stdin != nil:

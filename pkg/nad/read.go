@@ -1,10 +1,8 @@
 package nad
 
 import (
-	"cmp"
 	"strings"
 
-	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -21,12 +19,11 @@ type reader struct {
 	isValue func(name string) bool
 	// resources are those as which a spec's pools offer VFs.
 	resources map[string]bool
-	// overlay is the kustomization whose output is being read.
-	overlay string
 	// hasPolicies says that the input may hold a MultiNetworkPolicy.
 	hasPolicies bool
-	// With no spec, step is the one being taken, and doubt and fluxFills hold for the document being read.
-	step      repository.Step
+	// step is the one being taken. With a spec it has only an Overlay, while a kustomization's output is read.
+	step repository.Step
+	// With no spec, doubt and fluxFills hold for the document being read.
 	doubt     Doubt
 	fluxFills bool
 	// built holds what kustomizations have given so far, by kind and ID.
@@ -34,8 +31,10 @@ type reader struct {
 
 	set      Set
 	findings source.Findings
-	checked  map[string]bool
-	words    map[string]string
+	// checked becomes the set's Files.
+	checked map[string]bool
+	// words has the one copy of each text that trimmed trees share.
+	words map[string]string
 	// documents counts the objects and faults met, to notice an input with neither.
 	documents int
 }
@@ -125,68 +124,4 @@ func (r *reader) readText(in input, text string) {
 	if parsed || r.findings[before:].Count(source.Error) > 0 {
 		r.checked[in.path] = true
 	}
-}
-
-func (r *reader) syntaxFinding(err *parse.Error) source.Finding {
-	if parse.IsJSONFile(err.Pos.File) {
-		return r.parseFinding(err, ruleJSON, "this is not JSON")
-	}
-	return r.parseFinding(err, ruleYAML, "this is not YAML")
-}
-
-// parseFinding reports err under rule, unless a limit or a template is its cause.
-func (r *reader) parseFinding(err *parse.Error, rule source.Rule, effect string) source.Finding {
-	if err.OverLimit {
-		return ruleLimit.Errorf(err.Pos, "%s", err.Message)
-	}
-	// A template's line often parses, and the next one fails.
-	lines := r.files.Lines(err.Pos.File)
-	for line := min(err.Pos.Line, len(lines)); line > max(err.Pos.Line-2, 0) && !r.fluxFills; line-- {
-		mark, offset := parse.Placeholder(r.maskValues(lines[line-1]))
-		if before := lines[line-1][:offset]; mark != "" && (line == err.Pos.Line || strings.TrimSpace(before) == "") {
-			return ruleTemplate.Errorf(source.Position{File: err.Pos.File, Line: line, Column: 1 + len([]rune(before))},
-				"%s", r.unrendered(err.Pos.File, lines[line-1][offset:offset+len(mark)]))
-		}
-	}
-	return rule.Errorf(err.Pos, "%s: %s", effect, err.Message)
-}
-
-// maskValues makes each ${name} of the spec's a number of the same length, which is JSON with or without quotes.
-func (r *reader) maskValues(text string) string {
-	if r.isValue == nil {
-		return text
-	}
-	return site.Expand(text, func(name string) (string, bool) {
-		return strings.Repeat("1", len("${}")+len(name)), r.isValue(name)
-	})
-}
-
-// lacksQuotes reports whether a ${name} causes the error, as it does inside YAML's { } and [ ].
-func (r *reader) lacksQuotes(path, text string, err *parse.Error) bool {
-	masked := r.maskValues(text)
-	if masked == text {
-		return false
-	}
-	for _, other := range parse.Manifests(path, masked, func(parse.MergeConflict) {}) {
-		if other != nil && other.Pos.Line == err.Pos.Line {
-			return false
-		}
-	}
-	return true
-}
-
-const quotesMessage = `a ${name} needs quotes here, as in "${name}"; its place still decides its type`
-
-// unrendered is the message for a placeholder.
-func (r *reader) unrendered(file, mark string) string {
-	if r.isValue != nil && strings.HasPrefix(mark, "${") {
-		return mark + " is not filled in, as neither the table nor [values] has that value; " +
-			"correct the name, add the value, or render the template first"
-	}
-	const message = " is a placeholder of a template that was not rendered; render it first"
-	chart := repository.ChartOf(file)
-	if chart == "" && !r.step.Named && !r.baking {
-		return mark + message + ", and check the result"
-	}
-	return mark + message + ", as in: " + helmCommand(cmp.Or(chart, "."))
 }

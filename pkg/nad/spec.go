@@ -127,7 +127,7 @@ func fromTable(table spec.Network) Network {
 		Labels:      table.Labels,
 		Annotations: table.Annotations,
 	}}
-	config := &source.Node{Kind: source.Map, Pos: pos}
+	config := mapAt(pos)
 	if table.Config != nil {
 		config.Fields = table.Config.Fields
 	}
@@ -137,24 +137,13 @@ func fromTable(table spec.Network) Network {
 	network.Config, network.ConfigTree = string(config.JSON()), config
 	network.Plugins = binaries(network.Config)
 
-	metadata := &source.Node{Kind: source.Map, Pos: pos}
+	metadata := mapAt(pos)
 	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
 		if field := table.Tree.Field(key); field != nil {
 			metadata.Fields = append(metadata.Fields, *field)
 		}
 	}
-	network.Tree = &source.Node{Kind: source.Map, Pos: pos, Fields: []source.Field{
-		stringField("apiVersion", network.APIVersion, pos),
-		stringField("kind", network.Kind, pos),
-		{Key: "metadata", Pos: pos, Value: metadata},
-		{
-			Key: "spec",
-			Pos: pos,
-			Value: &source.Node{
-				Kind: source.Map, Pos: pos, Fields: []source.Field{stringField("config", network.Config, pos)},
-			},
-		},
-	}}
+	network.Tree = nadTree(metadata, mapAt(pos, stringField("config", network.Config, pos)))
 	return network
 }
 
@@ -173,20 +162,6 @@ func withNADName(config *source.Node, id string) *source.Node {
 	}
 	changed.Field("plugins").Value = &chain
 	return &changed
-}
-
-// withDefault returns a copy of a map that starts with the key, unless the map has it.
-func withDefault(node *source.Node, key, text string, pos source.Position) *source.Node {
-	if node.Field(key) != nil {
-		return node
-	}
-	return &source.Node{
-		Kind: source.Map, Pos: node.Pos, Fields: append([]source.Field{stringField(key, text, pos)}, node.Fields...),
-	}
-}
-
-func stringField(key, text string, pos source.Position) source.Field {
-	return source.Field{Key: key, Pos: pos, Value: &source.Node{Kind: source.String, Text: text, Pos: pos}}
 }
 
 func missingCure(path string) string {

@@ -1,6 +1,7 @@
 package nad
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -8,7 +9,6 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/lazy"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/repository"
@@ -48,7 +48,7 @@ func (r *reader) reportFound(text string, faults source.Findings) {
 	if len(faults) == 0 {
 		return
 	}
-	if !holdsNetworks(text) {
+	if !repository.DeclaresNetworks(text) {
 		// A limit ends the reading, so it is the last fault.
 		if last := faults[len(faults)-1]; last.Rule == ruleLimit.Name {
 			r.report(ruleLimit.Warnf(last.Position, "%s", last.Message))
@@ -77,26 +77,13 @@ func (r *reader) reportFound(text string, faults source.Findings) {
 // reportTemplate warns at the first line that has a template's mark, and reports whether there is one.
 func (r *reader) reportTemplate(file, text string, line *regexp.Regexp) bool {
 	at := line.FindStringSubmatchIndex(text)
-	if at != nil && holdsNetworks(text) {
+	if at != nil && repository.DeclaresNetworks(text) {
 		pos := source.Position{
 			File: file, Line: 1 + strings.Count(text[:at[2]], "\n"), Column: 1 + len([]rune(text[at[0]:at[2]])),
 		}
 		r.report(ruleTemplate.Warnf(pos, "%s", r.unrendered(file, text[at[2]:at[3]])))
 	}
 	return at != nil
-}
-
-// holdsNetworks reports whether a line that is no comment starts a NAD or asks for one.
-func holdsNetworks(text string) bool {
-	isDefinition := strings.Contains(text, "CustomResourceDefinition")
-	for line := range strings.Lines(text) {
-		code, _, _ := strings.Cut(" "+line, " #")
-		if strings.Contains(code, "cni.cncf.io/") || strings.Contains(code, "networkName") ||
-			!isDefinition && strings.Contains(code, "kind") && strings.Contains(code, device.KindNAD) {
-			return true
-		}
-	}
-	return false
 }
 
 // hasBare reports whether JSON has a placeholder outside its strings, where it may be what keeps the JSON from parsing.
@@ -119,4 +106,18 @@ func (r *reader) parseTemplate(config *source.Node, announce bool) *source.Node 
 		return nil
 	}
 	return tree
+}
+
+// unrendered is the message for a placeholder.
+func (r *reader) unrendered(file, mark string) string {
+	if r.isValue != nil && strings.HasPrefix(mark, "${") {
+		return mark + " is not filled in, as neither the table nor [values] has that value; " +
+			"correct the name, add the value, or render the template first"
+	}
+	const message = " is a placeholder of a template that was not rendered; render it first"
+	chart := repository.ChartOf(file)
+	if chart == "" && !r.step.Named && !r.baking {
+		return mark + message + ", and check the result"
+	}
+	return mark + message + ", as in: " + helmCommand(cmp.Or(chart, "."))
 }
