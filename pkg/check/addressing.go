@@ -48,6 +48,15 @@ var (
 	parseIPOrCIDR = cniconf.ParseIPOrCIDR
 )
 
+// hostsOf is a subnet less its own address and IPv4's broadcast address.
+func hostsOf(prefix netip.Prefix) span {
+	hosts := spanOf(prefix)
+	if hosts.First = hosts.First.Next(); hosts.Last.Is4() {
+		hosts.Last = hosts.Last.Prev()
+	}
+	return hosts
+}
+
 func newAddressing(plugins []plugin) addressing {
 	index := slices.IndexFunc(plugins, func(p plugin) bool { return p.callsIPAM() && p.ipamType() != "" })
 	if index < 0 {
@@ -80,7 +89,7 @@ func newAddressing(plugins []plugin) addressing {
 		}
 	}
 	a.whole = a.whole && len(a.subnets) > 0
-	replaceable := a.typ == "static" && (owner.declares("ips") || owner.has("args") || owner.has("runtimeConfig"))
+	replaceable := a.typ == "static" && (owner.declares("ips") || owner.hasArguments())
 	a.certain = a.whole && !replaceable && owner.known != nil
 	return a
 }
@@ -98,13 +107,9 @@ func (a *addressing) addHostLocal(entry config, set int, hasSiblings bool) {
 		config: entry, key: "subnet", prefix: parseCIDR(entry.str("subnet")), set: set, hasSiblings: hasSiblings,
 	}
 	if s.prefix.IsValid() {
-		s.span = spanOf(s.prefix)
-		s.First = s.First.Next()
-		if s.Last.Is4() {
-			s.Last = s.Last.Prev()
-		}
-		s.gateway = s.addrOr("gateway", s.First)
-		s.span = span{First: s.addrOr("rangeStart", s.First), Last: s.addrOr("rangeEnd", s.Last)}
+		hosts := hostsOf(s.prefix)
+		s.gateway = s.addrOr("gateway", hosts.First)
+		s.span = span{First: s.addrOr("rangeStart", hosts.First), Last: s.addrOr("rangeEnd", hosts.Last)}
 	}
 	a.add(s)
 }

@@ -38,10 +38,9 @@ var (
 	// usualSysctls are far enough from all others that a near miss is a typo.
 	usualSysctls = []string{
 		"accept_dad", "accept_local", "accept_ra", "accept_redirects", "accept_source_route", "arp_accept",
-		"arp_announce", "arp_filter", "arp_ignore",
-		"arp_notify", "autoconf", "disable_ipv6", "forwarding", "ip_forward", "log_martians", "mc_forwarding",
-		"bc_forwarding", "proxy_arp", "proxy_ndp",
-		"rp_filter", "secure_redirects", "send_redirects", "somaxconn",
+		"arp_announce", "arp_filter", "arp_ignore", "arp_notify", "autoconf", "disable_ipv6", "forwarding",
+		"ip_forward", "log_martians", "mc_forwarding", "bc_forwarding", "proxy_arp", "proxy_ndp", "rp_filter",
+		"secure_redirects", "send_redirects", "somaxconn",
 	}
 )
 
@@ -129,7 +128,7 @@ func (c *checker) checkLimits(n *network, p plugin, limits config) {
 		limited = limited || limits.integer(rate) > 0
 	}
 	if maker := n.maker(p); limited &&
-		slices.ContainsFunc([]string{"macvlan", "ipvlan", "vlan", "dummy", "tap", "sriov", "host-device"}, maker.is) {
+		maker.is("macvlan", "ipvlan", "vlan", "dummy", "tap", "sriov", "host-device") {
 		c.errorf(ruleChainNeeds, p.at("type"),
 			"bandwidth shapes the node's end of a veth and %s makes none, so pods would not start; "+
 				"use it with bridge or ptp", maker.typ)

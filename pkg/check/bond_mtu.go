@@ -62,9 +62,9 @@ func (c *checker) linkOf(n *network) podLink {
 		case p.integer("mtu") != 0 && p.known.keys.has("mtu"):
 			return podLink{n, p.integer("mtu"), p.at("mtu")}
 		case i > 0:
-		case p.is("bridge") || p.is("ptp") || p.is("bond"):
+		case p.is("bridge", "ptp", "bond"):
 			return podLink{n, ethernetMTU, p.at("type")}
-		case c.spec != nil && (p.is("macvlan") || p.is("vlan")) && !p.isTrue("linkInContainer"):
+		case c.spec != nil && p.is("macvlan", "vlan") && !p.isTrue("linkInContainer"):
 			uplink := p.str("master")
 			return podLink{n, int64(c.spec.Uplinks[uplink].MTU), c.spec.Tree.At("uplinks", uplink, "mtu")}
 		}

@@ -54,7 +54,7 @@ func checkCapacity(c *checker) {
 	if len(c.workloads) == 0 && len(c.demands) == 0 {
 		return
 	}
-	c.onSegments = map[segmentAddress]holder{}
+	c.onSegments = map[segmentAddress]taker{}
 	for _, w := range c.workloads {
 		for _, u := range w.uses {
 			c.checkRepeatedRequests(w, u)

@@ -71,14 +71,14 @@ func (c *checker) run() {
 			checkAddresses,
 			checkSharedName,
 			checkLinks,
-			gatherPools,
+			gatherLeasePools,
 		} {
 			check(c, n)
 		}
 	}
 	for _, check := range []func(*checker){
 		checkNamespaces,
-		checkPools,
+		checkLeasePools,
 		checkWorkloads,
 		checkPolicies,
 		checkMachines,
@@ -123,12 +123,12 @@ type checker struct {
 	byID       map[scoped[networkID]]*network
 	byName     map[string]*network
 	leaseDirs  map[leaseDir]*network
-	pools      map[segment][]*leasePool
+	leasePools map[segment][]*leasePool
 	masters    claims[string, string]
 	mtus       claims[string, int64]
 	gateways   claims[segment, netip.Prefix]
 	requests   map[request]source.Position
-	onSegments map[segmentAddress]holder
+	onSegments map[segmentAddress]taker
 	workloads  []workload
 	demands    []demand
 }
@@ -148,7 +148,7 @@ func newChecker(set *nad.Set, s *spec.Spec) *checker {
 		set:      set, spec: s, networks: make([]*network, 0, count), meantTypes: map[string]string{},
 		sharedNames: map[string]bool{},
 		byID:        make(map[scoped[networkID]]*network, count), byName: map[string]*network{},
-		leaseDirs: make(map[leaseDir]*network, count), pools: map[segment][]*leasePool{},
+		leaseDirs: make(map[leaseDir]*network, count), leasePools: map[segment][]*leasePool{},
 		masters: claims[string, string]{}, mtus: claims[string, int64]{}, gateways: claims[segment, netip.Prefix]{},
 		requests: map[request]source.Position{},
 	}

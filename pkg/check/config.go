@@ -197,7 +197,7 @@ func misplacedInPlugin(n *network, p plugin, key string) string {
 		return "a pool's uplink, vfs, driver and resource belong under [sriov.NAME]"
 	case key == "master" && p.is("bridge"):
 		return `name the bridge in "bridge"; a NIC joins it on the node, not here`
-	case strings.EqualFold(key, "vlan") && (p.is("macvlan") || p.is("ipvlan")):
+	case strings.EqualFold(key, "vlan") && p.is("macvlan", "ipvlan"):
 		return "make master a VLAN interface, such as eth0.100"
 	case pluginTypes["host-local"].keys.has(key):
 		return "it belongs in ipam"

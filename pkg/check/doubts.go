@@ -170,3 +170,11 @@ func (d doubts) eachPlaceInAnnotation(value *source.Node, visit func(source.Posi
 		visit(pos, value.Text)
 	}
 }
+
+func isEmbedded(object *nad.Object) bool { return object.Within != source.Position{} }
+
+// namespaceIsOpen reports whether the object's holder, or a variable, may give it any namespace.
+func namespaceIsOpen(object *nad.Object) bool {
+	written := object.Tree.Get("metadata", "namespace").Str()
+	return isEmbedded(object) && written == "" || object.Doubt.Placeholders && parse.HasGap(written)
+}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,8 +27,8 @@ var (
 )
 
 func checkBridge(c *checker, _ *network, p plugin) {
-	if name := p.value("bridge"); name != nil && name.Kind == source.String && name.Text == "" {
-		c.errorf(ruleInterfaceName, name.Pos, "the bridge's name is empty, so pods would not start; name it")
+	if p.has("bridge") && p.lacks("bridge") {
+		c.errorf(ruleInterfaceName, p.at("bridge"), "the bridge's name is empty, so pods would not start; name it")
 	}
 	if name := p.str("bridge"); nicName().MatchString(name) && len(name) <= maxLinkNameLength {
 		c.warnf(ruleInterfaceName, p.at("bridge"),
@@ -70,10 +71,7 @@ func (c *checker) reportNeedsAddresses(p plugin, keys ...string) {
 }
 
 func (p plugin) bridgeName() string {
-	if name := p.str("bridge"); name != "" {
-		return name
-	}
-	return cniconf.DefaultBridge
+	return cmp.Or(p.str("bridge"), cniconf.DefaultBridge)
 }
 
 // isGateway reports whether p gives its bridge the gateway's address.
@@ -171,7 +169,7 @@ func checkVLANPlugin(c *checker, _ *network, p plugin) {
 }
 
 func (c *checker) require(p plugin, key, meaning string) {
-	if value := p.value(key); value == nil || value.Kind == source.String && value.Text == "" {
+	if p.lacks(key) {
 		c.errorf(ruleKeyRequired, p.placeOfMissing(key), "%s needs %s, so pods would not start; set it to %s",
 			p.typ, key, meaning)
 	}

@@ -56,7 +56,7 @@ func (c *checker) checkIsolation(p pod, s config, asDefault bool) {
 				"there; give it that namespace, or add %[1]q to global_namespaces", namespace, p.object.Kind)
 	default:
 		// An operator may make its pods anywhere.
-		certain := p.object.Kind == "Pod" || slices.Contains(controllerKinds, p.object.Kind) || p.isMachine()
+		certain := p.isBuiltIn() || p.isMachine()
 		c.reportf(certain, ruleIsolation, s.at("namespace"),
 			"namespace_isolation keeps a pod in %s from the networks of %s, so it would not start; %s",
 			own, namespace, isolationCure(namespace))

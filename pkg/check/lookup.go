@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/parse"
@@ -62,6 +63,14 @@ func (c *checker) checkPrimaryNetwork(p pod, s config) {
 				device.DefaultNetworkNamespace, n.ID())
 		}
 	}
+}
+
+// splitNetworkName takes [NAMESPACE/]NAME.
+func splitNetworkName(text string) (namespace, name string) {
+	if namespace, name, qualified := strings.Cut(text, "/"); qualified {
+		return namespace, name
+	}
+	return "", text
 }
 
 func (id networkID) orDefault() networkID {

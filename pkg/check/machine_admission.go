@@ -35,7 +35,7 @@ func (c *checker) checkAdmission(m machine) {
 		setting{Node: m.spec.Get("domain", "devices", "interfaces"), key: "interfaces"}, machineInterfaces)
 	c.checkPairs(m)
 	c.checkSources(m)
-	c.checkClaims(m)
+	c.checkResourceClaims(m)
 	c.checkBootOrders(m)
 	c.checkProbes(m)
 	networks := byName(m.networks)
@@ -146,8 +146,8 @@ func (c *checker) checkSources(m machine) {
 	}
 }
 
-// checkClaims is for the networks that take their device from dynamic resource allocation.
-func (c *checker) checkClaims(m machine) {
+// checkResourceClaims is for the networks that take their device from dynamic resource allocation.
+func (c *checker) checkResourceClaims(m machine) {
 	declared := m.spec.list("resourceClaims")
 	claims, taken := byName(declared), map[[2]string]bool{}
 	knowsAll := m.whole && len(claims) == len(declared) && isReadable(m.spec.value("resourceClaims"), declared)

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"net"
 	"slices"
@@ -167,8 +165,8 @@ func (c *checker) reportMachineType(s setting, want *shape) {
 }
 
 func machineKeyCure(key string, known keys) string {
-	if near := cmp.Or(synonymIn(known, key), suggest.Closest(key, slices.Sorted(maps.Keys(known)))); near != "" {
-		return suggest.DidYouMean(near)
+	if cure := nearKeyCure(key, known); cure != "" {
+		return cure
 	}
 	switch strings.ToLower(key) {
 	case "ip", "ips", "ipaddress", "address", "addresses", "gateway":

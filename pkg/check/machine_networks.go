@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net"
 	"slices"
-	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -33,7 +32,7 @@ func (c *checker) checkMachineNetworks(m machine) {
 			c.checkPassedDevice(name.Pos, n)
 		case link.has("binding"):
 			// A binding plugin connects the guest in its own way.
-		case n.plugins[0].is("macvlan") || n.plugins[0].is("ipvlan"):
+		case n.plugins[0].is("macvlan", "ipvlan"):
 			c.warnf(ruleRequest, name.Pos,
 				"%s is a network of type %s, whose frames do not reach a virtual machine behind the pod's interface; "+
 					"use bridge, ovs or macvtap", n.ID(), n.plugins[0].typ)
@@ -58,10 +57,7 @@ func machineSelection(pos source.Position, link entry, n *network) config {
 
 // findMachineNetwork looks up the [NAMESPACE/]NAME that KubeVirt puts in the annotation of a virtual machine's pod.
 func (c *checker) findMachineNetwork(m machine, written *source.Node, asDefault bool) *network {
-	namespace, name, qualified := strings.Cut(written.Text, "/")
-	if !qualified {
-		namespace, name = "", namespace
-	}
+	namespace, name := splitNetworkName(written.Text)
 	if !isSubdomain(name) || namespace != "" && !isDNSLabel(namespace) {
 		// Multus gets a default network as it is written, and reads more forms than KubeVirt.
 		c.reportf(!asDefault, ruleMachine, written.Pos,
@@ -93,8 +89,7 @@ func (c *checker) findMachineNetwork(m machine, written *source.Node, asDefault 
 
 func (c *checker) checkMachineAddress(pos source.Position, n *network) {
 	a := n.addressing
-	if a.typ != "static" || a.owner.has("args") || a.owner.has("runtimeConfig") ||
-		a.owner.isTrue("useInterfaceNetwork") {
+	if a.typ != "static" || a.owner.hasArguments() || a.owner.isTrue("useInterfaceNetwork") {
 		return
 	}
 	if !a.ipam.has("addresses") || a.ipam.value("addresses").Kind == source.List && len(a.ipam.list("addresses")) == 0 {
@@ -125,13 +120,11 @@ func (c *checker) checkPassedDevice(pos source.Position, n *network) {
 
 // setsOwnRoutes reports whether cloud-init configures the guest's interfaces.
 func (m machine) setsOwnRoutes() bool {
+	hasNetworkData := func(f *source.Field) bool {
+		return len(entry{f.Value}.keysOf("networkData", "networkDataBase64", "networkDataSecretRef")) > 0
+	}
 	return slices.ContainsFunc(m.spec.list("volumes"), func(volume entry) bool {
-		return slices.ContainsFunc(
-			volume.keysOf("cloudInitNoCloud", "cloudInitConfigDrive"),
-			func(f *source.Field) bool {
-				return len(entry{f.Value}.keysOf("networkData", "networkDataBase64", "networkDataSecretRef")) > 0
-			},
-		)
+		return slices.ContainsFunc(volume.keysOf("cloudInitNoCloud", "cloudInitConfigDrive"), hasNetworkData)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/parse"
+	"github.com/netlayer/netlayer/internal/repository"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -52,10 +53,7 @@ func (e entry) text(keys ...string) string {
 	return ""
 }
 
-func (e entry) lacks(keys ...string) bool {
-	value := e.value(keys...)
-	return value == nil || value.Kind == source.String && value.Text == ""
-}
+func (e entry) lacks(keys ...string) bool { return isUnset(e.Get(keys...)) }
 
 func (e entry) number(keys ...string) (int64, bool) {
 	if value := e.value(keys...); value != nil && value.Kind == source.Number {
@@ -121,10 +119,10 @@ func findMachines(object *nad.Object) (machines []machine) {
 			}
 			return
 		}
-		e := entry{node}
-		if e.isLeftOut() {
+		if repository.IsTurnedOff(node) {
 			return
 		}
+		e := entry{node}
 		if version := e.Get("apiVersion").Str(); node != object.Tree && version != "" && e.has("kind") {
 			owner = &nad.Object{
 				APIVersion: version, Kind: e.text("kind"), Namespace: e.Get("metadata", "namespace").Str(),
@@ -142,12 +140,6 @@ func findMachines(object *nad.Object) (machines []machine) {
 	}
 	walk(object, object.Tree)
 	return machines
-}
-
-// isLeftOut reports whether a Policy forbids what e holds, Ansible removes it, or a chart does not make it.
-func (e entry) isLeftOut() bool {
-	return strings.EqualFold(e.text("complianceType"), "mustnothave") || e.text("state") == "absent" ||
-		e.has("enabled") && e.Get("enabled").Text == "false"
 }
 
 // asksForNAD reports whether one of the networks is a NAD.

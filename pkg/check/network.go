@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/cniconf"
@@ -41,7 +42,10 @@ func newPlugin(node *source.Node) plugin {
 // referenceType is the plugin's type, or that of the reference plugin of which it is a renamed copy.
 func (p plugin) referenceType() string { return cniconf.Canonical(p.typ) }
 
-func (p plugin) is(typ string) bool { return p.referenceType() == typ }
+func (p plugin) is(types ...string) bool { return slices.Contains(types, p.referenceType()) }
+
+// hasArguments is true of a config that holds what a pod would ask for, which may override its own keys.
+func (p plugin) hasArguments() bool { return p.has("args") || p.has("runtimeConfig") }
 
 func (p plugin) isPassthru() bool { return cniconf.IsPassthru(p.referenceType(), p.str("mode")) }
 
@@ -153,4 +157,11 @@ func (c config) placeOfMissing(key string) source.Position {
 		}
 	}
 	return c.at("type")
+}
+
+// lacks is also true of an empty string.
+func (c config) lacks(key string) bool { return isUnset(c.value(key)) }
+
+func isUnset(value *source.Node) bool {
+	return value == nil || value.Kind == source.Null || value.Kind == source.String && value.Text == ""
 }

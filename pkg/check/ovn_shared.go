@@ -156,21 +156,16 @@ func (o *ovnNetwork) pools(index int) (pools []ovnPool) {
 	return pools
 }
 
-// without is the subnets less some ranges, their own address and IPv4's broadcast address.
+// without is the addresses for hosts in the subnets, less some ranges.
 func (o *ovnNetwork) without(ranges []netip.Prefix) (free []span) {
 	var holes []span
 	for _, prefix := range ranges {
 		holes = append(holes, spanOf(prefix))
 	}
 	for _, subnet := range o.subnets {
-		usable := spanOf(subnet)
-		if usable.First = usable.First.Next(); usable.Last.Is4() {
-			usable.Last = usable.Last.Prev()
+		if hosts := hostsOf(subnet); hosts.IsValid() {
+			free = append(free, hosts.Without(holes)...)
 		}
-		if !usable.IsValid() {
-			continue
-		}
-		free = append(free, usable.Without(holes)...)
 	}
 	return free
 }

@@ -86,10 +86,10 @@ func demoteExcept(findings, kept source.Findings) {
 type wholeInput struct {
 	networks []nad.Network
 	// byID has the networks that name a namespace, and those that do not under an empty one.
-	byID    map[networkID]lent
-	byName  map[string]lent
-	claims  map[addressOn]addressClaim
-	holders map[holding]holder
+	byID   map[networkID]lent
+	byName map[string]lent
+	claims map[addressOn]addressClaim
+	takers map[holding]taker
 }
 
 // lent is the first of some networks, any of which a pod may meet.
@@ -109,7 +109,7 @@ func (l lent) with(n *nad.Network) lent {
 func newWholeInput(set *nad.Set) *wholeInput {
 	w := &wholeInput{
 		networks: set.Networks, byID: map[networkID]lent{}, byName: map[string]lent{},
-		claims: map[addressOn]addressClaim{}, holders: map[holding]holder{},
+		claims: map[addressOn]addressClaim{}, takers: map[holding]taker{},
 	}
 	for i := range set.Networks {
 		n := &set.Networks[i]
@@ -186,4 +186,22 @@ func (c *checker) checkClaimsAcrossParts(p pod, s config, n *network) {
 func (a addressClaim) clashesWith(b addressClaim) bool {
 	return a.object.Overlay != b.object.Overlay && (a.borrowed || b.borrowed) && a.pos != b.pos &&
 		a.object.Name != b.object.Name && a.object.Tree.At("kind") != b.object.Tree.At("kind")
+}
+
+// allowForHolder makes warnings of the errors in embedded objects that their holder may avert.
+func (c *checker) allowForHolder() {
+	if len(c.findings) == 0 {
+		return
+	}
+	// The holder may add an annotation, and may send its networks to different places.
+	uncertain := namesOf([]source.Rule{ruleDeviceMissing})
+	if len(c.networks) > 1 {
+		uncertain = namesOf(linkRules, segmentRules,
+			[]source.Rule{ruleDeviceMissing, ruleDuplicate, ruleOVNName, ruleOVNDisagree, ruleOVNOverlap})
+	}
+	for i, f := range c.findings {
+		if uncertain[f.Rule] {
+			c.findings[i].Severity = source.Warning
+		}
+	}
 }

@@ -77,7 +77,7 @@ func (a addressing) forPod(s config) addressing {
 		}
 	}
 	isUnread := func(holder config) bool { return holder.has("gateway") && !parseIP(holder.str("gateway")).IsValid() }
-	a.whole = a.whole && !s.has("cni-args") && !a.owner.has("args") && !a.owner.has("runtimeConfig") &&
+	a.whole = a.whole && !s.has("cni-args") && !a.owner.hasArguments() &&
 		!a.owner.isTrue("useInterfaceNetwork") && !isUnread(a.ipam) &&
 		!slices.ContainsFunc(a.subnets, func(s subnet) bool { return isUnread(s.config) }) &&
 		// That file may hold a gateway and routes.
@@ -106,7 +106,7 @@ func (r *routing) readRoutes() {
 	}
 	for _, everywhere := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
 		dst := netip.PrefixFrom(everywhere, 0)
-		if r.hasFamily(everywhere) && !(&router{addressing: r.addressing}).namesDefaultGateway(dst) {
+		if r.hasFamily(everywhere) && !r.namesDefaultGateway(dst) {
 			r.addRoute(route{dst: dst, via: r.gatewayOf(everywhere)}, r.owner.config,
 				r.owner.keyAt("isDefaultGateway"))
 		}
@@ -128,11 +128,6 @@ func (r *routing) addRoute(added route, entry config, pos source.Position) {
 // mainRoutes are those that a packet follows when nothing picks another table.
 func (r routing) mainRoutes() []podRoute {
 	return slices.DeleteFunc(slices.Clone(r.routes), func(p podRoute) bool { return r.moved || p.table != 0 })
-}
-
-// gatewayOf is the one that comes with the pod's address of a family, if any does.
-func (a addressing) gatewayOf(family netip.Addr) netip.Addr {
-	return (&router{addressing: a}).defaultGateway(family)
 }
 
 // ownSubnets are those that the pod is sure to be on, which leaves out a choice among several.
@@ -167,7 +162,7 @@ func (r routing) overOwnSubnets(routes []podRoute) []podRoute {
 // needsNoGateway is true of an interface that hands every packet to the node, whatever its next hop.
 func (r routing) needsNoGateway() bool {
 	return r.owner.is("ipvlan") && r.owner.str("mode") != "" && r.owner.str("mode") != "l2" ||
-		r.owner.is("dummy") || r.owner.is("tap")
+		r.owner.is("dummy", "tap")
 }
 
 // beatsDirect reports whether p wins over an interface's own route to the same subnet. In IPv4, a plugin's route goes

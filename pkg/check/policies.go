@@ -100,17 +100,14 @@ func (c *checker) policyNetworks(policy *nad.Object) (networks []attachment) {
 		}
 		offset += len(raw) + 1
 		item := strings.TrimSpace(raw)
-		namespace, name, qualified := strings.Cut(item, "/")
-		if !qualified {
-			namespace, name = "", item
-		}
+		namespace, name := splitNetworkName(item)
 		id := networkID{cmp.Or(strings.TrimSpace(namespace), policy.Namespace), strings.TrimSpace(name)}
 		switch {
 		case item == "":
 		case strings.ContainsAny(item, "*?"):
 			c.warnf(rulePolicy, pos,
 				"policy-for takes no wildcard, so %q names no network and the traffic stays open; %s", item, form)
-		case !isSubdomain(id.name) || qualified && !isDNSLabel(strings.TrimSpace(namespace)):
+		case !isSubdomain(id.name) || name != item && !isDNSLabel(strings.TrimSpace(namespace)):
 			c.warnf(rulePolicy, pos, "%q can name no network, so the traffic stays open; %s", item, form)
 		case strings.Contains(raw, "\n"):
 			c.warnf(rulePolicy, pos,
@@ -168,7 +165,7 @@ func (c *checker) reportNoPolicyFor(policy *source.Node) {
 func (c *checker) checkEnforced(policy *nad.Object, peers *source.Field, on attachment) {
 	n, first := on.network, on.network.plugins[0]
 	switch {
-	case first.known != nil && !slices.ContainsFunc(policedTypes, first.is):
+	case first.known != nil && !first.is(policedTypes...):
 		c.warnf(rulePolicy, on.pos,
 			"%s is a network of type %s, which multi-networkpolicy leaves open by default; "+
 				"add the type to its --network-plugins, or use macvlan", n.ID(), first.typ)

@@ -37,8 +37,7 @@ func (c *checker) checkPodSelector(policy *nad.Object, n *network) {
 	var reason string
 	for _, m := range members {
 		// A chart or an operator adds labels of its own.
-		if m.unsure || m.object.Kind != "Pod" && !slices.Contains(controllerKinds, m.object.Kind) ||
-			m.labels != nil && len(m.labels.Fields) > maxLabels {
+		if m.unsure || !m.isBuiltIn() || m.labels != nil && len(m.labels.Fields) > maxLabels {
 			return
 		}
 		at, namespace := m.object.Tree.At("metadata", "name"), m.object.Namespace

@@ -103,7 +103,7 @@ func (a addressing) hasLinkRouteTo(gateway netip.Addr) bool {
 func (c *checker) checkPassedValues(s config, n *network) {
 	for _, p := range n.plugins {
 		switch {
-		case slices.ContainsFunc([]string{"bridge", "macvlan", "tuning", "ovs", "sriov"}, p.is) && s.str("mac") != "":
+		case p.is("bridge", "macvlan", "tuning", "ovs", "sriov") && s.str("mac") != "":
 			checkUnicastMAC(c, setting{s.value("mac"), "mac", "Multus"})
 		case p.is("bandwidth") && p.declares("bandwidth") && !p.has("ingressRate") && !p.has("egressRate"):
 			c.checkLimits(n, p, s.child("bandwidth"))
@@ -168,7 +168,7 @@ func (c *checker) requestedSubnets(ips []*source.Node, n *network, certain bool)
 // checkStaticRequest returns the addressing that this pod ends up with.
 func (c *checker) checkStaticRequest(s config, n *network, certain bool) addressing {
 	a, ips := n.addressing, s.list("ips")
-	if s.has("cni-args") || a.owner.has("args") || a.owner.has("runtimeConfig") {
+	if s.has("cni-args") || a.owner.hasArguments() {
 		return addressing{}
 	}
 	if len(ips) == 0 {

@@ -71,7 +71,7 @@ func (c *checker) checkRoute(r *router, entry config) {
 	}
 	switch {
 	case !via.IsValid():
-		via = r.defaultGateway(dst.Addr())
+		via = r.gatewayOf(dst.Addr())
 		if via.IsValid() && !r.reachesThroughRoutes(via) {
 			r.used = append(r.used, via)
 		}
@@ -123,20 +123,20 @@ func (r *router) isGivenFirst(addr netip.Addr) bool {
 	})
 }
 
-func (r *router) namesDefaultGateway(dst netip.Prefix) bool {
-	return slices.ContainsFunc(r.ipam.list("routes"), func(entry *source.Node) bool {
+func (a addressing) namesDefaultGateway(dst netip.Prefix) bool {
+	return slices.ContainsFunc(a.ipam.list("routes"), func(entry *source.Node) bool {
 		return parseCIDR(config{entry}.str("dst")) == dst && config{entry}.str("gw") != ""
 	})
 }
 
-// defaultGateway is the one that a route without gw gets.
-func (r *router) defaultGateway(dst netip.Addr) netip.Addr {
-	for _, s := range r.subnets {
+// gatewayOf is the one that comes with the pod's address of a family, if any does. A route without gw gets it.
+func (a addressing) gatewayOf(family netip.Addr) netip.Addr {
+	for _, s := range a.subnets {
 		gateway := s.gateway
-		if r.owner.isGateway() {
+		if a.owner.isGateway() {
 			gateway = s.bridgeAddress().Addr()
 		}
-		if gateway.BitLen() == dst.BitLen() {
+		if gateway.BitLen() == family.BitLen() {
 			return gateway
 		}
 	}

@@ -20,9 +20,10 @@ type ruleGroup struct {
 }
 
 // Rules lists the rules that Run can report.
-func Rules() []source.Rule {
-	var rules []source.Rule
-	for _, group := range ownGroups() {
+func Rules() []source.Rule { return rulesIn(ownGroups()) }
+
+func rulesIn(groups []ruleGroup) (rules []source.Rule) {
+	for _, group := range groups {
 		rules = append(rules, group.rules...)
 	}
 	return rules
@@ -54,4 +55,12 @@ func ruleGroups() []ruleGroup {
 		{"The spec", slices.Concat(spec.Rules(), findspec.Rules(), cniassets.Rules(), blueprintrule.All())},
 		{"Sites", slices.Concat(sitetable.Rules(), fleet.Rules())},
 	}, ownGroups())
+}
+
+func namesOf(groups ...[]source.Rule) map[string]bool {
+	names := map[string]bool{}
+	for _, rule := range slices.Concat(groups...) {
+		names[rule.Name] = true
+	}
+	return names
 }

@@ -76,7 +76,7 @@ func (c *checker) claimOnSegment(w workload, n *network, address string, pos sou
 	}
 	first, taken := c.onSegments[key]
 	if !taken {
-		c.onSegments[key] = holder{w.id(), pos}
+		c.onSegments[key] = taker{w.id(), pos}
 	}
 	return first.pos, taken && first.id != w.id()
 }
@@ -142,7 +142,7 @@ func isMAC(text string) bool {
 // checkLeasesAcrossNodes reports each host-local network once, if its pods are on several nodes of one segment.
 func (c *checker) checkLeasesAcrossNodes() {
 	type pinned struct {
-		holder
+		taker
 		node string
 	}
 	firstPinned, reported := map[*network]pinned{}, map[*network]bool{}
@@ -160,7 +160,7 @@ func (c *checker) checkLeasesAcrossNodes() {
 			case w.where.node == "":
 				continue
 			case !seen:
-				firstPinned[n] = pinned{holder{w.id(), u.pos}, w.where.node}
+				firstPinned[n] = pinned{taker{w.id(), u.pos}, w.where.node}
 				continue
 			case first.node == w.where.node || first.id == w.id():
 				continue

@@ -59,7 +59,7 @@ func (n *network) segment() segment {
 		return segment{n.resource(), p.integer("vlan")}
 	case p.is("ptp"):
 		return segment{link: "the node's routing table"}
-	case p.is("macvlan") || p.is("ipvlan"):
+	case p.is("macvlan", "ipvlan"):
 		master := cmp.Or(p.str("master"), defaultLink)
 		if parent, id, tagged := strings.Cut(master, "."); tagged {
 			if vlan, err := strconv.ParseInt(id, 10, 64); err == nil {
@@ -89,7 +89,7 @@ func (c *checker) leavesNode(n *network) bool {
 		return c.spec != nil && c.spec.Bridges[p.bridgeName()].Uplink != ""
 	}
 	return p.is("bond") || !p.isTrue("linkInContainer") &&
-		slices.ContainsFunc([]string{"macvlan", "ipvlan", "vlan", "host-device", "sriov", "ovs"}, p.is)
+		p.is("macvlan", "ipvlan", "vlan", "host-device", "sriov", "ovs")
 }
 
 // leaseStore is equal for the subnets whose leases are kept together.
@@ -127,20 +127,20 @@ type leasePool struct {
 	order   int
 }
 
-func gatherPools(c *checker, n *network) {
+func gatherLeasePools(c *checker, n *network) {
 	on := c.wire(n.segment())
 	if on.link == "" || n.isDuplicate {
 		return
 	}
 	for _, s := range n.addressing.subnets {
 		for _, free := range s.free() {
-			c.pools[on] = append(c.pools[on], &leasePool{free, n, s.pos(), n.leaseStore(s), len(c.networks)})
+			c.leasePools[on] = append(c.leasePools[on], &leasePool{free, n, s.pos(), n.leaseStore(s), len(c.networks)})
 		}
 	}
 }
 
-func checkPools(c *checker) {
-	for on, all := range c.pools {
+func checkLeasePools(c *checker) {
+	for on, all := range c.leasePools {
 		slices.SortFunc(all, func(a, b *leasePool) int {
 			return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.order, b.order))
 		})
@@ -152,16 +152,16 @@ func checkPools(c *checker) {
 				byFile[p.pos.File] = append(byFile[p.pos.File], p)
 			}
 			for _, some := range byFile {
-				c.sweepPools(on, some, reported)
+				c.sweepLeasePools(on, some, reported)
 			}
 		}
-		c.sweepPools(on, all, reported)
+		c.sweepLeasePools(on, all, reported)
 	}
 }
 
-// sweepPools reports each network once at most. Of the pools so far, only two
+// sweepLeasePools reports each network once at most. Of the pools so far, only two
 // can matter: the one that reaches furthest, and the furthest of another store.
-func (c *checker) sweepPools(on segment, sorted []*leasePool, reported map[*network]bool) {
+func (c *checker) sweepLeasePools(on segment, sorted []*leasePool, reported map[*network]bool) {
 	var furthest, second *leasePool
 	for _, p := range sorted {
 		other := furthest

@@ -68,7 +68,7 @@ func (c *checker) readSelections(p pod, field *source.Field) []config {
 			"%s is a placeholder of a template that was not rendered, so this annotation is not checked; "+
 				"render it first", mark)
 		return nil
-	case value.Kind == source.Null || value.Kind == source.String && value.Text == "":
+	case isUnset(value):
 		return nil
 	case value.Kind != source.String:
 		c.errorf(ruleSelection, field.Pos,
@@ -110,7 +110,7 @@ func (c *checker) selectionsIn(list *source.Node) []config {
 			continue
 		}
 		c.checkKeys(s, "Multus", selectionKeys, nil)
-		if name := s.value("name"); name == nil || name.Kind == source.String && name.Text == "" {
+		if name := s.value("name"); isUnset(name) {
 			c.errorf(ruleSelection, s.placeOfMissing("name"),
 				`this entry names no network, so the pod would not start; add "name"`)
 		} else if strings.ContainsAny(name.Str(), "/@") {
@@ -146,10 +146,7 @@ func (c *checker) readShortSelections(value *source.Node) []config {
 
 func (c *checker) readShortSelection(item string, pos source.Position) config {
 	s := config{&source.Node{Kind: source.Map, Pos: pos}}
-	namespace, rest, qualified := strings.Cut(item, "/")
-	if !qualified {
-		namespace, rest = "", item
-	}
+	namespace, rest := splitNetworkName(item)
 	name, link, _ := strings.Cut(rest, "@")
 	namespace, name, link = strings.TrimSpace(namespace), strings.TrimSpace(name), strings.TrimSpace(link)
 	isLabel := func(text string) bool { return isWord(text, isLowerOrDigit, "-") }
@@ -194,7 +191,7 @@ func interfaceOf(s config, place int) string {
 	return cmp.Or(s.str("interface"), s.str("interfaceRequest"), fmt.Sprintf("net%d", place+1))
 }
 
-func (c *checker) checkInterfaces(selections []config) {
+func (c *checker) checkInterfaceNames(selections []config) {
 	users := map[string]string{"eth0": "the primary network", "lo": "the loopback interface"}
 	for i, s := range selections {
 		name := interfaceOf(s, i)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -28,31 +29,30 @@ const ignoreMark = "netlayer:ignore"
 // silencer gathers the marks of all files.
 type silencer struct {
 	// places maps each silenced place to the mark that says so.
-	places    map[silence]source.Position
-	ruleNames map[string]bool
-	// optional are the rules whose errors can be silenced.
-	optional map[string]bool
+	places map[silence]source.Position
+	baking bool
 	// read holds the files whose comments have been read.
 	read   map[string]bool
 	faults source.Findings
 }
 
-// newSilencer keeps the readers' errors and, when baking, those about objects, as nothing sound can be made after them.
 func newSilencer(baking bool) *silencer {
-	s := &silencer{
-		places: map[silence]source.Position{}, ruleNames: map[string]bool{}, optional: map[string]bool{},
-		read: map[string]bool{},
-	}
-	for _, rule := range Rules() {
-		s.optional[rule.Name] = !baking ||
-			!slices.Contains(objectRules, rule) && rule != ruleUnavailable && rule != ruleOVNMapping
-	}
-	for _, group := range ruleGroups() {
-		for _, rule := range group.rules {
-			s.ruleNames[rule.Name] = true
-		}
-	}
-	return s
+	return &silencer{baking: baking, places: map[silence]source.Position{}, read: map[string]bool{}}
+}
+
+var (
+	ownRuleNames = sync.OnceValue(func() map[string]bool { return namesOf(Rules()) })
+	// ruleNames has the readers' rules too.
+	ruleNames = sync.OnceValue(func() map[string]bool { return namesOf(rulesIn(ruleGroups())) })
+	// fatalRuleNames are those whose errors leave nothing to bake.
+	fatalRuleNames = sync.OnceValue(func() map[string]bool {
+		return namesOf(objectRules, []source.Rule{ruleUnavailable, ruleOVNMapping})
+	})
+)
+
+// canSilence keeps the readers' errors and, when baking, those about objects, as nothing sound can be made after them.
+func (s *silencer) canSilence(f source.Finding) bool {
+	return f.Severity != source.Error || ownRuleNames()[f.Rule] && (!s.baking || !fatalRuleNames()[f.Rule])
 }
 
 // silence is a rule at one place, or on a whole line if the column is 0.
@@ -85,13 +85,13 @@ func (s *silencer) without(files *source.Files, findings source.Findings) source
 	return slices.DeleteFunc(findings, func(f source.Finding) bool {
 		s.readFile(files, f.File)
 		_, marked := s.markOf(f)
-		return marked && (f.Severity != source.Error || s.optional[f.Rule])
+		return marked && s.canSilence(f)
 	})
 }
 
 func (s *silencer) markOf(f source.Finding) (pos source.Position, marked bool) {
 	if pos, marked = s.places[silence{f.Rule, f.Position}]; !marked {
-		pos, marked = s.places[silence{f.Rule, source.Position{File: f.File, Line: f.Line}}]
+		pos, marked = s.places[silence{f.Rule, lineOf(f.Position)}]
 	}
 	return pos, marked
 }
@@ -193,13 +193,13 @@ func (s *silencer) readMarks(text string, pos source.Position) []mark {
 	}
 	var marks []mark
 	for _, name := range names {
-		if s.ruleNames[name] {
+		if ruleNames()[name] {
 			marks = append(marks, mark{name, pos})
 			continue
 		}
 		cure := "use the name that a finding gives, and put -- before a reason"
 		if len(s.faults) < maxSuggestions {
-			if near := suggest.Closest(name, slices.Sorted(maps.Keys(s.ruleNames))); near != "" {
+			if near := suggest.Closest(name, slices.Sorted(maps.Keys(ruleNames()))); near != "" {
 				cure = suggest.DidYouMean(near)
 			}
 		}

@@ -18,7 +18,7 @@ func (n *network) soleDevices() (devices []string) {
 			return []string{strings.ToLower(p.str(key))}
 		}
 		return []string{p.str(key)}
-	case (p.is("sriov") || p.is("ovs")) && p.str("deviceID") != "":
+	case p.is("sriov", "ovs") && p.str("deviceID") != "":
 		return []string{p.str("deviceID")}
 	case p.is("vlan") && p.str("master") != "" && p.str("vlanId") == "":
 		return []string{fmt.Sprintf("VLAN %d of %s", p.integer("vlanId"), p.str("master"))}
@@ -34,8 +34,8 @@ func (n *network) soleDevices() (devices []string) {
 	return devices
 }
 
-// holder is a workload that has taken a device.
-type holder struct {
+// taker is a workload that has taken a device or an address.
+type taker struct {
 	id  workloadID
 	pos source.Position
 }
@@ -57,7 +57,7 @@ const (
 )
 
 func (c *checker) checkSoleDevices() {
-	holders := map[holding]holder{}
+	takers := map[holding]taker{}
 	for _, w := range c.workloads {
 		own := map[string]use{}
 		for _, u := range w.uses {
@@ -65,10 +65,10 @@ func (c *checker) checkSoleDevices() {
 			for _, device := range u.network.soleDevices() {
 				first, isTaken := own[device]
 				own[device] = u
-				other, isHeld := c.hold(holders, w, u, device)
+				other, isHeld := c.hold(takers, w, u, device)
 				// Parts that borrow one network, and name one node, are for one cluster.
 				if !isHeld && w.where.node != "" && c.borrowed[u.network.Network] != nil {
-					other, isHeld = c.hold(c.whole.holders, w, u, device)
+					other, isHeld = c.hold(c.whole.takers, w, u, device)
 					isHeld = isHeld && other.pos != u.pos
 				}
 				if !reported && isTaken && first.selection.Node != u.selection.Node {
@@ -85,7 +85,7 @@ func (c *checker) checkSoleDevices() {
 	}
 }
 
-func (c *checker) checkSoleDevice(w workload, u use, device string, other holder, isHeld bool) (reported bool) {
+func (c *checker) checkSoleDevice(w workload, u use, device string, other taker, isHeld bool) (reported bool) {
 	const share = "share the link through macvlan"
 	id, onOneNode := u.network.ID(), w.where.node != ""
 	switch more, cure := w.surge(); {
@@ -116,9 +116,9 @@ func (c *checker) checkSoleDevice(w workload, u use, device string, other holder
 }
 
 // hold records that w takes a device, and finds another workload that takes it on a node where w can run.
-func (c *checker) hold(holders map[holding]holder, w workload, u use, device string) (other holder, found bool) {
+func (c *checker) hold(takers map[holding]taker, w workload, u use, device string) (other taker, found bool) {
 	if w.count.pods == 0 {
-		return holder{}, false
+		return taker{}, false
 	}
 	// Workloads that share one network's file are for one cluster.
 	on := func(which nodes, name string) holding {
@@ -141,13 +141,13 @@ func (c *checker) hold(holders map[holding]holder, w workload, u use, device str
 		takes, meets = append(takes, selected), append(meets, selected)
 	}
 	for _, key := range meets {
-		if first, taken := holders[key]; taken && first.id != w.id() {
+		if first, taken := takers[key]; taken && first.id != w.id() {
 			other, found = first, true
 		}
 	}
 	for _, key := range takes {
-		if _, taken := holders[key]; !taken && !w.count.passing {
-			holders[key] = holder{w.id(), u.pos}
+		if _, taken := takers[key]; !taken && !w.count.passing {
+			takers[key] = taker{w.id(), u.pos}
 		}
 	}
 	return other, found

@@ -14,10 +14,8 @@ import (
 // otherTypes are real plugins that would pass for typos of the known ones, by their names or their keys.
 var otherTypes = []string{
 	"accelerated-bridge", "antrea", "aws-cni", "azure-vnet", "calico", "calico-ipam", "cilium-cni", "dhcp6", "dpdk",
-	"flannel",
-	"ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool", "sriovdp",
-	"veth", "vfio",
-	"vpc", "vpp", "vxlan", "win-bridge", "wlan",
+	"flannel", "ib-sriov", "ipoib", "ipvtap", "kube-ovn", "macvtap", "nv-ipam", "ovs-dpdk", "rdma", "spiderpool",
+	"sriovdp", "veth", "vfio", "vpc", "vpp", "vxlan", "win-bridge", "wlan",
 }
 
 // mistakenTypes are what people call a plugin, where that is too far from its name to be guessed.

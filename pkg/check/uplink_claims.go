@@ -72,7 +72,7 @@ func (c *checker) useByIdentity(n *network, p plugin, uplink string) (use linkUs
 	key, kind := cniconf.MasterKey, asMaster
 	if selectors := p.selectors(); p.is("host-device") && len(selectors) > 0 && n.resource() == "" {
 		key, kind = selectors[0], asDevice
-	} else if !p.is("macvlan") && !p.is("ipvlan") || p.isTrue("linkInContainer") {
+	} else if !p.is("macvlan", "ipvlan") || p.isTrue("linkInContainer") {
 		return use, false
 	}
 	// A pattern is no proof, as it may also fit a VF, which never becomes an uplink.

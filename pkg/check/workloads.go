@@ -37,6 +37,11 @@ type pod struct {
 	isJob bool
 }
 
+// isBuiltIn is true of a Pod or its controller, as against what a chart or an operator makes pods from.
+func (p pod) isBuiltIn() bool {
+	return p.object.Kind == "Pod" || slices.Contains(controllerKinds, p.object.Kind)
+}
+
 func (p pod) isMachine() bool { return strings.Contains(p.object.APIVersion, "kubevirt.io/") }
 
 // attachment is a network that a pod asks for.
@@ -62,17 +67,14 @@ func checkWorkloads(c *checker) {
 		c.byName[n.Name] = n
 	}
 	for i := range c.set.Others {
-		object := &c.set.Others[i]
-		if object.Kind == "Pod" {
-			c.checkPod(pod{object: object}, object.Tree)
-			continue
-		}
-		p := pod{object: object}
-		if slices.Contains(controllerKinds, object.Kind) {
+		switch p := (pod{object: &c.set.Others[i]}); {
+		case p.object.Kind == "Pod":
+			c.checkPod(p, p.object.Tree)
+		case p.isBuiltIn():
 			c.checkController(p)
-			continue
+		default:
+			c.checkCustom(p)
 		}
-		c.checkCustom(p)
 	}
 }
 
@@ -121,7 +123,7 @@ func (c *checker) checkPod(p pod, template *source.Node) {
 		return
 	}
 	selections := c.readSelections(p, field)
-	c.checkInterfaces(selections)
+	c.checkInterfaceNames(selections)
 	c.checkDefaultRoutes(selections)
 	var attachments []attachment
 	places := map[string]int{}
@@ -166,7 +168,7 @@ func fieldsBelow(node *source.Node, key string, except *source.Node) (found []*s
 func (c *checker) findLostAnnotations(p pod, template *source.Node) {
 	annotations, searched := template.Get("metadata", "annotations"), template
 	// In a custom resource, what lies beside the metadata may be for other pods.
-	if p.object.Kind != "Pod" && !slices.Contains(controllerKinds, p.object.Kind) {
+	if !p.isBuiltIn() {
 		searched = template.Get("metadata")
 	}
 	for _, key := range multusAnnotations {
