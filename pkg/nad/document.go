@@ -118,8 +118,7 @@ func (r *reader) readHolderWithoutKind(tree *source.Node) bool {
 	others := len(r.set.Others)
 	rest, held := r.readEmbedded(tree)
 	if !r.baking && tree.Kind == source.Map && tree.Get("$schema") == nil && hasPodSettings(rest) {
-		values := mapAt(tree.Pos, source.Field{Key: "values", Pos: tree.Pos, Value: rest})
-		r.keepOther(Object{Tree: values, Overlay: r.step.Overlay})
+		r.keepOther(r.newObject(mapAt(tree.Pos, source.Field{Key: "values", Pos: tree.Pos, Value: rest})))
 	}
 	if held == 0 && len(r.set.Others) == others {
 		return false

@@ -278,6 +278,18 @@ func TestFaultsOfNetworksInADirectoryStayErrors(t *testing.T) {
 	})
 }
 
+func TestAValuesFileIsCheckedAroundItsVariables(t *testing.T) {
+	values := func(mac string) tree {
+		return tree{"values.yaml": "podAnnotations:\n  k8s.v1.cni.cncf.io/networks: |\n" +
+			`    [{"name": "lan", "ips": ["${ADDRESS}"],` + "\n" + `      "mac": "` + mac + `"}]` + "\n"}
+	}
+	checkLayouts(t, map[string]layout{
+		"sound":          {values("02:00:00:00:00:01"), nil, nil},
+		"two variables":  {values("${MAC}"), nil, nil},
+		"a fault beside": {values("02:00"), nil, []string{"values.yaml:4 warning mac-invalid"}},
+	})
+}
+
 func TestEachSiteMayHaveItsOwnNetworkOfOneName(t *testing.T) {
 	checkLayouts(t, map[string]layout{
 		"two directories": {tree{"a/f.yaml": soundLAN, "b/f.yaml": lanWith(`"mtu": 9000`)}, nil, nil},
