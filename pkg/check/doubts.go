@@ -30,8 +30,9 @@ type doubts struct {
 	gaps, blanks, unsure places
 	// nearGap are in a config that has a gap, and inWholeIPAM in its ipam if that has none.
 	nearGap, inWholeIPAM places
-	// filled goes by line.
-	filled map[source.Position][]nad.Variable
+	// withFindings are the only lines that need a look. filled goes by line too.
+	withFindings places
+	filled       map[source.Position][]nad.Variable
 }
 
 // allowForDoubts keeps the findings that hold whatever fills the gaps, and of those the errors that are certain.
@@ -39,11 +40,14 @@ func (c *checker) allowForDoubts() {
 	if len(c.findings) == 0 || c.spec != nil {
 		return
 	}
-	d := doubts{c.strings, places{}, places{}, places{}, places{}, places{}, map[source.Position][]nad.Variable{}}
+	d := doubts{
+		strings: c.strings, gaps: places{}, blanks: places{}, unsure: places{}, nearGap: places{},
+		inWholeIPAM: places{}, withFindings: places{}, filled: map[source.Position][]nad.Variable{},
+	}
 	// Only a kustomization spreads an object over several files.
 	inFindings := map[string]bool{}
 	for _, f := range c.findings {
-		inFindings[f.File] = true
+		inFindings[f.File], d.withFindings[lineOf(f.Position)] = true, true
 	}
 	matters := func(object *nad.Object) bool { return object.Overlay != "" || inFindings[object.Tree.Pos.File] }
 	for _, objects := range [][]nad.Object{c.set.Namespaces, c.set.Others} {
@@ -96,6 +100,7 @@ func (d doubts) add(doubt nad.Doubt, tree *source.Node) {
 	if doubt.Placeholders || doubt.Draft {
 		d.eachPlace(tree, func(pos source.Position, text string) {
 			switch {
+			case !d.withFindings.has(pos):
 			case parse.HasGap(text):
 				d.gaps[pos] = true
 			case parse.HasBlank(text):

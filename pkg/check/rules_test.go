@@ -152,15 +152,20 @@ func TestOddValuesGiveWellFormedFindings(t *testing.T) {
 		"null", `""`, "[]", "{}", "[null]", "[{}]", "-1", "1e99", "true", `"::/0"`, `"0.0.0.0/0"`,
 		`"255.255.255.255/32"`, `"::ffff:10.1.0.0/120"`, `"-"`, `"."`,
 	}
-	random := rand.New(rand.NewPCG(1, 0))
+	random, tried := rand.New(rand.NewPCG(1, 0)), map[string]bool{}
 	for _, file := range readCases(t) {
 		text := strings.ReplaceAll(string(file.Data), caret, "")
 		for range 25 {
 			start := random.IntN(len(text))
 			start += strings.Index(text[start:], ":") + 1
-			if at := value.FindStringIndex(text[start:]); at != nil && !strings.HasPrefix(text, "spec") {
-				requireWellFormed(t,
-					expand(text[:start+at[0]] + odd[random.IntN(len(odd))] + text[start+at[1]:])["nads/1.yaml"])
+			at := value.FindStringIndex(text[start:])
+			if at == nil || strings.HasPrefix(text, "spec") {
+				continue
+			}
+			changed := expand(text[:start+at[0]] + odd[random.IntN(len(odd))] + text[start+at[1]:])["nads/1.yaml"]
+			if !tried[changed] {
+				tried[changed] = true
+				requireWellFormed(t, changed)
 			}
 		}
 	}

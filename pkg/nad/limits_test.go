@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -41,7 +42,7 @@ func pastLimits() map[string]map[string]string {
 	}
 	for name, text := range map[string]string{
 		"size":          strings.Repeat("#", source.MaxFileSize+1),
-		"values":        "a: [" + strings.Repeat("1,", 8_000_000) + "]",
+		"values":        "a: [" + strings.Repeat("1,", 2*parse.MaxSeparators) + "]",
 		"flow nesting":  "a: " + strings.Repeat("[", 900_000),
 		"block nesting": strings.Repeat("- ", 900_000),
 		"aliases":       laughs,
