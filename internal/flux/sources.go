@@ -50,6 +50,16 @@ func (s *Sources) Wants(kind, name string) bool {
 	return wanted
 }
 
+// MayBeIn is false of a text that defines none of those that are wanted, and so need not be parsed.
+func (s *Sources) MayBeIn(text string) bool {
+	for id := range s.wanted {
+		if strings.Contains(text, id.name) && strings.Contains(text, id.kind) {
+			return true
+		}
+	}
+	return false
+}
+
 // Add keeps an object's values if it is wanted.
 func (s *Sources) Add(object *source.Node) {
 	id := sourceID{object.Get("kind").Str(), object.Get("metadata", "name").Str()}

@@ -75,6 +75,9 @@ func (r *Repository) readSources(ctx context.Context) {
 	}
 	for _, f := range r.valueFiles {
 		text, _ := readText(f.path)
+		if !r.sources.MayBeIn(text) {
+			continue
+		}
 		if f.isEdit {
 			r.sources.AddPatch(text)
 		}
