@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/netlayer/netlayer/internal/exclude"
 	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/project"
@@ -61,8 +60,9 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.checkExclude(paths); err != nil {
-		return err
+	if len(o.exclude) > 0 && len(paths) == 0 {
+		return report.Usagef("all that a spec names is baked, and so checked; --exclude is for a directory, " +
+			"as in: netlayer check . --exclude vendor")
 	}
 	ctx, done := context.WithCancel(cmd.Context())
 	defer done()
@@ -88,19 +88,6 @@ func (o *checkOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if result.Err() != nil {
 		return errReported
-	}
-	return nil
-}
-
-func (o *checkOptions) checkExclude(paths []string) error {
-	if len(o.exclude) > 0 && len(paths) == 0 {
-		return report.Usagef("all that a spec names is baked, and so checked; --exclude is for a directory, " +
-			"as in: netlayer check . --exclude vendor")
-	}
-	for _, pattern := range o.exclude {
-		if err := exclude.Validate(pattern); err != nil {
-			return report.Usagef("--exclude %q is no pattern, as %v", pattern, err)
-		}
 	}
 	return nil
 }

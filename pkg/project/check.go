@@ -3,7 +3,6 @@ package project
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/netlayer/netlayer/internal/findspec"
 	"github.com/netlayer/netlayer/internal/kustomize"
 	"github.com/netlayer/netlayer/internal/progress"
+	"github.com/netlayer/netlayer/internal/report"
 	"github.com/netlayer/netlayer/pkg/check"
 	"github.com/netlayer/netlayer/pkg/nad"
 	"github.com/netlayer/netlayer/pkg/source"
@@ -122,7 +122,7 @@ func (o CheckOptions) excluded() (*exclude.List, error) {
 	list := &exclude.List{}
 	for _, pattern := range o.Exclude {
 		if err := exclude.Validate(pattern); err != nil {
-			return nil, fmt.Errorf("cannot exclude %q, as %w", pattern, err)
+			return nil, report.Usagef("%q is no pattern to exclude, as %w", pattern, err)
 		}
 		for _, dir := range append([]string{"."}, o.Paths...) {
 			list.Add(dir, pattern)
