@@ -65,60 +65,58 @@ func makePayload(ctx context.Context) (payload, licenses []byte, err error) {
 	if err := cniassets.Carry(ctx, &w, all, cniassets.Architectures()); err != nil {
 		return nil, nil, err
 	}
-	// These still read their files from the cache, which is faster than unpacking them.
-	layers, err := usualLayers(ctx)
+	groups, err := usualGroups(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	carried.Use(w.Payload())
-	if err := addDiffIDs(ctx, &w, layers); err != nil {
+	if err := image.Carry(ctx, &w, groups); err != nil {
 		return nil, nil, err
 	}
+	payload = w.Payload()
+	carried.Use(payload)
 	licenses, err = carriedLicenses(ctx, all)
-	return w.Payload(), licenses, err
+	return payload, licenses, err
 }
 
-// usualLayers have the default plugins and at most one more, with and without whereabouts.
-func usualLayers(ctx context.Context) (layers []*layer.Layer, err error) {
+// usualGroups have the default plugins and up to two more, with and without whereabouts and the device plugin.
+func usualGroups(ctx context.Context) (groups []layer.Group, err error) {
 	var batch cniassets.Batch
+	extra := slices.DeleteFunc(cniassets.ReferencePlugins(), func(name string) bool {
+		return slices.Contains(cniassets.DefaultPlugins(), name)
+	})
+	choices := [][]string{nil}
+	for i, first := range extra {
+		for _, second := range extra[i:] {
+			choices = append(choices, []string{first, second})
+		}
+	}
 	for _, arch := range cniassets.Architectures() {
-		for _, extra := range cniassets.ReferencePlugins() {
-			for _, plugins := range [][]string{{extra}, {extra, cniconf.Whereabouts}} {
-				req := request(arch, plugins...)
-				set, err := batch.Obtain(ctx, req)
-				if err != nil {
-					return nil, err
-				}
-				l, err := layer.New(req.Spec, &nad.Set{}, set)
-				if err != nil {
-					return nil, err
-				}
-				layers = append(layers, l)
+		for _, plugins := range choices {
+			plain, full := request(arch, plugins...), request(arch, append(plugins, cniconf.Whereabouts)...)
+			full.DevicePlugin = true
+			if groups, err = appendGroups(ctx, groups, &batch, plain, full); err != nil {
+				return nil, err
 			}
 		}
 	}
-	return layers, nil
+	return groups, nil
 }
 
-// addDiffIDs spares a publish of those layers from unpacking Multus and the plugins, only to hash them.
-func addDiffIDs(ctx context.Context, w *carried.Writer, layers []*layer.Layer) error {
-	client, err := image.NewClient(image.Options{})
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	for _, l := range layers {
-		blobs, err := client.Pack(ctx, l)
+func appendGroups(
+	ctx context.Context, groups []layer.Group, batch *cniassets.Batch, requests ...cniassets.Request,
+) ([]layer.Group, error) {
+	for _, req := range requests {
+		set, err := batch.Obtain(ctx, req)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for i, group := range l.Groups[:2] {
-			if err := carried.AddNote(w, carried.DiffID+group.Digest(), blobs[i].DiffID); err != nil {
-				return err
-			}
+		l, err := layer.New(req.Spec, &nad.Set{}, set)
+		if err != nil {
+			return nil, err
 		}
+		groups = append(groups, l.Groups...)
 	}
-	return nil
+	return groups, nil
 }
 
 func carriedLicenses(ctx context.Context, all cniassets.Request) (text []byte, err error) {

@@ -22,8 +22,8 @@ const (
 	Assets = "assets"
 	// BuildInfo, followed by a binary's SHA-256, is its debug.BuildInfo.
 	BuildInfo = "buildinfo/"
-	// DiffID, followed by the digest of a layer.Group, is the digest of its uncompressed layer.
-	DiffID = "diffid/"
+	// HashState, followed by the digest of a layer's first files, is the state of a SHA-256 that has read their tar.
+	HashState = "hashstate/"
 )
 
 // OffVariable, if it is not empty, makes a release work as a build from source does.

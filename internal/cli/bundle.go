@@ -27,9 +27,9 @@ func newBundleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bundle",
 		Short: "Write the binaries to one file, for a machine with no Go or network",
-		Long: `Write Multus, the plugins and netlayer-node to one archive. Given that archive, this
-release of netlayer builds and publishes with no Go and no network. A later release
-takes Multus and the plugins from it, and needs Go for netlayer-node.
+		Long: `Write Multus, the plugins and netlayer-node to one archive. Given that archive,
+netlayer builds and publishes with no Go and no network. A released netlayer needs one
+only for what it does not carry: your own modules, or the versions of an older lock.
 
 The bundle holds what the spec needs, as its lock pins it. With no spec it holds the
 defaults and every plugin. Its SHA-256 is printed as sha256sum would.`,

@@ -33,6 +33,9 @@ func WriteTar(w io.Writer, entries []Entry) error {
 	return nil
 }
 
+// WriteEntry writes one member of that.
+func WriteEntry(w io.Writer, e Entry) error { return run{steps: e.steps()}.write(w) }
+
 // Write writes the archive compressed. If plain is not nil, it gets what WriteTar would write.
 func Write(w, plain io.Writer, entries []Entry) error {
 	return join(w, plain, entries, func(ready []byte) error {
@@ -77,18 +80,26 @@ type run struct {
 func runs(entries []Entry) (all []run) {
 	var between run
 	for _, e := range entries {
-		// A tar.Writer would insist on seeing the content.
-		between.steps = append(between.steps, func(w io.Writer) error { return tar.NewWriter(w).WriteHeader(e.Header) })
-		switch size := e.Header.Size; {
-		case size >= Large:
-			all, between = append(all, between, run{[]func(io.Writer) error{e.Content}, e.Ready}), run{}
-		case size > 0:
-			between.steps = append(between.steps, e.Content)
+		steps := e.steps()
+		if e.Header.Size < Large {
+			between.steps = append(between.steps, steps...)
+			continue
 		}
-		between.steps = append(between.steps, zeros(-e.Header.Size&(tarBlock-1)))
+		between.steps = append(between.steps, steps[0])
+		all, between = append(all, between, run{steps[1:2], e.Ready}), run{steps: steps[2:]}
 	}
 	between.steps = append(between.steps, zeros(2*tarBlock))
 	return append(all, between)
+}
+
+// steps write the header, and then any content and its padding.
+func (e Entry) steps() []func(io.Writer) error {
+	// One tar.Writer for all would insist on seeing the content.
+	steps := []func(io.Writer) error{func(w io.Writer) error { return tar.NewWriter(w).WriteHeader(e.Header) }}
+	if e.Header.Size == 0 {
+		return steps
+	}
+	return append(steps, e.Content, zeros(-e.Header.Size&(tarBlock-1)))
 }
 
 var padding [2 * tarBlock]byte

@@ -69,6 +69,12 @@ func (p Piece) Open() io.ReadCloser {
 	return flate.NewReader(bufio.NewReader(io.MultiReader(bytes.NewReader(p.Deflated), strings.NewReader(finalBlock))))
 }
 
+// Unpack writes the plain bytes.
+func (p Piece) Unpack(w io.Writer) error {
+	_, err := io.Copy(w, p.Open())
+	return err
+}
+
 // idleGzips spares each small piece some megabytes of buffers.
 var idleGzips sync.Pool
 

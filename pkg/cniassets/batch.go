@@ -13,6 +13,10 @@ import (
 // Batch obtains the binaries of several specs, and verifies only once those that they share. It misses a file that
 // changes later, so make one for each run. The zero value is ready, and takes one call at a time.
 type Batch struct {
+	// Lazy takes a large binary in the cache for intact if its size is right. It suits a caller that verifies whatever
+	// it reads, as a publication does, and that calls Recheck after an error.
+	Lazy bool
+
 	assets memo[obtained]
 	// toolchains holds each Go that was needed, which with a lock and a warm cache is none.
 	toolchains memo[*gobuild.Toolchain]
@@ -25,6 +29,18 @@ type Batch struct {
 func (b *Batch) Obtain(ctx context.Context, req Request) (*Set, error) {
 	set, _, err := b.obtain(ctx, req)
 	return set, err
+}
+
+// Recheck verifies what Lazy took for intact. If it reports damage, the work is worth doing again, as the batch is then
+// new and not lazy.
+func (b *Batch) Recheck() (isDamaged bool) {
+	for path, want := range b.digests.trusted {
+		if digest, _, err := b.digests.ofPath(path); err != nil || digest != want {
+			*b = Batch{}
+			return true
+		}
+	}
+	return false
 }
 
 // obtained is all that comes of a recipe.
@@ -84,6 +100,23 @@ func (m *memo[T]) get(key string, work func() (T, error)) (T, error) {
 type digests struct {
 	mu     sync.Mutex
 	byPath map[string]hashed
+	// trusted holds the digests, by path, of the files that were not hashed.
+	trusted map[string]string
+}
+
+// trust reports whether the file has its size, and notes it for Recheck.
+func (d *digests) trust(file File) bool {
+	info, err := os.Stat(file.Path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() != file.Size {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.trusted == nil {
+		d.trusted = map[string]string{}
+	}
+	d.trusted[file.Path] = file.SHA256
+	return true
 }
 
 type hashed struct {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/fsutil"
 	"github.com/netlayer/netlayer/internal/lazy"
+	"github.com/netlayer/netlayer/internal/splice"
 	"github.com/netlayer/netlayer/pkg/cniassets/internal/unpack"
 )
 
@@ -34,6 +35,7 @@ type cache struct {
 	digests *digests
 	// missing says why there is no directory, which matters only to what a release does not carry.
 	missing error
+	isLazy  bool
 }
 
 // record is one binary and what goes with it.
@@ -107,7 +109,13 @@ func (c cache) load(key string) (record, error) {
 }
 
 func (c cache) holds(rec *record) bool {
-	return !slices.ContainsFunc(rec.files(), func(file *File) bool { return !c.intact(file) })
+	files := rec.files()
+	if binary := files[0]; c.isLazy && binary.Size >= splice.Large && hexDigest().MatchString(binary.SHA256) {
+		if binary.Path = c.blobPath(binary.SHA256); c.digests.trust(*binary) {
+			files = files[1:]
+		}
+	}
+	return !slices.ContainsFunc(files, func(file *File) bool { return !c.intact(file) })
 }
 
 // save writes the record below a digest of itself and its key.

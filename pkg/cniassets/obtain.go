@@ -129,6 +129,7 @@ func (b *Batch) newObtainer(req Request) (*obtainer, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.isLazy = b.Lazy
 	return &obtainer{
 		Request:  req,
 		batch:    b,

@@ -50,14 +50,26 @@ func TestCarriedFilesGiveTheSameLayers(t *testing.T) {
 	whole := w.Payload()
 	damaged := bytes.Clone(whole)
 	damaged[1000]++
-	testenv.Must(t, carried.AddNote(&w, carried.DiffID+l.Groups[0].Digest(), want[0].DiffID))
+	testenv.Must(t, Carry(t.Context(), &w, l.Groups[1:]))
+	started := w.Payload()
+	testenv.Must(t, Carry(t.Context(), &w, l.Groups))
 	for _, c := range []struct {
 		name    string
 		payload []byte
 		cached  int
-	}{{"whole", whole, 1}, {"with a diffID", w.Payload(), 1}, {"damaged", damaged, 2}} {
+	}{{"whole", whole, 1}, {"partly hashed", started, 1}, {"hashed", w.Payload(), 1}, {"damaged", damaged, 2}} {
 		if got, cached := pack(c.payload); !reflect.DeepEqual(got, want) || cached != c.cached {
 			t.Errorf("%s: got %v with %d in the cache, want %v with %d", c.name, got, cached, want, c.cached)
 		}
 	}
+	for want, payload := range map[int][]byte{0: whole, 1: started, 3: w.Payload()} {
+		if carried.Use(payload); hashedFiles(l.Groups[0]) != want {
+			t.Errorf("the hash resumes after %d files, want %d", hashedFiles(l.Groups[0]), want)
+		}
+	}
+}
+
+func hashedFiles(group layer.Group) int {
+	_, files := resumeHash(group, carried.Note[[]byte])
+	return files
 }

@@ -79,13 +79,9 @@ func PublishAll(ctx context.Context, projects []*Project, options PublishOptions
 	if err != nil {
 		return nil, err
 	}
-	publications, err := prepareAll(ctx, targets, options.Progress)
-	if err != nil {
-		return nil, err
-	}
-	digests, err := client.PublishAll(ctx, publications, func(i int, digest string) error {
-		return targets[i].record(Published{Destination: targets[i].Destination, Digest: digest})
-	})
+	// A binary whose layer is cached is never read, unless for an SBOM.
+	batch := cniassets.Batch{Lazy: options.SBOMFile == ""}
+	digests, err := publishAll(ctx, targets, &batch, options)
 	var published []Published
 	for i, digest := range digests {
 		published = append(published, Published{Destination: targets[i].Destination, Digest: digest})
@@ -93,14 +89,35 @@ func PublishAll(ctx context.Context, projects []*Project, options PublishOptions
 	return published, err
 }
 
-func prepareAll(ctx context.Context, targets []target, notes io.Writer) ([]*image.Publication, error) {
+// publishAll goes on with a repaired cache, if that was the trouble.
+func publishAll(
+	ctx context.Context, targets []target, batch *cniassets.Batch, options PublishOptions,
+) ([]string, error) {
+	var digests []string
+	var recordErr error
+	publications, err := prepareAll(ctx, targets, batch, options.Progress)
+	if err == nil {
+		digests, err = options.Images.PublishAll(ctx, publications, func(i int, digest string) error {
+			recordErr = targets[i].record(Published{Destination: targets[i].Destination, Digest: digest})
+			return recordErr
+		})
+	}
+	if err == nil || recordErr != nil || ctx.Err() != nil || !batch.Recheck() {
+		return digests, err
+	}
+	more, err := publishAll(ctx, targets[len(digests):], batch, options)
+	return append(digests, more...), err
+}
+
+func prepareAll(
+	ctx context.Context, targets []target, batch *cniassets.Batch, notes io.Writer,
+) ([]*image.Publication, error) {
 	counter := progress.New(notes).Count("Building the images", len(targets))
 	defer counter.End()
-	var batch cniassets.Batch
 	publications := make([]*image.Publication, len(targets))
 	for i, t := range targets {
 		var err error
-		if publications[i], err = t.prepare(ctx, &batch); err != nil {
+		if publications[i], err = t.prepare(ctx, batch); err != nil {
 			if len(targets) > 1 {
 				err = fmt.Errorf("%s: %w", t.project.spec.File, err)
 			}

@@ -2,6 +2,7 @@ package assets
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -122,6 +123,27 @@ func TestDamagedCacheIsRepairedFromTheBundle(t *testing.T) {
 	if diff := cmp.Diff(testenv.Listing(t, s.path("first")), testenv.Listing(t, s.path("second"))); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestPublishReadsABinaryOnlyToCompressIt(t *testing.T) {
+	s := bundledSite(t)
+	s.env = append(s.env, "NETLAYER_CACHE="+s.path("cache"), "NETLAYER_BUNDLE=netlayer-assets.tar.gz")
+	const publish = "publish --arch amd64 --layer-only oci:"
+	want := regexp.MustCompile(`@sha256:\w+`).FindString(s.succeeds(publish+"first", "@sha256:"))
+	damage := func(pattern string) {
+		for _, path := range testenv.Value(filepath.Glob(s.path(pattern))) {
+			if content := []byte(testenv.ReadFile(t, path)); len(content) > 1<<20 {
+				content[len(content)/2]++
+				testenv.Must(t, errors.Join(os.Remove(path), os.WriteFile(path, content, 0o644)))
+			}
+		}
+	}
+	damage("cache/assets/blobs/*")
+	if output := s.succeeds(publish+"second", want); strings.Contains(output, "Unpacking") {
+		t.Errorf("the binary was read, though its layer is cached:\n%s", output)
+	}
+	damage("cache/layers/*")
+	s.succeeds(publish+"third", want, "Unpacking")
 }
 
 func TestFullDisk(t *testing.T) {
