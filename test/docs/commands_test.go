@@ -104,6 +104,9 @@ func TestNetlayerCommandsInTheDocsAndTheHelpRun(t *testing.T) {
 				if strings.Contains(line, "--from-cluster") {
 					continue // It would ask this machine's own cluster. test/fromcluster starts one for it.
 				}
+				if name == "README.md" && strings.Contains(line, "netlayer try") {
+					continue // It tries what init wrote, in TestTheREADMEGetsANewcomerToAPodsAddress.
+				}
 				if strings.Contains(line, "netlayer init") {
 					line = `cd "$(mktemp -d)"; ` + line
 				}

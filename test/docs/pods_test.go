@@ -6,6 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,4 +73,21 @@ func TestExamplePodsPassRestrictedPodSecurity(t *testing.T) {
 	if inPages == 0 {
 		t.Error("found no pod in the manual")
 	}
+}
+
+func TestTheREADMEGetsANewcomerToAPodsAddress(t *testing.T) {
+	testenv.Tools(t, "bash")
+	scripts := blocks(t, testenv.Repo(t, "README.md"), "sh")
+	i := slices.IndexFunc(scripts, func(script string) bool { return strings.HasPrefix(script, "netlayer init") })
+	if i < 0 {
+		t.Fatal("no block of the README starts with netlayer init")
+	}
+	promised := regexp.MustCompile(`[\d.]+/\d+`).FindString(scripts[i])
+	if promised == "" {
+		t.Fatalf("the README names no address in\n%s", scripts[i])
+	}
+	cmd := exec.Command("bash", "-ec", scripts[i])
+	cmd.Dir = t.TempDir()
+	cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(testenv.Netlayer(t))+":"+os.Getenv("PATH"))
+	testenv.WantText(t, testenv.Output(t, cmd), promised)
 }
