@@ -37,7 +37,7 @@ func TestScripts(t *testing.T) {
 		status                 int
 	}{
 		{
-			script: `trap 'exit 1' TERM; set -e; set +o noclobber; (trap 'exit 1' TERM; eval $'echo a\necho b') </dev/null`,
+			script: `trap 'exit 1' TERM; set -e; set +o noclobber; (eval $'echo a\necho b') </dev/null`,
 			stdout: "a\nb\n",
 		},
 		{script: "set -o errexit\n(eval 'sh -c \"exit 7\"; echo no') </dev/null\nexit 0", status: 7},
@@ -50,7 +50,10 @@ func TestScripts(t *testing.T) {
 		{script: "if true\nthen exec sh -l -c 'echo $0 $1' a b\nfi\necho no", stdout: "a b\n"},
 		{script: "mkdir -p a/b; cd a/b; echo x >f; touch f; touch g; cat g; cat ../b/f", stdout: "x\n"},
 		{script: "echo 'echo $1' >s.tmp; chmod 777 s.tmp; mv s.tmp s; ./s a", stdout: "a\n"},
-		{script: "echo a >log; sh -c '((./missing 2>/dev/null; sh -c \"echo b\") 2>&1 | tee -a log) &'; cat log", stdout: "b\na\nb\n"},
+		{
+			script: `echo a >log; sh -c '((./missing 2>/dev/null; sh -c "echo b") 2>&1 | tee -a log) &'; cat log`,
+			stdout: "b\na\nb\n",
+		},
 		{script: "date -d 2022-01-31T16:47:55-08:00 +%s", stdout: "1643676475\n"},
 		{script: "date -d '' +%s", stderr: "date: parsing time", status: 1},
 		{script: "mkdir -m 700 a", stderr: "has only: mkdir -p DIRECTORY", status: 2},
