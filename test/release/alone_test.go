@@ -30,7 +30,7 @@ func (i installation) firstHour(t *testing.T, n *network) (lock, digest string) 
 	run := func(args ...string) { testenv.Output(t, i.command(args...)) }
 	run("init")
 	spec := filepath.Join(i.dir, "netlayer.toml")
-	testenv.WriteFile(t, spec, n.local(testenv.ReadFile(t, spec)))
+	testenv.WriteFile(t, spec, n.local(strings.Replace(testenv.ReadFile(t, spec), "# base =", "base =", 1)))
 	run("check")
 	run("lock")
 	for arch := range machines {
