@@ -26,7 +26,7 @@ const (
 	HashState = "hashstate/"
 )
 
-// OffVariable, if it is not empty, makes a release work as a build from source does.
+// OffVariable makes a release work as a build from source does, unless it is empty.
 const OffVariable = "NETLAYER_COMPILE"
 
 type entry struct {

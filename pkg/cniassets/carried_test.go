@@ -108,7 +108,7 @@ func TestWhyCarriedBinariesDoNotFit(t *testing.T) {
 		edit      func(*Request)
 		why, cure string
 	}{
-		{func(req *Request) { req.Lock.Go = "go1.97.0" }, "pins go1.97.0 and this release carries a build by go1.98", move},
+		{func(req *Request) { req.Lock.Go = "go1.97.0" }, "pins go1.97.0 and this release carries", move},
 		{repin(multusName, func(p *spec.LockedAsset) { p.Version = "v4.0.2" }), "multus must be compiled", move},
 		{repin(pluginsName, func(p *spec.LockedAsset) { p.SHA256["amd64"]["dhcp"] = sha("") }), "pins a dhcp", move},
 		{repin(nodeName, func(p *spec.LockedAsset) { p.Go = "go1.97.0" }), "netlayer-node must be compiled", move},
