@@ -22,11 +22,11 @@ import (
 func (t *trial) startDHCP(main cniconf.Plugin) error {
 	switch {
 	case t.Link != nil:
-		if err := serveDHCP(farEnd, main); err != nil {
+		if err := t.serveDHCP(farEnd, main); err != nil {
 			return err
 		}
 	case main.LinkInContainer:
-		if err := serveDHCP(primaryEnd, main); err != nil {
+		if err := t.serveDHCP(primaryEnd, main); err != nil {
 			return err
 		}
 	case !cniconf.Lookup(main.Type).Reference:
@@ -55,7 +55,7 @@ func (t *trial) startDHCP(main cniconf.Plugin) error {
 }
 
 // serveDHCP uses a packet socket, so the server needs no address that a network's could clash with.
-func serveDHCP(name string, main cniconf.Plugin) error {
+func (t *trial) serveDHCP(name string, main cniconf.Plugin) error {
 	if main.Type == "vlan" && main.VlanID != 0 {
 		parent, err := netlinksafe.LinkByName(name)
 		if err != nil {
@@ -71,7 +71,7 @@ func serveDHCP(name string, main cniconf.Plugin) error {
 	if err != nil {
 		return err
 	}
-	server, err := server4.NewServer(name, nil, answer, server4.WithConn(conn))
+	server, err := server4.NewServer(name, nil, t.answer, server4.WithConn(conn))
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func serveDHCP(name string, main cniconf.Plugin) error {
 	return nil
 }
 
-func answer(conn net.PacketConn, _ net.Addr, request *dhcpv4.DHCPv4) {
+func (t *trial) answer(conn net.PacketConn, _ net.Addr, request *dhcpv4.DHCPv4) {
 	kind := dhcpv4.MessageTypeOffer
 	if request.MessageType() == dhcpv4.MessageTypeRequest {
 		kind = dhcpv4.MessageTypeAck
@@ -87,14 +87,14 @@ func answer(conn net.PacketConn, _ net.Addr, request *dhcpv4.DHCPv4) {
 		return
 	}
 	reply, err := dhcpv4.NewReplyFromRequest(request, dhcpv4.WithMessageType(kind),
-		dhcpv4.WithYourIP(leased.Addr().AsSlice()), dhcpv4.WithNetmask(net.CIDRMask(leased.Bits(), 32)),
-		dhcpv4.WithOption(dhcpv4.OptServerIdentifier(router.AsSlice())),
+		dhcpv4.WithYourIP(t.Lease.Addr().AsSlice()), dhcpv4.WithNetmask(net.CIDRMask(t.Lease.Bits(), 32)),
+		dhcpv4.WithOption(dhcpv4.OptServerIdentifier(t.Router.AsSlice())),
 		dhcpv4.WithOption(dhcpv4.OptIPAddressLeaseTime(time.Hour)))
 	if err != nil {
 		return
 	}
 	if request.IsOptionRequested(dhcpv4.OptionRouter) {
-		reply.UpdateOption(dhcpv4.OptRouter(router.AsSlice()))
+		reply.UpdateOption(dhcpv4.OptRouter(t.Router.AsSlice()))
 	}
 	_, _ = conn.WriteTo(reply.ToBytes(), &net.UDPAddr{IP: net.IPv4bcast, Port: dhcpv4.ClientPort}) // It asks again.
 }

@@ -65,6 +65,11 @@ func (t *trial) lackOf(plugin cniconf.Plugin, failure error) string {
 	switch {
 	case plugin.Type == "tap" && says("tun") && !canOpen("/dev/net/tun"):
 		return "this machine has no /dev/net/tun that any user may open"
+	case plugin.Type == "tap" && says("socket label"):
+		return "its tap has an SELinux context, which only the device's policy can grant"
+	// The kernel loads one only for the host's root, and lets a pod take only those that the host allows.
+	case plugin.Type == "tuning" && says("tcp_congestion_control") && says("no such file", "not permitted"):
+		return "this machine's kernel does not offer a pod that TCP congestion control"
 	case says("executable file not found", "error while loading shared libraries", "version `glibc_"),
 		says("fork/exec") && says("no such file"):
 		return "this machine lacks a program or a library: " + failure.Error()

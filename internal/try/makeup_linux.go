@@ -50,7 +50,7 @@ func (t *trial) makeUp(main cniconf.Plugin) (err error) {
 
 // makePrimary gives the pod the default route that it has before any extra network. RFC 2544 reserves the addresses.
 func (t *trial) makePrimary() error {
-	if err := t.makeCable(primaryName, primaryEnd, 0, nil, true); err != nil {
+	if err := t.makeCable(primaryName, primaryEnd, t.PrimaryMTU, nil, true); err != nil {
 		return fmt.Errorf("%s: %w", primaryName, err)
 	}
 	return t.pod.Do(func(ns.NetNS) error {

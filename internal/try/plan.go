@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -25,8 +26,13 @@ type job struct {
 	Binaries []binary
 	// Link is nil if the network needs none.
 	Link *link
+	// PrimaryMTU is 0 for the default.
+	PrimaryMTU int
 	// DHCPSocket is where the plugin looks for its daemon, if the network uses DHCP.
 	DHCPSocket string
+	// Lease and Router are what the DHCP server hands out.
+	Lease  netip.Prefix
+	Router netip.Addr
 	// EmptyFiles are those of a device that the config reads.
 	EmptyFiles []string
 	MadeUp     []string
@@ -45,6 +51,7 @@ type binary struct {
 type keys struct {
 	Capabilities map[string]bool
 	Backend      string
+	Sysctl       map[string]string
 	Owner, Group cniconf.Int
 	Args         struct{ CNI struct{ IPs []string } }
 	IPAM         struct {
@@ -73,19 +80,30 @@ func plan(o Options, nad device.Object) (j *job, whyNot string) {
 		j.Plugins = slices.Concat(j.Plugins, cniassets.DefaultPlugins(), o.Assets.Plugins, o.Assets.Spec.Plugins,
 			slices.Collect(maps.Keys(o.Assets.Spec.Assets)))
 	}
-	j.planLink(config.Main(), o.Setup.Uplinks)
+	j.planLink(config, o.Setup.Uplinks)
+	j.planRequest(config, o.Read)
 	for _, plugin := range config.Plugins {
 		switch ipam := keysOf(plugin).IPAM; {
 		case plugin.IPAM.Type == "dhcp" && j.DHCPSocket == "":
 			j.DHCPSocket = cmp.Or(ipam.DaemonSocketPath, cniconf.DHCPSocket)
-			j.madeUp("a DHCP server, which leases %s with the router %s", leased, router)
+			j.planLease()
 		case plugin.IPAM.Type == "host-local" && path.IsAbs(ipam.ResolvConf):
 			j.EmptyFiles = append(j.EmptyFiles, ipam.ResolvConf)
 			j.madeUp("an empty %s", ipam.ResolvConf)
 		}
 	}
-	j.planRequest(config, o.Read)
 	return j, ""
+}
+
+// planLease takes the gateway that a pod asks for as a sign of the site's subnet.
+func (j *job) planLease() {
+	j.Lease, j.Router = leased, router
+	for _, gateway := range j.Request.DefaultRoute {
+		if gateway.Is4() && isOnSubnet(gateway) {
+			j.Lease, j.Router = neighbour(gateway, j.Request.DefaultRoute), gateway
+		}
+	}
+	j.madeUp("a DHCP server, which leases %s with the router %s", j.Lease, j.Router)
 }
 
 func (j *job) madeUp(format string, args ...any) {
@@ -118,6 +136,8 @@ func obstacle(nad device.Object, config cniconf.Config, s *spec.Spec) string {
 			return "it needs the device's firewalld"
 		case plugin.Type == "tap" && (k.Owner != 0 || k.Group != 0):
 			return "its tap belongs to a user or group, and the namespaces have only root"
+		case plugin.Type == "tuning" && namesGroups(k.Sysctl):
+			return "its ping_group_range names groups, and the namespaces have only root"
 		}
 	}
 	for _, name := range config.Binaries() {
@@ -126,6 +146,16 @@ func obstacle(nad device.Object, config cniconf.Config, s *spec.Spec) string {
 		}
 	}
 	return ""
+}
+
+func namesGroups(sysctls map[string]string) bool {
+	for name, value := range sysctls {
+		if strings.HasSuffix(name, "ping_group_range") &&
+			slices.ContainsFunc(strings.Fields(value), func(group string) bool { return group != "0" }) {
+			return true
+		}
+	}
+	return false
 }
 
 func needsHardware(p cniconf.Plugin) bool {

@@ -2,7 +2,6 @@ package try
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -11,11 +10,12 @@ import (
 
 const (
 	defaultMTU = 1500
+	assumedMTU = ", with an MTU of %d, which the spec does not give it"
 	// spareName is for an interface that the config does not name.
 	spareName = "nic0"
 )
 
-// What the DHCP server hands out. RFC 5737 keeps these for examples.
+// What the DHCP server hands out by default. RFC 5737 keeps these for examples.
 var (
 	leased = netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 0, 2, 100}), 24)
 	router = netip.AddrFrom4([4]byte{192, 0, 2, 1})
@@ -33,20 +33,23 @@ type link struct {
 	InPod           bool
 }
 
-func (j *job) planLink(main cniconf.Plugin, uplinks []device.Uplink) {
+func (j *job) planLink(config cniconf.Config, uplinks []device.Uplink) {
+	main, mtu := config.Main(), largestMTU(config)
 	l := &link{Name: cmp.Or(main.Link(), main.Master), InPod: main.LinkInContainer}
 	onBridge := cniconf.LinkKey(main.Type) == cniconf.BridgeKey
 	if onBridge {
 		l.Name = cmp.Or(main.Bridge, cniconf.DefaultBridge)
 	}
 	what := l.follow(uplinks)
+	isSpecs := what != ""
 	switch kind := cniconf.Lookup(main.Type); {
 	case l.InPod && cmp.Or(l.Name, primaryName) == primaryName:
-		j.madeUp("%s, the pod's primary interface", primaryName)
+		j.PrimaryMTU = mtu
+		j.madeUp("%s, the pod's primary interface%s", primaryName, unlessZero(assumedMTU, mtu))
 		return
 	case l.InPod:
 		what = l.Name + ", an interface that the pod must have already"
-	case what != "":
+	case isSpecs:
 	case onBridge && main.IPAM.Type == "dhcp":
 		l.IsBridge, what = true, "a port on "+l.Name+", which the spec joins to no uplink"
 	case onBridge:
@@ -60,12 +63,22 @@ func (j *job) planLink(main cniconf.Plugin, uplinks []device.Uplink) {
 	default:
 		what = l.Name + ", an interface of the device"
 	}
-	if l.MTU == 0 && main.MTU > defaultMTU && !l.IsBridge {
-		l.MTU = int(main.MTU)
-		what += fmt.Sprintf(", with an MTU of %d, which the spec does not give it", l.MTU)
+	// Nothing but the spec sets up an uplink.
+	if !isSpecs && !l.IsBridge && main.Type != cniconf.HostDevice {
+		l.MTU, what = mtu, what+unlessZero(assumedMTU, mtu)
 	}
 	j.Link = l
 	j.madeUp("%s", what)
+}
+
+// largestMTU is the most that a plugin of the chain asks for, or 0 if any interface allows that.
+func largestMTU(config cniconf.Config) (mtu int) {
+	for _, plugin := range config.Plugins {
+		if plugin.MTU > defaultMTU {
+			mtu = max(mtu, int(plugin.MTU))
+		}
+	}
+	return mtu
 }
 
 // follow shapes the link as the spec does, and says what it is. That is empty for one that the spec does not make.

@@ -21,6 +21,7 @@ type request struct {
 	Name, Namespace, Interface string
 	IPs                        []string
 	MAC                        string
+	DefaultRoute               []netip.Addr               `json:"default-route"`
 	PortMappings               json.RawMessage            `json:",omitempty"`
 	Bandwidth                  json.RawMessage            `json:",omitempty"`
 	CNIArgs                    map[string]json.RawMessage `json:"cni-args"`
@@ -29,7 +30,8 @@ type request struct {
 }
 
 func (r request) asksForMore() bool {
-	return len(r.IPs)+len(r.MAC)+len(r.Interface)+len(r.PortMappings)+len(r.Bandwidth)+len(r.CNIArgs) > 0
+	return len(r.IPs)+len(r.MAC)+len(r.Interface)+len(r.DefaultRoute)+
+		len(r.PortMappings)+len(r.Bandwidth)+len(r.CNIArgs) > 0
 }
 
 // planRequest takes the first pod's that asks for more than the network, and makes up addresses if they are missing.
@@ -53,19 +55,16 @@ func (j *job) planRequest(config cniconf.Config, read *nad.Set) {
 	}
 	given := len(main.IPAM.Addresses) + len(keysOf(main).Args.CNI.IPs) + len(r.IPs) + len(r.CNIArgs["ips"])
 	if main.IPAM.Type == "static" && given == 0 {
-		r.IPs = addressesFor(main)
+		r.IPs = addressesFor(main, r.DefaultRoute)
 		j.madeUp("a pod that asks for %s", strings.Join(r.IPs, " and "))
 	}
 }
 
-// requestsIn passes over the annotation's short form, which has little but names.
 func requestsIn(node *source.Node) (requests []request) {
 	if node == nil {
 		return nil
 	}
-	if text := node.Get(device.NetworksAnnotation).Str(); text != "" && json.Unmarshal([]byte(text), &requests) != nil {
-		return nil
-	}
+	requests = parseRequests(node.Get(device.NetworksAnnotation).Str())
 	for _, field := range node.Fields {
 		requests = append(requests, requestsIn(field.Value)...)
 	}
@@ -75,28 +74,66 @@ func requestsIn(node *source.Node) (requests []request) {
 	return requests
 }
 
+// parseRequests reads either form of the annotation. It passes over one that a tool has yet to fill in.
+func parseRequests(text string) (requests []request) {
+	if text == "" || strings.Contains(text, "${") || strings.Contains(text, "{{") {
+		return nil
+	}
+	if strings.ContainsAny(text, `[{"`) {
+		if json.Unmarshal([]byte(text), &requests) != nil {
+			return nil
+		}
+		return requests
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		var r request
+		if namespace, rest, qualified := strings.Cut(item, "/"); qualified {
+			r.Namespace, item = strings.TrimSpace(namespace), rest
+		}
+		name, ifName, _ := strings.Cut(item, "@")
+		r.Name, r.Interface = strings.TrimSpace(name), strings.TrimSpace(ifName)
+		requests = append(requests, r)
+	}
+	return requests
+}
+
+// neighbour is an address beside the gateway, and none of those taken.
+func neighbour(gateway netip.Addr, taken []netip.Addr) netip.Prefix {
+	bits := 64
+	if gateway.Is4() {
+		// A gateway is neither the first address of its subnet nor the last.
+		for bits = 24; bits > 8; bits-- {
+			subnet := netip.PrefixFrom(gateway, bits)
+			if subnet.Contains(gateway.Prev()) && subnet.Contains(gateway.Next()) {
+				break
+			}
+		}
+	}
+	address := netip.PrefixFrom(gateway, bits).Masked().Addr().Next()
+	for slices.Contains(taken, address) {
+		address = address.Next()
+	}
+	return netip.PrefixFrom(address, bits)
+}
+
+// isOnSubnet is false for a gateway that any address of its family can use.
+func isOnSubnet(gateway netip.Addr) bool {
+	return gateway.IsValid() && !gateway.IsUnspecified() && (gateway.Is4() || !gateway.IsLinkLocalUnicast())
+}
+
 // addressesFor gives a pod a neighbour of each gateway, and an address of each family that the routes have.
-func addressesFor(main cniconf.Plugin) (addresses []string) {
+func addressesFor(main cniconf.Plugin, asked []netip.Addr) (addresses []string) {
 	var prefixes []netip.Prefix
 	routes := keysOf(main).IPAM.Routes
-	var gateways []netip.Addr
+	gateways := slices.Clone(asked)
 	for _, route := range routes {
 		gateways = append(gateways, cniconf.ParseIP(route.GW))
 	}
 	for _, gateway := range gateways {
-		if !gateway.IsValid() ||
-			slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(gateway) }) {
-			continue
+		if isOnSubnet(gateway) &&
+			!slices.ContainsFunc(prefixes, func(p netip.Prefix) bool { return p.Contains(gateway) }) {
+			prefixes = append(prefixes, neighbour(gateway, gateways))
 		}
-		subnet := netip.PrefixFrom(gateway, 24).Masked()
-		if gateway.Is6() {
-			subnet = netip.PrefixFrom(gateway, 64).Masked()
-		}
-		address := subnet.Addr().Next()
-		for slices.Contains(gateways, address) {
-			address = address.Next()
-		}
-		prefixes = append(prefixes, netip.PrefixFrom(address, subnet.Bits()))
 	}
 	for _, route := range routes {
 		is6 := strings.Contains(route.Dst, ":")

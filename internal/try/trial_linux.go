@@ -78,16 +78,28 @@ func (t *trial) addAndDelete(config cniconf.Config, result *Result) error {
 		return err
 	}
 	if err := t.pod.Do(func(ns.NetNS) error {
-		if t.NAD.Metadata.Annotations[device.DefaultRouteAnnotation] == device.DefaultRouteNever {
-			if err := podroute.BarDefault(call.IfName); err != nil {
-				return err
-			}
+		if err := t.applyRoutes(); err != nil {
+			return err
 		}
 		return t.inspect(result)
 	}); err != nil {
-		return fmt.Errorf("read the pod's network: %w", err)
+		return err
 	}
 	return t.inTime("DEL", func(ctx context.Context) error { return cni.DelNetworkList(ctx, list, call) })
+}
+
+// applyRoutes does to the current namespace what a device does after the plugins.
+func (t *trial) applyRoutes() error {
+	t.running.Store(nil)
+	if t.NAD.Metadata.Annotations[device.DefaultRouteAnnotation] == device.DefaultRouteNever {
+		return podroute.BarDefault(t.Request.Interface)
+	}
+	for _, gateway := range t.Request.DefaultRoute {
+		if err := podroute.SetDefault(t.Request.Interface, gateway.AsSlice()); err != nil {
+			return fmt.Errorf("set the default route to %s: %w", gateway, err)
+		}
+	}
+	return nil
 }
 
 // inTime leaves a plugin that hangs to end with the sandbox.

@@ -52,6 +52,29 @@ func Destination(route netlink.Route) netip.Prefix {
 	return netip.PrefixFrom(address, bits)
 }
 
+// SetDefault leaves the current namespace one default route of the gateway's family.
+func SetDefault(ifName string, gateway net.IP) error {
+	link, err := netlinksafe.LinkByName(ifName)
+	if err != nil {
+		return err
+	}
+	family := netlink.FAMILY_V6
+	if gateway.To4() != nil {
+		family = netlink.FAMILY_V4
+	}
+	// This filter matches the routes with no destination.
+	defaults, err := netlinksafe.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_DST)
+	if err != nil {
+		return err
+	}
+	for _, route := range defaults {
+		if err := netlink.RouteDel(&route); err != nil {
+			return err
+		}
+	}
+	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway})
+}
+
 // BarDefault takes an interface's default routes out of the main table, and keeps routers from bringing more.
 // Other tables, such as sbr's and a VRF's, serve only traffic that has chosen the network.
 // DHCP needs no more, as a renewal sets no routes.

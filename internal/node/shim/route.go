@@ -2,12 +2,11 @@ package shim
 
 import (
 	"fmt"
-	"net"
 	"slices"
 
-	"github.com/containernetworking/plugins/pkg/netlinksafe"
 	"github.com/containernetworking/plugins/pkg/ns"
-	"github.com/vishvananda/netlink"
+
+	"github.com/netlayer/netlayer/internal/device/podroute"
 )
 
 // applyRoutes corrects the routes that the plugins have left, before any of the pod's containers runs.
@@ -29,7 +28,7 @@ func (c *call) applyRoutes() error {
 	// Multus 4.3.0 does not recognise the primary network's default route, leaves it in place and reports success.
 	for _, delegate := range delegates {
 		for _, gateway := range delegate.DefaultRoute {
-			if err := c.inPod(func() error { return setDefaultRoute(delegate.IfName, gateway) }); err != nil {
+			if err := c.inPod(func() error { return podroute.SetDefault(delegate.IfName, gateway) }); err != nil {
 				return fmt.Errorf("network %s: set the default route to %s: %w", delegate.Name, gateway, err)
 			}
 		}
@@ -39,27 +38,4 @@ func (c *call) applyRoutes() error {
 
 func (c *call) inPod(do func() error) error {
 	return ns.WithNetNSPath(c.Netns, func(ns.NetNS) error { return do() })
-}
-
-// setDefaultRoute leaves the current namespace one default route of the gateway's family.
-func setDefaultRoute(ifName string, gateway net.IP) error {
-	link, err := netlinksafe.LinkByName(ifName)
-	if err != nil {
-		return err
-	}
-	family := netlink.FAMILY_V6
-	if gateway.To4() != nil {
-		family = netlink.FAMILY_V4
-	}
-	// This filter matches the routes with no destination.
-	defaults, err := netlinksafe.RouteListFiltered(family, &netlink.Route{}, netlink.RT_FILTER_DST)
-	if err != nil {
-		return err
-	}
-	for _, route := range defaults {
-		if err := netlink.RouteDel(&route); err != nil {
-			return err
-		}
-	}
-	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway})
 }
