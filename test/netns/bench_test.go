@@ -18,8 +18,10 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/node/host"
 	"github.com/netlayer/netlayer/internal/testenv"
 	"github.com/netlayer/netlayer/internal/testenv/cluster"
+	"github.com/netlayer/netlayer/layers"
 )
 
 func benchmarkNode(b *testing.B, flags ...string) *node {
@@ -30,6 +32,43 @@ func benchmarkNode(b *testing.B, flags ...string) *node {
 	n.cluster = api
 	n.boot(b, files)
 	startJournal(b)
+	return n
+}
+
+// fullNode is the last of 400 sites, with every feature baked.
+func fullNode(b *testing.B) *node {
+	requireIsolation(b)
+	const siteCount = 400
+	rows := "site,nic,vlan,till\n"
+	for i := 1; i <= siteCount; i++ {
+		rows += fmt.Sprintf("store-%d,lan0,%d,10.100.%d.%d/16\n", i, 100+i, i/200, 1+i%200)
+	}
+	table := filepath.Join(testenv.WriteFiles(b, map[string]string{"sites.csv": rows}), "sites.csv")
+	files := built(b, fmt.Sprintf("sites.table = %q\n", table)+testenv.ReadFile(b, "testdata/everything.toml"))
+	api := cluster.Start(b)
+	n := newNode(b, platform.Kubeadm)
+	n.cluster = api
+	n.boot(b, files)
+	startJournal(b)
+	testenv.WriteFile(b, device.SiteFilePath, fmt.Sprintf("site = 'store-%d'", siteCount))
+	testenv.Run(b, device.NodeBinary, "site")
+	testenv.Run(b, device.NodeBinary, "sync", "--timeout", "3m")
+
+	layer := testenv.Value(host.LoadLayer("/"))
+	if !layer.Site.InTable || len(layer.Site.Waiting) > 0 {
+		b.Fatalf("the site lacks its row or a value: %+v", layer.Site)
+	}
+	if !layer.NamespaceIsolation || !layer.KeepClusterRoutes ||
+		!slices.ContainsFunc(layer.Uplinks, func(u device.Uplink) bool { return u.Bond != nil }) {
+		b.Fatalf("the layer lacks isolation, the cluster's routes or a bond: %+v", layer.Description)
+	}
+	// These stand in place of one that is used.
+	alternatives := []string{"crio", "containerd", "embedded-containerd", "no-ovn"}
+	for _, feature := range layers.Features {
+		if !feature.Used(layer.Description) && !slices.Contains(alternatives, feature.Dir) {
+			b.Fatalf("testdata/everything.toml does not use the feature %s", feature.Dir)
+		}
+	}
 	return n
 }
 
@@ -62,8 +101,9 @@ func medianSeconds(durations []time.Duration) float64 {
 const rounds = 25
 
 // BenchmarkAdd attaches a pod through the shim and through bare Multus in turn, and reports the ratio of the medians.
+// The pod uses none of the features that are baked, and so must not pay for them.
 func BenchmarkAdd(b *testing.B) {
-	n := benchmarkNode(b)
+	n := fullNode(b)
 	_, shim := runtimeCNI(b)
 	// This one drops what Multus logs.
 	runtime := libcni.NewCNIConfig([]string{device.BinDir}, &invoke.DefaultExec{RawExec: &invoke.RawExec{}})
@@ -75,7 +115,7 @@ func BenchmarkAdd(b *testing.B) {
 	info, err := os.Stat(device.NodeBinary)
 	testenv.Must(b, err)
 
-	for _, c := range []struct{ name, networks string }{{"one-extra-network", "red"}, {"primary-only", ""}} {
+	for _, c := range []struct{ name, networks string }{{"one-extra-network", "plain"}, {"primary-only", ""}} {
 		b.Run(c.name, func(b *testing.B) {
 			p := n.newPod(b, c.networks)
 			var ours, theirs timings
