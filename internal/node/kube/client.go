@@ -32,6 +32,7 @@ type Client struct {
 	As string
 
 	mutex     sync.Mutex
+	reader    credentialReader
 	current   credentials
 	transport *http.Transport
 }
@@ -180,12 +181,12 @@ func (c *Client) send(ctx context.Context, method, path, contentType, accept str
 
 // connect returns the kubeconfig's present credentials, and a transport that uses them.
 func (c *Client) connect() (credentials, *http.Transport, error) {
-	creds, err := readCredentials(c.Kubeconfig)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	creds, err := c.reader.read(c.Kubeconfig)
 	if err != nil {
 		return creds, nil, err
 	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
 	if creds != c.current {
 		config, err := creds.tlsConfig()
 		if err != nil {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -55,16 +56,25 @@ type credentials struct {
 	ca, cert, key, token string
 }
 
-func readCredentials(path string) (credentials, error) {
-	data, err := os.ReadFile(path)
+// credentialReader reads every file each time, but parses the kubeconfig only if its text has changed.
+type credentialReader struct {
+	text   []byte
+	config kubeconfig
+}
+
+func (r *credentialReader) read(path string) (credentials, error) {
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return credentials{}, err
 	}
-	var config kubeconfig
-	if err := yaml.Unmarshal(data, &config); err != nil {
-		return credentials{}, fmt.Errorf("read %s: %w", path, err)
+	if !bytes.Equal(text, r.text) {
+		var config kubeconfig
+		if err := yaml.Unmarshal(text, &config); err != nil {
+			return credentials{}, fmt.Errorf("read %s: %w", path, err)
+		}
+		r.text, r.config = text, config
 	}
-	found, err := config.resolve(filepath.Dir(path))
+	found, err := r.config.resolve(filepath.Dir(path))
 	if err != nil {
 		return credentials{}, fmt.Errorf("read %s: %w", path, err)
 	}
@@ -101,7 +111,7 @@ func (k kubeconfig) resolve(dir string) (credentials, error) {
 // Export returns a kubeconfig with which another program acts as the client does now, in a namespace.
 // It names no file, so it holds the private key.
 func (c *Client) Export(namespace string) ([]byte, error) {
-	creds, err := readCredentials(c.Kubeconfig)
+	creds, err := new(credentialReader).read(c.Kubeconfig)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,10 @@ const kubeconfigFormat = `{"apiVersion":"v1","kind":"Config","current-context":"
 // Serve listens on loopback, and writes a kubeconfig for it in dir. Only a reader
 // of that file learns the secret with which every path must start.
 func (r *Relay) Serve(dir string) (kubeconfig string, stop func(), err error) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	// On loopback, multipath and keep-alives only cost time.
+	plain := net.ListenConfig{KeepAlive: -1}
+	plain.SetMultipathTCP(false)
+	listener, err := plain.Listen(context.Background(), "tcp4", "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err
 	}
