@@ -2,11 +2,13 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device/platform"
+	"github.com/netlayer/netlayer/internal/device/site"
 	"github.com/netlayer/netlayer/pkg/spec"
 )
 
@@ -57,15 +59,14 @@ func Spec() *Schema {
 	root.Properties["values"].Additional = &Schema{
 		AnyOf: []*Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}},
 	}
-	uplink, bridge := root.Properties["uplinks"].Additional, root.Properties["bridges"].Additional
-	bond, pool := uplink.Properties["bond"], root.Properties["sriov"].Additional
-	for _, key := range []*Schema{
-		uplink.Properties["mtu"], uplink.Properties["if_in_use"], bridge.Properties["vlan"], bridge.Properties["mtu"],
-		network.Properties["required"], pool.Properties["vfs"], pool.Properties["driver"],
-		bond.Properties["mode"], bond.Properties["miimon"], bond.Properties["lacp_rate"],
-		bond.Properties["xmit_hash_policy"],
-	} {
-		key.takesValue = true
+	for table, keys := range site.TypedKeys() {
+		for _, key := range keys {
+			property := cmp.Or(root.Properties[table].Items, root.Properties[table].Additional)
+			for step := range strings.SplitSeq(key, ".") {
+				property = property.Properties[step]
+			}
+			property.takesValue = true
+		}
 	}
 	return root
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -129,26 +130,19 @@ func (s *Spec) checkUnique(defaults map[string]string) (findings source.Findings
 
 // allowValues drops the findings about a ${name} in a key that takes no free text. It is judged for each site.
 func (s *Spec) allowValues(findings source.Findings) source.Findings {
-	var places []*source.Node
-	for name := range s.Uplinks {
-		places = append(places, s.Tree.Get("uplinks", name, "mtu"), s.Tree.Get("uplinks", name, "if_in_use"))
-		for _, key := range []string{"mode", "miimon", "lacp_rate", "xmit_hash_policy"} {
-			places = append(places, s.Tree.Get("uplinks", name, "bond", key))
-		}
-	}
-	for name := range s.SRIOV {
-		places = append(places, s.Tree.Get("sriov", name, "vfs"), s.Tree.Get("sriov", name, "driver"))
-	}
-	for name := range s.Bridges {
-		places = append(places, s.Tree.Get("bridges", name, "mtu"), s.Tree.Get("bridges", name, "vlan"))
-	}
-	for _, n := range s.Networks {
-		places = append(places, n.Tree.Get("required"))
-	}
 	allowed := map[source.Position]bool{}
-	for _, place := range places {
-		if site.NamesIn(place.Str(), s.Declares) != nil {
-			allowed[place.Pos] = true
+	for table, keys := range site.TypedKeys() {
+		written := cmp.Or(s.Tree.Get(table), &source.Node{})
+		entries := slices.Clone(written.Items)
+		for _, field := range written.Fields {
+			entries = append(entries, field.Value)
+		}
+		for _, entry := range entries {
+			for _, key := range keys {
+				if place := entry.Get(strings.Split(key, ".")...); site.NamesIn(place.Str(), s.Declares) != nil {
+					allowed[place.Pos] = true
+				}
+			}
 		}
 	}
 	return slices.DeleteFunc(findings, func(f source.Finding) bool { return allowed[f.Position] })
