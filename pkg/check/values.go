@@ -35,7 +35,7 @@ const (
 	maxLinkNameLength = site.MaxLinkNameLength
 	minLinkMTU        = site.MinMTU
 	minIPv6MTU        = 1280
-	ethernetMTU       = 1500
+	ethernetMTU       = site.EthernetMTU
 	maxLinkMTU        = site.MaxMTU
 	maxVLANID         = site.MaxVLAN
 )

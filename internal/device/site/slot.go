@@ -183,6 +183,9 @@ const (
 	MaxVLAN           = 4094
 )
 
+// EthernetMTU is what a link has until it is given another.
+const EthernetMTU = 1500
+
 // MaxVFs keeps a PF's description, at 296 bytes for each VF, within the 64 KiB that Go's netlink library reads.
 // Past that, neither netlayer nor a CNI plugin can list the node's interfaces.
 const MaxVFs = 200

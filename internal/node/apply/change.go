@@ -57,10 +57,7 @@ func open(root string, stdout, stderr io.Writer) (*machine, error) {
 
 func (m *machine) path(onDevice string) string { return filepath.Join(m.root, onDevice) }
 
-func (m *machine) has(path string) bool {
-	_, err := os.Stat(m.path(path))
-	return err == nil
-}
+func (m *machine) has(path string) bool { return host.Exists(m.path(path)) }
 
 func (m *machine) hasSystemd() bool { return m.has("/run/systemd/system") }
 

@@ -105,11 +105,7 @@ func (r *record) add(setups ...setup) {
 }
 
 func (r *record) write(layer *host.Layer) error {
-	text, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return host.WriteFile(layer.Path(recordPath), text, 0o644)
+	return host.WriteJSON(layer.Path(recordPath), r, 0o644)
 }
 
 func read(layer *host.Layer) (r record, err error) {

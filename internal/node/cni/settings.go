@@ -57,8 +57,8 @@ func (s Settings) Within(on *platform.Platform, confDir string, pluginDirs []str
 // Learn is Within for a call of the shim. It keeps the result for the commands, which no runtime calls.
 func (s Settings) Learn(on *platform.Platform, confDir, cniPath string) Settings {
 	learnt := s.Within(on, confDir, filepath.SplitList(cniPath))
-	_, err := os.Stat(s.Root + SettingsPath)
-	if err != nil || s.ConfDir != learnt.ConfDir || !slices.Equal(s.PluginDirs, learnt.PluginDirs) {
+	if !host.Exists(s.Root+SettingsPath) || s.ConfDir != learnt.ConfDir ||
+		!slices.Equal(s.PluginDirs, learnt.PluginDirs) {
 		_ = learnt.Save() // A full /run must not fail the call, and the next one tries again.
 	}
 	return learnt
@@ -77,11 +77,7 @@ func MergeDirs(configured, usual []string) []string {
 
 // Save keeps the settings for LoadSettings, until the next boot.
 func (s Settings) Save() error {
-	data, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return host.WriteFile(s.Root+SettingsPath, data, 0o644)
+	return host.WriteJSON(s.Root+SettingsPath, s, 0o644)
 }
 
 // PluginPath is where plugins are looked for. The image's come first, so that

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/platform"
 	"github.com/netlayer/netlayer/internal/node/cni"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const crioEnvPath = device.RunDir + "/crio.env"
@@ -68,7 +68,7 @@ func crioEnvironment(settings cni.Settings) string {
 	dirs := []string{device.BinDir}
 	for _, dir := range settings.PluginDirs {
 		// CRI-O creates a missing directory, and dies if the file system is read-only.
-		if _, err := os.Stat(dir); err == nil || strings.HasPrefix(dir, "/run/") {
+		if host.Exists(dir) || strings.HasPrefix(dir, "/run/") {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -37,7 +37,7 @@ func prepareEmbedded(ctx context.Context, on *platform.Platform, warnings io.Wri
 		err := mounts.pinConfig(ctx, dir)
 		// Beside a built-in network the directory is only a guess, and status tells if it was needed.
 		// One that cannot be made stops containerd itself, unless only an earlier config had it.
-		if err != nil && exists(dir) && start.lacksBuiltIn(on.Embedded) {
+		if err != nil && host.Exists(dir) && start.lacksBuiltIn(on.Embedded) {
 			return err
 		} else if err != nil {
 			start.Failures[dir] = err.Error()
@@ -67,7 +67,7 @@ func otherDirs(on *platform.Platform, start Start) cniDirs {
 	dirs := dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...)
 	dirs.add(last)
 	// An agent's last config is all that it knows of its server's choice.
-	unknown := exists(on.Embedded.ConfigPath) || !start.asServer
+	unknown := host.Exists(on.Embedded.ConfigPath) || !start.asServer
 	if start.lacksBuiltIn(on.Embedded) || unknown && (len(last.conf) == 0 || len(last.bin) == 0) {
 		dirs.add(cniDirs{conf: []string{defaultConfDir}, bin: []string{defaultBinDir}})
 	}
@@ -94,7 +94,7 @@ func hookBuiltIn(ctx context.Context, on *platform.Platform, start Start, mounts
 		return err
 	}
 	if slices.ContainsFunc(dirsNamedIn(usersFiles(on.Embedded.ConfigPath)...).conf, is(on.Primary.ConfDir)) &&
-		(start.lacksBuiltIn(on.Embedded) || !start.asServer && !exists(on.Embedded.BuiltIn.Sign)) {
+		(start.lacksBuiltIn(on.Embedded) || !start.asServer && !host.Exists(on.Embedded.BuiltIn.Sign)) {
 		return mounts.pinConfig(ctx, on.Primary.ConfDir)
 	}
 	return mounts.addConfig(ctx, on.Primary.ConfDir)
@@ -137,7 +137,7 @@ func offerShim(ctx context.Context, on *platform.Platform, dir string, mounts ov
 // makeLabelled makes a directory as the primary network's installer would.
 func makeLabelled(ctx context.Context, dir string, mode fs.FileMode) error {
 	var top string
-	for missing := dir; !exists(missing); missing = filepath.Dir(missing) {
+	for missing := dir; !host.Exists(missing); missing = filepath.Dir(missing) {
 		top = missing
 	}
 	if top == "" {
@@ -150,11 +150,6 @@ func makeLabelled(ctx context.Context, dir string, mode fs.FileMode) error {
 		return err
 	}
 	return relabel(ctx, top)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func linkShim(dir string) error {

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // mountSource tells our mounts from others.
@@ -45,7 +46,7 @@ func mountOver(ctx context.Context, dir, fsType string, flags uintptr, options s
 // selinuxLabel is empty where SELinux is off. The policy's word comes first, as a directory that we made
 // has only its parent's label.
 func selinuxLabel(ctx context.Context, dir string) string {
-	if _, err := os.Stat("/sys/fs/selinux/enforce"); err != nil {
+	if !host.HasSELinux() {
 		return ""
 	}
 	// For a path that it has no label for, the answer is <<none>>.

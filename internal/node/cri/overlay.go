@@ -68,7 +68,7 @@ func (o overlays) pinConfig(ctx context.Context, dir string) error {
 			}
 		}
 	}
-	if !exists(path) {
+	if !host.Exists(path) {
 		if err := host.WriteFile(path, config, 0o644); err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -53,8 +52,7 @@ func Done(description *device.Description) bool {
 	case description.Runtime == platform.Containerd:
 		path = containerdConfigPath
 	}
-	_, err := os.Stat(path)
-	return err == nil
+	return host.Exists(path)
 }
 
 func output(ctx context.Context, name string, args ...string) ([]byte, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 const (
@@ -71,8 +72,7 @@ func isPodNetns(mount *mountinfo.Info) bool {
 		return false
 	}
 	if strings.HasPrefix(name, "netns-") {
-		_, err := os.Stat(netavarkDir)
-		return err != nil
+		return !host.Exists(netavarkDir)
 	}
 	return strings.HasPrefix(name, "cni-") || len(name) == 36 && strings.Count(name, "-") == 4
 }

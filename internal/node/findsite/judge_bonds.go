@@ -53,11 +53,10 @@ func (j judge) checkBonds() *host.SiteProblem {
 
 // whyNoPort is empty for an uplink that can be the bond's port, or that waits for a value.
 func (j judge) whyNoPort(name string, bond site.Uplink, uses []uplinkUse) (message string, deciding site.Document) {
-	const ethernetMTU = 1500
 	document, known := j.template.Uplinks[name]
 	port, filled := fill[site.Uplink](document, j.values)
 	other := slices.IndexFunc(uses, func(use uplinkUse) bool { return use.uplink == name })
-	switch mtu := cmp.Or(bond.MTU, ethernetMTU); {
+	switch mtu := cmp.Or(bond.MTU, site.EthernetMTU); {
 	case !known:
 		return "which is no uplink; name one that has a match", nil
 	case !filled:

@@ -88,9 +88,12 @@ func (l *Layer) Title() string { return strings.TrimSpace(l.Name + " " + l.Versi
 func (l *Layer) Path(elem ...string) string { return filepath.Join(l.Root, filepath.Join(elem...)) }
 
 // Has reports whether a path of the device exists.
-func (l *Layer) Has(path string) bool {
-	_, err := os.Stat(l.Path(path))
-	return err == nil
+func (l *Layer) Has(path string) bool { return Exists(l.Path(path)) }
+
+// IsSynced reports whether the cluster has the NADs. It is false while the mark is that of a site's earlier values.
+func (l *Layer) IsSynced() bool {
+	generation, err := os.ReadFile(l.Path(device.SyncedPath))
+	return err == nil && (l.Site == nil || string(generation) == l.Generation)
 }
 
 // NAD returns the baked NAD with the given namespace/name.

@@ -72,9 +72,8 @@ func UnsettledSite(root string) (*SiteState, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = os.Stat(filepath.Join(root, device.TablePath))
 	return &SiteState{Setup: setup, Site: Site{
-		HasTable: err == nil, Values: []SiteValue{}, Waiting: setup.Waiting,
+		HasTable: Exists(filepath.Join(root, device.TablePath)), Values: []SiteValue{}, Waiting: setup.Waiting,
 		Problem: &SiteProblem{
 			Kind: SiteNotSettled, Message: "netlayer-site.service has not found the device's site yet",
 			Cure: "see journalctl -b -u netlayer-site",
@@ -84,11 +83,7 @@ func UnsettledSite(root string) (*SiteState, error) {
 
 // Save replaces the state under root.
 func (s *SiteState) Save(root string) error {
-	data, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return WriteFile(filepath.Join(root, device.SiteStatePath), data, 0o600)
+	return WriteJSON(filepath.Join(root, device.SiteStatePath), s, 0o600)
 }
 
 // ReadDescription reads a layer's description, with the networks and uplinks of the running system's site.

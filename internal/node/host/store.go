@@ -92,28 +92,3 @@ func readRecord[T Record](path string) (T, error) {
 	}
 	return record, nil
 }
-
-// WriteFile replaces a file so that no reader sees half of it, and makes its
-// directory if need be. It does not sync: it is meant for /run.
-func WriteFile(path string, data []byte, mode fs.FileMode) error {
-	return writeFile(path, data, mode, os.Rename)
-}
-
-func writeFile(path string, data []byte, mode fs.FileMode, rename func(temporary, path string) error) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(dir, ".tmp-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
-		err = rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-	}
-	return err
-}

@@ -2,7 +2,6 @@ package ippool
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -91,8 +90,4 @@ func LoadFailures(layer *host.Layer) Failures {
 }
 
 // save may fail, as a full /run is no reason to let a pool run empty.
-func (f Failures) save(layer *host.Layer) {
-	if data, err := json.Marshal(f); err == nil {
-		_ = host.WriteFile(layer.Path(failuresPath), data, 0o644)
-	}
-}
+func (f Failures) save(layer *host.Layer) { _ = host.WriteJSON(layer.Path(failuresPath), f, 0o644) }

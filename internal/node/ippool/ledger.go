@@ -13,36 +13,15 @@ import (
 	"github.com/netlayer/netlayer/internal/node/whereabouts"
 )
 
-// owner is all that whereabouts knows of a pod: no UID, and no node.
-type owner struct {
-	// Pod is a namespace/name.
-	Pod       string `json:"podref"`
-	Interface string `json:"ifname,omitempty"`
-}
-
-type allocation struct {
-	owner
-	Container string `json:"id"`
-}
-
-type pool struct {
-	Metadata kube.Metadata `json:"metadata"`
-	Spec     struct {
-		Range string `json:"range"`
-		// Allocations are by their offset from the range's address.
-		Allocations map[string]allocation `json:"allocations"`
-	} `json:"spec"`
-}
-
 // reservation books one address across all pools of a network_name. ADD and DEL write it after the pool.
 type reservation struct {
-	Metadata kube.Metadata `json:"metadata"`
-	Spec     owner         `json:"spec"`
+	Metadata kube.Metadata     `json:"metadata"`
+	Spec     whereabouts.Owner `json:"spec"`
 }
 
 // entry is an allocation in its place.
 type entry struct {
-	allocation
+	whereabouts.Allocation
 	pool, offset string
 	subnet       netip.Prefix
 	address      netip.Addr
@@ -50,7 +29,7 @@ type entry struct {
 
 // Ledger is whereabouts' objects at about one time.
 type Ledger struct {
-	pools []pool
+	pools []whereabouts.Pool
 	// entries are in the order of their addresses.
 	entries      []entry
 	reservations []reservation
@@ -65,14 +44,13 @@ func Read(ctx context.Context, client *kube.Client, namespace string) (*Ledger, 
 	if err != nil {
 		return nil, err
 	}
-	if l.pools, err = kube.List[pool](ctx, client, whereabouts.PoolsPath(namespace), nil); err != nil {
+	if l.pools, err = kube.List[whereabouts.Pool](ctx, client, whereabouts.PoolsPath(namespace), nil); err != nil {
 		return nil, err
 	}
 	for _, p := range l.pools {
-		subnet := cniconf.ParseCIDR(p.Spec.Range)
 		for offset, allocation := range p.Spec.Allocations {
-			if address, ok := whereabouts.AddressAt(subnet.Addr(), offset); ok {
-				l.entries = append(l.entries, entry{allocation, p.Metadata.Name, offset, subnet, address})
+			if address, ok := p.AddressAt(offset); ok {
+				l.entries = append(l.entries, entry{allocation, p.Metadata.Name, offset, p.Subnet(), address})
 			}
 		}
 	}

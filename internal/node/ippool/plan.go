@@ -75,7 +75,7 @@ func newPlan(l *Ledger, c *census, draws []Draw, earlier map[doubt]bool) *plan {
 	}
 	for _, e := range inUse {
 		if name := reservationName(e, draws); name != "" && !names[name] {
-			r := reservation{Spec: e.owner}
+			r := reservation{Spec: e.Owner}
 			r.Metadata.Name, names[name] = name, true
 			p.missing = append(p.missing, r)
 		}

@@ -102,15 +102,15 @@ func (s *sweeper) change(ctx context.Context, earlier map[doubt]bool) error {
 }
 
 // free fails with a conflict if the pool has changed since it was read.
-func (s *sweeper) free(ctx context.Context, lease *lease, from pool, leaks []leak[entry]) error {
+func (s *sweeper) free(ctx context.Context, lease *lease, from whereabouts.Pool, leaks []leak[entry]) error {
 	var patch struct {
 		Metadata kube.Metadata `json:"metadata"`
 		Spec     struct {
-			Allocations map[string]*allocation `json:"allocations"`
+			Allocations map[string]*whereabouts.Allocation `json:"allocations"`
 		} `json:"spec"`
 	}
 	patch.Metadata.Name, patch.Metadata.ResourceVersion = from.Metadata.Name, from.Metadata.ResourceVersion
-	patch.Spec.Allocations = map[string]*allocation{}
+	patch.Spec.Allocations = map[string]*whereabouts.Allocation{}
 	var lines []string
 	for _, leak := range leaks {
 		if e := leak.what; e.pool == from.Metadata.Name {
@@ -158,7 +158,7 @@ func (s *sweeper) reserve(ctx context.Context, lease *lease, r reservation) erro
 		APIVersion string `json:"apiVersion"`
 		Kind       string `json:"kind"`
 		reservation
-	}{"whereabouts.cni.cncf.io/v1alpha1", "OverlappingRangeIPReservation", r}
+	}{whereabouts.APIVersion, "OverlappingRangeIPReservation", r}
 	if err := s.admin.Create(ctx, whereabouts.ReservationsPath(s.namespace), object, nil); err != nil {
 		return err
 	}

@@ -208,6 +208,16 @@ func (c *Client) AnnotateNode(ctx context.Context, name, key string, value any) 
 	return c.Patch(ctx, Nodes+"/"+url.PathEscape(name), patch, nil)
 }
 
+// PodsByID has all the cluster's pods, by namespace/name. It needs an admin's credentials.
+func (c *Client) PodsByID(ctx context.Context) (map[string]Pod, error) {
+	listed, err := List[Pod](ctx, c, Pods, nil)
+	pods := map[string]Pod{}
+	for _, pod := range listed {
+		pods[pod.Metadata.ID()] = pod
+	}
+	return pods, err
+}
+
 // PodsOn lists the pods of one node, which that node may do.
 func (c *Client) PodsOn(ctx context.Context, node string) ([]Pod, error) {
 	return List[Pod](ctx, c, Pods, url.Values{"fieldSelector": {"spec.nodeName=" + node}})

@@ -11,6 +11,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
 
@@ -52,10 +53,8 @@ func probeNeighbour(ctx context.Context, handle netlinksafe.Handle, link netlink
 		if err := handle.NeighSet(&wanted); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !command.Sleep(ctx, probeInterval/5) {
 			return errNoAnswer
-		case <-time.After(probeInterval / 5):
 		}
 		neighbours, err := handle.NeighList(wanted.LinkIndex, wanted.Family)
 		if err != nil {

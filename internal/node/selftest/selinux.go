@@ -126,11 +126,10 @@ func (a *audit) bakes(command string) bool {
 }
 
 func (a *audit) print(w io.Writer) {
-	_, err := os.Stat("/sys/fs/selinux/enforce")
 	switch {
 	case len(a.denials) > 0:
 		fmt.Fprintf(w, "SELinux denials:\n  %s\n", strings.Join(a.denials, "\n  "))
-	case err != nil:
+	case !host.HasSELinux():
 		fmt.Fprintln(w, "SELinux is off.")
 	case a.complete:
 		fmt.Fprintln(w, "SELinux denied nothing.")

@@ -122,11 +122,9 @@ func (c *call) addRequiringAPI(ctx context.Context, record *host.Attachment) ([]
 
 func (c *call) isSynced() bool {
 	if c.site != nil {
-		generation, err := os.ReadFile(c.path(device.SyncedPath))
-		return err == nil && string(generation) == c.site.Generation
+		return c.site.IsSynced()
 	}
-	_, err := os.Stat(c.path(device.SyncedPath))
-	return err == nil
+	return host.Exists(c.path(device.SyncedPath))
 }
 
 func (n node) notSynced() error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/node/cni"
@@ -26,10 +25,7 @@ const (
 //   - Multus gives up on reading the pod after 250 ms, TLS handshake included, which a distant API or a busy device
 //     never meets, and it tries an absent API for seconds.
 func (c *call) addDirectly(ctx context.Context, record host.Attachment) (output []byte, done bool, err error) {
-	if c.annotations == nil || cni.RequestsNetworks(c.annotations) {
-		return nil, false, nil
-	}
-	if _, err := os.Stat(c.path(slowAPIPath)); err == nil {
+	if c.annotations == nil || cni.RequestsNetworks(c.annotations) || host.Exists(c.path(slowAPIPath)) {
 		return nil, false, nil
 	}
 	output, err = c.multus(ctx, "ADD", record.Primary, c.kubeconfig())

@@ -3,7 +3,6 @@ package shim
 import (
 	"cmp"
 	"context"
-	"os"
 	"strings"
 
 	"github.com/netlayer/netlayer/internal/device"
@@ -75,10 +74,7 @@ func (c *call) isForeign(ctx context.Context, id string) bool {
 	return err == nil && !live.IsFromImage()
 }
 
-func (n node) isSiteChanging() bool {
-	_, err := os.Stat(n.path(host.SiteChangingPath))
-	return err == nil
-}
+func (n node) isSiteChanging() bool { return host.Exists(n.path(host.SiteChangingPath)) }
 
 func siteIsChanging() error { return cni.TryAgain("the device is changing to other site values") }
 

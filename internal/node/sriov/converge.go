@@ -182,5 +182,5 @@ func RebootNeeded(root string, after device.Host) (needed []string) {
 
 // Installed reports whether the layer under root has the unit that runs Converge.
 func Installed(root string) bool {
-	return exists(nodeAt(root).path("usr/lib/systemd/system/netlayer-sriov.service"))
+	return host.Exists(nodeAt(root).path("usr/lib/systemd/system/netlayer-sriov.service"))
 }

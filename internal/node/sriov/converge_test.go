@@ -58,7 +58,7 @@ func (m machine) faults(pools ...device.Pool) string {
 	m.t.Helper()
 	links := map[string]string{}
 	for _, pool := range pools {
-		if exists(m.path("sys/class/net/" + pool.Uplink)) {
+		if host.Exists(m.path("sys/class/net/" + pool.Uplink)) {
 			links[pool.Uplink] = pool.Uplink
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // function is a PCI device as sysfs shows it.
@@ -38,12 +40,7 @@ func linkTarget(path string) string {
 	return filepath.Base(target)
 }
 
-func (f function) exists() bool { return f.address != "" && exists(f.path("")) }
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
+func (f function) exists() bool { return f.address != "" && host.Exists(f.path("")) }
 
 func readText(path string) string {
 	text, _ := os.ReadFile(path) // A device has only the attributes that apply to it.

@@ -118,7 +118,7 @@ func (n node) markOf(vf function) string { return n.path(VFDir + "/" + vf.addres
 
 // mark keeps the node's network managers off the VF's interface.
 func (n node) mark(vf function) error {
-	if exists(n.markOf(vf)) {
+	if host.Exists(n.markOf(vf)) {
 		return nil
 	}
 	return host.WriteFile(n.markOf(vf), nil, 0o644)

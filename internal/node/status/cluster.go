@@ -65,16 +65,10 @@ func (r *inspection) addAPIUnreachable(layer *host.Layer, err error) {
 	r.add(fault.APIUnreachable.When(blamesImage).New("the node cannot use the API server: "+err.Error(), cure))
 }
 
-// isSynced is false while the mark is that of a site's earlier values.
-func isSynced(layer *host.Layer) bool {
-	generation, err := os.ReadFile(layer.Path(device.SyncedPath))
-	return err == nil && (layer.Site == nil || string(generation) == layer.Generation)
-}
-
 func (r *inspection) inspectSync(layer *host.Layer) {
 	reason, err := os.ReadFile(layer.Path(device.SyncWaitingPath))
 	// sync may have ended since the report began.
-	r.Synced = isSynced(layer)
+	r.Synced = layer.IsSynced()
 	const cure = "see journalctl -b -u netlayer-sync"
 	const blocked = "pods that ask for a network are waiting for sync"
 	switch waiting := err == nil; {

@@ -129,7 +129,7 @@ func (i *Inspector) Report(ctx context.Context, timeout time.Duration) *Report {
 		Runtime:    layer.Runtime,
 		Components: layer.Components,
 		Server:     layer.IsServer(),
-		Synced:     isSynced(layer),
+		Synced:     layer.IsSynced(),
 		Networks:   []Network{},
 		Dropped:    []nadsync.Dropped{},
 		Faults:     append([]fault.Fault{}, i.ImageFaults()...),

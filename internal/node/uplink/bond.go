@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/device/site"
 )
 
 // A bond is a link of our own, as a bridge is. Its ports are uplinks, and each joins it once it has its interface.
@@ -146,7 +147,7 @@ func (p planner) connectBond(u device.Uplink, seen *link, mac net.HardwareAddr) 
 		errs = append(errs, netlink.LinkSetHardwareAddr(raw, mac))
 	}
 	if seen == nil || p.bondUse(seen) == "" {
-		mtu := cmp.Or(u.MTU, defaultMTU)
+		mtu := cmp.Or(u.MTU, site.EthernetMTU)
 		if err := setMTU(attrs.Index, attrs.Name, attrs.MTU, mtu); err != nil {
 			errs = append(errs, err)
 		} else {

@@ -13,15 +13,13 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
 )
 
 // These follow the bridges, both the uplinks' and those that the bridge plugin makes.
 
-const (
-	defaultMTU = 1500
-	// untagged is the VLAN of a port that has been given no other.
-	untagged = 1
-)
+// untagged is the VLAN of a port that has been given no other.
+const untagged = 1
 
 // track notes what the description will make of each bridge, and what is there before it does.
 func (p planner) track() {
@@ -218,7 +216,7 @@ func (p planner) resizeBridges() error {
 		if _, b, _ := p.wantedBridge(bridge.name); !r.Sized || b.MTU != 0 {
 			continue
 		}
-		mtu := defaultMTU
+		mtu := site.EthernetMTU
 		if ports := p.portsOf(bridge); len(ports) > 0 {
 			mtu = slices.MinFunc(ports, func(a, b *link) int { return a.mtu - b.mtu }).mtu
 		}

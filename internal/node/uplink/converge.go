@@ -25,7 +25,7 @@ func Converge(ctx context.Context, root string, log io.Writer) error {
 
 // Installed reports whether the layer under root has the units that run Converge at boot and by a timer.
 func Installed(root string) bool {
-	return exists(filepath.Join(root, "usr/lib/systemd/system/netlayer-uplinks.service"))
+	return host.Exists(filepath.Join(root, "usr/lib/systemd/system/netlayer-uplinks.service"))
 }
 
 // RebootNeeded says what Converge will not change on the way from one layer to the other, as the node itself uses it.

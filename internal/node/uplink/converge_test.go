@@ -465,8 +465,8 @@ func TestOnlyAFleetStartsALedger(t *testing.T) {
 		b.Plug("nic", plantMAC, "site")
 		ledger := b.runDir + "/" + LedgerFile
 		for _, b.perSite = range []bool{false, false, true} {
-			if b.apply(); exists(ledger) != b.perSite {
-				t.Fatalf("with values %t, there is a ledger: %t", b.perSite, exists(ledger))
+			if b.apply(); host.Exists(ledger) != b.perSite {
+				t.Fatalf("with values %t, there is a ledger: %t", b.perSite, host.Exists(ledger))
 			}
 			b.expectJoined("nic")
 		}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // With br_netfilter loaded, as k3s and kubeadm have it, frames that only cross
@@ -33,7 +34,7 @@ func openFirewall(ctx context.Context, bridges []device.Bridge) error {
 	for _, b := range bridges {
 		errs = append(errs, bindZone(ctx, b))
 	}
-	if exists("/proc/sys/net/ipv6") {
+	if host.Exists("/proc/sys/net/ipv6") {
 		errs = append(errs, passReversePathFilter(ctx, bridges))
 	}
 	return errors.Join(errs...)

@@ -78,7 +78,7 @@ func useDeviceID(plugin *cniconf.Plugin, id string) {
 	if id == "" {
 		return
 	}
-	if _, err := os.Stat(filepath.Join("/sys/bus/pci/devices", id)); err == nil {
+	if host.Exists(filepath.Join("/sys/bus/pci/devices", id)) {
 		plugin.PCIBusID = id
 	} else if plugin.KernelPath == "" {
 		plugin.KernelPath = filepath.Join("/sys/bus/auxiliary/devices", id)

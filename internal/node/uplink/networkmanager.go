@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 type managerView struct {
@@ -22,7 +24,7 @@ type profile map[string]string
 
 // askNetworkManager returns an empty view on a machine that does not run it.
 func askNetworkManager(ctx context.Context) (view managerView, err error) {
-	if !exists("/run/NetworkManager") || !exists("/usr/sbin/NetworkManager") {
+	if !host.Exists("/run/NetworkManager") || !host.Exists("/usr/sbin/NetworkManager") {
 		return managerView{}, nil
 	}
 	// A profile can go between the listing and the reading.

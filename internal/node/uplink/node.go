@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netlayer/netlayer/internal/device"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // node is what the machine's network looked like at one moment.
@@ -195,7 +196,7 @@ func describe(raw netlink.Link) *link {
 		up:          attrs.Flags&net.FlagUp != 0,
 		carrier:     attrs.RawFlags&unix.IFF_LOWER_UP != 0,
 		wired:       attrs.EncapType == "ether" && devtype != "wlan" && devtype != "wwan" && raw.Type() != "tuntap",
-		renaming:    raw.Type() == "device" && exists("/run/udev/control") && !exists(udev),
+		renaming:    raw.Type() == "device" && host.Exists("/run/udev/control") && !host.Exists(udev),
 		networkFile: valueIn(fmt.Sprintf("/run/systemd/netif/links/%d", attrs.Index), "NETWORK_FILE="),
 	}
 	switch raw := raw.(type) {
@@ -214,7 +215,7 @@ func describe(raw netlink.Link) *link {
 	// Bridges, bonds and VLANs borrow a MAC, and only a name tells them from its owner.
 	if l.isPort() {
 		l.sysfs, _ = filepath.EvalSymlinks(dir + "/device") // empty for a veth
-		l.isVF = exists(dir + "/device/physfn")
+		l.isVF = host.Exists(dir + "/device/physfn")
 		l.identifyHardware(attrs, valueIn(udev, "E:ID_PATH="))
 	}
 	return l
@@ -241,7 +242,7 @@ func (l *link) identifyHardware(attrs *netlink.LinkAttrs, udevPath string) {
 	if info, err := unix.IoctlGetEthtoolDrvinfo(socket, l.name); err == nil {
 		ids.Drivers = []string{unix.ByteSliceToString(info.Driver[:])}
 		// Older udevs give a virtio NIC another path.
-		if bus := unix.ByteSliceToString(info.Bus_info[:]); bus != "" && exists("/sys/bus/pci/devices/"+bus) &&
+		if bus := unix.ByteSliceToString(info.Bus_info[:]); bus != "" && host.Exists("/sys/bus/pci/devices/"+bus) &&
 			"pci-"+bus != udevPath {
 			ids.Paths = append(ids.Paths, "pci-"+bus)
 		}
@@ -257,9 +258,4 @@ func valueIn(path, prefix string) string {
 		}
 	}
 	return ""
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

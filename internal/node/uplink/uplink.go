@@ -5,18 +5,12 @@ package uplink
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,44 +21,6 @@ import (
 	"github.com/netlayer/netlayer/internal/node/command"
 	"github.com/netlayer/netlayer/internal/node/host"
 )
-
-// RecordsFile tells of the links, so it must last as long as they do.
-const RecordsFile = "uplinks.json"
-
-// record is what one run leaves for the next, and for Faults.
-type record struct {
-	Held bool `json:"held,omitempty"`
-	original
-	// Taken is nil in the record of a release that kept none.
-	Taken *terms `json:"taken,omitempty"`
-	// MAC is a bond's, from its first port on.
-	MAC string `json:"mac,omitempty"`
-	// Failure is the last run's error, and Logged is its line for the journal.
-	Failure string `json:"failure,omitempty"`
-	Logged  string `json:"said,omitempty"`
-}
-
-// terms are those on which an uplink holds its interface.
-type terms struct {
-	Match   device.Interfaces `json:"match"`
-	MTU     int               `json:"mtu,omitempty"`
-	IfInUse device.IfInUse    `json:"ifInUse,omitempty"`
-	// Lent is true if host-device may move it into a pod.
-	Lent bool `json:"lent,omitempty"`
-}
-
-func termsOf(u device.Uplink) *terms {
-	return &terms{u.Match, u.MTU, u.IfInUse, slices.Contains(u.MovedToPods, u.Name)}
-}
-
-func (t *terms) uplink(name string) device.Uplink {
-	return device.Uplink{Name: name, Match: t.Match, MTU: t.MTU, IfInUse: t.IfInUse}
-}
-
-// isInPod is for an interface that is not on the node.
-func (r record) isInPod() bool { return r.Held && r.Taken != nil && r.Taken.Lent && r.isPluggedIn() }
-
-func (r record) isPluggedIn() bool { return r.Sysfs == "" || exists(r.Sysfs) }
 
 // Run is the uplinks command. It prints only what changes, since a timer repeats it.
 func Run(ctx context.Context, args []string, stdout, _ io.Writer) error {
@@ -161,18 +117,6 @@ func (p planner) reconcile(ctx context.Context, u device.Uplink) (outcome string
 	return "on " + c.nic.name, errors.Join(err, p.connect(ctx, u, c.nic, c.held != nil))
 }
 
-func readRecords(runDir string) (map[string]record, error) {
-	records := map[string]record{}
-	text, err := os.ReadFile(filepath.Join(runDir, RecordsFile))
-	if err == nil {
-		err = json.Unmarshal(text, &records)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read %s: %w", RecordsFile, err)
-	}
-	return records, nil
-}
-
 func newPlanner(ctx context.Context, layer *host.Layer, runDir string) (p planner, err error) {
 	p.runDir = runDir
 	p.want(layer)
@@ -193,28 +137,6 @@ func (p *planner) look(n *node) {
 	p.node, p.tags = n, sync.OnceValues(netlinksafe.BridgeVlanList)
 	p.pods = sync.OnceValue(func() podUse { return readPodUse(runDir) })
 }
-
-// save drops a record that is empty.
-func (p planner) save(name string, r record) error {
-	if reflect.DeepEqual(p.records[name], r) {
-		return nil
-	}
-	changed := maps.Clone(p.records)
-	changed[name] = r
-	maps.DeleteFunc(changed, isEmpty)
-	text, err := json.Marshal(changed)
-	if err != nil {
-		return err
-	}
-	if err := host.WriteFile(filepath.Join(p.runDir, RecordsFile), text, 0o644); err != nil {
-		return err
-	}
-	p.records[name] = r
-	maps.DeleteFunc(p.records, isEmpty)
-	return nil
-}
-
-func isEmpty(_ string, r record) bool { return reflect.DeepEqual(r, record{}) }
 
 func runTool(ctx context.Context, stdin, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)

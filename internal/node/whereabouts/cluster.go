@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	api = "/apis/whereabouts.cni.cncf.io/v1alpha1"
+	// APIVersion is that of the pools and the reservations.
+	APIVersion = "whereabouts.cni.cncf.io/v1alpha1"
+	api        = "/apis/" + APIVersion
 
 	// GrantPath is the ClusterRole that lets nodes run whereabouts.
 	GrantPath = "/apis/rbac.authorization.k8s.io/v1/clusterroles/netlayer-whereabouts"

@@ -14,6 +14,7 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/node/host"
 )
 
 // flatFile holds an earlier install's defaults for every network. The zero value is none.
@@ -57,8 +58,7 @@ func SharedSettings(root string) (path string, keys []string, err error) {
 
 // hasEarlierInstall reports whether the node has the two files with which whereabouts runs unwrapped.
 func (c config) hasEarlierInstall() bool {
-	_, err := os.Stat(cmp.Or(c.own.Kubernetes.Kubeconfig, c.flat.Kubernetes.Kubeconfig))
-	return c.flat.path != "" && err == nil
+	return c.flat.path != "" && host.Exists(cmp.Or(c.own.Kubernetes.Kubeconfig, c.flat.Kubernetes.Kubeconfig))
 }
 
 // earlierBinary prefers the earlier install's own, which fits its CRDs however old they are.

@@ -22,7 +22,7 @@ func either[T any](own, fallback []T) []T {
 
 // heldInOverlap lists what other pods hold of the network's subnets through other pools, as when a subnet was widened.
 // whereabouts would ask for each one's reservation in turn, at five requests a second, and give up after about thirty.
-func (c config) heldInOverlap(pools []storedPool, pod string) (held []string) {
+func (c config) heldInOverlap(pools []Pool, pod string) (held []string) {
 	// whereabouts ignores this key in a flat file.
 	if c.own.Overlapping != nil && !*c.own.Overlapping {
 		return nil
@@ -30,7 +30,7 @@ func (c config) heldInOverlap(pools []storedPool, pod string) (held []string) {
 	first, more := c.ranges()
 	ranges, networkName := append([]cniconf.Range{first}, more...), cmp.Or(c.own.NetworkName, c.flat.NetworkName)
 	for _, pool := range pools {
-		subnet := pool.subnet()
+		subnet := pool.Subnet()
 		if pool.Metadata.Name != ObjectName(networkName, pool.Spec.Range) ||
 			!slices.ContainsFunc(ranges, func(r cniconf.Range) bool {
 				return r.Subnet().Masked() != subnet && r.Subnet().Overlaps(subnet)
@@ -38,7 +38,7 @@ func (c config) heldInOverlap(pools []storedPool, pod string) (held []string) {
 			continue
 		}
 		for offset, allocation := range pool.Spec.Allocations {
-			if address, ok := AddressAt(subnet.Addr(), offset); ok && allocation.PodRef != pod {
+			if address, ok := pool.AddressAt(offset); ok && allocation.Pod != pod {
 				held = append(held, address.String())
 			}
 		}

@@ -162,7 +162,7 @@ func explain(err error) error {
 func runBaked(ctx context.Context, v verb, call skel.CmdArgs, config config, client *kube.Client, namespace string,
 ) ([]byte, error) {
 	if v == add {
-		pools, err := kube.ListAtOnce[storedPool](ctx, client, PoolsPath(namespace), nil)
+		pools, err := kube.ListAtOnce[Pool](ctx, client, PoolsPath(namespace), nil)
 		if err != nil {
 			return nil, cni.TryAgain("cannot read whereabouts' pools: %v", err)
 		}
@@ -201,13 +201,13 @@ func check(ctx context.Context, call skel.CmdArgs) error {
 	if err != nil {
 		return explain(err)
 	}
-	pools, err := kube.ListAtOnce[storedPool](ctx, client, PoolsPath(namespace), nil)
+	pools, err := kube.ListAtOnce[Pool](ctx, client, PoolsPath(namespace), nil)
 	if err != nil {
 		return err
 	}
 	for _, pool := range pools {
 		for _, held := range pool.Spec.Allocations {
-			if held.ID == call.ContainerID && held.IfName == call.IfName {
+			if held.Container == call.ContainerID && held.Interface == call.IfName {
 				return nil
 			}
 		}

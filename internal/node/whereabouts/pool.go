@@ -10,18 +10,35 @@ import (
 	"github.com/netlayer/netlayer/internal/node/kube"
 )
 
-type storedPool struct {
-	Metadata kube.Metadata
-	Spec     struct {
-		Range       string
-		Allocations map[string]struct{ ID, PodRef, IfName string }
-	}
+// Owner is all that whereabouts knows of a pod: no UID, and no node.
+type Owner struct {
+	// Pod is a namespace/name.
+	Pod       string `json:"podref"`
+	Interface string `json:"ifname,omitempty"`
 }
 
-func (p storedPool) subnet() netip.Prefix { return cniconf.ParseCIDR(p.Spec.Range) }
+// Allocation is one address's entry in a Pool.
+type Allocation struct {
+	Owner
+	Container string `json:"id"`
+}
 
-// AddressAt is the address that a key of a pool's allocations stands for. base is that of the pool's range.
-func AddressAt(base netip.Addr, offset string) (netip.Addr, bool) {
+// Pool is an IPPool.
+type Pool struct {
+	Metadata kube.Metadata `json:"metadata"`
+	Spec     struct {
+		Range string `json:"range"`
+		// Allocations are by their offset from the range's address.
+		Allocations map[string]Allocation `json:"allocations"`
+	} `json:"spec"`
+}
+
+// Subnet is the pool's range.
+func (p Pool) Subnet() netip.Prefix { return cniconf.ParseCIDR(p.Spec.Range) }
+
+// AddressAt is the address that a key of the allocations stands for.
+func (p Pool) AddressAt(offset string) (netip.Addr, bool) {
+	base := p.Subnet().Addr()
 	steps, err := strconv.ParseUint(offset, 10, 64)
 	sum := new(big.Int).SetBytes(base.AsSlice())
 	if err != nil || sum.Add(sum, new(big.Int).SetUint64(steps)).BitLen() > base.BitLen() {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ import (
 
 // findNamespace returns the namespace of an earlier install, or else whereabouts' default.
 func findNamespace(ctx context.Context, admin *kube.Client) (string, error) {
-	pools, err := kube.ListAtOnce[storedPool](ctx, admin, api+"/ippools", nil)
+	pools, err := kube.ListAtOnce[Pool](ctx, admin, api+"/ippools", nil)
 	if err != nil {
 		return "", fmt.Errorf("list IPPools: %w", err)
 	}
@@ -48,7 +47,7 @@ func findNamespace(ctx context.Context, admin *kube.Client) (string, error) {
 }
 
 // lastUsed is for a cluster in which no pod has an address. A node may still have an earlier install's files.
-func lastUsed(ctx context.Context, admin *kube.Client, pools []storedPool) (string, error) {
+func lastUsed(ctx context.Context, admin *kube.Client, pools []Pool) (string, error) {
 	type lease struct {
 		Metadata kube.Metadata
 		Spec     struct{ RenewTime string }
@@ -71,24 +70,20 @@ func lastUsed(ctx context.Context, admin *kube.Client, pools []storedPool) (stri
 }
 
 // heldByPods names, for each namespace, a pod that holds an address from its pools.
-func heldByPods(ctx context.Context, admin *kube.Client, pools []storedPool) (map[string]string, error) {
+func heldByPods(ctx context.Context, admin *kube.Client, pools []Pool) (map[string]string, error) {
 	held := map[string]string{}
 	if len(pools) == 0 {
 		return held, nil
 	}
-	listed, err := kube.List[kube.Pod](ctx, admin, kube.Pods, nil)
+	pods, err := admin.PodsByID(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
-	}
-	pods := map[string]kube.Pod{}
-	for _, pod := range listed {
-		pods[pod.Metadata.ID()] = pod
 	}
 	for _, pool := range pools {
 		namespace := pool.Metadata.Namespace
 		for _, offset := range slices.Sorted(maps.Keys(pool.Spec.Allocations)) {
-			id := pool.Spec.Allocations[offset].PodRef
-			address, _ := AddressAt(pool.subnet().Addr(), offset) // No pod has the zero value.
+			id := pool.Spec.Allocations[offset].Pod
+			address, _ := pool.AddressAt(offset) // No pod has the zero value.
 			if pod, exists := pods[id]; exists && mayHave(pod, address) {
 				held[namespace] = cmp.Or(held[namespace], "pod "+id)
 			}
@@ -109,56 +104,4 @@ func mayHave(pod kube.Pod, address netip.Addr) bool {
 		}
 	}
 	return false
-}
-
-// DaemonSet is one that installs or reconciles whereabouts.
-type DaemonSet struct {
-	// ID is its namespace/name, and Pools the namespace that it has nodes use.
-	ID, Pools string
-	// Alone says that it installs nothing else.
-	Alone bool
-}
-
-type container struct {
-	Image string
-	Env   []struct{ Name, Value string }
-}
-
-// EarlierDaemonSets lists those of other installs.
-func EarlierDaemonSets(ctx context.Context, admin *kube.Client) ([]DaemonSet, error) {
-	type podSpec struct{ InitContainers, Containers []container }
-	sets, err := kube.List[struct {
-		Metadata kube.Metadata
-		Spec     struct{ Template struct{ Spec podSpec } }
-	}](ctx, admin, kube.DaemonSets, nil)
-	if err != nil {
-		return nil, fmt.Errorf("list DaemonSets: %w", err)
-	}
-	var found []DaemonSet
-	for _, set := range sets {
-		pools, alone := "", true
-		for _, c := range slices.Concat(set.Spec.Template.Spec.InitContainers, set.Spec.Template.Spec.Containers) {
-			namespace := c.poolsNamespace(set.Metadata.Namespace)
-			pools, alone = cmp.Or(pools, namespace), alone && namespace != ""
-		}
-		if pools != "" {
-			found = append(found, DaemonSet{set.Metadata.ID(), pools, alone})
-		}
-	}
-	return found, nil
-}
-
-// poolsNamespace is empty unless the container is whereabouts'. own is the pod's namespace.
-func (c container) poolsNamespace(own string) string {
-	for _, variable := range c.Env {
-		// It has no value of its own when it refers to the pod's namespace, as it does upstream.
-		if variable.Name == "WHEREABOUTS_NAMESPACE" {
-			return cmp.Or(variable.Value, own)
-		}
-	}
-	image, _, _ := strings.Cut(c.Image, "@")
-	if name, _, _ := strings.Cut(path.Base(image), ":"); name == "whereabouts" || name == "hardened-whereabouts" {
-		return own
-	}
-	return ""
 }

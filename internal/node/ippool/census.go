@@ -21,7 +21,7 @@ type census struct {
 
 // takeCensus needs an admin's credentials. The pages of a list are of one moment, and it fails if one is missing.
 func takeCensus(ctx context.Context, admin *kube.Client) (*census, error) {
-	pods, err := kube.List[kube.Pod](ctx, admin, kube.Pods, nil)
+	pods, err := admin.PodsByID(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -29,10 +29,7 @@ func takeCensus(ctx context.Context, admin *kube.Client) (*census, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &census{map[string]kube.Pod{}, map[string]bool{}}
-	for _, pod := range pods {
-		c.pods[pod.Metadata.ID()] = pod
-	}
+	c := &census{pods, map[string]bool{}}
 	for _, node := range nodes {
 		c.reachable[node.Metadata.Name] = isReachable(node)
 	}
