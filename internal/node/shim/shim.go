@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -80,6 +81,8 @@ type call struct {
 func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 	// The shim lives for a moment on a few megabytes, and would spend part of it collecting them.
 	debug.SetGCPercent(400)
+	// It mostly waits, and with more processors each answer would wake a thread that finds nothing to do.
+	runtime.GOMAXPROCS(1)
 	return node{
 		stdout: stdout, stderr: stderr, shortTimeout: ignoreAPITimeout,
 		releaseLeases: dhcp.Release, stopRenewingLeases: dhcp.StopRenewing, isWaitingForLease: dhcp.IsWaiting,
