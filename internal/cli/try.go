@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -117,23 +116,20 @@ func (o *tryOptions) run(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	return o.print(cmd.OutOrStdout(), try.Report{Site: view.Site(), Networks: results}, hint)
+	return o.print(cmd, try.Report{Site: view.Site(), Networks: results}, hint)
 }
 
 // print ends with the next command, and fails unless the trial has shown something and all of it works.
-func (o *tryOptions) print(w io.Writer, r try.Report, siteHint string) error {
-	file := ""
-	if o.file != spec.DefaultFile {
-		file = " -f " + shellPath(o.file)
-	}
-	next, verdict := "Next: netlayer build"+file, error(nil)
+func (o *tryOptions) print(cmd *cobra.Command, r try.Report, siteHint string) error {
+	w, build := cmd.OutOrStdout(), again(cmd, &o.project, "build", "site", "value", "format", "timeout")
+	next, verdict := "Next: "+build, error(nil)
 	switch {
 	case r.Count(try.Failed) > 0:
 		next, verdict = "Correct what failed, and try again.", errReported
 	case len(r.Networks) == 0:
 		next, verdict = "Nothing ran. Add a [[network]] to the spec, and try again.", errReported
 	case r.Count(try.Passed) == 0:
-		next, verdict = "Nothing ran. Only a device can show that it works: netlayer build"+file, errReported
+		next, verdict = "Nothing ran. Only a device can show that it works: "+build, errReported
 	}
 	if o.format == string(report.JSON) {
 		return cmp.Or(report.WriteJSON(w, r), verdict)

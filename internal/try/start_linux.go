@@ -116,7 +116,7 @@ func cure(read func(string) ([]byte, error), isRoot bool) string {
 		return "User namespaces are for root only. Use sudo, or first run: sudo sysctl " + clone + "=1"
 	}
 	return "A container forbids them by its seccomp profile and its masked /proc: start it with --privileged, " +
-		"or run netlayer try outside it."
+		"or run netlayer try outside it. The kernel forbids them in a chroot too."
 }
 
 // unloadedModules are those that are not in the kernel yet, and that may give the host interfaces as they load.

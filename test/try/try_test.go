@@ -177,6 +177,7 @@ ipam = { type = "static", addresses = [{ address = "${till}" }] }
 		want   []string
 	}{
 		{"", 0, []string{"Site north, the first of 3", "address    192.0.2.5/24", "Next: netlayer build\n"}},
+		{"-f . --site west --timeout 1m --bundle=", 0, []string{"Next: netlayer build --bundle '' -f netlayer.toml\n"}},
 		{"--site south default/pos", 0, []string{"Site south.", "192.0.2.6/24"}},
 		{"--site west --value till=", 1, []string{"till is empty and has no default"}},
 		{"--site west --value till=192.0.2.7/24", 0, []string{"192.0.2.7/24"}},
