@@ -138,7 +138,7 @@ func (old previous) equivalent(image draft) (previousImage, bool) {
 // replaces, as rpm-ostree would refuse it.
 func (old previous) nextDraft(r recipe) (draft, error) {
 	created := r.created
-	for _, img := range old.images {
+	for _, img := range old.replacedBy(r.base.Arch()) {
 		if img.created().Unix() <= 0 {
 			continue
 		}
@@ -149,4 +149,14 @@ func (old previous) nextDraft(r recipe) (draft, error) {
 		created = slices.MaxFunc([]time.Time{created, img.created()}, time.Time.Compare)
 	}
 	return r.compose(created)
+}
+
+// replacedBy is the images of an architecture, so that another's later date changes no digest. Where the
+// tag has none, it is all of them, as a device may still run one that the tag has since lost.
+func (old previous) replacedBy(arch string) []previousImage {
+	own := slices.DeleteFunc(slices.Clone(old.images), func(img previousImage) bool { return img.Arch() != arch })
+	if len(own) == 0 {
+		return old.images
+	}
+	return own
 }

@@ -85,6 +85,28 @@ func TestOnlyOtherContentMovesTheTag(t *testing.T) {
 	}
 }
 
+// A base's architectures are built at different times.
+func TestACanaryAndARollbackKeepTheirDigestsInAnIndex(t *testing.T) {
+	f := newFixture(t)
+	base := f.push("base:1", mutate.AppendManifests(indexOf("amd64"), mutate.IndexAddendum{
+		Add:        testenv.Value(mutate.CreatedAt(newBase("arm64"), ggcr.Time{Time: day(1)})),
+		Descriptor: ggcr.Descriptor{Platform: &ggcr.Platform{OS: "linux", Architecture: "arm64"}},
+	}))
+	publish := func(network, tag string) string {
+		return f.publish(Request{
+			Base: base, Destination: f.name("site:" + tag),
+			Layers: []*layer.Layer{newLayer(t, "amd64", network), newLayer(t, "arm64", network)},
+		})
+	}
+	first, canary := publish("cameras", "stable"), publish("meters", "canary")
+	if got := publish("meters", "stable"); got != canary {
+		t.Errorf("the fleet gets %s, and the canary ran %s", got, canary)
+	}
+	if got := publish("cameras", "stable"); got != first {
+		t.Errorf("the rollback gives %s, want %s", got, first)
+	}
+}
+
 func TestReplacingAnotherToolsImage(t *testing.T) {
 	f := newFixture(t)
 	destination := f.push("site:1", testenv.Value(mutate.CreatedAt(newBase("amd64"), ggcr.Time{Time: day(9)})))
