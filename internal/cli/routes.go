@@ -116,14 +116,16 @@ func publishedSteps(destination string, architectures []string, isSigned bool) s
 	if transport != imageref.Registry {
 		return ""
 	}
-	var podmanArch, builderArch, enforce string
+	var podmanArch, builderArch, enforce, firstSwitch string
 	if len(architectures) == 1 {
 		podmanArch, builderArch = archFlags(architectures[0])
 	}
 	if isSigned {
 		enforce = " --enforce-container-sigpolicy"
+		// bootc judges by the booted system's policy, and refuses to enforce one that accepts anything.
+		firstSwitch = "\n  (until the device has booted with your policy.json, leave out" + enforce + ")"
 	}
-	return fmt.Sprintf(`On each device: sudo bootc switch --apply%[4]s %[1]s
+	return fmt.Sprintf(`On each device: sudo bootc switch --apply%[4]s %[1]s%[5]s
 For a disk image: sudo podman pull%[2]s %[1]s && sudo image-builder build qcow2%[3]s --bootc-ref %[1]s
-`, shellescape.Quote(name), podmanArch, builderArch, enforce)
+`, shellescape.Quote(name), podmanArch, builderArch, enforce, firstSwitch)
 }

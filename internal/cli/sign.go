@@ -76,7 +76,7 @@ func (f *signFlags) key(cmd *cobra.Command) (*image.Key, error) {
 	// scrypt takes 64 MiB, and the collector would let the heap grow to twice that.
 	defer debug.FreeOSMemory()
 	key, err := image.LoadKey(f.file, passphrase)
-	if err != nil && len(passphrase) == 0 {
+	if errors.Is(err, image.ErrPassphrase) && len(passphrase) == 0 {
 		return nil, f.noPassphrase(err)
 	}
 	return key, err

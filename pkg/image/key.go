@@ -20,6 +20,9 @@ type Key struct {
 	signer crypto.Signer
 }
 
+// ErrPassphrase is in LoadKey's error if the key could not be decrypted.
+var ErrPassphrase = errors.New("check the passphrase")
+
 // LoadKey reads and decrypts a key.
 func LoadKey(file string, passphrase []byte) (*Key, error) {
 	signer, err := loadSigner(file, passphrase)
@@ -35,13 +38,16 @@ func loadSigner(file string, passphrase []byte) (crypto.Signer, error) {
 		return nil, err
 	}
 	block, _ := pem.Decode(text)
+	if block != nil && block.Type == "PUBLIC KEY" {
+		return nil, errors.New("this is a public key, which cannot sign; name the private one, such as cosign.key")
+	}
 	if block == nil || block.Type != "ENCRYPTED SIGSTORE PRIVATE KEY" && block.Type != "ENCRYPTED COSIGN PRIVATE KEY" {
 		return nil, errors.New(
 			"it is not a sigstore private key; make one with cosign generate-key-pair or import-key-pair")
 	}
 	plain, err := encrypted.Decrypt(block.Bytes, passphrase)
 	if err != nil {
-		return nil, fmt.Errorf("%w; check the passphrase", err)
+		return nil, fmt.Errorf("%w; %w", err, ErrPassphrase)
 	}
 	key, err := x509.ParsePKCS8PrivateKey(plain)
 	if err != nil {

@@ -61,5 +61,5 @@ func TestKindsOfKey(t *testing.T) {
 		}
 	}
 	_, err := LoadKey(filepath.Join(dirs[0], "pub"), nil)
-	testenv.WantError(t, err, "not a sigstore private key")
+	testenv.WantError(t, err, "public key, which cannot sign")
 }

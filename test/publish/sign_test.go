@@ -97,6 +97,10 @@ func TestSignature(t *testing.T) {
 	if strings.Contains(stderr, passphrase) {
 		t.Errorf("the passphrase was printed:\n%s", stderr)
 	}
+	stderr = fails(t, s.command(plainHTTP, strings.TrimSuffix(sign, "key")+"pub", signed), 1, "public key")
+	if strings.Contains(stderr, "passphrase") {
+		t.Errorf("no passphrase helps with a public key:\n%s", stderr)
+	}
 	unsigned := s.publish(plainHTTP, signed)
 	fails(t, device.pull(signed), 1, "A signature was required")
 
@@ -113,7 +117,9 @@ func TestSignature(t *testing.T) {
 	s.publish(plainHTTP, origin+"/edge/factory:stable")
 	fails(t, device.pull(origin+"/edge/factory:stable"), 1, "is not accepted")
 	for _, tag := range []string{signed, origin + "/edge/factory:stable"} {
-		s.publish(plainHTTP, sign, tag)
+		printed, err := s.command(plainHTTP, sign, tag).CombinedOutput()
+		testenv.Must(t, err)
+		testenv.WantText(t, string(printed), "--enforce-container-sigpolicy "+tag, "leave out --enforce")
 	}
 	testenv.Output(t, device.pull(origin+"/edge/factory:stable"))
 	if signatures := layersOf(attachment(origin, unsigned)); len(signatures) != 2 {
