@@ -33,7 +33,9 @@ type Fleet struct {
 	metadata map[*nad.Object]*source.Node
 	// workloads are the indexes of the set's other objects that hold a value.
 	workloads []int
-	findings  source.Findings
+	// unknown has each ${name} that is no value and is spelt like none.
+	unknown  []string
+	findings source.Findings
 }
 
 // place is a slot, and where the user wrote it.

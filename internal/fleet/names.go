@@ -64,6 +64,8 @@ func (f *Fleet) checkUndeclared(node *source.Node) {
 		} else if near := suggest.Closest(name, f.declared()); near != "" {
 			f.report(ruleMisspelt.Warnf(node.Pos, "there is no value %q, so this stays as it is written; %s",
 				name, suggest.DidYouMean(near)))
+		} else {
+			f.unknown = append(f.unknown, name)
 		}
 	}
 }
@@ -151,12 +153,17 @@ func (f *Fleet) checkUnused() {
 		if f.names[key] != "" || f.defaults[key] != nil || isUnique {
 			continue
 		}
-		cure := "use it as a ${value}, or start its header with # to keep it as a note"
+		spelling := strings.ToLower(strings.Join(strings.Fields(column.Name), "_"))
+		cure := "use it as ${" + spelling + "}, or start its header with # to keep it as a note"
 		if i := slices.IndexFunc(meant, func(name string) bool {
 			return strings.HasPrefix(key, site.Key(name)) || len(key) > 2 && strings.HasPrefix(site.Key(name), key) ||
 				suggest.Closest(key, []string{name}) != ""
 		}); i >= 0 {
 			cure = "name it " + meant[i] + " if that is what it holds, or start its header with # to keep it as a note"
+		} else if i := slices.IndexFunc(f.unknown, func(name string) bool {
+			return strings.Contains(key, site.Key(name)) || strings.Contains(site.Key(name), key)
+		}); i >= 0 {
+			cure = "write ${" + spelling + "} in place of ${" + f.unknown[i] + "} if that is what it holds"
 		}
 		f.report(ruleUnused.Warnf(column.Pos, "nothing uses the column %q; %s", column.Name, cure))
 	}

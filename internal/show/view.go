@@ -89,6 +89,13 @@ func (s *Source) find(name string, hasValues bool) (site.Site, error) {
 	if closest := suggest.Closest(name, s.siteNames()); closest != "" {
 		cure = suggest.DidYouMean(closest)
 	}
+	for _, row := range s.table.Sites {
+		for _, device := range row.Devices {
+			if slices.ContainsFunc(device.Cells(), func(cell string) bool { return strings.EqualFold(cell, name) }) {
+				cure = fmt.Sprintf("that is a device of the site %q", row.Name)
+			}
+		}
+	}
 	return site.Site{}, fmt.Errorf("%s has no site %q; %s", s.name, name, cure)
 }
 

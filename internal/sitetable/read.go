@@ -27,6 +27,9 @@ func Read(files *source.Files, path string, defaults map[string]string) (*Table,
 			return nil, source.Findings{ruleFormat.Errorf(source.Position{File: path},
 				`this is a workbook such as .xlsx or .ods, not text; save the sheet as "CSV UTF-8" and name that file`)}
 		}
+		// A spreadsheet's plain "CSV" is in the system's code page.
+		findings = slices.Clone(findings)
+		findings[0].Message = strings.Replace(findings[0].Message, "the file as UTF-8", `the sheet as "CSV UTF-8"`, 1)
 		return nil, findings
 	}
 	r := &reader{

@@ -179,7 +179,7 @@ func TestFilesThatAreNotText(t *testing.T) {
 	for content, says := range map[string]string{
 		"PK\x03\x04\x14\x00\x06\x00":           "workbook",
 		"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\x00": "workbook",
-		"site\nS\xfcd":                         "2:2: error: this is not UTF-8",
+		"site\nS\xfcd":                         `2:2: error: this is not UTF-8 text; save the sheet as "CSV UTF-8"`,
 	} {
 		path := filepath.Join(testenv.WriteFiles(t, map[string]string{"t.csv": content}), "t.csv")
 		table, findings := Read(&source.Files{}, path, nil)

@@ -41,7 +41,7 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 	if len(c.spec.Uplinks) == 0 {
 		return
 	}
-	named, trunked := map[string]bool{}, map[linkUse]bool{}
+	named, tagged, trunked := map[string]bool{}, map[string]bool{}, map[linkUse]bool{}
 	// Many networks may trunk the same thousands of VLANs.
 	isRepeatedTrunk := func(use linkUse) bool {
 		key := linkUse{uplink: use.uplink, vlan: use.vlan, kind: use.kind}
@@ -54,6 +54,10 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 			key := cniconf.LinkKey(p.typ)
 			if link := p.str(key); link != "" && (key != cniconf.MasterKey || !p.isTrue("linkInContainer")) {
 				named[link] = true
+				// A mistake after the dot has its own finding.
+				if uplink, _, dotted := strings.Cut(link, "."); dotted && key != "bridge" {
+					tagged[uplink] = true
+				}
 				uses = append(uses,
 					slices.DeleteFunc(c.usesOfPlugin(p, key, "the network "+n.ID()), isRepeatedTrunk)...)
 			}
@@ -61,7 +65,7 @@ func (c *checker) checkUplinkUses(uses []linkUse) {
 	}
 	c.checkUplinkConflicts(c.checkClaimedUplinks(uses))
 	for name := range c.spec.Uplinks {
-		if !slices.ContainsFunc(uses, func(use linkUse) bool { return use.uplink == name }) {
+		if !tagged[name] && !slices.ContainsFunc(uses, func(use linkUse) bool { return use.uplink == name }) {
 			c.warnf(ruleUplinkUnused, c.tableAt("uplinks", name),
 				"no network here uses the uplink %q, yet the device sets an interface aside for it; "+
 					"name it as a master or device, or join a bridge to it", name)
@@ -111,7 +115,8 @@ func (c *checker) isUplink(name string) bool {
 }
 
 func (c *checker) checkNearUplink(link, key string, pos source.Position) {
-	if key == "bridge" {
+	// A ${name} that is left has its own finding.
+	if key == "bridge" || strings.Contains(link, "${") {
 		return
 	}
 	name, suffix, dotted := strings.Cut(link, ".")

@@ -63,6 +63,9 @@ func checkMTU(c *checker, s setting) {
 
 func checkLinkName(c *checker, s setting) {
 	switch mark, _ := parse.Placeholder(s.Text); {
+	case strings.HasPrefix(mark, "${") && c.spec != nil && c.spec.HasValues():
+		c.errorf(ruleInterfaceName, s.Pos, "%s would reach the device as it stands, as neither the table nor "+
+			"[values] has that value; correct the name, or add the value", mark)
 	case mark != "" && c.spec != nil:
 		c.errorf(ruleInterfaceName, s.Pos,
 			"%s would reach the device as it stands, where no interface has that name; render the template first", mark)

@@ -44,6 +44,7 @@ func TestFaultsAreFoundAtTheirPlace(t *testing.T) {
 		{`base = "os"`, "1:1", "spec-missing-key", "add name"},
 		{"name = \"My Site\"\nbase = \"os\"", "1:8", "spec-value", "lower-case"},
 		{"name = site", "1:8", "toml-syntax", "double quotes"},
+		{"master = lan.${vlan}", "1:10", "toml-syntax", "put text in double quotes"},
 		{"vlan = ${vlan}", "1:8", "toml-syntax", "put the ${name} in double quotes"},
 		{`a = { b = "c", vlan = ${vlan} }`, "1:23", "toml-syntax", "put the ${name} in double quotes"},
 		{"name = “site”", "1:8", "toml-syntax", "typographic"},

@@ -80,7 +80,8 @@ func (d *tomlDocument) syntaxFinding(offset int, problem string) source.Finding 
 		cure = `; TOML writes key = "value", not key: value`
 	case strings.Contains(problem, "expected '='") && strings.Contains(value, ":"):
 		cure = `; inside { } too, TOML writes key = "value", not key: value`
-	case assigns && value != "" && pos.Column > utf8.RuneCountInString(key) && !strings.ContainsAny(value, `"'[{`):
+	case assigns && value != "" && pos.Column > utf8.RuneCountInString(key) &&
+		!strings.ContainsAny(strings.ReplaceAll(value, "${", ""), `"'[{`):
 		cure = "; put text in double quotes"
 	}
 	return ruleTOMLSyntax.Errorf(pos, "this is not valid TOML: %s%s", strings.TrimSuffix(problem, "."), cure)
