@@ -22,8 +22,8 @@ var programs = map[string][]string{
 	"netlayer": {
 		". internal/device/platform internal/fsutil internal/imageref internal/lazy internal/suggest pkg/source",
 		"internal/device internal/device/kargs internal/exclude internal/parse internal/report",
-		"internal/splice pkg/internal/blueprintrule",
-		"internal/carried internal/device/cniconf internal/device/podroute internal/flux internal/kustomize internal/progress",
+		"internal/device/podroute internal/splice pkg/internal/blueprintrule",
+		"internal/carried internal/device/cniconf internal/flux internal/kustomize internal/progress",
 		"internal/device/site internal/repository layers",
 		"internal/sitetable",
 		"pkg/spec",
