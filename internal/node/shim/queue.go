@@ -35,6 +35,9 @@ func queued(verb string, run func(*call, context.Context) error) func(*call, con
 		if verb == "ADD" && os.Getppid() != caller {
 			return cni.TryAgain("the runtime ended while the pod waited in the queue")
 		}
+		if c.onTurn != nil {
+			c.onTurn()
+		}
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		go c.yieldWhenWaiting(ctx)

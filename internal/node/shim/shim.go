@@ -47,6 +47,8 @@ type node struct {
 	stdout, stderr io.Writer
 	// shortTimeout is how long the API may take under ignoreK8sAPI.
 	shortTimeout time.Duration
+	// onTurn, if set, runs when a call leaves the queue.
+	onTurn func()
 	// These reach the DHCP daemon and its records.
 	releaseLeases, stopRenewingLeases func(ctx context.Context, containerID string) error
 	isWaitingForLease                 func(containerID string) bool
@@ -81,13 +83,15 @@ type call struct {
 func Plugin(ctx context.Context, stdout, stderr io.Writer) skel.CNIFuncs {
 	// The shim lives for a moment on a few megabytes, and would spend part of it collecting them.
 	debug.SetGCPercent(400)
-	// It mostly waits, and with more processors each answer would wake a thread that finds nothing to do.
-	runtime.GOMAXPROCS(1)
 	return node{
-		stdout: stdout, stderr: stderr, shortTimeout: ignoreAPITimeout,
+		stdout: stdout, stderr: stderr, shortTimeout: ignoreAPITimeout, onTurn: useOneProcessor,
 		releaseLeases: dhcp.Release, stopRenewingLeases: dhcp.StopRenewing, isWaitingForLease: dhcp.IsWaiting,
 	}.commands(ctx)
 }
+
+// useOneProcessor keeps each answer from waking a thread that finds nothing to do.
+// The change costs memory, so the many shims in a full queue do not make it yet.
+func useOneProcessor() { runtime.GOMAXPROCS(1) }
 
 func (n node) commands(ctx context.Context) skel.CNIFuncs {
 	wrap := func(run func(*call, context.Context) error) func(*skel.CmdArgs) error {
