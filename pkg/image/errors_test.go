@@ -126,6 +126,20 @@ func TestOnlyTransientResponsesAreRetried(t *testing.T) {
 	}
 }
 
+func TestMissingImageHasACure(t *testing.T) {
+	f := newFixture(t)
+	base := f.push("base:1", newBase("amd64"))
+	for from, want := range map[Source]string{
+		{Name: f.name("base:2")}:                                  "check its name and tag",
+		{Name: f.name("bass:1")}:                                  "check its name and tag",
+		{Name: base, Digest: "sha256:" + strings.Repeat("0", 64)}: "lacks the pinned digest",
+	} {
+		if _, err := f.client().Open(t.Context(), from); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v gave %v, want %q", from, err, want)
+		}
+	}
+}
+
 func TestServerThatAnswersOKToEverything(t *testing.T) {
 	f := newFixture(t)
 	f.registry.Intercept(func(rw http.ResponseWriter, _ *http.Request) bool {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/netlayer/netlayer/internal/imageref"
+	"github.com/netlayer/netlayer/pkg/image/internal/transport"
 )
 
 // Source names an image to read.
@@ -128,13 +130,22 @@ func (c *Client) withSource(
 		}
 		return use(ctx, c.sources[key])
 	})
-	if err != nil && strings.HasPrefix(from.Name, "localhost/") {
-		return fmt.Errorf("read %s: %w; podman's local image of that name is containers-storage:%[1]s", from.Name, err)
-	}
 	if err != nil {
-		return fmt.Errorf("read %s: %w", from.Name, err)
+		return fmt.Errorf("read %s: %w%s", from.Name, err, from.cure(err))
 	}
 	return nil
+}
+
+func (from Source) cure(err error) string {
+	switch {
+	case strings.HasPrefix(from.Name, "localhost/"):
+		return "; podman's local image of that name is containers-storage:" + from.Name
+	case transport.HTTPStatus(err) != http.StatusNotFound:
+		return ""
+	case from.Digest != "":
+		return "; the registry lacks the pinned digest, so copy that image there, or pin another"
+	}
+	return "; the registry has no such image, so check its name and tag"
 }
 
 func (img *Image) choose(ctx context.Context, source types.ImageSource, from Source) (*image.UnparsedImage, error) {

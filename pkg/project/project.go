@@ -3,7 +3,10 @@ package project
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -156,13 +159,23 @@ func (in *reader) read(ctx context.Context, path string) (*Project, source.Findi
 	p.networks, more = nad.FromSpec(ctx, files, s)
 	findings = append(findings, more...)
 	if s.Blueprint != "" {
-		p.blueprint, more = blueprint.Read(files, string(s.Blueprint), rpm.Name(s.Name))
-		if findings = append(findings, more...); p.blueprint != nil {
-			findings = append(findings, p.blueprint.CheckPlatform(s)...)
-		}
+		findings = append(findings, p.readBlueprint(files)...)
 	}
 	findings = append(findings, p.readLock(in, findings.Count(source.Error) == 0)...)
 	return p, check.Run(files, p.networks, s, findings)
+}
+
+func (p *Project) readBlueprint(files *source.Files) (findings source.Findings) {
+	path := string(p.spec.Blueprint)
+	if p.blueprint, findings = blueprint.Read(files, path, rpm.Name(p.spec.Name)); p.blueprint != nil {
+		return append(findings, p.blueprint.CheckPlatform(p.spec)...)
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		findings[0].Position = p.spec.Tree.At("blueprint")
+		findings[0].Message = fmt.Sprintf(
+			"there is no blueprint %q; correct the path, which is relative to the spec that names it", path)
+	}
+	return findings
 }
 
 // readLock checks the spec's assets and loads its lock. Only a valid spec can tell whether the lock is stale.
