@@ -6,8 +6,8 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || 
 LDFLAGS := -s -w -X github.com/netlayer/netlayer/internal/cli.version=$(VERSION)
 QUICK = $(filter-out %/test/vm,$(shell GOFLAGS='$(GOFLAGS)' go list ./...))
 UNIT = $(shell GOFLAGS='$(GOFLAGS)' go list ./pkg/... ./internal/...)
-# Many tests run a built binary, whose changes Go's test cache does not see.
-GO_TEST := nice go test -count 1 -timeout 80m
+# Many tests run a built binary, whose changes Go's test cache does not see. lint runs all of vet.
+GO_TEST := nice go test -count 1 -vet off -timeout 80m
 
 .PHONY: build install test test-quick test-race test-integration test-netns test-vm bench lint fmt generate release help
 
@@ -41,7 +41,7 @@ test-netns: ## Run real plugins in network namespaces (needs root)
 	go test -count 1 -timeout 30m ./test/netns/...
 
 test-vm: ## Boot, rebase and roll back an ostree device in qemu (needs root)
-	go test -count 1 -timeout 80m -v ./test/vm
+	go test -count 1 -vet off -timeout 80m -v ./test/vm
 
 bench: ## Print speed and memory as ratios to peers
 	@go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m $(QUICK)

@@ -65,7 +65,10 @@ func TestTheREADMEsCommandNeedsOnlyGo(t *testing.T) {
 	if len(command) == 0 {
 		t.Fatal("the README has no go run command")
 	}
-	testenv.Output(t, withOnlyGo(t, commandIn(dir, command[0], command[1:]...)))
+	cmd := withOnlyGo(t, commandIn(dir, command[0], command[1:]...))
+	// This changes only the paths in the binary, and spares compiling every library once more.
+	cmd.Env = append(cmd.Env, "GOFLAGS=-trimpath")
+	testenv.Output(t, cmd)
 	wantWorkingOutput(t, filepath.Join(dir, "out"))
 }
 
