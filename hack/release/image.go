@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -42,7 +41,7 @@ func (r release) writeImage(ctx context.Context, dir string, installed map[strin
 	layout := layout{}
 	index := oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageIndex}
 	for _, arch := range slices.Sorted(maps.Keys(installed)) {
-		shell, err := compileShell(ctx, dir, arch)
+		shell, err := compile(ctx, dir, shellPackage, "linux", arch, "-ldflags", "-s -w")
 		if err != nil {
 			return err
 		}
@@ -156,17 +155,6 @@ func (r release) tarOf(files map[string]file) ([]byte, error) {
 	}
 	err := archive.Close()
 	return out.Bytes(), err
-}
-
-func compileShell(ctx context.Context, dir, arch string) ([]byte, error) {
-	path := filepath.Join(dir, "sh")
-	defer os.Remove(path)
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w", "-o", path, shellPackage)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS=linux", "GOARCH="+arch), os.Stderr
-	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("build the image's shell for %s: %w", arch, err)
-	}
-	return os.ReadFile(path)
 }
 
 // rootCertificates are Mozilla's, less those that it trusts only up to a date, which PEM cannot say.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func (r release) write(ctx context.Context, dir string) error {
 	for _, target := range r.targets {
 		system, arch, _ := strings.Cut(target, "/")
 		fmt.Fprintln(os.Stderr, "Building netlayer for", target)
-		binary, err := r.compile(ctx, dir, overlay, system, arch)
+		binary, err := compile(ctx, dir, "./cmd/netlayer", system, arch, "-overlay", overlay, "-ldflags", r.ldflags)
 		if err != nil {
 			return err
 		}
@@ -104,14 +105,13 @@ func (r release) write(ctx context.Context, dir string) error {
 	return writeChecksums(dir)
 }
 
-func (r release) compile(ctx context.Context, dir, overlay, system, arch string) ([]byte, error) {
-	path := filepath.Join(dir, "netlayer")
+func compile(ctx context.Context, dir, program, system, arch string, flags ...string) ([]byte, error) {
+	path := filepath.Join(dir, filepath.Base(program))
 	defer os.Remove(path)
-	cmd := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-ldflags", r.ldflags, "-o", path,
-		"./cmd/netlayer")
+	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{program})...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+arch), os.Stderr
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("build for %s/%s: %w", system, arch, err)
+		return nil, fmt.Errorf("build %s for %s/%s: %w", program, system, arch, err)
 	}
 	return os.ReadFile(path)
 }

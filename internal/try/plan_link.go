@@ -6,10 +6,10 @@ import (
 
 	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/device/cniconf"
+	"github.com/netlayer/netlayer/internal/device/site"
 )
 
 const (
-	defaultMTU = 1500
 	assumedMTU = ", with an MTU of %d, which the spec does not give it"
 	// spareName is for an interface that the config does not name.
 	spareName = "nic0"
@@ -74,7 +74,7 @@ func (j *job) planLink(config cniconf.Config, uplinks []device.Uplink) {
 // largestMTU is the most that a plugin of the chain asks for, or 0 if any interface allows that.
 func largestMTU(config cniconf.Config) (mtu int) {
 	for _, plugin := range config.Plugins {
-		if plugin.MTU > defaultMTU {
+		if plugin.MTU > site.EthernetMTU {
 			mtu = max(mtu, int(plugin.MTU))
 		}
 	}

@@ -87,11 +87,7 @@ func parseRequests(text string) (requests []request) {
 	}
 	for item := range strings.SplitSeq(text, ",") {
 		var r request
-		if namespace, rest, qualified := strings.Cut(item, "/"); qualified {
-			r.Namespace, item = strings.TrimSpace(namespace), rest
-		}
-		name, ifName, _ := strings.Cut(item, "@")
-		r.Name, r.Interface = strings.TrimSpace(name), strings.TrimSpace(ifName)
+		r.Namespace, r.Name, r.Interface = device.SplitSelection(item)
 		requests = append(requests, r)
 	}
 	return requests

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/netlayer/netlayer/internal/device"
 	"github.com/netlayer/netlayer/internal/parse"
 	"github.com/netlayer/netlayer/pkg/source"
 )
@@ -146,9 +147,7 @@ func (c *checker) readShortSelections(value *source.Node) []config {
 
 func (c *checker) readShortSelection(item string, pos source.Position) config {
 	s := config{&source.Node{Kind: source.Map, Pos: pos}}
-	namespace, rest := splitNetworkName(item)
-	name, link, _ := strings.Cut(rest, "@")
-	namespace, name, link = strings.TrimSpace(namespace), strings.TrimSpace(name), strings.TrimSpace(link)
+	namespace, name, link := device.SplitSelection(item)
 	isLabel := func(text string) bool { return isWord(text, isLowerOrDigit, "-") }
 	switch {
 	case name == "":

@@ -49,7 +49,9 @@ func ParseSelections(text, namespace string) ([]Selection, error) {
 		}
 	} else if text != "" {
 		for item := range strings.SplitSeq(text, ",") {
-			selections = append(selections, parseShort(item))
+			var s Selection
+			s.Namespace, s.Name, s.Interface = device.SplitSelection(item)
+			selections = append(selections, s)
 		}
 	}
 	for i := range selections {
@@ -57,17 +59,6 @@ func ParseSelections(text, namespace string) ([]Selection, error) {
 		s.Namespace, s.Interface = cmp.Or(s.Namespace, namespace), cmp.Or(s.Interface, fmt.Sprintf("net%d", i+1))
 	}
 	return selections, nil
-}
-
-func parseShort(item string) Selection {
-	namespace, rest, qualified := strings.Cut(item, "/")
-	if !qualified {
-		namespace, rest = "", item
-	}
-	name, ifName, _ := strings.Cut(rest, "@")
-	return Selection{
-		Namespace: strings.TrimSpace(namespace), Name: strings.TrimSpace(name), Interface: strings.TrimSpace(ifName),
-	}
 }
 
 func parseJSON(text string) ([]Selection, error) {
