@@ -179,6 +179,7 @@ func (a *activator) signal(tb testing.TB, pid int, signal unix.Signal) {
 }
 
 // shortenDHCPTimeout has the real daemon give a silent server two seconds, from its next start.
+// It then asks only once, and a bridge's new port may drop that request: no ADD may count on a lease from it.
 func shortenDHCPTimeout(t *testing.T) {
 	const plugin = device.BinDir + "/dhcp"
 	dir := t.TempDir()

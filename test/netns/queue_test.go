@@ -181,18 +181,23 @@ func testQueueIgnoringAPI(t *testing.T, n *node) {
 		wantFastFailure(t, reasons)
 	})
 	t.Run("the queue waits once for a silent DHCP server", func(t *testing.T) {
-		shortenDHCPTimeout(t)
-		activateDHCP(t)
 		pods := n.newPods(t, 3*cni.SlotCount(), "leased")
-		release, wait := fillQueue(t, pods)
-		release()
-		failures := wait()
-		for _, err := range failures {
-			testenv.WantError(t, err, "no DHCP server answered")
-		}
-		testenv.WantError(t, errors.Join(failures...), "no answer to another pod's request")
-		startDHCPServer(t, "100")
-		pods[0].recreate(t).start(t, "net1").stop(t)
+		t.Run("while it is silent", func(t *testing.T) {
+			shortenDHCPTimeout(t)
+			activateDHCP(t)
+			release, wait := fillQueue(t, pods)
+			release()
+			failures := wait()
+			for _, err := range failures {
+				testenv.WantError(t, err, "no DHCP server answered")
+			}
+			testenv.WantError(t, errors.Join(failures...), "no answer to another pod's request")
+		})
+		t.Run("once it is back", func(t *testing.T) {
+			activateDHCP(t)
+			startDHCPServer(t, "100")
+			pods[0].recreate(t).start(t, "net1").stop(t)
+		})
 	})
 	t.Run("neither the queue nor a slow API under load is an outage", func(t *testing.T) {
 		pods := n.newPods(t, 2*cni.SlotCount(), "cluster-only")
